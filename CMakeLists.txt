@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.22)
+project(markeb VERSION 1.0.0 DESCRIPTION "A compiler for Arm's Ethos-U NPUs" LANGUAGES C CXX)
+
+option(MARKEB_BUILD_TESTS "Build the unit tests (needs Catch2)" OFF)
+option(MARKEB_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Modules.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(lib)
+
+if(MARKEB_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

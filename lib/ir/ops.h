@@ -1,0 +1,147 @@
+// The closed set of operators. All arithmetic and all padding is explicit. A node's result type says the rest.
+#pragma once
+
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "support/arithmetic.h"
+#include "support/bytes.h"
+#include "support/geometry.h"
+
+namespace markeb::ir {
+
+using Dims = std::vector<int64_t>;
+
+// ---- The graph's edges
+
+// A model input, or with `variable` set, state that lasts from one inference to the next.
+struct Input {
+  bool variable = false;
+};
+
+struct Constant {
+  std::shared_ptr<const Bytes> data;  // Dense, in the result's type.
+};
+
+// (variable, value): replaces the state, after all its readers. No result.
+struct Assign {};
+
+// A source operator that stays on the CPU. Its constant operands are left out. Opaque nodes keep their order.
+struct Opaque {};
+
+// ---- Arithmetic. Within the NPU's limits, each is one hardware operation for every image of the batch.
+
+// (x [N,H,W,C]). Output o reads from o * stride - pad_before; rows and columns that no window reaches are ignored.
+struct Conv {
+  Window window;
+  int64_t groups = 1;  // With `depthwise` it is 1, and output channel c reads input c / multiplier.
+  bool depthwise = false;
+  int32_t input_zero_point = 0;
+  std::shared_ptr<const Filter> filter;
+  OutputStage stage;
+};
+
+// (x [N,H,W,C]).
+struct Pool {
+  Function function = Function::kMaxPool;
+  Window window;
+  int32_t input_zero_point = 0;
+  OutputStage stage;
+};
+
+// (x), any rank: only an output stage. Requantisation, casts, clamps and tables.
+struct Convert {
+  int32_t input_zero_point = 0;
+  OutputStage stage;
+};
+
+// (lhs) or (lhs, rhs) of one type and of the result's rank. An axis of size 1 is broadcast.
+struct Elementwise {
+  Function function = Function::kAdd;
+  InputStage lhs;
+  InputStage rhs;
+  OutputStage stage;
+};
+
+// (lhs [B,M,K], rhs [B or 1,N,K]) -> [B,M,N].
+struct MatMul {
+  int32_t lhs_zero_point = 0;
+  int32_t rhs_zero_point = 0;
+  OutputStage stage;
+};
+
+// (x [N,H,W,C]), on the stored integers. Samples beyond an edge repeat it.
+struct Resize {
+  Function function = Function::kResizeNearest;
+  ResizeAxis y;
+  ResizeAxis x;
+  OutputStage stage;
+};
+
+// ---- Data movement. The back end turns these into views, and copies only where it must.
+
+struct Reshape {};
+
+// Reads the same bytes as another type. Only the last axis changes size.
+struct Bitcast {};
+
+// result[i] = x[begin + i * step], with steps of at least 1.
+struct Slice {
+  Dims begin;
+  Dims step;
+};
+
+// result[begin + i * step] = piece[i], with one entry of `places` for each operand. The pieces tile the result, so
+// this both joins and interleaves.
+struct Concat {
+  std::vector<Slice> places;
+};
+
+// Axis i of the result is axis permutation[i] of the operand.
+struct Transpose {
+  Dims permutation;
+};
+
+struct Reverse {
+  int64_t axis = 0;
+};
+
+// (values [B,K,C], indices [B,W]) -> [B,W,C].
+struct Gather {};
+
+// (initial [B,K,C], indices [B,W], updates [B,W,C]) -> [B,K,C].
+struct Scatter {};
+
+// ---- Never primitive: the passes expand these.
+
+struct Pad {
+  Dims before;
+  Dims after;
+  int64_t fill = 0;
+};
+
+// Repeats the axes of size 1 up to the result's size.
+struct Broadcast {};
+
+// Reduces the axes that have size 1 in the result, whose rank is the operand's, with kSumPool, kMaxPool, kMinPool or
+// (one axis) kArgMaxPool.
+struct Reduce {
+  Function function = Function::kSumPool;
+  int32_t input_zero_point = 0;
+  OutputStage stage;
+};
+
+// (x [N,H,W,C]). Input i adds tap t of the filter to output i * stride + t - pad_before; pad_after is unused.
+struct TransposeConv {
+  Window window;
+  int32_t input_zero_point = 0;
+  std::shared_ptr<const Filter> filter;
+  OutputStage stage;
+};
+
+using Op =
+    std::variant<Input, Constant, Assign, Opaque, Conv, Pool, Convert, Elementwise, MatMul, Resize, Reshape, Bitcast,
+                 Slice, Concat, Transpose, Reverse, Gather, Scatter, Pad, Broadcast, Reduce, TransposeConv>;
+
+}  // namespace markeb::ir

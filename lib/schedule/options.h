@@ -1,0 +1,34 @@
+// What the user may ask of the back end.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace markeb::schedule {
+
+enum class Goal : uint8_t { kPerformance, kSize };
+
+struct Options {
+  Goal goal = Goal::kPerformance;
+  // Of SRAM: the fast region if the target has one, else the arena. It is met with the fastest plan that fits.
+  std::optional<int64_t> budget_bytes;
+  bool allow_over_budget = false;  // Warn and return the smallest plan, instead of failing.
+
+  bool cascade = true;
+  bool overlap = true;  // Output rows may take the place of consumed input rows.
+  bool buffer_weights = true;
+  bool deep_prefetch = true;   // Weights may be fetched more than one operation ahead.
+  bool chain = true;           // U85.
+  bool fast_weights = true;    // U85.
+  bool sparse_weights = true;  // U85.
+  int max_block_dependency = 7;
+
+  int64_t cpu_tensor_alignment = 16;
+  bool separate_io_regions = false;
+  int64_t arena_base = 0;  // The arena below this offset belongs to another subgraph.
+
+  // For tests: cascade wherever that is legal, with stripes of this many rows.
+  std::optional<int64_t> force_stripe_rows;
+};
+
+}  // namespace markeb::schedule
