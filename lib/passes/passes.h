@@ -1,0 +1,23 @@
+// From any valid graph to one that the back end takes. Every pass keeps each output bit for bit.
+#pragma once
+
+#include "ir/graph.h"
+#include "support/context.h"
+#include "support/status.h"
+#include "target/target.h"
+
+namespace markeb::passes {
+
+// Expands each operator into ones that are primitive on the target. It looks at no operator's neighbours but constants,
+// and shares the filters that it does not change. A refusal is Unsupported and gives the rule, the values and a remedy.
+StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& target, const Context& context = {});
+
+// Legalize, with the rewrites across operators before and after it. Give it the graph as imported, not a legalised one.
+// It succeeds wherever Legalize does.
+StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& target, const Context& context = {});
+
+// Reorders the nodes so that there are as few runs of NPU work between opaque nodes as possible. Input and Constant
+// nodes come first and belong to no run. Call it last, after Optimize.
+ir::Graph Partition(const ir::Graph& graph);
+
+}  // namespace markeb::passes
