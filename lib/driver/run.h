@@ -1,0 +1,54 @@
+// Runs a model on the host: a compiled one in the simulator, a source one with the reference kernels.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "support/context.h"
+#include "support/status.h"
+#include "tflite/model.h"
+
+namespace markeb::driver {
+
+// A CPU operator that markeb has no kernel for.
+struct HostCall {
+  std::string name;                         // "TOPK_V2", or a custom operator's code.
+  ByteSpan model;                           // A .tflite file of this operator alone, with its constants and options.
+  std::vector<ByteSpan> inputs;             // One for each input of that model.
+  std::vector<std::span<uint8_t>> outputs;  // To be filled. They start as zeros.
+};
+
+// Returns Unsupported to decline an operator.
+using HostCallback = std::function<Status(const HostCall&)>;
+
+struct RunOptions {
+  HostCallback host_callback;
+  bool litert_rounding = false;  // Round FULLY_CONNECTED as LiteRT does, not as TFLite Micro does.
+  // Before each `ethos-u` operator, fill with noise all scratch memory that holds no live tensor of the file.
+  bool scramble_scratch = false;
+  uint64_t noise_seed = 1;
+};
+
+// One loaded model. State, such as an LSTM's, lasts from one invocation to the next.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  // Name, type, shape and quantisation.
+  virtual const std::vector<tflite::Tensor>& inputs() const = 0;
+  virtual const std::vector<tflite::Tensor>& outputs() const = 0;
+
+  // Takes and returns dense tensors. Unsupported names a CPU operator that has neither a kernel nor a callback, and
+  // InvalidModel a stream that cannot run.
+  virtual StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) = 0;
+
+  // The rules that the streams run so far have broken. With any, the hardware may compute something else.
+  virtual const std::vector<std::string>& hazards() const = 0;
+};
+
+// `file` is copied.
+StatusOr<std::unique_ptr<Session>> OpenSession(ByteSpan file, const RunOptions& options, const Context& context);
+
+}  // namespace markeb::driver

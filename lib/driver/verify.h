@@ -1,0 +1,52 @@
+// Checks a compiled model against its source by running both.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "driver/run.h"
+
+namespace markeb::driver {
+
+struct VerifyOptions {
+  HostCallback host_callback;
+  bool litert_rounding = false;
+  std::optional<bool> scramble_scratch;  // By default, only for the files that markeb wrote.
+  // Each element is one invocation: the bytes of every model input. Without any, `runs` sets are made from `seed`.
+  std::vector<std::vector<Bytes>> inputs;
+  int runs = 3;
+  uint64_t seed = 1;
+};
+
+// Numbered as the command line's exit codes.
+enum class Verdict : uint8_t { kAgree = 0, kDiffer = 1, kUnchecked = 2 };
+
+struct Difference {
+  std::string tensor;
+  int run = 0;
+  std::vector<int64_t> index;  // Of the first element that differs.
+  double expected = 0;
+  double actual = 0;
+  int64_t differing_elements = 0;
+  int64_t elements = 0;
+  double largest_error = 0;
+};
+
+struct Verification {
+  Verdict verdict = Verdict::kUnchecked;  // A hazard, or a stream that cannot run, is kDiffer.
+  std::string message;                    // One sentence for the user.
+  std::optional<Difference> difference;   // The first.
+  std::vector<std::string> hazards;
+  // CPU operators that nothing could run. Both models were given the same made-up results for them, so each NPU
+  // segment was still checked.
+  std::vector<std::string> skipped_operators;
+  int runs = 0;
+  int64_t tensors_compared = 0;  // Over all runs.
+};
+
+// Fails only for a file that is no valid model, wrong inputs, a failed callback or cancellation.
+StatusOr<Verification> Verify(ByteSpan source_file, ByteSpan compiled_file, const VerifyOptions& options,
+                              const Context& context);
+
+}  // namespace markeb::driver
