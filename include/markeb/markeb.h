@@ -199,6 +199,10 @@ MARKEB_API void markeb_model_free(markeb_model* model);
 MARKEB_API markeb_error* markeb_model_get_info(const markeb_model* model, markeb_model_info* out);
 /* `index` counts the inputs and then the outputs, each in the model's order. */
 MARKEB_API markeb_error* markeb_model_tensor(const markeb_model* model, size_t index, markeb_tensor_info* out);
+/* Converts the content of that tensor, given as its dense bytes or as a NumPy .npy file, to `format`: "raw" or "npy".
+ * The content is untrusted, and must have the tensor's type and, axes of size 1 aside, its shape. */
+MARKEB_API markeb_error* markeb_model_convert_tensor(const markeb_model* model, size_t index, const void* data,
+                                                     size_t size, const char* format, markeb_blob** out);
 
 /* ---- Configuration ---- */
 

@@ -1,0 +1,269 @@
+#include "driver/options.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <string_view>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "tflite/builtin.h"
+
+namespace markeb::driver {
+namespace {
+
+using Type = report::OptionType;
+
+constexpr int64_t kLargestSize = int64_t{1} << 40;
+constexpr char kNpuChoices[] = "(the NPUs)";
+
+struct Value {
+  std::string text;
+  int64_t number = 0;  // Of an integer or a size; 1 or 0 for a boolean.
+};
+
+struct Row {
+  const char* key;
+  Type type;
+  const char* group;
+  const char* default_value;
+  const char* help;
+  void (*apply)(Options&, const Value&);
+  const char* choices = "";
+  int64_t min = 0;
+  int64_t max = 0;
+};
+
+std::vector<std::string> SplitList(const std::string& text) { return absl::StrSplit(text, ',', absl::SkipEmpty()); }
+
+template <bool schedule::Options::* kFeature>
+void Disable(Options& options, const Value& value) {
+  if (value.number != 0) options.schedule.*kFeature = false;
+}
+
+constexpr Row kRows[] = {
+    {"accelerator-config", Type::kChoice, "Target", "ethos-u55-256", "The NPU.",
+     [](Options& o, const Value& v) { o.npu = v.text; }, kNpuChoices},
+    {"system-config", Type::kText, "Target", "",
+     "The clock and memories: a System_Config section of the .ini files. Each NPU has a default.",
+     [](Options& o, const Value& v) { o.system_config = v.text; }},
+    {"memory-mode", Type::kText, "Target", "",
+     "What goes in which memory: a Memory_Mode section of the .ini files. Each NPU has a default.",
+     [](Options& o, const Value& v) { o.memory_mode = v.text; }},
+
+    {"optimise", Type::kChoice, "Memory and speed", "Performance",
+     "Performance gives the fewest cycles. Size gives the least SRAM, but spends up to 4 KiB to halve the cycles.",
+     [](Options& o, const Value& v) {
+       o.schedule.goal = v.text == "Size" ? schedule::Goal::kSize : schedule::Goal::kPerformance;
+     },
+     "Performance,Size"},
+    {"arena-cache-size", Type::kSize, "Memory and speed", "",
+     "The SRAM budget. The result is the fastest plan that fits, under either goal. It replaces the .ini file's.",
+     [](Options& o, const Value& v) { o.schedule.budget_bytes = v.number; }, "", 0, kLargestSize},
+    {"allow-over-budget", Type::kBoolean, "Memory and speed", "false",
+     "If no plan fits the budget, warn and use the smallest.",
+     [](Options& o, const Value& v) { o.schedule.allow_over_budget = v.number != 0; }},
+    {"disable-cascading", Type::kBoolean, "Memory and speed", "false",
+     "Finish each operator before the next one starts.", Disable<&schedule::Options::cascade>},
+    {"disable-overlap", Type::kBoolean, "Memory and speed", "false",
+     "Never write an output over input that has been consumed.", Disable<&schedule::Options::overlap>},
+    {"disable-ifm-reuse", Type::kBoolean, "Memory and speed", "false", "Vela's name for disable-overlap.",
+     Disable<&schedule::Options::overlap>},
+    {"disable-buffering", Type::kBoolean, "Memory and speed", "false", "Never copy weights to SRAM.",
+     Disable<&schedule::Options::buffer_weights>},
+    {"disable-deep-prefetch", Type::kBoolean, "Memory and speed", "false", "Fetch weights at most one operation ahead.",
+     Disable<&schedule::Options::deep_prefetch>},
+    {"disable-chaining", Type::kBoolean, "Memory and speed", "false", "Do not chain operations on the U85.",
+     Disable<&schedule::Options::chain>},
+    {"disable-fwd", Type::kBoolean, "Memory and speed", "false", "Do not use the U85's fast weight decoder.",
+     Disable<&schedule::Options::fast_weights>},
+    {"disable-sparsity", Type::kBoolean, "Memory and speed", "false", "Do not use the U85's 2:4 sparse weights.",
+     Disable<&schedule::Options::sparse_weights>},
+    {"max-block-dependency", Type::kInteger, "Memory and speed", "7",
+     "The most blocks by which an operation may overlap the one before. The U55 and U65 stop at 3.",
+     [](Options& o, const Value& v) { o.schedule.max_block_dependency = static_cast<int>(v.number); }, "", 0, 7},
+
+    {"ignore-ops", Type::kList, "Operators", "", "Leave these TFLite operators on the CPU, such as SOFTMAX,MEAN.",
+     [](Options& o, const Value& v) { o.ignored_operators = SplitList(v.text); }},
+    {"require-npu", Type::kBoolean, "Operators", "false", "Fail if any operator would stay on the CPU.",
+     [](Options& o, const Value& v) { o.require_npu = v.number != 0; }},
+    {"force-symmetric-int-weights", Type::kBoolean, "Operators", "false",
+     "Take the zero point of signed weights as 0. This changes what the model computes.",
+     [](Options& o, const Value& v) { o.force_symmetric_int_weights = v.number != 0; }},
+    {"fully-connected-rounding", Type::kChoice, "Operators", "micro",
+     "Round FULLY_CONNECTED as TFLite Micro or as LiteRT does; they differ by one step on a few values.",
+     [](Options& o, const Value& v) { o.litert_fully_connected = v.text == "litert"; }, "micro,litert"},
+
+    {"cpu-tensor-alignment", Type::kInteger, "Output", "16",
+     "The alignment in bytes of the tensors that the CPU sees: a power of two.",
+     [](Options& o, const Value& v) { o.schedule.cpu_tensor_alignment = v.number; }, "", 16, 65536},
+    {"cop-format", Type::kChoice, "Output", "COP1", "The driver's header. Older drivers read only COP1.",
+     [](Options& o, const Value& v) { o.cop2 = v.text == "COP2"; }, "COP1,COP2"},
+    {"separate-io-regions", Type::kBoolean, "Output", "false",
+     "Put the inputs in region 3 and the outputs in region 4, outside the arena. Implies COP2.",
+     [](Options& o, const Value& v) {
+       o.schedule.separate_io_regions = v.number != 0;
+       o.cop2 |= v.number != 0;
+     }},
+    {"name", Type::kText, "Output", "model",
+     "The model's name in reports and C identifiers. The command line takes it from the file's name.",
+     [](Options& o, const Value& v) { o.name = v.text; }},
+    {"linker-section", Type::kText, "Output", "", "The linker section of the arrays in C output.",
+     [](Options& o, const Value& v) { o.linker_section = v.text; }},
+
+    {"runs", Type::kInteger, "Verifying", "3", "How many sets of inputs to make.",
+     [](Options& o, const Value& v) { o.runs = static_cast<int>(v.number); }, "", 1, 100000},
+    {"seed", Type::kInteger, "Verifying", "1", "The seed of those inputs.",
+     [](Options& o, const Value& v) { o.seed = v.number; }, "", 0, 0xFFFFFFFF},
+
+    {"threads", Type::kInteger, "The compiler", "1", "How many threads to use. The output does not depend on it.",
+     [](Options& o, const Value& v) { o.threads = static_cast<int>(v.number); }, "", 1, 256},
+    {"disable-hazard-check", Type::kBoolean, "The compiler", "false",
+     "Do not check the finished streams against the hardware's rules.",
+     [](Options& o, const Value& v) { o.check_hazards = v.number == 0; }},
+    {"dump-ir", Type::kList, "The compiler", "", "Log the graph after these stages.",
+     [](Options& o, const Value& v) { o.dumps = SplitList(v.text); }, "import,passes,partition"},
+    {"force-stripe-rows", Type::kInteger, "The compiler", "",
+     "For tests: cascade wherever that is legal, in stripes of this many rows.",
+     [](Options& o, const Value& v) { o.schedule.force_stripe_rows = v.number; }, "", 1, 65536},
+};
+
+std::vector<std::string> ChoicesOf(const Row& row) {
+  if (std::string_view(row.choices) != kNpuChoices) return SplitList(row.choices);
+  std::vector<std::string> names;
+  for (const target::Npu& npu : target::AllNpus()) names.emplace_back(npu.name);
+  return names;
+}
+
+// Decimal or hexadecimal, and for sizes with a unit that counts in 1024s.
+std::optional<int64_t> ParseNumber(const std::string& text, bool with_unit) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  const bool hex = absl::StartsWith(lower, "0x");
+  const char* end = lower.data() + lower.size();
+  int64_t number = 0;
+  const auto [rest, problem] = std::from_chars(lower.data() + (hex ? 2 : 0), end, number, hex ? 16 : 10);
+  if (problem != std::errc() || number < 0 || number > kLargestSize) return std::nullopt;
+  const std::string unit(absl::StripAsciiWhitespace(absl::string_view(rest, end - rest)));
+  if (unit.empty()) return number;
+  if (!with_unit) return std::nullopt;
+  if (unit == "b") return number;
+  if (unit == "k" || unit == "kb" || unit == "kib") return number << 10;
+  if (unit == "m" || unit == "mb" || unit == "mib") return number << 20;
+  return std::nullopt;
+}
+
+StatusOr<std::string> CanonicalChoice(const std::vector<std::string>& choices, const std::string& text) {
+  for (const std::string& choice : choices) {
+    if (absl::EqualsIgnoreCase(choice, text)) return choice;
+  }
+  return InvalidConfig("'%s' is not one of %s", text, absl::StrJoin(choices, ", "));
+}
+
+StatusOr<std::string> CanonicalOperator(const std::string& text) {
+  std::string name = absl::AsciiStrToUpper(text);
+  if (tflite::FindBuiltin(name)) return name;
+  return InvalidConfig("'%s' is not a TFLite operator; names are spelt as CONV_2D and FULLY_CONNECTED are", text);
+}
+
+StatusOr<std::string> CanonicalList(const Row& row, const std::string& text) {
+  const std::vector<std::string> choices = ChoicesOf(row);
+  std::vector<std::string> items = SplitList(text);
+  for (std::string& item : items) {
+    absl::StripAsciiWhitespace(&item);
+    MARKEB_ASSIGN_OR_RETURN(item, choices.empty() ? CanonicalOperator(item) : CanonicalChoice(choices, item));
+  }
+  return absl::StrJoin(items, ",");
+}
+
+StatusOr<std::string> CanonicalNumber(const Row& row, const std::string& text) {
+  const std::optional<int64_t> number = ParseNumber(text, row.type == Type::kSize);
+  if (!number || *number < row.min || *number > row.max) {
+    if (row.type == Type::kSize) return InvalidConfig("'%s' is not a size such as 65536, 64KB or 0x10000", text);
+    return InvalidConfig("'%s' is not a whole number from %d to %d", text, row.min, row.max);
+  }
+  if (std::string_view(row.key) == "cpu-tensor-alignment" && !std::has_single_bit(static_cast<uint64_t>(*number))) {
+    return InvalidConfig("%d is not a power of two", *number);
+  }
+  return std::to_string(*number);
+}
+
+StatusOr<std::string> CanonicalText(const Row& row, const std::string& text) {
+  // It goes into C source as it is.
+  const auto fits_section = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '$'; };
+  if (std::string_view(row.key) == "linker-section" && !std::all_of(text.begin(), text.end(), fits_section)) {
+    return InvalidConfig("'%s' is not a section name; use letters, digits, '_', '.' and '$'", text);
+  }
+  return text;
+}
+
+StatusOr<std::string> Canonical(const Row& row, const std::string& text) {
+  if (text.empty()) return text;
+  switch (row.type) {
+    case Type::kBoolean:
+      return CanonicalChoice({"true", "false"}, text);
+    case Type::kInteger:
+    case Type::kSize:
+      return CanonicalNumber(row, text);
+    case Type::kChoice:
+      return CanonicalChoice(ChoicesOf(row), text);
+    case Type::kList:
+      return CanonicalList(row, text);
+    case Type::kText:
+      break;
+  }
+  return CanonicalText(row, text);
+}
+
+}  // namespace
+
+Config::Config() : values_(std::size(kRows)) {}
+
+Status Config::Set(const std::string& key, const std::string& value) {
+  for (size_t i = 0; i < std::size(kRows); ++i) {
+    if (key != kRows[i].key) continue;
+    StatusOr<std::string> canonical = Canonical(kRows[i], value);
+    if (!canonical.ok()) return Prefixed(canonical.status(), key);
+    values_[i] = *std::move(canonical);
+    return OkStatus();
+  }
+  return InvalidConfig("there is no option '%s'; markeb_describe(\"options.json\") lists them", key);
+}
+
+Status Config::AddFile(target::ConfigFile file) {
+  std::vector<target::ConfigFile> files = files_;
+  files.push_back(std::move(file));
+  MARKEB_RETURN_IF_ERROR(target::ListSections(files).status());
+  files_ = std::move(files);
+  return OkStatus();
+}
+
+Options Config::options() const {
+  Options options;
+  options.files = files_;
+  for (size_t i = 0; i < std::size(kRows); ++i) {
+    const std::string text = values_[i].empty() ? kRows[i].default_value : values_[i];
+    if (!text.empty()) kRows[i].apply(options, {text, ParseNumber(text, false).value_or(text == "true" ? 1 : 0)});
+  }
+  return options;
+}
+
+std::vector<report::Option> DescribeOptions() {
+  std::vector<report::Option> options;
+  for (const Row& row : kRows) {
+    options.push_back({row.key, row.type, row.group, row.default_value, ChoicesOf(row), row.min, row.max, row.help});
+  }
+  return options;
+}
+
+StatusOr<target::ResolvedTarget> ResolveTarget(const Options& options, const target::Npu* npu) {
+  if (npu == nullptr) npu = target::FindNpu(options.npu);
+  if (npu == nullptr) return InvalidConfig("there is no NPU '%s'", options.npu);
+  MARKEB_ASSIGN_OR_RETURN(target::ResolvedTarget resolved,
+                          target::ResolveTarget(*npu, options.files, options.system_config, options.memory_mode));
+  if (options.schedule.budget_bytes) resolved.target.arena_cache_size = options.schedule.budget_bytes;
+  return resolved;
+}
+
+}  // namespace markeb::driver
