@@ -1,0 +1,24 @@
+#include "cost/cost.h"
+
+#include "cost/operation_model.h"
+
+namespace markeb::cost {
+
+Cycles Estimate(const target::Target& target, const Workload& workload, const target::Blocking& blocking) {
+  if (workload.ofm.shape.Elements() <= 0) return {};
+  const Breakdown breakdown = Analyse(target, workload, blocking, CalibratedTiming(target.npu));
+  return {.total = WholeNumber(breakdown.total),
+          .compute = WholeNumber(breakdown.compute),
+          .port = {WholeNumber(breakdown.port[0]), WholeNumber(breakdown.port[1])},
+          .fill = WholeNumber(breakdown.fill),
+          .drain = WholeNumber(breakdown.drain),
+          .block = WholeNumber(breakdown.total / breakdown.blocks)};
+}
+
+int64_t DmaCycles(const target::Target& target, int source_port, int destination_port, int64_t size_bytes) {
+  const TransferCycles dma =
+      AnalyseDma(target, source_port, destination_port, static_cast<double>(size_bytes), CalibratedTiming(target.npu));
+  return WholeNumber(dma.latency + dma.transfer);
+}
+
+}  // namespace markeb::cost

@@ -1,0 +1,269 @@
+#include "cost/operation_model.h"
+
+#include <bit>
+
+namespace markeb::cost {
+namespace {
+
+double Larger(double a, double b) { return a > b ? a : b; }
+double Smaller(double a, double b) { return a < b ? a : b; }
+
+// A partly filled brick moves whole.
+double MovedDepth(const Access& access, int64_t depth) {
+  return access.layout == Layout::kBricks ? AlignUp(depth, kBrickDepth) : depth;
+}
+
+double MapBytes(const Access& access, const Hwc& shape) {
+  return static_cast<double>(shape.h) * shape.w * MovedDepth(access, shape.c) * SizeOf(access.type);
+}
+
+double PortCyclesPerByte(const target::Memory& memory, const Timing& timing) {
+  const bool derated = !timing.nominal && memory.kind == target::MemoryKind::kDram;
+  return 1 / (memory.bytes_per_cycle * (derated ? timing.bus_efficiency : 1));
+}
+
+}  // namespace
+
+OperationModel::OperationModel(const target::Target& target, const Workload& workload,
+                               const target::Blocking& traversal, const Timing& timing)
+    : target_(target), workload_(workload), timing_(timing), variant_(VariantOf(target.npu)) {
+  rate_ = variant_.array_rate(target.npu, workload, traversal, timing);
+  element_cycles_ = variant_.output_cycles_per_element(target.npu, workload);
+  input_unit_ = timing.nominal && target.npu.isa == target::Isa::kU55 ? target.npu.micro_block : Hwc{1, 1, 1};
+  if (MixesChannels(workload.function)) {
+    const int64_t job_depth = variant_.channels_per_job(target.npu, workload, traversal);
+    job_depth_ = std::min(job_depth, workload.ifm.shape.c);
+    jobs_per_block_ = CeilDiv(workload.ifm.shape.c, job_depth);
+  }
+  const bool streamed = IsElementwise(workload.function) || IsResize(workload.function);
+  ForEachSubKernel(streamed ? Window{} : workload.window, [&](int64_t, double count) { sub_kernels_ += count; });
+  jobs_per_block_ *= sub_kernels_;
+
+  ifm_ = FlowOf(workload.ifm.port, streamed ? Channel::kStreamedInput : Channel::kInput);
+  if (workload.ifm2) ifm2_ = FlowOf(workload.ifm2->port, Channel::kStreamedInput);
+  ofm_ = FlowOf(workload.ofm.port, Channel::kOutput);
+  weights_ = FlowOf(workload.weight_port, workload.weight_format.fast ? Channel::kFastWeights : Channel::kWeights);
+  scales_ = FlowOf(workload.weight_port, Channel::kScales);
+}
+
+OperationModel::Flow OperationModel::FlowOf(int port, Channel channel) const {
+  const target::Memory& memory = target_.memories[port];
+  return {port, static_cast<double>(memory.burst_bytes), PortCyclesPerByte(memory, timing_),
+          1 / variant_.channel_bytes_per_cycle(target_.npu, memory, channel, timing_),
+          static_cast<double>(channel == Channel::kOutput ? memory.write_latency : memory.read_latency)};
+}
+
+Cut OperationModel::CutAxis(int64_t block, int64_t outputs, int64_t micro) const {
+  const int shift = std::countr_zero(static_cast<uint64_t>(micro));
+  const int64_t size = std::min(block, outputs);
+  const int64_t count = static_cast<uint32_t>(outputs + size - 1) / static_cast<uint32_t>(size);
+  Cut cut{.block = block, .size = static_cast<double>(size), .count = static_cast<double>(count)};
+  cut.micro = (size + micro - 1) >> shift;
+  cut.last_micro = (outputs - (count - 1) * size + micro - 1) >> shift;
+  cut.share = cut.count - 1 + cut.last_micro / cut.micro;
+  return cut;
+}
+
+Cut OperationModel::CutSpatial(int64_t block, int64_t Hwc::* side, const WindowAxis& axis,
+                               const ResizeAxis& resize) const {
+  const int64_t outputs = workload_.ofm.shape.*side;
+  const int64_t inputs = workload_.ifm.shape.*side;
+  Cut cut = CutAxis(block, outputs, rate_.micro_block.*side);
+  const auto extent = [&](int64_t size) -> double {
+    if (IsElementwise(workload_.function)) return size;
+    if (IsResize(workload_.function)) return std::min(inputs, (size - 1) * resize.denominator / resize.numerator + 2);
+    return std::min(inputs, AlignUp(InputExtent(size, axis, workload_.window.upscale), input_unit_.*side));
+  };
+  const int64_t size = std::min(block, outputs);
+  cut.input = extent(size);
+  cut.total_input = cut.count * cut.input;
+  if (!timing_.nominal && cut.count > 1) {
+    // The last block is clipped, and padding is not read.
+    cut.total_input += extent(outputs - (static_cast<int64_t>(cut.count) - 1) * size) - cut.input;
+    if (sub_kernels_ == 1 && !IsElementwise(workload_.function)) {
+      cut.total_input = Larger(cut.total_input - axis.pad_before - axis.pad_after, cut.total_input / 2);
+    }
+  }
+  return cut;
+}
+
+Cut OperationModel::CutRows(int64_t block) const {
+  return CutSpatial(block, &Hwc::h, workload_.window.y, workload_.resize_y);
+}
+
+Cut OperationModel::CutColumns(int64_t block) const {
+  return CutSpatial(block, &Hwc::w, workload_.window.x, workload_.resize_x);
+}
+
+Cut OperationModel::CutDepth(int64_t block) const {
+  Cut cut = CutAxis(block, workload_.ofm.shape.c, rate_.micro_block.c);
+  const bool mixes = MixesChannels(workload_.function);
+  cut.input = mixes ? job_depth_ : cut.size;
+  cut.total_input = MovedDepth(workload_.ifm, workload_.ifm.shape.c) * (mixes ? cut.count : 1);
+  return cut;
+}
+
+// Of one block, whose sides are given in micro-blocks.
+double OperationModel::ArrayCycles(double rows, double columns, double depth) const {
+  const double area = rows * columns;
+  double cycles = Larger(rate_.step_floor, area * rate_.micro_block_cycles) * rate_.steps * depth;
+  if (area == 1) cycles += depth == 1 ? rate_.lone_bubbles : rate_.deep_bubbles * depth;
+  if (depth > 1 && (rows == 1 || columns == 1)) cycles += rate_.narrow_bubbles * depth;
+  return cycles;
+}
+
+// A clipped block at an edge still waits for all its weights.
+double OperationModel::WholeArrayCycles(const Cut& rows, const Cut& columns, const Cut& depth) const {
+  const auto row_of_blocks = [&](double height) {
+    return (columns.count - 1) * ArrayCycles(height, columns.micro, depth.micro) +
+           ArrayCycles(height, columns.last_micro, depth.micro);
+  };
+  return ((rows.count - 1) * row_of_blocks(rows.micro) + row_of_blocks(rows.last_micro)) * depth.share;
+}
+
+double OperationModel::Read(const Access& access, const Flow& flow, double bytes, double job_bytes, double columns,
+                            double depth, Breakdown& result) const {
+  if (!access.in_memory) return 0;
+  const double element_bytes = SizeOf(access.type);
+  double run_bytes = depth * element_bytes;
+  if (access.layout == Layout::kBricks) {
+    run_bytes = kBrickDepth * element_bytes * columns;
+  } else if (run_bytes >= access.pixel_bytes) {
+    run_bytes *= columns;
+  }
+  const double waste = run_bytes < flow.burst_bytes ? flow.burst_bytes / run_bytes : 1;
+  result.traffic[flow.port].map_reads += bytes;
+  result.port[flow.port] += bytes * waste * flow.port_cycles_per_byte;
+  result.latency = Larger(result.latency, bytes * (timing_.nominal ? waste : 1) * flow.channel_cycles_per_byte);
+  return flow.latency + job_bytes * waste * flow.port_cycles_per_byte;
+}
+
+double OperationModel::ReadInputs(const Cut& rows, const Cut& columns, const Cut& depth, Breakdown& result) const {
+  const auto read_once = [&](const Access& access, const Flow& flow) {
+    const double width = Smaller(columns.size, access.shape.w);
+    const double channels = Smaller(depth.size, access.shape.c);
+    const double job_bytes = Smaller(rows.size, access.shape.h) * width * channels * SizeOf(access.type);
+    return Read(access, flow, MapBytes(access, access.shape), job_bytes, width, channels, result);
+  };
+  const Access& ifm = workload_.ifm;
+  if (IsElementwise(workload_.function)) {
+    const double first = read_once(ifm, ifm_);
+    return workload_.ifm2 ? Larger(first, read_once(*workload_.ifm2, ifm2_)) : first;
+  }
+  const double element_bytes = SizeOf(ifm.type);
+  const double bytes = rows.total_input * columns.total_input * depth.total_input * element_bytes * sub_kernels_;
+  const double job_bytes = rows.input * columns.input * depth.input * element_bytes;
+  const double fetch = Read(ifm, ifm_, bytes, job_bytes, columns.input, depth.input, result);
+  if (!workload_.ifm2) return fetch;
+  if (workload_.function != Function::kMatMul) return Larger(fetch, read_once(*workload_.ifm2, ifm2_));
+  // The second operand stands for weights, so each block position reads all of it.
+  const Access& ifm2 = *workload_.ifm2;
+  return Larger(fetch, Read(ifm2, ifm2_, MapBytes(ifm2, ifm2.shape) * rows.count * columns.count,
+                            depth.size * depth.input * element_bytes, depth.size, depth.input, result));
+}
+
+double OperationModel::WriteOutput(const Cut& rows, const Cut& columns, const Cut& depth, Breakdown& result) const {
+  const Access& ofm = workload_.ofm;
+  if (!ofm.in_memory) return 0;
+  Hwc shape = ofm.shape;
+  Hwc block = {std::min(rows.block, shape.h), std::min(columns.block, shape.w), std::min(depth.block, shape.c)};
+  if (workload_.order != StoreOrder::kHwc) {
+    shape = Stored(shape, workload_.order);
+    block = Stored(block, workload_.order);
+  }
+  const int64_t element_bytes = SizeOf(ofm.type);
+  const int64_t brick_bytes = kBrickDepth * element_bytes * target_.npu.cores;
+  int64_t run_bytes = block.c * element_bytes;
+  const bool by_bricks = timing_.nominal || target_.npu.isa == target::Isa::kU55;  // The U85 gathers whole pixels.
+  if (ofm.layout == Layout::kBricks) {
+    run_bytes = brick_bytes * block.w;
+  } else if (run_bytes >= ofm.pixel_bytes && (block.c <= kBrickDepth || !by_bricks)) {
+    run_bytes *= block.w;
+  } else if (by_bricks) {
+    run_bytes = std::min({int64_t{64}, brick_bytes, run_bytes});
+  }
+  const double waste = run_bytes < ofm_.burst_bytes ? ofm_.burst_bytes / run_bytes : 1;
+  const double bytes = MapBytes(ofm, shape);
+  result.traffic[ofm_.port].map_writes += bytes;
+  result.port[ofm_.port] += bytes * waste * ofm_.port_cycles_per_byte;
+  result.latency = Larger(result.latency, bytes * waste * ofm_.channel_cycles_per_byte);
+  return ofm_.latency + block.Elements() * element_bytes * waste * ofm_.port_cycles_per_byte;
+}
+
+void OperationModel::ReadWeights(double positions, Breakdown& result) const {
+  const double weight_bytes = positions * workload_.weight_bytes;
+  const double scale_bytes = positions * workload_.scale_bytes;
+  result.traffic[weights_.port].weight_reads += weight_bytes + scale_bytes;
+  result.port[weights_.port] += (weight_bytes + scale_bytes) * weights_.port_cycles_per_byte;
+  result.latency = Larger(result.latency, Larger(weight_bytes * weights_.channel_cycles_per_byte,
+                                                 scale_bytes * scales_.channel_cycles_per_byte));
+}
+
+Breakdown OperationModel::Evaluate(const Cut& rows, const Cut& columns, const Cut& depth, bool double_buffered) const {
+  Breakdown result;
+  const double fetch = ReadInputs(rows, columns, depth, result);
+  const double store = WriteOutput(rows, columns, depth, result);
+  ReadWeights(rows.count * columns.count, result);
+
+  const Hwc& shape = workload_.ofm.shape;
+  const double block_elements = rows.size * columns.size * depth.size;
+  const double elements = static_cast<double>(shape.h) * shape.w * shape.c;
+  const double whole_blocks = rows.share * columns.share * depth.share;
+  const double block_array = ArrayCycles(rows.micro, columns.micro, depth.micro);
+  double block_output = block_elements * element_cycles_;
+  // The scale reader has 256 bytes in flight, and a record has 10.
+  if (workload_.scale_bytes > 0) block_output = Larger(block_output, 10 * depth.size * scales_.latency / 256);
+  result.blocks = rows.count * columns.count * depth.count;
+
+  double issue = 0;
+  if (rate_.steps == 0) {
+    result.output = elements * element_cycles_;
+    issue = (Larger(fetch, store) * elements / block_elements + result.output) / 4;
+  } else {
+    result.array = timing_.nominal ? block_array * whole_blocks : WholeArrayCycles(rows, columns, depth);
+    result.output = block_output * whole_blocks;
+    const double imbalance = result.blocks > 1 ? Larger(store - fetch, fetch - store) : 0;
+    issue = (block_array + block_output + imbalance) * whole_blocks / 4;
+  }
+  result.latency = Larger(result.latency, issue);
+  result.compute = Larger(Larger(result.array, result.output), result.latency);
+  if (!double_buffered && !timing_.nominal) {
+    result.compute = Larger(result.compute, result.array + Larger(result.output, fetch * result.blocks));
+  }
+  result.total = Larger(result.compute, Larger(result.port[0], result.port[1]));
+  result.fill = fetch;
+  result.drain = store + Smaller(block_array, block_output);
+  return result;
+}
+
+double OperationModel::LeastCycles() const {
+  const Hwc& shape = workload_.ofm.shape;
+  const Hwc& micro = rate_.micro_block;
+  return ArrayCycles(CeilDiv(shape.h, micro.h), CeilDiv(shape.w, micro.w), CeilDiv(shape.c, micro.c));
+}
+
+Breakdown Analyse(const target::Target& target, const Workload& workload, const target::Blocking& blocking,
+                  const Timing& timing) {
+  const OperationModel model(target, workload, blocking, timing);
+  return model.Evaluate(model.CutRows(blocking.block.h), model.CutColumns(blocking.block.w),
+                        model.CutDepth(blocking.block.c),
+                        VariantOf(target.npu).double_buffered(target.npu, workload, blocking));
+}
+
+TransferCycles AnalyseDma(const target::Target& target, int source_port, int destination_port, double size_bytes,
+                          const Timing& timing) {
+  TransferCycles result{.latency = static_cast<double>(target.memories[source_port].read_latency)};
+  const auto move = [&](int port, Channel channel) {
+    const target::Memory& memory = target.memories[port];
+    const double busy = size_bytes * PortCyclesPerByte(memory, timing);
+    const double bandwidth = VariantOf(target.npu).channel_bytes_per_cycle(target.npu, memory, channel, timing);
+    result.port[port] += busy;
+    result.transfer =
+        Larger(result.transfer, Larger(timing.nominal ? busy : result.port[port], size_bytes / bandwidth));
+  };
+  move(source_port, Channel::kDma);
+  if (destination_port >= 0) move(destination_port, Channel::kOutput);
+  return result;
+}
+
+}  // namespace markeb::cost
