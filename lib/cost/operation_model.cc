@@ -212,7 +212,8 @@ Breakdown OperationModel::Evaluate(const Cut& rows, const Cut& columns, const Cu
   const double block_array = ArrayCycles(rows.micro, columns.micro, depth.micro);
   double block_output = block_elements * element_cycles_;
   // The scale reader has 256 bytes in flight, and a record has 10.
-  if (workload_.scale_bytes > 0) block_output = Larger(block_output, 10 * depth.size * scales_.latency / 256);
+  const double scale_cycles = workload_.scale_bytes > 0 ? 10 * scales_.latency / 256 : 0;
+  block_output = Larger(block_output, scale_cycles * depth.size);
   result.blocks = rows.count * columns.count * depth.count;
 
   double issue = 0;
@@ -221,9 +222,11 @@ Breakdown OperationModel::Evaluate(const Cut& rows, const Cut& columns, const Cu
     issue = (Larger(fetch, store) * elements / block_elements + result.output) / 4;
   } else {
     result.array = timing_.nominal ? block_array * whole_blocks : WholeArrayCycles(rows, columns, depth);
-    result.output = block_output * whole_blocks;
+    result.output = timing_.nominal
+                        ? block_output * whole_blocks
+                        : Larger(elements * element_cycles_, scale_cycles * shape.c * rows.count * columns.count);
     const double imbalance = result.blocks > 1 ? Larger(store - fetch, fetch - store) : 0;
-    issue = (block_array + block_output + imbalance) * whole_blocks / 4;
+    issue = (result.array + result.output + imbalance * (timing_.nominal ? whole_blocks : result.blocks)) / 4;
   }
   result.latency = Larger(result.latency, issue);
   result.compute = Larger(Larger(result.array, result.output), result.latency);
