@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/scalar.h"
 #include "support/status.h"
 
 namespace markeb::ir {
@@ -17,9 +18,6 @@ StatusOr<Tensors> Interpret(const Graph& graph, const Tensors& inputs, Tensors* 
 
 // The result of one node that has operands and one result and is not opaque.
 Bytes Evaluate(const Graph& graph, const Node& node, const std::vector<const Bytes*>& operands);
-
-// What `stage` stores as `output` for an accumulator.
-int64_t ApplyStage(const OutputStage& stage, int64_t accumulator, DataType output);
 
 // Uniform bytes for each of graph.inputs, the same on every host.
 Tensors RandomInputs(const Graph& graph, uint64_t seed);

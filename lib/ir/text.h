@@ -11,6 +11,8 @@ namespace markeb::ir {
 
 // "conv2d", "add", "max_pool" and so on.
 std::string NameOf(const Op& op);
+// "[1,16,16,8]".
+std::string ToText(const Dims& dims);
 // "i8[1,16,16,8]".
 std::string ToText(const Type& type);
 
