@@ -15,12 +15,14 @@ Decoder::Decoder(const target::Npu& npu, ByteSpan stream) : npu_(npu), stream_(s
 }
 
 Status Decoder::FindBranchTargets() {
-  for (int64_t at = 0; const auto command = isa::ReadCommand(stream_, at); at += command->size_bytes()) {
+  int64_t at = 0;
+  while (const auto command = isa::ReadCommand(stream_, at)) {
     if (command->code == isa::u85::kOpBranch) branch_targets_.push_back(command->payload);
+    at += command->size_bytes();
   }
   if (branch_targets_.empty()) return OkStatus();
   std::sort(branch_targets_.begin(), branch_targets_.end());
-  int64_t at = 0;
+  at = 0;
   for (int64_t target : branch_targets_) {
     for (auto command = isa::ReadCommand(stream_, at); command && at < target;
          command = isa::ReadCommand(stream_, at)) {
