@@ -47,6 +47,7 @@ struct Statistics {
   int min = 0;
   int max = 0;
   bool two_of_four_zero = false;  // And small enough for the sparse format.
+  double bits_per_non_zero = 8;   // Of an index, when zeros go into runs.
 };
 
 Statistics Measure(const Filter& filter);
