@@ -1,7 +1,48 @@
-find_package(absl CONFIG REQUIRED)
-find_package(nlohmann_json 3.9 CONFIG REQUIRED)
-find_package(Threads REQUIRED)
+set(MARKEB_ABSEIL_SOURCE "" CACHE PATH "Abseil's source: build it into the library, instead of linking the system's")
+
+# Compiles only the parts of Abseil that markeb links, with its symbols hidden like our own.
+function(markeb_add_abseil)
+  set(ABSL_PROPAGATE_CXX_STD ON)
+  set(BUILD_SHARED_LIBS OFF)
+  set(CMAKE_UNITY_BUILD OFF)
+  set(CMAKE_POLICY_DEFAULT_CMP0063 NEW)
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  add_compile_options(-w -ffunction-sections -fdata-sections)
+  add_subdirectory("${MARKEB_ABSEIL_SOURCE}" "${PROJECT_BINARY_DIR}/abseil" EXCLUDE_FROM_ALL)
+endfunction()
+
+# A cross compiler must not see the host's C headers, so a header-only package gets a folder to itself.
+function(markeb_find_headers variable folder header)
+  find_path(${variable} ${folder}/${header} REQUIRED NO_CMAKE_FIND_ROOT_PATH HINTS ${ARGN})
+  if(CMAKE_CROSSCOMPILING)
+    file(COPY "${${variable}}/${folder}" DESTINATION "${PROJECT_BINARY_DIR}/host_include")
+    set(${variable} "${PROJECT_BINARY_DIR}/host_include" PARENT_SCOPE)
+  endif()
+endfunction()
+
+if(EMSCRIPTEN)
+  # Without shared memory there are no threads, and the flag that FindThreads offers would ask for it.
+  add_library(Threads::Threads INTERFACE IMPORTED)
+  set(CMAKE_HAVE_LIBC_PTHREAD ON)
+else()
+  find_package(Threads REQUIRED)
+endif()
+
+if(MARKEB_ABSEIL_SOURCE)
+  markeb_add_abseil()
+elseif(NOT TARGET absl::status)
+  find_package(absl CONFIG REQUIRED)
+endif()
+
+if(CMAKE_CROSSCOMPILING)
+  set(host_include /usr/local/include /usr/include)
+  markeb_find_headers(MARKEB_JSON_INCLUDE nlohmann json.hpp ${host_include})
+  add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
+  target_include_directories(nlohmann_json::nlohmann_json INTERFACE "${MARKEB_JSON_INCLUDE}")
+elseif(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json 3.9 CONFIG REQUIRED)
+endif()
 
 # Only FlatBuffers' headers and schema compiler are used, and its package file is spelt differently in each release.
-find_path(MARKEB_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
+markeb_find_headers(MARKEB_FLATBUFFERS_INCLUDE flatbuffers flatbuffers.h ${host_include})
 find_program(MARKEB_FLATC flatc REQUIRED)
