@@ -16,8 +16,8 @@ Cycles Estimate(const target::Target& target, const Workload& workload, const ta
 }
 
 int64_t DmaCycles(const target::Target& target, int source_port, int destination_port, int64_t size_bytes) {
-  const TransferCycles dma =
-      AnalyseDma(target, source_port, destination_port, static_cast<double>(size_bytes), CalibratedTiming(target.npu));
+  const TransferCycles dma = AnalyseDma(target, source_port, destination_port, static_cast<double>(size_bytes), 1,
+                                        CalibratedTiming(target.npu));
   return WholeNumber(dma.latency + dma.transfer);
 }
 

@@ -22,6 +22,12 @@ double PortCyclesPerByte(const target::Memory& memory, const Timing& timing) {
   return 1 / (memory.bytes_per_cycle * (derated ? timing.bus_efficiency : 1));
 }
 
+double Overlapped(const Breakdown& parts, const Timing& timing) {
+  const double bus = Larger(parts.port[0], parts.port[1]);
+  if (timing.nominal) return Larger(parts.compute, bus);
+  return Larger(parts.compute, bus) + timing.overlap_loss * Smaller(parts.compute, bus) + timing.operation_cycles;
+}
+
 }  // namespace
 
 OperationModel::OperationModel(const target::Target& target, const Workload& workload,
@@ -233,7 +239,7 @@ Breakdown OperationModel::Evaluate(const Cut& rows, const Cut& columns, const Cu
   if (!double_buffered && !timing_.nominal) {
     result.compute = Larger(result.compute, result.array + Larger(result.output, fetch * result.blocks));
   }
-  result.total = Larger(result.compute, Larger(result.port[0], result.port[1]));
+  result.total = Overlapped(result, timing_);
   result.fill = fetch;
   result.drain = store + Smaller(block_array, block_output);
   return result;
@@ -253,19 +259,42 @@ Breakdown Analyse(const target::Target& target, const Workload& workload, const 
                         VariantOf(target.npu).double_buffered(target.npu, workload, blocking));
 }
 
-TransferCycles AnalyseDma(const target::Target& target, int source_port, int destination_port, double size_bytes,
-                          const Timing& timing) {
+Breakdown Chain(const Breakdown& links, const Breakdown& next, const Timing& timing) {
+  Breakdown chain = links;
+  chain.output += next.output;
+  chain.latency = Larger(links.latency, next.latency);
+  chain.port = {links.port[0] + next.port[0], links.port[1] + next.port[1]};
+  chain.compute = Larger(Larger(links.compute, chain.output), chain.latency);
+  chain.total = Overlapped(chain, timing);
+  chain.fill = Larger(links.fill, next.fill);
+  chain.drain += next.drain;
+  return chain;
+}
+
+TransferCycles AnalyseDma(const target::Target& target, int source_port, int destination_port, double run_bytes,
+                          double runs, const Timing& timing) {
   TransferCycles result{.latency = static_cast<double>(target.memories[source_port].read_latency)};
   const auto move = [&](int port, Channel channel) {
     const target::Memory& memory = target.memories[port];
-    const double busy = size_bytes * PortCyclesPerByte(memory, timing);
+    const double bytes = runs * (timing.nominal || runs == 1 ? run_bytes : Larger(run_bytes, memory.burst_bytes));
+    const double busy = bytes * PortCyclesPerByte(memory, timing);
     const double bandwidth = VariantOf(target.npu).channel_bytes_per_cycle(target.npu, memory, channel, timing);
     result.port[port] += busy;
-    result.transfer =
-        Larger(result.transfer, Larger(timing.nominal ? busy : result.port[port], size_bytes / bandwidth));
+    result.transfer = Larger(result.transfer, Larger(timing.nominal ? busy : result.port[port], bytes / bandwidth));
   };
   move(source_port, Channel::kDma);
   if (destination_port >= 0) move(destination_port, Channel::kOutput);
+  return result;
+}
+
+TransferCycles AnalyseCommands(const target::Target& target, double size_bytes, const Timing& timing) {
+  const target::Memory& memory = target.memories[target.constant_port];
+  TransferCycles result{.transfer = size_bytes * PortCyclesPerByte(memory, timing)};
+  result.port[target.constant_port] = result.transfer;
+  if (timing.nominal) return result;
+  // The reader takes a word a cycle at most, and reads only so far ahead.
+  const double cycles_per_byte = Larger(0.25, memory.read_latency / timing.command_queue_bytes);
+  result.transfer = Larger(result.transfer, size_bytes * cycles_per_byte);
   return result;
 }
 

@@ -93,6 +93,9 @@ class OperationModel {
 Breakdown Analyse(const target::Target& target, const Workload& workload, const target::Blocking& blocking,
                   const Timing& timing);
 
+// A U85 chain runs as one operation whose links take turns in the output stage.
+Breakdown Chain(const Breakdown& links, const Breakdown& next, const Timing& timing);
+
 struct TransferCycles {
   double latency = 0;
   double transfer = 0;  // With both memories to itself.
@@ -100,8 +103,11 @@ struct TransferCycles {
 };
 
 // A negative port is the NPU's own table memory.
-TransferCycles AnalyseDma(const target::Target& target, int source_port, int destination_port, double size_bytes,
-                          const Timing& timing);
+TransferCycles AnalyseDma(const target::Target& target, int source_port, int destination_port, double run_bytes,
+                          double runs, const Timing& timing);
+
+// Commands lie with the constants.
+TransferCycles AnalyseCommands(const target::Target& target, double size_bytes, const Timing& timing);
 
 // Rounded, and capped so low that sums of a million cannot overflow.
 constexpr int64_t WholeNumber(double value) {

@@ -1,0 +1,1 @@
+"""Compares markeb with Vela. docs/performance.md describes the method."""

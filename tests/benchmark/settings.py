@@ -1,0 +1,105 @@
+"""What is compared, and the target for each figure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class System:
+    npu: str
+    system_config: str
+    memory_mode: str
+
+    def flags(self) -> list[str]:
+        return [
+            f"--accelerator-config=ethos-{self.npu}",
+            "--config=Arm/vela.ini",
+            f"--system-config={self.system_config}",
+            f"--memory-mode={self.memory_mode}",
+        ]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Upper limits on markeb's figure divided by the baseline's."""
+
+    mean: float | None = None
+    worst: float | None = None
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    title: str
+    system: System
+    optimise: str
+    targets: dict[str, Target] = field(default_factory=dict)
+    source: str = "tflite"
+    # Vela runs with Size, and its arena is markeb's budget.
+    within_vela_size: bool = False
+    # The baseline is markeb itself, on the .tflite file that the TOSA file was converted from.
+    against_original: bool = False
+
+    @property
+    def vela_optimise(self) -> str:
+        return "Size" if self.within_vela_size else self.optimise
+
+    @property
+    def vela_folder(self) -> str:
+        prefix = "tosa-" if self.source == "tosa" else ""
+        return f"{prefix}{self.system.npu}-{self.vela_optimise[:4].lower()}"
+
+
+U55 = System("u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram")
+U65 = System("u65-256", "Ethos_U65_High_End", "Dedicated_Sram_384KB")
+U85_SHARED = System("u85-256", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram")
+U85_DEDICATED = System("u85-256", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB")
+
+COMPILING = {"cpu": Target(0.20, 0.50), "memory": Target(0.50)}
+
+
+def _both_models(mean: float, worst: float | None = None) -> dict[str, Target]:
+    return {"cycles": Target(mean, worst), "nominal": Target(mean, worst)}
+
+
+SETTINGS = [
+    Setting("size", "U55, Size", U55, "Size", {"arena": Target(0.65, 1.00), **_both_models(1.10), **COMPILING}),
+    Setting(
+        "budget",
+        "U55, Performance within Vela's Size arena",
+        U55,
+        "Performance",
+        {"arena": Target(worst=1.00), **_both_models(0.80, 1.03), **COMPILING},
+        within_vela_size=True,
+    ),
+    Setting(
+        "perf",
+        "U55, Performance",
+        U55,
+        "Performance",
+        {"arena": Target(1.00, 1.05), **_both_models(0.88, 1.03), "file": Target(0.93), **COMPILING},
+    ),
+    Setting("u65", "U65, Performance", U65, "Performance", {**_both_models(0.90, 1.05), **COMPILING}),
+    Setting("u85-size", "U85, Size", U85_SHARED, "Size", {"arena": Target(0.75, 1.00)}),
+    Setting(
+        "u85-perf",
+        "U85, Performance",
+        U85_DEDICATED,
+        "Performance",
+        {"cycles": Target(0.92, 1.05), "file": Target(0.95), "cpu": Target(0.25)},
+    ),
+    Setting("tosa-size", "TOSA, U55, Size", U55, "Size", {"arena": Target(0.80)}, "tosa"),
+    Setting("tosa-perf", "TOSA, U55, Performance", U55, "Performance", {"cycles": Target(0.95)}, "tosa"),
+    Setting("tosa-u85-size", "TOSA, U85, Size", U85_SHARED, "Size", {"arena": Target(0.80)}, "tosa"),
+    Setting("tosa-u85-perf", "TOSA, U85, Performance", U85_DEDICATED, "Performance", {"cycles": Target(0.95)}, "tosa"),
+    Setting(
+        "converted",
+        "TOSA against its .tflite original, U55",
+        U55,
+        "Performance",
+        {"cycles": Target(worst=1.10)},
+        "tosa",
+        against_original=True,
+    ),
+]
