@@ -102,6 +102,7 @@ struct Options {
   int32_t depth_multiplier = 0;  // Often wrong in files; the shapes decide.
 
   bool shuffled_weights = false;  // FULLY_CONNECTED
+  bool int32_bias = false;        // CONV_2D and FULLY_CONNECTED of int16 sum in 32 bits even without a bias.
   bool keep_dims = false;         // Reductions, and FULLY_CONNECTED's keep_num_dims.
   bool pot_scale_int16 = true;    // ADD, SUB
   bool adj_x = false;             // BATCH_MATMUL

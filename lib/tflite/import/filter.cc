@@ -1,0 +1,151 @@
+#include "tflite/import/filter.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace markeb::tflite {
+namespace {
+
+// The filter's sizes, without its contents.
+StatusOr<Filter> EmptyFilter(const Tensor& weights, WeightOrder order) {
+  const Dims& shape = weights.shape;
+  if (weights.ElementCount() == 0 || shape.size() < 2 || (order == WeightOrder::kDepthwise && shape.size() != 4)) {
+    return Unsupported("weights '%s' have the unusable shape %s; convert the model again", weights.name,
+                       ShapeText(shape));
+  }
+  if (order == WeightOrder::kDepthwise) return Filter{shape[3], shape[1], shape[2], 1};
+  if (order == WeightOrder::kOutputLast) return Filter{shape.back(), 1, 1, weights.ElementCount() / shape.back()};
+  if (shape.size() == 4) return Filter{shape[0], shape[1], shape[2], shape[3]};
+  return Filter{weights.ElementCount() / shape.back(), 1, 1, shape.back()};
+}
+
+Status CheckWeightScales(const Tensor& weights, WeightOrder order, int64_t channels) {
+  const Quantization& quantization = weights.quantization;
+  if (quantization.scales.size() <= 1 || quantization.has_details) return CheckQuantized(weights);
+  const int axis = order == WeightOrder::kOutputFirst ? 0 : weights.rank() - 1;
+  if (quantization.scales.size() != channels || quantization.axis != axis) {
+    return Unsupported("weights '%s' have %d scales along axis %d; give them one, or %d along axis %d", weights.name,
+                       quantization.scales.size(), quantization.axis, channels, axis);
+  }
+  // A channel that was pruned to zeros may have the scale 0.
+  for (float scale : quantization.scales) {
+    if (!std::isfinite(scale) || scale < 0) {
+      return Unsupported("weights '%s' have the scale %g; quantise the model again", weights.name, scale);
+    }
+  }
+  return OkStatus();
+}
+
+StatusOr<int32_t> WeightZeroPoint(const Site& site, const Tensor& weights) {
+  const Quantization& quantization = weights.quantization;
+  const std::vector<int64_t>& points = quantization.zero_points;
+  const auto other = std::find_if(points.begin(), points.end(), [](int64_t point) { return point != 0; });
+  if (other == points.end()) return 0;
+  if (weights.type != TensorType::kUint8 && site.import_options.force_symmetric_int_weights) return 0;
+  // Only these kernels take a zero point off the weights. The others assume that there is none.
+  const bool product = site.op.code == Builtin::kFullyConnected || site.op.code == Builtin::kBatchMatmul;
+  if (points.size() == 1 && (product || weights.type == TensorType::kUint8)) return static_cast<int32_t>(*other);
+  return Unsupported(
+      "weights '%s' have the zero point %d, which must be 0; quantise them symmetrically, or set "
+      "force-symmetric-int-weights to ignore it",
+      weights.name, *other);
+}
+
+std::vector<int16_t> StoredWeights(const Tensor& weights, int32_t zero_point) {
+  std::vector<int16_t> values(static_cast<size_t>(weights.ElementCount()));
+  const uint8_t* data = weights.data.data();
+  if (weights.type == TensorType::kInt4) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      values[i] = static_cast<int16_t>((((data[i / 2] >> (i % 2 * 4)) & 15) ^ 8) - 8 - zero_point);
+    }
+    return values;
+  }
+  // Flipping the sign bit adds 128 to a signed byte, so one loop serves both types.
+  const int flip = weights.type == TensorType::kInt8 ? 128 : 0;
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<int16_t>((data[i] ^ flip) - flip - zero_point);
+  return values;
+}
+
+std::vector<int16_t> LastAxisFirst(const std::vector<int16_t>& values, size_t last) {
+  std::vector<int16_t> moved(values.size());
+  const size_t rest = values.size() / last;
+  for (size_t i = 0; i < rest; ++i) {
+    for (size_t o = 0; o < last; ++o) moved[o * rest + i] = values[i * last + o];
+  }
+  return moved;
+}
+
+}  // namespace
+
+Precision PrecisionOf(const Site& site, DataType input, int bias) {
+  if (input != DataType::kInt16) return Precision::kTwoSteps;
+  const bool narrow =
+      bias == kNoTensor ? site.options.int32_bias : site.subgraph.tensors[bias].type == TensorType::kInt32;
+  return narrow ? Precision::kTwoSteps : Precision::kReduced;
+}
+
+Rounding RoundingOf(Precision precision) {
+  return precision == Precision::kTwoSteps ? Rounding::kDouble : Rounding::kNatural;
+}
+
+Scale ProductScale(Site& site, double real, Precision precision) {
+  const Scale scale = site.ScaleFor(real);
+  if (precision != Precision::kReduced) return scale;
+  if (scale.shift > 16) return ReducedScale(scale);
+  site.Refuse(Unsupported("its scales give a factor of %g, which must be below 2^14; calibrate the model again", real));
+  return {};
+}
+
+OutputStage FilterStage(Site& site, const FilterSource& source) {
+  OutputStage stage = site.StageFor(1, source.output, site.options.activation);
+  stage.rounding = RoundingOf(source.precision);
+  return stage;
+}
+
+StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count) {
+  if (bias == kNoTensor) return Dims(static_cast<size_t>(count), 0);
+  const Tensor& tensor = site.subgraph.tensors[bias];
+  if (tensor.type != TensorType::kInt32 && tensor.type != TensorType::kInt64) {
+    return Unsupported("bias '%s' is %s and must be int32 or int64; convert the model with full integer quantisation",
+                       tensor.name, NameOf(tensor.type));
+  }
+  std::optional<Dims> values = tensor.Integers();
+  if (!values || values->size() != count) {
+    return Unsupported("bias '%s' must be a constant of %d values; freeze it when exporting", tensor.name, count);
+  }
+  return *std::move(values);
+}
+
+StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSource& source) {
+  if (source.weights == kNoTensor) return Unsupported("it has no weights; convert the model again");
+  const Tensor& weights = site.subgraph.tensors[source.weights];
+  if (!weights.is_constant) {
+    return Unsupported("weights '%s' are computed at run time; freeze them when exporting", weights.name);
+  }
+  const TensorType wanted = source.input.type == DataType::kUint8 ? TensorType::kUint8 : TensorType::kInt8;
+  if (weights.type != wanted && (weights.type != TensorType::kInt4 || wanted != TensorType::kInt8)) {
+    return Unsupported("weights '%s' are %s and must be %s; quantise them to 8 bits", weights.name,
+                       NameOf(weights.type), NameOf(wanted));
+  }
+  MARKEB_ASSIGN_OR_RETURN(Filter filter, EmptyFilter(weights, source.order));
+  MARKEB_RETURN_IF_ERROR(CheckWeightScales(weights, source.order, filter.output_depth));
+  MARKEB_ASSIGN_OR_RETURN(const int32_t zero_point, WeightZeroPoint(site, weights));
+  MARKEB_ASSIGN_OR_RETURN(filter.biases, ReadBias(site, source.bias, filter.output_depth));
+  for (float scale : weights.quantization.scales) {
+    filter.scales.push_back(
+        ProductScale(site, double{source.input.scale} * scale / source.output.scale, source.precision));
+  }
+  filter.scales.resize(static_cast<size_t>(filter.output_depth), Scale(filter.scales[0]));
+
+  // The steps of an unrolled network repeat their filters.
+  const bool reordered = source.order != WeightOrder::kOutputFirst;
+  auto& earlier = site.shared.filters[source.weights];
+  if (!reordered && earlier && earlier->scales == filter.scales && earlier->biases == filter.biases) return earlier;
+  filter.values = StoredWeights(weights, zero_point);
+  if (reordered) filter.values = LastAxisFirst(filter.values, static_cast<size_t>(filter.output_depth));
+  auto made = std::make_shared<const Filter>(std::move(filter));
+  if (!reordered) earlier = made;
+  return made;
+}
+
+}  // namespace markeb::tflite
