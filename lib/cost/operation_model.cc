@@ -17,15 +17,10 @@ double MapBytes(const Access& access, const Hwc& shape) {
   return static_cast<double>(shape.h) * shape.w * MovedDepth(access, shape.c) * SizeOf(access.type);
 }
 
-double PortCyclesPerByte(const target::Memory& memory, const Timing& timing) {
-  const bool derated = !timing.nominal && memory.kind == target::MemoryKind::kDram;
-  return 1 / (memory.bytes_per_cycle * (derated ? timing.bus_efficiency : 1));
-}
-
 double Overlapped(const Breakdown& parts, const Timing& timing) {
   const double bus = Larger(parts.port[0], parts.port[1]);
   if (timing.nominal) return Larger(parts.compute, bus);
-  return Larger(parts.compute, bus) + timing.overlap_loss * Smaller(parts.compute, bus) + timing.operation_cycles;
+  return Larger(parts.compute, bus) + timing.overlap_loss * Smaller(parts.compute, bus);
 }
 
 }  // namespace
@@ -35,15 +30,18 @@ OperationModel::OperationModel(const target::Target& target, const Workload& wor
     : target_(target), workload_(workload), timing_(timing), variant_(VariantOf(target.npu)) {
   rate_ = variant_.array_rate(target.npu, workload, traversal, timing);
   element_cycles_ = variant_.output_cycles_per_element(target.npu, workload);
+  const Hwc& shape = workload.ofm.shape;
+  // The output stage takes one pixel at a time, and at most so many of its channels in a cycle.
+  const int64_t lanes =
+      timing.nominal || element_cycles_ >= 1 ? 1 : std::bit_floor(static_cast<uint32_t>(1 / element_cycles_));
+  elements_ = static_cast<double>(shape.h) * shape.w * AlignUp(shape.c, lanes);
   input_unit_ = timing.nominal && target.npu.isa == target::Isa::kU55 ? target.npu.micro_block : Hwc{1, 1, 1};
   if (MixesChannels(workload.function)) {
     const int64_t job_depth = variant_.channels_per_job(target.npu, workload, traversal);
     job_depth_ = std::min(job_depth, workload.ifm.shape.c);
-    jobs_per_block_ = CeilDiv(workload.ifm.shape.c, job_depth);
   }
   const bool streamed = IsElementwise(workload.function) || IsResize(workload.function);
   ForEachSubKernel(streamed ? Window{} : workload.window, [&](int64_t, double count) { sub_kernels_ += count; });
-  jobs_per_block_ *= sub_kernels_;
 
   ifm_ = FlowOf(workload.ifm.port, streamed ? Channel::kStreamedInput : Channel::kInput);
   if (workload.ifm2) ifm2_ = FlowOf(workload.ifm2->port, Channel::kStreamedInput);
@@ -54,7 +52,7 @@ OperationModel::OperationModel(const target::Target& target, const Workload& wor
 
 OperationModel::Flow OperationModel::FlowOf(int port, Channel channel) const {
   const target::Memory& memory = target_.memories[port];
-  return {port, static_cast<double>(memory.burst_bytes), PortCyclesPerByte(memory, timing_),
+  return {port, static_cast<double>(memory.burst_bytes), 1 / memory.bytes_per_cycle,
           1 / variant_.channel_bytes_per_cycle(target_.npu, memory, channel, timing_),
           static_cast<double>(channel == Channel::kOutput ? memory.write_latency : memory.read_latency)};
 }
@@ -211,36 +209,36 @@ Breakdown OperationModel::Evaluate(const Cut& rows, const Cut& columns, const Cu
   const double store = WriteOutput(rows, columns, depth, result);
   ReadWeights(rows.count * columns.count, result);
 
-  const Hwc& shape = workload_.ofm.shape;
   const double block_elements = rows.size * columns.size * depth.size;
-  const double elements = static_cast<double>(shape.h) * shape.w * shape.c;
-  const double whole_blocks = rows.share * columns.share * depth.share;
   const double block_array = ArrayCycles(rows.micro, columns.micro, depth.micro);
   double block_output = block_elements * element_cycles_;
-  // The scale reader has 256 bytes in flight, and a record has 10.
-  const double scale_cycles = workload_.scale_bytes > 0 ? 10 * scales_.latency / 256 : 0;
-  block_output = Larger(block_output, scale_cycles * depth.size);
   result.blocks = rows.count * columns.count * depth.count;
-
-  double issue = 0;
-  if (rate_.steps == 0) {
-    result.output = elements * element_cycles_;
-    issue = (Larger(fetch, store) * elements / block_elements + result.output) / 4;
-  } else {
-    result.array = timing_.nominal ? block_array * whole_blocks : WholeArrayCycles(rows, columns, depth);
-    result.output = timing_.nominal
-                        ? block_output * whole_blocks
-                        : Larger(elements * element_cycles_, scale_cycles * shape.c * rows.count * columns.count);
-    const double imbalance = result.blocks > 1 ? Larger(store - fetch, fetch - store) : 0;
-    issue = (result.array + result.output + imbalance * (timing_.nominal ? whole_blocks : result.blocks)) / 4;
-  }
-  result.latency = Larger(result.latency, issue);
-  result.compute = Larger(Larger(result.array, result.output), result.latency);
-  if (!double_buffered && !timing_.nominal) {
-    result.compute = Larger(result.compute, result.array + Larger(result.output, fetch * result.blocks));
-  }
-  result.total = Overlapped(result, timing_);
+  result.output = elements_ * element_cycles_;
   result.fill = fetch;
+
+  // However the stages overlap, Arm's estimator lets a block take no less than a quarter of their sum.
+  const double imbalance = result.blocks > 1 ? Larger(store - fetch, fetch - store) : 0;
+  double stages = 0;
+  if (rate_.steps == 0) {
+    stages = Larger(fetch, store) * elements_ / block_elements + result.output;
+  } else if (timing_.nominal) {
+    // A scale record has 10 bytes.
+    if (workload_.scale_bytes > 0)
+      block_output = Larger(block_output, 10 * depth.size * scales_.latency / kScaleQueueBytes);
+    const double whole_blocks = rows.share * columns.share * depth.share;
+    result.array = block_array * whole_blocks;
+    result.output = block_output * whole_blocks;
+    stages = result.array + result.output + imbalance * whole_blocks;
+  } else {
+    result.array = WholeArrayCycles(rows, columns, depth);
+    if (workload_.weight_bytes > 0) result.fill = Larger(fetch, weights_.latency);
+    if (!double_buffered)
+      result.latency = Larger(result.latency, result.array + Larger(result.output, fetch * result.blocks));
+    stages = result.array + result.output + imbalance * result.blocks;
+  }
+  result.latency = Larger(result.latency, stages / 4);
+  result.compute = Larger(Larger(result.array, result.output), result.latency);
+  result.total = Overlapped(result, timing_);
   result.drain = store + Smaller(block_array, block_output);
   return result;
 }
@@ -277,7 +275,7 @@ TransferCycles AnalyseDma(const target::Target& target, int source_port, int des
   const auto move = [&](int port, Channel channel) {
     const target::Memory& memory = target.memories[port];
     const double bytes = runs * (timing.nominal || runs == 1 ? run_bytes : Larger(run_bytes, memory.burst_bytes));
-    const double busy = bytes * PortCyclesPerByte(memory, timing);
+    const double busy = bytes / memory.bytes_per_cycle;
     const double bandwidth = VariantOf(target.npu).channel_bytes_per_cycle(target.npu, memory, channel, timing);
     result.port[port] += busy;
     result.transfer = Larger(result.transfer, Larger(timing.nominal ? busy : result.port[port], bytes / bandwidth));
@@ -289,7 +287,7 @@ TransferCycles AnalyseDma(const target::Target& target, int source_port, int des
 
 TransferCycles AnalyseCommands(const target::Target& target, double size_bytes, const Timing& timing) {
   const target::Memory& memory = target.memories[target.constant_port];
-  TransferCycles result{.transfer = size_bytes * PortCyclesPerByte(memory, timing)};
+  TransferCycles result{.transfer = size_bytes / memory.bytes_per_cycle};
   result.port[target.constant_port] = result.transfer;
   if (timing.nominal) return result;
   // The reader takes a word a cycle at most, and reads only so far ahead.

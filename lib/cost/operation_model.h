@@ -85,7 +85,7 @@ class OperationModel {
   Hwc input_unit_;
   double element_cycles_ = 0;  // In the output stage.
   double job_depth_ = 0;       // If the function mixes channels.
-  double jobs_per_block_ = 1;
+  double elements_ = 0;        // That the output stage handles.
   double sub_kernels_ = 0;
   Flow ifm_, ifm2_, ofm_, weights_, scales_;
 };

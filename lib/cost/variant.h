@@ -11,6 +11,8 @@
 namespace markeb::cost {
 
 inline constexpr int64_t kSubKernelExtent = 8;
+// How far ahead the scale records are read.
+inline constexpr double kScaleQueueBytes = 256;
 
 // A block of A micro-blocks in H x W and D in depth takes max(step_floor, A * micro_block_cycles) * steps * D cycles,
 // plus its bubbles.

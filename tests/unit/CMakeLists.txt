@@ -38,3 +38,8 @@ markeb_unit_test(sim)
 markeb_unit_test(report)
 markeb_unit_test(emit)
 markeb_unit_test(driver)
+
+# Not a test: tests/benchmark/calibrate.py drives it.
+add_executable(timing_probe ../benchmark/timing_probe.cc)
+target_link_libraries(timing_probe PRIVATE markeb_sim)
+markeb_compile_options(timing_probe)

@@ -103,8 +103,10 @@ double OutputCycles(const target::Npu& npu, const Workload& workload) {
   return workload.clamps ? std::max(cycles, kClamp[size]) : cycles;
 }
 
-double ChannelBandwidth(const target::Npu&, const target::Memory& memory, Channel, const Timing&) {
-  return memory.bytes_per_cycle;
+double ChannelBandwidth(const target::Npu& npu, const target::Memory& memory, Channel channel, const Timing& timing) {
+  if (timing.nominal || (channel != Channel::kWeights && channel != Channel::kScales)) return memory.bytes_per_cycle;
+  const double queue_bytes = channel == Channel::kWeights ? timing.weight_queue_bytes : kScaleQueueBytes;
+  return std::min(memory.bytes_per_cycle, npu.cores * queue_bytes / std::max<int64_t>(memory.read_latency, 1));
 }
 
 }  // namespace

@@ -257,6 +257,7 @@ double ChannelBandwidth(const target::Npu& npu, const target::Memory& memory, Ch
   double bytes_in_flight = 0.8 * (writes ? memory.max_writes : memory.max_reads) * memory.ports * memory.burst_bytes;
   if (!writes)
     bytes_in_flight = std::min(bytes_in_flight, 16.0 * kBufferWords[static_cast<int>(channel)][SizeIndex(npu)]);
+
   const int64_t latency = writes ? memory.write_latency : memory.read_latency;
   if (latency <= 0 || bytes_in_flight <= 0) return memory.bytes_per_cycle;
   return std::min(memory.bytes_per_cycle, 0.8 * bytes_in_flight / latency);
