@@ -42,10 +42,12 @@ void AddSpans(std::span<const Span> spans, Footprint& footprint) {
 // Whether each element of `input` is read only for the output element that is stored at the same address.
 bool IsElementForElement(const Kernel& reader, const FeatureMap& input, const Kernel& writer) {
   const Window& window = reader.window;
-  const bool pointwise = &input == &reader.ifm2
-                             ? reader.function != Function::kMatMul
-                             : !MixesChannels(reader.function) && !IsResize(reader.function) &&
-                                   window.y.taps * window.x.taps == 1 && window.upscale == Upscale::kNone;
+  const Function f = reader.function;
+  // A depth sum has its input's shape only if that has one channel.
+  const bool reads_in_place = (IsElementwise(f) || IsPool(f) || f == Function::kDepthwise) &&
+                              window.y.taps * window.x.taps == 1 && window.y.pad_before + window.x.pad_before == 0 &&
+                              window.y.stride * window.x.stride == 1 && window.upscale == Upscale::kNone;
+  const bool pointwise = &input == &reader.ifm2 ? f != Function::kMatMul : reads_in_place;
   const FeatureMap& output = writer.ofm;
   const Hwc& shape = input.shape;
   return pointwise && writer.order == StoreOrder::kHwc && shape == output.shape && input.layout == output.layout &&

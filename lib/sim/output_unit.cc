@@ -106,7 +106,7 @@ StatusOr<OutputUnit> OutputUnit::Create(const Kernel& kernel, const Machine& mac
   OutputUnit unit;
   unit.table_ = machine.View(kernel.activation.table);
   if (!kernel.per_channel) {
-    // The U85's AVERAGE takes only the rounding from OFM_SCALE.
+    // AVERAGE has divided already.
     unit.scalers_.emplace_back(kernel.function == Function::kAveragePool ? Scaling{} : kernel.ofm_scaling);
     return unit;
   }

@@ -50,13 +50,17 @@ void CheckConstantSpans(const target::Npu& npu, const Kernel& kernel, Recorder& 
   }
 }
 
-void CheckWindow(const Kernel& kernel, Recorder& r) {
+void CheckWindow(const target::Npu& npu, const Kernel& kernel, Recorder& r) {
   const Window& window = kernel.window;
   for (const WindowAxis* axis : {&window.y, &window.x}) {
     r.Require(axis->stride <= 3, kLimit, "the stride is %d; the most is 3", axis->stride);
     r.Require(axis->stride == 1 || window.upscale == Upscale::kNone, kLimit, "upscaling needs stride 1");
     r.Require(axis->dilation == 1 || HasWeights(kernel.function), kLimit, "only weights can be dilated");
-    r.Require(std::max(axis->pad_before, axis->pad_after) < axis->Extent(), kUnknownBehaviour,
+    // A U85 runs a large stride one tap at a time, so a sum may have a window that is all padding.
+    const bool may_be_empty =
+        npu.isa == target::Isa::kU85 &&
+        (HasWeights(kernel.function) || kernel.function == Function::kMatMul || kernel.function == Function::kSumPool);
+    r.Require(may_be_empty || std::max(axis->pad_before, axis->pad_after) < axis->Extent(), kUnknownBehaviour,
               "padding of %d and %d with a kernel of %d leaves a window without input", axis->pad_before,
               axis->pad_after, axis->Extent());
     r.Require(axis->pad_after <= 128, kLimit, "the padding is %d; the most is 128", axis->pad_after);
@@ -77,7 +81,7 @@ void CheckKernelRules(const target::Npu& npu, const Kernel& kernel, Recorder& r)
   CheckAddressing("IFM2", kernel.ifm2, true, r);
   CheckAddressing("OFM", kernel.ofm, false, r);
   CheckConstantSpans(npu, kernel, r);
-  CheckWindow(kernel, r);
+  CheckWindow(npu, kernel, r);
   r.Require(!IsBinary(kernel.function) || kernel.ifm.type == kernel.ifm2.type, kUnknownBehaviour,
             "the operands are %s and %s; they must have one type", NameOf(kernel.ifm.type), NameOf(kernel.ifm2.type));
   const Activation& activation = kernel.activation;

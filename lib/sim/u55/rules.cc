@@ -46,13 +46,19 @@ int64_t InputBanks(const target::Npu& npu, const Kernel& kernel) {
                            size == 4 ? granules.wide_input : granules.input);
 }
 
-int64_t AccumulatorBanks(const target::Npu& npu, const Kernel& kernel) {
+int64_t AccumulatorBanks(const target::Npu& npu, const Kernel& kernel, int64_t rows) {
   const Hwc& block = kernel.blocking.block;
-  const bool one_row = kernel.shape.h == 1 && kernel.window.y.taps == 1 && npu.micro_block.h == 2;
-  const int64_t count = (one_row ? 1 : block.h) * block.w * RoundUp(block.c, 8);
+  const int64_t count = rows * block.w * RoundUp(block.c, 8);
   const Granules granules = GranulesOf(npu);
   return kernel.wide_accumulator ? DoubleBufferBanks(5 * count, granules.wide_accumulator)
                                  : DoubleBufferBanks(4 * count, granules.accumulator);
+}
+
+// An OFM of one row needs one row of accumulators, but the last stripe of a taller one may keep the others' layout.
+int64_t AccumulatorStart(const target::Npu& npu, const Kernel& kernel, int64_t top) {
+  const int64_t whole_block = top - AccumulatorBanks(npu, kernel, kernel.blocking.block.h);
+  const bool one_row = kernel.shape.h == 1 && kernel.window.y.taps == 1 && npu.micro_block.h == 2;
+  return one_row && kernel.u55.accumulator_start != whole_block ? top - AccumulatorBanks(npu, kernel, 1) : whole_block;
 }
 
 void CheckShram(const target::Npu& npu, const Kernel& kernel, Recorder& r) {
@@ -61,7 +67,7 @@ void CheckShram(const target::Npu& npu, const Kernel& kernel, Recorder& r) {
   const int64_t banks = InputBanks(npu, kernel);
   const bool elementwise = IsElementwise(kernel.function);
   const int64_t input_end = elementwise ? top : kOutputBanks + banks;
-  const int64_t accumulator_start = elementwise ? top : top - AccumulatorBanks(npu, kernel);
+  const int64_t accumulator_start = elementwise ? top : AccumulatorStart(npu, kernel, top);
   const U55Settings& set = kernel.u55;
   r.Require(kOutputBanks + banks <= accumulator_start, kBlock,
             "the block needs %d banks for input and %d for accumulators, but there are %d", banks,

@@ -127,6 +127,11 @@ void CheckInputTypes(const Kernel& kernel, Recorder& r) {
   }
 }
 
+bool IsOneOver(const Scaling& scaling, int64_t count) {
+  const uint64_t quotient = (uint64_t{1} << scaling.shift) / count;
+  return scaling.multiplier >= quotient && scaling.multiplier <= quotient + (quotient >> 28);
+}
+
 void CheckOutputStage(const Kernel& kernel, Recorder& r) {
   const Function f = kernel.function;
   const Activation& activation = kernel.activation;
@@ -144,8 +149,9 @@ void CheckOutputStage(const Kernel& kernel, Recorder& r) {
   r.Expect(
       !kernel.wide_accumulator || kernel.per_channel || !UsesMacArray(f) || kernel.ofm_scaling.multiplier < 1 << 15,
       kUnknownBehaviour, "a global multiplier for 48-bit accumulators has more than 15 bits");
-  r.Require(f != kAveragePool || kernel.ofm_scaling.multiplier == uint64_t{1} << kernel.ofm_scaling.shift,
-            kUnknownBehaviour, "AVERAGE has a scale other than 1");
+  r.Require(f != kAveragePool || IsOneOver(kernel.ofm_scaling, 1) ||
+                IsOneOver(kernel.ofm_scaling, kernel.window.y.taps * kernel.window.x.taps),
+            kUnknownBehaviour, "AVERAGE has a scale that is neither 1 nor its own reciprocal");
   r.Require(f != kArgMaxPool || (kernel.ofm_scaling.multiplier == 1 && kernel.ofm_scaling.shift == 16 &&
                                  kernel.ofm_scaling.rounding == RoundMode::kFloor && !kernel.per_channel),
             kUnknownBehaviour, "ARGMAX keeps some of the low 16 bits of its accumulators");
@@ -153,9 +159,9 @@ void CheckOutputStage(const Kernel& kernel, Recorder& r) {
   r.Require(activation.entry_type == kernel.ofm.type, kLimit, "a table of %s is stored as %s",
             NameOf(activation.entry_type), NameOf(kernel.ofm.type));
   const bool saturates = activation.lookup == Lookup::kTanh || activation.lookup == Lookup::kSigmoid;
-  r.Require(saturates || (activation.clamps && activation.min >= MinOf(activation.index_type) &&
-                          activation.max <= MaxOf(activation.index_type)),
-            kUnknownBehaviour, "no clamp keeps the table's index in range");
+  r.Expect(saturates || (activation.clamps && activation.min >= MinOf(activation.index_type) &&
+                         activation.max <= MaxOf(activation.index_type)),
+           kUnknownBehaviour, "no clamp keeps the table's index in range");
 }
 
 void CheckMacOperation(const Kernel& kernel, Recorder& r) {
