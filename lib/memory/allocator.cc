@@ -1,0 +1,238 @@
+// Each buffer goes to the lowest offset that the buffers ranked before it leave free. The search changes ranks.
+#include "memory/allocator.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "support/math.h"
+
+namespace markeb::memory {
+namespace {
+
+// In buffers looked at: a fixed part, and a part for each buffer that is too high.
+constexpr int64_t kBaseWork = 400'000;
+constexpr int64_t kWorkPerOffender = 4'000;
+constexpr int64_t kMostWork = 20'000'000;
+
+class Allocator {
+ public:
+  Allocator(const Problem& problem, int64_t goal_bytes)
+      : problem_(problem),
+        goal_bytes_(goal_bytes),
+        count_(static_cast<int>(problem.requests.size())),
+        neighbours_(count_),
+        partners_(count_),
+        rank_(count_),
+        offsets_(count_),
+        queued_(count_) {
+    FindNeighbours();
+  }
+
+  StatusOr<std::vector<int64_t>> Run(const Context& context) {
+    // Large buffers first is the usual winner. Long-lived ones first suits skip connections, and time order chains.
+    std::vector<double> best_rank;
+    int64_t least_excess = 0;
+    for (int rule = 0; rule < 3 && (rule == 0 || least_excess > 0); ++rule) {
+      MARKEB_RETURN_IF_ERROR(context.Progress("allocate", 0));
+      for (int i = 0; i < count_; ++i) rank_[i] = FirstRank(request(i), rule);
+      PlaceAll();
+      if (rule > 0 && excess_ >= least_excess) continue;
+      least_excess = excess_;
+      best_rank = rank_;
+    }
+    if (best_rank != rank_) {
+      rank_ = best_rank;
+      PlaceAll();
+    }
+    MARKEB_RETURN_IF_ERROR(Search(context));
+    return best_;
+  }
+
+ private:
+  const Request& request(int i) const { return problem_.requests[i]; }
+  bool Before(int a, int b) const { return rank_[a] != rank_[b] ? rank_[a] < rank_[b] : a < b; }
+  int64_t ExcessOf(int i) const { return std::max<int64_t>(0, offsets_[i] + request(i).size_bytes - goal_bytes_); }
+
+  static double FirstRank(const Request& request, int rule) {
+    if (rule == 2) return static_cast<double>(request.live.begin);
+    return -static_cast<double>(request.size_bytes) * static_cast<double>(rule == 0 ? 1 : request.live.size());
+  }
+
+  uint32_t Random(size_t bound) {
+    seed_ = seed_ * 6364136223846793005U + 1442695040888963407U;
+    return static_cast<uint32_t>((seed_ >> 33) % bound);
+  }
+
+  std::vector<int> Sorted(auto less) const {
+    std::vector<int> order(count_);
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), less);
+    return order;
+  }
+
+  void FindNeighbours() {
+    std::vector<int> alive;
+    for (const int i : Sorted([&](int a, int b) { return request(a).live.begin < request(b).live.begin; })) {
+      std::erase_if(alive, [&](int other) { return request(other).live.end <= request(i).live.begin; });
+      neighbours_[i] = alive;
+      for (const int other : alive) neighbours_[other].push_back(i);
+      alive.push_back(i);
+    }
+    for (const Overlap& overlap : problem_.overlaps) {
+      partners_[overlap.input].push_back(&overlap);
+      partners_[overlap.output].push_back(&overlap);
+    }
+  }
+
+  // The offsets of `i` that `other` rules out lie strictly between the two ends of this range.
+  Range Forbidden(int i, int other) const {
+    const int64_t at = offsets_[other];
+    const int64_t spare = request(other).size_bytes - request(i).size_bytes;
+    for (const Overlap* overlap : partners_[i]) {
+      if (overlap->input == other) return {at - overlap->below_bytes, at + spare + overlap->above_bytes};
+      if (overlap->output == other) return {at + spare - overlap->above_bytes, at + overlap->below_bytes};
+    }
+    return {at - request(i).size_bytes, at + request(other).size_bytes};
+  }
+
+  int64_t LowestOffset(int i) {
+    forbidden_.clear();
+    for (const int other : neighbours_[i]) {
+      if (Before(other, i)) forbidden_.push_back(Forbidden(i, other));
+    }
+    work_ += static_cast<int64_t>(neighbours_[i].size()) + 1;
+    std::sort(forbidden_.begin(), forbidden_.end(), [](const Range& a, const Range& b) { return a.begin < b.begin; });
+    int64_t offset = 0;
+    for (const Range& range : forbidden_) {
+      if (offset <= range.begin) break;
+      offset = std::max(offset, RoundUp(range.end, request(i).alignment));
+    }
+    return offset;
+  }
+
+  void PlaceAll() {
+    excess_ = 0;
+    const std::vector<int> order = Sorted([&](int a, int b) { return Before(a, b); });
+    for (int position = 0; position < count_; ++position) rank_[order[position]] = position;
+    for (const int i : order) {
+      offsets_[i] = LowestOffset(i);
+      excess_ += ExcessOf(i);
+    }
+    KeepIfLowest();
+  }
+
+  void KeepIfLowest() {
+    work_ += count_ / 8;
+    const int64_t height = Height(problem_, offsets_);
+    if (!best_.empty() && height >= best_height_) return;
+    best_height_ = height;
+    best_ = offsets_;
+  }
+
+  void Move(int i, int64_t offset) {
+    excess_ -= ExcessOf(i);
+    offsets_[i] = offset;
+    excess_ += ExcessOf(i);
+    if (ExcessOf(i) > 0) offenders_.push_back(i);
+  }
+
+  // Gives `moved` a new rank and places again what that affects. Takes it back if the excess grows by over `slack`.
+  void TryRank(int moved, double rank, int64_t slack) {
+    const int64_t old_excess = excess_;
+    const double old_rank = std::exchange(rank_[moved], rank);
+    const auto later = [&](int a, int b) { return Before(b, a); };
+    const auto enqueue = [&](int i) {
+      if (queued_[i]) return;
+      queued_[i] = true;
+      queue_.push_back(i);
+      std::push_heap(queue_.begin(), queue_.end(), later);
+    };
+    undo_.clear();
+    enqueue(moved);
+    for (const int other : neighbours_[moved]) {
+      if (rank_[other] >= std::min(rank, old_rank)) enqueue(other);
+    }
+    while (!queue_.empty()) {
+      std::pop_heap(queue_.begin(), queue_.end(), later);
+      const int i = queue_.back();
+      queue_.pop_back();
+      queued_[i] = false;
+      const int64_t offset = LowestOffset(i);
+      if (offset == offsets_[i]) continue;
+      undo_.emplace_back(i, offsets_[i]);
+      Move(i, offset);
+      for (const int other : neighbours_[i]) {
+        if (Before(i, other)) enqueue(other);
+      }
+    }
+    if (excess_ < old_excess) KeepIfLowest();
+    if (excess_ <= old_excess + slack) return;
+    rank_[moved] = old_rank;
+    for (const auto& [i, offset] : undo_) Move(i, offset);
+  }
+
+  int PickOffender() {
+    while (true) {
+      const uint32_t pick = Random(offenders_.size());
+      const int offender = offenders_[pick];
+      offenders_[pick] = offenders_.back();
+      offenders_.pop_back();
+      if (ExcessOf(offender) == 0) continue;
+      offenders_.push_back(offender);
+      return offender;
+    }
+  }
+
+  Status Search(const Context& context) {
+    for (int i = 0; i < count_; ++i) {
+      if (ExcessOf(i) > 0) offenders_.push_back(i);
+    }
+    const int64_t most = std::min(kMostWork, kBaseWork + kWorkPerOffender * static_cast<int64_t>(offenders_.size()));
+    work_ = 0;
+    for (int64_t next_report = 0; excess_ > 0 && work_ < most; ++work_) {
+      if (work_ >= next_report) {
+        MARKEB_RETURN_IF_ERROR(context.Progress("allocate", static_cast<double>(work_) / static_cast<double>(most)));
+        next_report = work_ + 100'000;
+      }
+      // What pushes a buffer too high is itself or a few conflicts away.
+      int moved = PickOffender();
+      if (neighbours_[moved].empty()) continue;
+      const auto any_neighbour = [&](int i) { return neighbours_[i][Random(neighbours_[i].size())]; };
+      for (uint32_t hops = Random(4); hops > 0; --hops) moved = any_neighbour(moved);
+      const int passed = any_neighbour(moved);
+      const double step = (1 + Random(1000)) * static_cast<double>(count_) / 4000;
+      const int64_t slack = Random(16) == 0 ? excess_ / static_cast<int64_t>(1 + Random(4)) : 0;
+      TryRank(moved, rank_[passed] + (Before(passed, moved) ? -step : step), std::min(slack, goal_bytes_ / 8));
+    }
+    return OkStatus();
+  }
+
+  const Problem& problem_;
+  const int64_t goal_bytes_;
+  const int count_;
+  std::vector<std::vector<int>> neighbours_;  // Alive at the same time.
+  std::vector<std::vector<const Overlap*>> partners_;
+  std::vector<double> rank_;
+  std::vector<int64_t> offsets_;
+  int64_t excess_ = 0;          // Summed over the buffers that end above the goal.
+  std::vector<int> offenders_;  // Holds at least those.
+  std::vector<int64_t> best_;
+  int64_t best_height_ = 0;
+  int64_t work_ = 0;
+  uint64_t seed_ = 1;
+
+  // Scratch space, kept between steps.
+  std::vector<Range> forbidden_;
+  std::vector<int> queue_;
+  std::vector<bool> queued_;
+  std::vector<std::pair<int, int64_t>> undo_;
+};
+
+}  // namespace
+
+StatusOr<std::vector<int64_t>> Allocate(const Problem& problem, int64_t goal_bytes, const Context& context) {
+  return Allocator(problem, goal_bytes).Run(context);
+}
+
+}  // namespace markeb::memory

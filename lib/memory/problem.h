@@ -1,0 +1,39 @@
+// Memory allocation as a problem of its own, which knows nothing about networks.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "support/geometry.h"
+#include "support/status.h"
+
+namespace markeb::memory {
+
+struct Request {
+  int64_t size_bytes = 0;
+  Range live;
+  int64_t alignment = 16;
+};
+
+// Lets a buffer that is being written share bytes with one that is being used up. `output` either starts at least
+// `below_bytes` under the start of `input`, or ends at least `above_bytes` over its end.
+struct Overlap {
+  int input = 0;
+  int output = 0;
+  int64_t below_bytes = 0;
+  int64_t above_bytes = 0;
+};
+
+struct Problem {
+  std::vector<Request> requests;
+  std::vector<Overlap> overlaps;
+};
+
+// The first byte above every buffer.
+int64_t Height(const Problem& problem, std::span<const int64_t> offsets);
+
+// Checks a solution, sharing no code with the allocator.
+Status Validate(const Problem& problem, std::span<const int64_t> offsets);
+
+}  // namespace markeb::memory

@@ -1,0 +1,258 @@
+#include "packing/pack.h"
+
+#include <utility>
+
+#include "packing/chain.h"
+#include "packing/homes.h"
+#include "packing/kernel_list.h"
+#include "packing/storage_shape.h"
+
+namespace markeb::packing {
+namespace {
+
+class Packer {
+ public:
+  Packer(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu, const PackOptions& options)
+      : graph_(graph), cut_(cut), npu_(npu), options_(options), list_(npu, packed_), places_(graph.values.size()) {
+    homes_ = FindHomes(graph, cut, options.copy_distant_pieces, packed_.storages);
+  }
+
+  StatusOr<PackedGraph> Run() {
+    for (const ir::Node& node : graph_.nodes) AddSource(node);
+    packed_.segments = cut_.segments;
+    for (size_t index = 0; index < cut_.nodes.size(); ++index) {
+      packed_.segments[index].kernels.begin = static_cast<int64_t>(packed_.kernels.size());
+      MARKEB_RETURN_IF_ERROR(AddSegment(cut_.nodes[index]));
+      packed_.segments[index].kernels.end = static_cast<int64_t>(packed_.kernels.size());
+    }
+    for (const ir::ValueId input : graph_.inputs) packed_.inputs.push_back(places_[input.index].storage);
+    for (const ir::ValueId output : graph_.outputs) {
+      if (cut_.declared[output.index]) packed_.outputs.push_back(places_[output.index].storage);
+    }
+    if (options_.chain && npu_.isa == target::Isa::kU85) ChainKernels(packed_);
+    ShapeStorages(graph_, npu_, packed_);
+    return std::move(packed_);
+  }
+
+ private:
+  Storage& StorageOf(const Strided& place) { return packed_.storages[place.storage.index]; }
+  Strided Fresh(ir::ValueId value) { return Dense(AddStorage(graph_, value, packed_.storages), graph_.type(value)); }
+  Strided HomeOrFresh(ir::ValueId value) { return homes_[value.index] ? *homes_[value.index] : Fresh(value); }
+  const Strided& Make(ir::ValueId value) { return places_[value.index] = HomeOrFresh(value); }
+
+  void AddSource(const ir::Node& node) {
+    const auto* input = std::get_if<ir::Input>(&node.op);
+    const auto* constant = std::get_if<ir::Constant>(&node.op);
+    if (input == nullptr && constant == nullptr) return;
+    const ir::ValueId value = node.results[0];
+    Storage& storage = StorageOf(places_[value.index] = Fresh(value));
+    if (constant != nullptr) {
+      storage.role = Role::kConstant;
+      storage.data = constant->data;
+    } else {
+      storage.role = input->variable ? Role::kVariable : Role::kDeclared;
+      packed_.declared.push_back({value, places_[value.index].storage});
+    }
+  }
+
+  Status AddSegment(const std::vector<ir::NodeId>& nodes) {
+    // State changes last, when every view of its old value has been read.
+    for (const bool assigning : {false, true}) {
+      for (const ir::NodeId id : nodes) {
+        const ir::Node& node = graph_.node(id);
+        if (std::holds_alternative<ir::Assign>(node.op) != assigning) continue;
+        list_.source_op = node.source_op;
+        MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& op) { return Add(node, op); }, node.op));
+        for (const ir::ValueId result : node.results) {
+          if (cut_.declared[result.index]) MARKEB_RETURN_IF_ERROR(Declare(result));
+        }
+      }
+    }
+    return OkStatus();
+  }
+
+  Status MoveTo(ir::ValueId value, const Strided& place) {
+    MARKEB_RETURN_IF_ERROR(list_.AddCopy(places_[value.index], place));
+    places_[value.index] = place;
+    return OkStatus();
+  }
+
+  // The run-time sees only whole, dense storages in the arena.
+  Status Declare(ir::ValueId value) {
+    const Strided& place = places_[value.index];
+    const Storage& storage = StorageOf(place);
+    const bool usable =
+        storage.role == Role::kInternal || (storage.role == Role::kDeclared && !options_.distinct_outputs);
+    if (!usable || !IsDense(place) || storage.size_bytes != graph_.type(value).SizeBytes()) {
+      MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
+    }
+    if (StorageOf(place).role == Role::kInternal) StorageOf(place).value = value;
+    StorageOf(place).role = Role::kDeclared;
+    packed_.declared.push_back({value, place.storage});
+    return OkStatus();
+  }
+
+  // A copy stays only where the reader cannot keep the view.
+  StatusOr<Strided> Readable(ir::ValueId value) {
+    if (!HasContiguousChannels(places_[value.index])) MARKEB_RETURN_IF_ERROR(Gathered(value, HomeOrFresh(value)));
+    return places_[value.index];
+  }
+
+  StatusOr<Strided> Densely(ir::ValueId value) {
+    if (!IsDense(places_[value.index])) {
+      const std::optional<Strided>& home = homes_[value.index];
+      MARKEB_RETURN_IF_ERROR(Gathered(value, home && IsDense(*home) ? *home : Fresh(value)));
+    }
+    return places_[value.index];
+  }
+
+  // The copy counts towards the operator that made the view.
+  Status Gathered(ir::ValueId value, const Strided& place) {
+    const int reader = std::exchange(list_.source_op, graph_.node(graph_.value(value).producer).source_op);
+    const Status status = MoveTo(value, place);
+    list_.source_op = reader;
+    return status;
+  }
+
+  Status Add(const ir::Node& node, const ir::Opaque&) {
+    std::vector<Strided> inputs;
+    std::vector<Strided> outputs;
+    for (const ir::ValueId operand : node.operands) inputs.push_back(places_[operand.index]);
+    for (const ir::ValueId result : node.results) outputs.push_back(Make(result));
+    list_.AddCpuOperator(inputs, outputs);
+    return OkStatus();
+  }
+
+  Status Add(const ir::Node& node, const ir::Assign&) {
+    const Strided& state = places_[node.operands[0].index];
+    const ir::ValueId value = node.operands[1];
+    if (StorageOf(places_[value.index]).role == Role::kVariable) MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
+    return list_.AddCopy(places_[value.index], state);
+  }
+
+  Status AddWindowed(const ir::Node& node, Kernel kernel, int32_t input_zero_point) {
+    MARKEB_ASSIGN_OR_RETURN(const Strided input, Readable(node.operands[0]));
+    kernel.inputs = {{.stage = {.zero_point = input_zero_point}}};
+    return list_.AddForEachImage(kernel, input, Make(node.results[0]));
+  }
+
+  Status Add(const ir::Node& node, const ir::Conv& op) {
+    const int64_t depth = graph_.type(node.operands[0]).shape.back();
+    if (op.groups != 1 || (op.depthwise && op.filter->output_depth != depth)) return NotPrimitive();
+    const Function function = op.depthwise ? Function::kDepthwise : Function::kConvolution;
+    return AddWindowed(node, {.function = function, .window = op.window, .stage = &op.stage, .filter = op.filter.get()},
+                       op.input_zero_point);
+  }
+
+  Status Add(const ir::Node& node, const ir::Pool& op) {
+    return AddWindowed(node, {.function = op.function, .window = op.window, .stage = &op.stage}, op.input_zero_point);
+  }
+
+  Status Add(const ir::Node& node, const ir::Resize& op) {
+    return AddWindowed(node, {.function = op.function, .resize_y = op.y, .resize_x = op.x, .stage = &op.stage}, 0);
+  }
+
+  Status Add(const ir::Node& node, const ir::Convert& op) {
+    return list_.AddConversion(places_[node.operands[0].index], op.input_zero_point, op.stage, Make(node.results[0]));
+  }
+
+  Status Add(const ir::Node& node, const ir::Elementwise& op) {
+    std::vector<Strided> operands;
+    for (const ir::ValueId operand : node.operands) {
+      MARKEB_ASSIGN_OR_RETURN(operands.emplace_back(), Readable(operand));
+    }
+    return list_.AddElementwise(op, operands, Make(node.results[0]));
+  }
+
+  Status Add(const ir::Node& node, const ir::MatMul& op) {
+    MARKEB_ASSIGN_OR_RETURN(const Strided lhs, Readable(node.operands[0]));
+    MARKEB_ASSIGN_OR_RETURN(const Strided rhs, Readable(node.operands[1]));
+    return list_.AddMatMul(op, lhs, rhs, Make(node.results[0]));
+  }
+
+  Status Add(const ir::Node& node, const ir::Gather&) {
+    MARKEB_ASSIGN_OR_RETURN(const Strided values, Densely(node.operands[0]));
+    MARKEB_ASSIGN_OR_RETURN(const Strided indices, Densely(node.operands[1]));
+    return list_.AddIndexed(Engine::kGather, values, indices, Make(node.results[0]));
+  }
+
+  Status Add(const ir::Node& node, const ir::Scatter&) {
+    MARKEB_ASSIGN_OR_RETURN(const Strided indices, Densely(node.operands[1]));
+    MARKEB_ASSIGN_OR_RETURN(const Strided updates, Densely(node.operands[2]));
+    const Strided& result = Make(node.results[0]);
+    MARKEB_RETURN_IF_ERROR(list_.AddCopy(places_[node.operands[0].index], result));
+    return list_.AddIndexed(Engine::kScatter, updates, indices, result);
+  }
+
+  // Nothing changes the operand's own shape: a reshape is one more view of its storage.
+  Status Add(const ir::Node& node, const ir::Reshape&) {
+    const ir::ValueId operand = node.operands[0];
+    const ir::Dims& shape = graph_.type(node.results[0]).shape;
+    std::optional<Strided> view = Reshaped(places_[operand.index], shape);
+    if (!view) {
+      const std::optional<Strided>& home = homes_[operand.index];
+      MARKEB_RETURN_IF_ERROR(Gathered(operand, home && Reshaped(*home, shape) ? *home : Fresh(operand)));
+      view = Reshaped(places_[operand.index], shape);
+    }
+    places_[node.results[0].index] = *std::move(view);
+    return OkStatus();
+  }
+
+  Status Add(const ir::Node& node, const ir::Bitcast&) {
+    const ir::ValueId operand = node.operands[0];
+    const ir::Type& type = graph_.type(node.results[0]);
+    if (!Reinterpreted(places_[operand.index], type)) MARKEB_RETURN_IF_ERROR(Gathered(operand, Fresh(operand)));
+    places_[node.results[0].index] = *Reinterpreted(places_[operand.index], type);
+    return OkStatus();
+  }
+
+  Status Add(const ir::Node& node, const ir::Slice& op) {
+    places_[node.results[0].index] = Sliced(places_[node.operands[0].index], op, graph_.type(node.results[0]).shape);
+    return OkStatus();
+  }
+
+  Status Add(const ir::Node& node, const ir::Transpose& op) {
+    places_[node.results[0].index] = Transposed(places_[node.operands[0].index], op.permutation);
+    return OkStatus();
+  }
+
+  // Only the output side can run backwards.
+  Status Add(const ir::Node& node, const ir::Reverse& op) {
+    return list_.AddCopy(places_[node.operands[0].index], Reversed(Make(node.results[0]), op.axis));
+  }
+
+  Status Add(const ir::Node& node, const ir::Concat& op) {
+    const Strided& whole = Make(node.results[0]);
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Strided& piece = places_[node.operands[i].index];
+      const Strided place = Sliced(whole, op.places[i], piece.shape);
+      if (!SameElements(piece, place)) MARKEB_RETURN_IF_ERROR(list_.AddCopy(piece, place));
+    }
+    return OkStatus();
+  }
+
+  template <typename Op>
+  Status Add(const ir::Node&, const Op&) {
+    return NotPrimitive();
+  }
+
+  static Status NotPrimitive() { return Unsupported("it is not one hardware operation, and nothing expands it"); }
+
+  const ir::Graph& graph_;
+  const Segmentation& cut_;
+  const target::Npu& npu_;
+  const PackOptions& options_;
+  PackedGraph packed_;
+  KernelList list_;
+  std::vector<std::optional<Strided>> homes_;
+  std::vector<Strided> places_;  // Where each value made so far can be read.
+};
+
+}  // namespace
+
+StatusOr<PackedGraph> Pack(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu,
+                           const PackOptions& options) {
+  return Packer(graph, cut, npu, options).Run();
+}
+
+}  // namespace markeb::packing
