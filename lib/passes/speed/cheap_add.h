@@ -1,0 +1,14 @@
+// The U55 adds a third faster when both operands are scaled by 16-bit whole numbers. TFLite's scales are not of that
+// form, but with 8-bit inputs there are few enough sums to find factors that give the same result for every one.
+#pragma once
+
+#include <optional>
+
+#include "ir/ops.h"
+
+namespace markeb::passes {
+
+// An ADD or SUB with whole factors below 65536 that equals `op` on all 65,536 pairs of inputs, if the search finds one.
+std::optional<ir::Elementwise> WithWholeFactors(const ir::Elementwise& op, DataType input, DataType output);
+
+}  // namespace markeb::passes

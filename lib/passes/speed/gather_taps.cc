@@ -1,0 +1,226 @@
+#include "passes/speed/gather_taps.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "cost/cost.h"
+
+namespace markeb::passes {
+namespace {
+
+// Deeper inputs already fill the array.
+constexpr int64_t kShallowDepth = 8;
+constexpr int64_t kMostGatheredChannels = 64;
+// The registers of one more operation.
+constexpr int64_t kCommandBytes = 160;
+
+// One axis of a window, as a gathering of `gather.taps` neighbours followed by a window over the groups.
+struct AxisSplit {
+  WindowAxis gather;
+  WindowAxis rest;
+  int64_t groups = 0;
+  int64_t blank_taps = 0;  // Zero weights before the first real one.
+
+  int64_t size() const { return gather.taps; }
+};
+
+// Groups of `size` positions start every `step`. A group that is all padding becomes padding of the second window.
+AxisSplit SplitAxis(const WindowAxis& axis, int64_t inputs, int64_t size, int64_t step, int64_t blank_taps = 0) {
+  const int64_t outputs = ir::WindowOutputs(inputs, axis);
+  const int64_t pad = axis.pad_before + blank_taps;
+  AxisSplit split{.gather = {.taps = size, .stride = step}, .blank_taps = blank_taps};
+  split.rest = {.taps = CeilDiv(axis.taps + blank_taps, size), .stride = axis.stride / step};
+  if (split.rest.taps > 1) split.rest.dilation = size / step;
+  split.rest.pad_before = pad >= size ? (pad - size) / step + 1 : 0;
+  split.gather.pad_before = pad - split.rest.pad_before * step;
+
+  const int64_t needed = (outputs - 1) * split.rest.stride + split.rest.Extent() - split.rest.pad_before;
+  split.groups = std::min(needed, CeilDiv(inputs + split.gather.pad_before, step));
+  split.rest.pad_after = needed - split.groups;
+  split.gather.pad_after = std::max<int64_t>(0, (split.groups - 1) * step + size - split.gather.pad_before - inputs);
+  // The gathering may reach further than the second window needs.
+  split.groups = ir::WindowOutputs(inputs, split.gather);
+  return split;
+}
+
+bool IsSound(const AxisSplit& split, const WindowAxis& axis, int64_t inputs) {
+  const WindowAxis& rest = split.rest;
+  return split.groups > 0 && ir::WindowOutputs(split.groups, rest) == ir::WindowOutputs(inputs, axis) &&
+         std::max(rest.pad_before, rest.pad_after) < std::min<int64_t>(rest.Extent(), 32) && rest.Extent() <= 64 &&
+         std::max(split.gather.pad_before, split.gather.pad_after) < std::min<int64_t>(split.size(), 32);
+}
+
+// The first leaves the axis as it is.
+std::vector<AxisSplit> SplitsOf(const WindowAxis& axis, int64_t inputs) {
+  std::vector<AxisSplit> splits = {{.rest = axis, .groups = inputs}};
+  // The second window's dilation is the size over the step, and the hardware has only 1 and 2.
+  for (const int64_t size : {axis.stride, 2 * axis.stride, axis.taps}) {
+    if (size <= splits.back().size() || size > axis.taps) continue;
+    const AxisSplit split = SplitAxis(axis, inputs, size, axis.stride);
+    if (IsSound(split, axis, inputs)) splits.push_back(split);
+  }
+  return splits;
+}
+
+struct Split {
+  AxisSplit y;
+  AxisSplit x;
+  bool by_reshape = false;
+};
+
+cost::Access MapOf(const target::Target& target, const Hwc& shape, DataType type, Layout layout, int port) {
+  const int64_t pixel_bytes = shape.c * SizeOf(type);
+  return {type, layout, target.HasFastRegion() ? port : target.arena_port, shape, pixel_bytes};
+}
+
+class TapGatherer {
+ public:
+  TapGatherer(const target::Target& target, const ir::Type& input, const ir::Conv& conv, DataType output)
+      : target_(target),
+        conv_(conv),
+        input_type_(input.element),
+        output_type_(output),
+        input_{input.shape[1], input.shape[2], input.shape[3]},
+        output_{ir::WindowOutputs(input_.h, conv.window.y), ir::WindowOutputs(input_.w, conv.window.x),
+                conv.filter->output_depth} {}
+
+  std::optional<Split> Choose(bool dense_input) const {
+    const std::vector<Split> candidates = Candidates(dense_input);
+    if (candidates.empty()) return std::nullopt;
+    std::optional<Split> best;
+    // The model is not good enough to trust a smaller gain.
+    int64_t least = ConvCycles(input_, target_.arena_port, conv_.window, output_, output_type_) / 10 * 9;
+    for (const Split& split : candidates) {
+      const int64_t cycles = Cycles(split);
+      if (cycles >= least) continue;
+      least = cycles;
+      best = split;
+    }
+    return best;
+  }
+
+  ir::ValueId Build(ir::Builder& builder, ir::ValueId x, const Split& split) const {
+    const Hwc shape = Gathered(split);
+    const ir::ValueId gathered = split.by_reshape
+                                     ? builder.AddReshape(x, {builder.shape(x)[0], shape.h, shape.w, shape.c})
+                                     : builder.AddConv(x, GatheringConv(split), input_type_);
+    ir::Conv rest = conv_;
+    rest.window = {split.y.rest, split.x.rest};
+    rest.filter = RegroupedFilter(split);
+    return builder.AddConv(gathered, std::move(rest), output_type_);
+  }
+
+ private:
+  Hwc Gathered(const Split& split) const {
+    return {split.y.groups, split.x.groups, split.y.size() * split.x.size() * input_.c};
+  }
+
+  std::vector<Split> Candidates(bool dense_input) const {
+    std::vector<Split> candidates;
+    const std::vector<AxisSplit> rows = SplitsOf(conv_.window.y, input_.h);
+    const WindowAxis& axis = conv_.window.x;
+    if (dense_input && axis.stride > 1 && input_.w % axis.stride == 0) {
+      const int64_t blank_taps = RoundUp(axis.pad_before, axis.stride) - axis.pad_before;
+      AxisSplit columns = SplitAxis(axis, input_.w, axis.stride, axis.stride, blank_taps);
+      if (IsSound(columns, axis, input_.w)) candidates.push_back({rows[0], columns, true});
+    }
+    for (const AxisSplit& columns : SplitsOf(axis, input_.w)) {
+      for (const AxisSplit& row : rows) {
+        const Hwc shape = Gathered({row, columns});
+        // The gathered map must not set the peak of SRAM.
+        const bool small = 2 * shape.Elements() * SizeOf(input_type_) <= output_.Elements() * SizeOf(output_type_);
+        if (small && shape.c > input_.c && shape.c <= kMostGatheredChannels) candidates.push_back({row, columns});
+      }
+    }
+    return candidates;
+  }
+
+  int64_t Cycles(const Split& split) const {
+    const Hwc shape = Gathered(split);
+    const Window rest = {split.y.rest, split.x.rest};
+    if (split.by_reshape) return ConvCycles(shape, target_.arena_port, rest, output_, output_type_);
+    return ConvCycles(input_, target_.arena_port, {split.y.gather, split.x.gather}, shape, input_type_) +
+           cost::DmaCycles(target_, target_.constant_port, target_.cache_port, kCommandBytes + 16 * shape.c) +
+           ConvCycles(shape, target_.cache_port, rest, output_, output_type_);
+  }
+
+  // With the weights in SRAM.
+  int64_t ConvCycles(const Hwc& input, int input_port, const Window& window, const Hwc& output, DataType type) const {
+    const auto layout = [](const Hwc& shape) { return shape.c < kBrickDepth ? Layout::kNhwc : Layout::kBricks; };
+    const cost::Workload workload = {
+        .function = Function::kConvolution,
+        .window = window,
+        .ifm = MapOf(target_, input, input_type_, Layout::kNhwc, input_port),
+        .ofm = MapOf(target_, output, type, layout(output), target_.cache_port),
+        .wide_accumulator = cost::NeedsWideAccumulator(target_.npu, Function::kConvolution, input_type_),
+        .weight_bytes = window.y.taps * window.x.taps * input.c * output.c,
+        .scale_bytes = 10 * output.c,
+        .weight_port = target_.cache_port};
+    const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
+    if (!blocking) return int64_t{1} << 50;
+    const cost::Cycles cycles = cost::Estimate(target_, workload, *blocking);
+    return cycles.total + cycles.fill + cycles.drain;
+  }
+
+  // Padding reads as the zero point, and so comes out as it.
+  ir::Conv GatheringConv(const Split& split) const {
+    const int64_t depth = Gathered(split).c;
+    Filter filter = {depth, split.y.size(), split.x.size(), input_.c};
+    filter.values.resize(depth * depth);
+    for (int64_t channel = 0; channel < depth; ++channel) filter.values[channel * depth + channel] = 1;
+    filter.biases.resize(depth);
+    filter.scales.resize(depth);
+    return {.window = {split.y.gather, split.x.gather},
+            .input_zero_point = conv_.input_zero_point,
+            .filter = std::make_shared<const Filter>(std::move(filter)),
+            .stage = {.zero_point = conv_.input_zero_point}};
+  }
+
+  std::shared_ptr<const Filter> RegroupedFilter(const Split& split) const {
+    const Filter& source = *conv_.filter;
+    Filter filter = {source.output_depth, split.y.rest.taps, split.x.rest.taps, Gathered(split).c, {},
+                     source.biases,       source.scales};
+    filter.values.resize(filter.output_depth * filter.height * filter.width * filter.input_depth);
+    const int16_t* value = source.values.data();
+    for (int64_t output = 0; output < source.output_depth; ++output) {
+      for (int64_t y = 0; y < source.height; ++y) {
+        for (int64_t x = split.x.blank_taps; x < split.x.blank_taps + source.width; ++x, value += input_.c) {
+          const int64_t tap = (output * filter.height + y / split.y.size()) * filter.width + x / split.x.size();
+          const int64_t pixel = y % split.y.size() * split.x.size() + x % split.x.size();
+          std::copy_n(value, input_.c, &filter.values[tap * filter.input_depth + pixel * input_.c]);
+        }
+      }
+    }
+    return std::make_shared<const Filter>(std::move(filter));
+  }
+
+  const target::Target& target_;
+  const ir::Conv& conv_;
+  DataType input_type_;
+  DataType output_type_;
+  Hwc input_;
+  Hwc output_;
+};
+
+}  // namespace
+
+std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Target& target, ir::ValueId x,
+                                      const ir::Conv& conv, DataType output, bool dense_input) {
+  const ir::Type input = builder.type(x);
+  const Window& window = conv.window;
+  if (conv.depthwise || conv.groups != 1 || input.shape[3] > kShallowDepth || window.y.taps * window.x.taps == 1 ||
+      window.upscale != Upscale::kNone || window.y.dilation != 1 || window.x.dilation != 1) {
+    return std::nullopt;
+  }
+  // The gathered map is stored with the input's zero point.
+  const bool storable = SizeOf(input.element) == 1 ? conv.input_zero_point >= MinOf(input.element) &&
+                                                         conv.input_zero_point <= MaxOf(input.element)
+                                                   : input.element == DataType::kInt16 && conv.input_zero_point == 0;
+  if (!storable) return std::nullopt;
+  const TapGatherer gatherer(target, input, conv, output);
+  const std::optional<Split> split = gatherer.Choose(dense_input);
+  if (!split) return std::nullopt;
+  return gatherer.Build(builder, x, *split);
+}
+
+}  // namespace markeb::passes
