@@ -7,6 +7,34 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+# A unity build has one file for each module, so that a clash between local names shows at once.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+if(MARKEB_CCACHE)
+  # With relative paths, every checkout and build folder shares the cached objects.
+  find_program(MARKEB_CCACHE_PROGRAM ccache)
+  if(MARKEB_CCACHE_PROGRAM)
+    set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1
+                                    "${MARKEB_CCACHE_PROGRAM}")
+  endif()
+endif()
+
+if(MARKEB_SANITIZE)
+  add_compile_options(-O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS -fsanitize=${MARKEB_SANITIZE}
+                      -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${MARKEB_SANITIZE})
+endif()
+
+if(MARKEB_ABSEIL_SOURCE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # "Unique" symbols cannot be made local to the static library.
+  add_compile_options(-fno-gnu-unique)
+endif()
+
+if(EMSCRIPTEN)
+  # The C API turns a failed allocation into an error.
+  add_compile_options(-fexceptions)
+  add_link_options(-fexceptions)
+endif()
 
 function(markeb_compile_options target)
   # A fused multiply-add would make tables and scales depend on the host.
@@ -36,4 +64,7 @@ function(markeb_module name)
   target_include_directories(markeb_${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
   target_link_libraries(markeb_${name} PUBLIC ${ARG_USES} ${ARG_LINKS})
   markeb_compile_options(markeb_${name})
+  if(MARKEB_BUILD_FUZZERS)
+    target_compile_options(markeb_${name} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
 endfunction()

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# fuzz.sh [SECONDS [TARGET...]]: runs each fuzzer, by default all of them for 15 minutes, one after another.
+# An input that fails lands in build-sanitize/found/TARGET; once it is fixed, move it to tests/fuzz/regressions/TARGET.
+source "$(dirname "$0")/common.sh"
+
+seconds=${1:-900}
+targets=("${@:2}")
+((${#targets[@]})) || targets=(config weights ir stream tensor model fields archive tosa)
+
+require_python tests/requirements.txt
+configure_sanitized
+build build-sanitize "${targets[@]/#/fuzz_}"
+configure build
+build build markeb
+MARKEB_LIBRARY=build/lib/libmarkeb.so PYTHONPATH=capi/python:tests "$python" tests/fuzz/seeds.py build-sanitize/seeds
+
+for target in "${targets[@]}"; do
+  step "Fuzzing $target for $seconds s"
+  mkdir -p "$cache/corpus/$target" "build-sanitize/"{found,seeds}"/$target"
+  time "build-sanitize/bin/fuzz_$target" -max_total_time="$seconds" -timeout=30 -rss_limit_mb=4096 -malloc_limit_mb=2048 \
+    -verbosity=0 -print_final_stats=1 -artifact_prefix="build-sanitize/found/$target/" \
+    "$cache/corpus/$target" "build-sanitize/seeds/$target"
+done

@@ -1,0 +1,17 @@
+# Declares fuzz_<name>, and a test that replays the inputs kept in regressions/<name>.
+function(markeb_fuzzer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(fuzz_${name} ${ARG_SOURCES})
+  target_link_libraries(fuzz_${name} PRIVATE ${ARG_LINKS})
+  target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  markeb_compile_options(fuzz_${name})
+  file(GLOB inputs CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/regressions/${name}/*")
+  if(inputs)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} -timeout=30 ${inputs})
+  endif()
+endfunction()
+
+markeb_fuzzer(config SOURCES config.cc LINKS markeb_target)
+markeb_fuzzer(weights SOURCES weights.cc LINKS markeb_weights)
+markeb_fuzzer(ir SOURCES ir.cc LINKS markeb_ir)

@@ -1,0 +1,88 @@
+"""Holds the includes to the layers that docs/architecture.md describes."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# What each module may use directly. Use is transitive, and every module may use support.
+USES = {
+    "support": [],
+    "target": [],
+    "ir": [],
+    "memory": [],
+    "tflite": ["ir"],
+    "tosa": ["ir"],
+    "passes": ["ir", "target"],
+    "packing": ["ir", "target"],
+    "weights": ["target"],
+    "cost": ["target"],
+    "isa": ["target"],
+    "schedule": ["packing", "cost", "weights", "memory"],
+    "lowering": ["schedule", "isa"],
+    "sim": ["isa", "weights", "cost"],
+    "reference": ["tflite", "tosa"],
+    "report": ["schedule", "sim"],
+    "emit": ["schedule", "sim"],
+    "driver": ["reference", "passes", "lowering", "report", "emit"],
+}
+# The checkers must be able to disagree with what they check.
+BANS = {
+    "sim": ("ir/", "lowering/"),
+    "reference": ("passes/", "ir/", "tflite/import/"),
+}
+# A guest in its host's process.
+FORBIDDEN = (
+    r"#include <(iostream|fstream|filesystem|cassert|assert\.h)>"
+    r"|(?<![\w.>])(std::)?(f?printf|puts|abort|exit|getenv|fopen)\("
+)
+
+
+def sources(*folders):
+    paths = (path for folder in folders for path in (ROOT / folder).rglob("*"))
+    return sorted(path for path in paths if path.suffix in {".c", ".cc", ".h", ".hpp"})
+
+
+def module_includes(path):
+    headers = re.findall(r'^\s*#\s*include\s*["<]([^">]+)[">]', path.read_text(), re.MULTILINE)
+    return [header for header in headers if header.split("/")[0] in {*USES, ".."} and "/" in header]
+
+
+def reachable(module):
+    return {module, "support"}.union(*(reachable(used) for used in USES[module]))
+
+
+def violations(paths, allowed, bans=()):
+    return [
+        f"{path.relative_to(ROOT)} includes {header}"
+        for path in paths
+        for header in module_includes(path)
+        if header.split("/")[0] not in allowed or header.startswith(bans)
+    ]
+
+
+def test_every_module_has_a_layer():
+    assert {path.name for path in (ROOT / "lib").iterdir() if path.is_dir()} == set(USES)
+
+
+@pytest.mark.parametrize("module", USES)
+def test_a_module_includes_only_what_lies_below_it(module):
+    assert violations(sources(f"lib/{module}"), reachable(module), BANS.get(module, ())) == []
+
+
+def test_the_check_finds_an_include_from_above():
+    assert violations(sources("lib/lowering"), reachable("sim"))
+
+
+def test_the_c_api_stands_on_the_driver():
+    assert violations(sources("capi"), reachable("support") | {"driver"}) == []
+
+
+def test_callers_see_only_the_public_header():
+    assert violations(sources("capi/cli", "examples", "include"), set()) == []
+
+
+def test_the_library_does_not_print_exit_or_open_files():
+    assert [str(path) for path in sources("lib") if re.search(FORBIDDEN, path.read_text())] == []
