@@ -1,0 +1,170 @@
+#include "lowering/steps_to_operations.h"
+
+#include "lowering/command_writer.h"
+#include "packing/footprint.h"
+
+namespace markeb::lowering {
+
+int64_t ConstantPool::Append(ByteSpan bytes) {
+  const int64_t offset = RoundUp(static_cast<int64_t>(constants_.size()), target::kAlignment);
+  constants_.resize(offset);
+  constants_.insert(constants_.end(), bytes.begin(), bytes.end());
+  constants_.resize(RoundUp(static_cast<int64_t>(constants_.size()), target::kAlignment));
+  return offset;
+}
+
+int64_t ConstantPool::Share(ByteSpan bytes) {
+  const auto [entry, is_new] = shared_.emplace(Bytes(bytes.begin(), bytes.end()), 0);
+  if (is_new) entry->second = Append(bytes);
+  return entry->second;
+}
+
+StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants)
+    : plan_(plan),
+      npu_(npu),
+      pool_(constants),
+      weight_offsets_(plan.weights.size(), -1),
+      storage_offsets_(plan.buffers.size(), -1) {}
+
+const std::vector<NpuOperation>& StepLowerer::Lower(const schedule::Step& step) {
+  operations_.clear();
+  std::visit([&](const auto& each) { Add(each); }, step);
+  return operations_;
+}
+
+int64_t StepLowerer::WeightsOffset(int index) {
+  if (weight_offsets_[index] < 0) weight_offsets_[index] = pool_.Append(plan_.weights[index].bytes);
+  return weight_offsets_[index];
+}
+
+Span StepLowerer::TableOf(const OutputStage& stage) {
+  if (stage.lookup == Lookup::kNone) return {};
+  const auto [entry, is_new] = tables_.emplace(&stage, Span{});
+  if (is_new) {
+    const Bytes image = TableImage(npu_, stage);
+    if (!image.empty())
+      entry->second = {target::kConstantRegion, pool_.Share(image), static_cast<int64_t>(image.size())};
+  }
+  return entry->second;
+}
+
+FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, int round) {
+  const packing::Storage& storage = plan_.graph->storage(view.storage);
+  const schedule::Buffer& buffer = plan_.buffers[view.storage.index];
+  int64_t start = buffer.offset;
+  if (storage.role == packing::Role::kConstant) {
+    int64_t& offset = storage_offsets_[view.storage.index];
+    if (offset < 0) offset = pool_.Share(*storage.data);
+    start = offset;
+  }
+  const int64_t element_bytes = SizeOf(view.type);
+  const int64_t dense_row_bytes = storage.RowBytes(Layout::kNhwc);
+  const int64_t row_bytes = storage.RowBytes(buffer.layout);
+  const int64_t slot = buffer.Slot(view.OffsetOf(box.begin) / dense_row_bytes, round);
+  int64_t within_row = view.OffsetOf(box.begin) % dense_row_bytes;
+
+  FeatureMap map{view.type, buffer.layout, box.size, buffer.region, 0, view.stride_y, view.stride_x, element_bytes};
+  if (buffer.layout == Layout::kBricks) {
+    const int64_t pixel_bytes = storage.shape.c * element_bytes;
+    const int64_t row_step = view.shape.h > 1 ? view.stride_y / dense_row_bytes : 1;
+    map.stride_x = kBrickDepth * element_bytes;
+    map.stride_c = storage.shape.w * map.stride_x;
+    map.stride_y = row_step * row_bytes;
+    within_row = within_row % pixel_bytes / map.stride_x * map.stride_c + within_row / pixel_bytes * map.stride_x;
+    if (buffer.ring_rows > 0 && slot + (box.size.h - 1) * row_step >= buffer.ring_rows) {
+      map.wrap_row = CeilDiv(buffer.ring_rows - slot, row_step);
+      map.wrap_base = start + (slot + map.wrap_row * row_step - buffer.ring_rows) * row_bytes + within_row;
+    }
+  }
+  map.base = start + slot * row_bytes + within_row;
+  return map;
+}
+
+Operand StepLowerer::OperandOf(const schedule::Compute& step, size_t index) {
+  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  const packing::Operand& input = kernel.inputs[index];
+  if (input.scalar) return {{.type = input.view.type, .shape = {1, 1, 1}}, input.stage, input.scalar};
+  return {MapOf(input.view, packing::Footprint(kernel, index, step.box).box, step.round), input.stage};
+}
+
+void StepLowerer::SetOutput(const schedule::Compute& step, KernelOperation& operation) {
+  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  FeatureMap& ofm = operation.ofm = MapOf(kernel.output(), packing::StoredBox(kernel, step.box), step.round);
+  operation.order = kernel.order;
+  if (npu_.isa != target::Isa::kU55 || kernel.order == StoreOrder::kHwc) return;
+  // The U55 reverses by starting at the far end, with a negative stride.
+  const bool rows = kernel.order == StoreOrder::kReverseH;
+  int64_t& stride = rows ? ofm.stride_y : ofm.stride_x;
+  ofm.base += ((rows ? ofm.shape.h : ofm.shape.w) - 1) * stride;
+  stride = -stride;
+  operation.order = StoreOrder::kHwc;
+}
+
+void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& operation) {
+  const weights::Encoded& encoded = plan_.weights[step.weights];
+  const int region = step.weights_offset ? plan_.sram_region : target::kConstantRegion;
+  const int64_t start = step.weights_offset ? *step.weights_offset : WeightsOffset(step.weights);
+  for (const Range& range : encoded.weights) operation.weights.push_back({region, start + range.begin, range.size()});
+  for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
+  operation.weight_format = step.weight_format;
+}
+
+void StepLowerer::Add(const schedule::LoadWeights& load) {
+  const auto size_bytes = static_cast<int64_t>(plan_.weights[load.weights].bytes.size());
+  operations_.emplace_back(CopyOperation{{target::kConstantRegion, WeightsOffset(load.weights), size_bytes},
+                                         {plan_.sram_region, load.offset, size_bytes}});
+}
+
+void StepLowerer::AddIndexedCopy(const packing::Kernel& kernel) {
+  const auto span = [&](const packing::View& view) {
+    const FeatureMap map = MapOf(view, {{}, view.shape}, 0);
+    return Span{map.region, map.base, view.shape.Elements() * SizeOf(view.type)};
+  };
+  const packing::View& source = kernel.inputs[0].view;
+  const packing::View& indices = kernel.inputs[1].view;
+  operations_.emplace_back(IndexedCopyOperation{kernel.engine == packing::Engine::kScatter, span(source),
+                                                span(kernel.output()), span(indices), indices.type, indices.shape.h,
+                                                source.shape.c * SizeOf(source.type)});
+}
+
+void StepLowerer::AddLinks(const schedule::Compute& step, const KernelOperation& head) {
+  const std::vector<packing::Link>& links = plan_.graph->kernels[step.kernel].links;
+  for (size_t index = 0; index < links.size(); ++index) {
+    const packing::Link& link = links[index];
+    const FeatureMap between{.type = link.input_type, .shape = head.shape, .chain_buffer = static_cast<int>(index)};
+    std::get<KernelOperation>(operations_.back()).ofm = between;
+    KernelOperation operation{.function = link.function,
+                              .ifm = {between, link.input_stage},
+                              .reversed_operands = link.reversed_operands,
+                              .shape = head.shape,
+                              .ofm = head.ofm,
+                              .stage = link.stage,
+                              .table = TableOf(*link.stage),
+                              .blocking = head.blocking};
+    if (link.other >= 0) operation.ifm2 = OperandOf(step, link.other);
+    operations_.emplace_back(std::move(operation));
+  }
+}
+
+void StepLowerer::Add(const schedule::Compute& step) {
+  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  if (kernel.engine != packing::Engine::kNpu) return AddIndexedCopy(kernel);
+  const packing::Reach reach = packing::Footprint(kernel, 0, step.box);
+  KernelOperation operation{.function = kernel.function,
+                            .window = reach.window,
+                            .resize_y = reach.resize_y,
+                            .resize_x = reach.resize_x,
+                            .ifm = OperandOf(step, 0),
+                            .reversed_operands = kernel.reversed_operands,
+                            .shape = step.box.size,
+                            .stage = kernel.stage,
+                            .table = TableOf(*kernel.stage),
+                            .blocking = step.blocking};
+  if (kernel.OwnInputCount() == 2) operation.ifm2 = OperandOf(step, 1);
+  SetOutput(step, operation);
+  if (step.weights >= 0) SetWeights(step, operation);
+  operations_.emplace_back(operation);
+  AddLinks(step, operation);
+}
+
+}  // namespace markeb::lowering

@@ -1,0 +1,56 @@
+// From high-level steps to NPU operations. This is the only place where a view's coordinates become addresses.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "lowering/npu_operation.h"
+#include "schedule/plan.h"
+#include "target/npu.h"
+
+namespace markeb::lowering {
+
+// Lays out region 0 in the order of first use, storing equal maps and tables once.
+class ConstantPool {
+ public:
+  explicit ConstantPool(Bytes& constants) : constants_(constants) {}
+
+  int64_t Append(ByteSpan bytes);
+  int64_t Share(ByteSpan bytes);
+
+ private:
+  Bytes& constants_;
+  std::map<Bytes, int64_t> shared_;
+};
+
+class StepLowerer {
+ public:
+  StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants);
+
+  // One operation, or one for each link of a chain. The result lasts until the next call.
+  const std::vector<NpuOperation>& Lower(const schedule::Step& step);
+
+ private:
+  void Add(const schedule::LoadWeights& load);
+  void Add(const schedule::Compute& step);
+  void AddIndexedCopy(const packing::Kernel& kernel);
+  void AddLinks(const schedule::Compute& step, const KernelOperation& head);
+
+  FeatureMap MapOf(const packing::View& view, const Box& box, int round);
+  Operand OperandOf(const schedule::Compute& step, size_t index);
+  void SetOutput(const schedule::Compute& step, KernelOperation& operation);
+  void SetWeights(const schedule::Compute& step, KernelOperation& operation);
+  int64_t WeightsOffset(int index);
+  Span TableOf(const OutputStage& stage);
+
+  const schedule::Plan& plan_;
+  const target::Npu& npu_;
+  ConstantPool pool_;
+  // Offsets in region 0, or -1 until the first use.
+  std::vector<int64_t> weight_offsets_;
+  std::vector<int64_t> storage_offsets_;
+  std::map<const OutputStage*, Span> tables_;
+  std::vector<NpuOperation> operations_;
+};
+
+}  // namespace markeb::lowering

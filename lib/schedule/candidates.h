@@ -1,0 +1,36 @@
+// The ways to run each stretch of kernels that are worth considering, with the SRAM that each needs.
+#pragma once
+
+#include <vector>
+
+#include "schedule/cascade.h"
+#include "support/context.h"
+
+namespace markeb::schedule {
+
+// What the candidates with one last kernel and one pace have in common.
+struct Trial {
+  double pace = 1;
+  std::vector<Stripes> stripes;  // [last - kernel]
+  std::vector<Ring> rings;       // A candidate has those that are first written inside it.
+};
+
+struct Candidate {
+  int first = 0;
+  int last = 0;
+  int trial = -1;          // -1: one kernel, in one piece.
+  int64_t sram_bytes = 0;  // Everything alive, weights aside.
+  // With this much SRAM its kernels run at least as well one by one.
+  int64_t pointless_from_bytes = 0;
+};
+
+struct Candidates {
+  std::vector<Trial> trials;
+  std::vector<Candidate> all;   // In order of `last`.
+  int64_t smallest_bytes = 0;   // Of the best way through all the kernels.
+  int64_t unstriped_bytes = 0;  // Of running each in one piece.
+};
+
+StatusOr<Candidates> FindCandidates(const Setting& setting, RowMaps& maps, const Context& context);
+
+}  // namespace markeb::schedule

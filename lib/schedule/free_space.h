@@ -1,0 +1,60 @@
+// Sets of free address ranges.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "support/geometry.h"
+
+namespace markeb::schedule {
+
+class FreeSpace {
+ public:
+  explicit FreeSpace(int64_t size_bytes = 0) : gaps_{{0, size_bytes}} {}
+
+  // `taken` is sorted by its ranges' starts.
+  static FreeSpace Around(const std::vector<Range>& taken, int64_t size_bytes) {
+    FreeSpace space;
+    space.gaps_.clear();
+    int64_t from = 0;
+    for (const Range& range : taken) {
+      if (range.begin > from) space.gaps_.push_back({from, std::min(range.begin, size_bytes)});
+      from = std::max(from, range.end);
+    }
+    if (from < size_bytes) space.gaps_.push_back({from, size_bytes});
+    return space;
+  }
+
+  void Take(const Range& range) { Intersect(Around({range}, std::numeric_limits<int64_t>::max())); }
+
+  void Intersect(const FreeSpace& other) {
+    std::vector<Range> both;
+    auto theirs = other.gaps_.begin();
+    for (auto ours = gaps_.begin(); ours != gaps_.end() && theirs != other.gaps_.end();) {
+      const Range common{std::max(ours->begin, theirs->begin), std::min(ours->end, theirs->end)};
+      if (!common.empty()) both.push_back(common);
+      if (ours->end < theirs->end) {
+        ++ours;
+      } else {
+        ++theirs;
+      }
+    }
+    gaps_ = std::move(both);
+  }
+
+  // The start of the smallest gap that is large enough.
+  std::optional<int64_t> Find(int64_t size_bytes) const {
+    const Range* best = nullptr;
+    for (const Range& gap : gaps_) {
+      if (gap.size() >= size_bytes && (best == nullptr || gap.size() < best->size())) best = &gap;
+    }
+    return best != nullptr ? std::optional(best->begin) : std::nullopt;
+  }
+
+ private:
+  std::vector<Range> gaps_;
+};
+
+}  // namespace markeb::schedule

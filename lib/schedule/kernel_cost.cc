@@ -1,0 +1,225 @@
+#include "schedule/kernel_cost.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "cost/cost.h"
+#include "packing/footprint.h"
+
+namespace markeb::schedule {
+namespace {
+
+using packing::Kernel;
+
+constexpr int64_t kScaleRecordBytes = 10;
+
+auto Content(const Filter& f) {
+  return std::tie(f.output_depth, f.height, f.width, f.input_depth, f.biases, f.scales, f.values);
+}
+
+cost::Access AccessOf(const packing::View& view, const Hwc& shape, const Situation& situation, size_t slot) {
+  const uint32_t place = situation.places >> (2 * slot);
+  return {view.type, (place & 2) != 0 ? Layout::kBricks : Layout::kNhwc, static_cast<int>(place & 1), shape,
+          view.stride_x};
+}
+
+cost::Access InputAccess(const Kernel& kernel, size_t operand, const Box& box, const Situation& situation) {
+  const packing::Operand& input = kernel.inputs[operand];
+  cost::Access access = AccessOf(input.view, packing::Footprint(kernel, operand, box).box.size, situation, operand + 1);
+  access.in_memory = !input.scalar;
+  return access;
+}
+
+// Whole factors of 16 bits take the output stage's quicker path.
+bool NeedsWideScale(const InputStage& stage) {
+  return stage.scale.shift > 0 || (int64_t{stage.scale.multiplier} << stage.left_shift) > 0xFFFF;
+}
+
+void SetOutputStage(const OutputStage& stage, cost::Workload& workload) {
+  workload.lookup = stage.lookup;
+  workload.clamps = stage.min > MinOf(workload.ofm.type) || stage.max < MaxOf(workload.ofm.type);
+}
+
+// The kernel's own operation, without its links.
+cost::Workload HeadWorkload(const target::Npu& npu, const Kernel& kernel, const Box& box, const Situation& situation) {
+  cost::Workload workload{kernel.function, packing::Footprint(kernel, 0, box).window, kernel.resize_y, kernel.resize_x};
+  workload.ifm = InputAccess(kernel, 0, box, situation);
+  if (box.size.h < kernel.shape.h && !IsElementwise(kernel.function) && !IsResize(kernel.function)) {
+    // One blocking serves every stripe, so it is chosen for one that is not padded.
+    workload.ifm.shape.h += workload.window.y.pad_before + workload.window.y.pad_after;
+    workload.window.y.pad_before = workload.window.y.pad_after = 0;
+  }
+  if (kernel.OwnInputCount() == 2) workload.ifm2 = InputAccess(kernel, 1, box, situation);
+  workload.ofm = AccessOf(kernel.output(), box.size, situation, 0);
+  if (!kernel.links.empty()) {
+    workload.ofm.type = kernel.links.front().input_type;
+    workload.ofm.in_memory = false;
+  }
+  workload.order = kernel.order;
+  workload.wide_accumulator = cost::NeedsWideAccumulator(npu, kernel.function, workload.ifm.type);
+  workload.scales_operands = std::any_of(kernel.inputs.begin(), kernel.inputs.end(),
+                                         [](const packing::Operand& input) { return NeedsWideScale(input.stage); });
+  SetOutputStage(*kernel.stage, workload);
+  return workload;
+}
+
+cost::Workload LinkWorkload(const Kernel& kernel, size_t index, const Box& box, const Situation& situation) {
+  const packing::Link& link = kernel.links[index];
+  cost::Workload workload{link.function};
+  workload.ifm = {.type = link.input_type, .shape = box.size, .in_memory = false};
+  if (link.other >= 0) workload.ifm2 = InputAccess(kernel, link.other, box, situation);
+  workload.ofm = AccessOf(kernel.output(), box.size, situation, 0);
+  if (index + 1 < kernel.links.size()) {
+    workload.ofm.type = kernel.links[index + 1].input_type;
+    workload.ofm.in_memory = false;
+  }
+  SetOutputStage(*link.stage, workload);
+  return workload;
+}
+
+weights::Traversal TraversalOf(const cost::Workload& workload, const target::Blocking& blocking) {
+  return {.depthwise = workload.function == Function::kDepthwise,
+          .part_kernel_first = blocking.part_kernel_first,
+          .input_bytes = SizeOf(workload.ifm.type),
+          .wide_accumulator = workload.wide_accumulator,
+          .block_depth = blocking.block.c,
+          .micro_block_depth = blocking.micro_block.c,
+          .dilation_y = workload.window.y.dilation,
+          .dilation_x = workload.window.x.dilation,
+          .stride_y = workload.window.y.stride,
+          .stride_x = workload.window.x.stride,
+          .format = workload.weight_format};
+}
+
+// With what stays exposed of the refill, when about half of the blocks may overlap a neighbour's.
+int64_t WithRefill(const cost::Cycles& cycles) {
+  const int64_t overlapped = std::min<int64_t>(2, cycles.total / std::max<int64_t>(1, 2 * cycles.block)) * cycles.block;
+  return cycles.total + std::max<int64_t>(0, cycles.fill + cycles.drain - overlapped);
+}
+
+}  // namespace
+
+KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options)
+    : graph_(graph), target_(target), options_(options), known_(graph.kernels.size()) {
+  const auto less = [](const Filter* a, const Filter* b) { return a != b && Content(*a) < Content(*b); };
+  std::map<const Filter*, int, decltype(less)> indices(less);
+  for (const Kernel& kernel : graph.kernels) {
+    int index = -1;
+    if (kernel.filter != nullptr) {
+      index = indices.emplace(kernel.filter, static_cast<int>(filters_.size())).first->second;
+      if (static_cast<size_t>(index) == filters_.size()) filters_.push_back({kernel.filter});
+      ++filters_[index].users;
+    }
+    filter_of_.push_back(index);
+  }
+  formats_.resize(filters_.size());
+}
+
+Status KernelCosts::MeasureFilters(const Context& context) {
+  for (FilterInfo& info : filters_) {
+    MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
+    info.statistics = weights::Measure(*info.filter);
+  }
+  return OkStatus();
+}
+
+int64_t KernelCosts::LoadCycles(int64_t bytes) const {
+  return cost::DmaCycles(target_, target_.constant_port, target_.cache_port, bytes);
+}
+
+int64_t KernelCosts::FetchCycles(int64_t bytes) const {
+  return static_cast<int64_t>(static_cast<double>(bytes) / target_.memories[target_.constant_port].bytes_per_cycle);
+}
+
+Timing KernelCosts::Compute(int index, const Situation& situation, target::WeightFormat format) const {
+  const Kernel& kernel = graph_.kernels[index];
+  Timing timing;
+  if (kernel.engine != packing::Engine::kNpu) {
+    const packing::View& moved = kernel.engine == packing::Engine::kScatter ? kernel.inputs[0].view : kernel.output();
+    timing.direct_cycles = timing.buffered_cycles =
+        cost::DmaCycles(target_, static_cast<int>(situation.places >> 2 & 1), static_cast<int>(situation.places & 1),
+                        moved.shape.h * moved.stride_y);
+    return timing;
+  }
+  const int64_t top = RoundDown((kernel.shape.h - situation.rows) / 2, packing::RowGranule(kernel));
+  const Box box{{top, 0, 0}, {situation.rows, kernel.shape.w, situation.depth}};
+  cost::Workload workload = HeadWorkload(target_.npu, kernel, box, situation);
+  workload.weight_format = format;
+  workload.weight_port = situation.weights_in_sram ? target_.cache_port : target_.constant_port;
+
+  const auto set_weights = [&](const target::Blocking& blocking) {
+    if (kernel.filter == nullptr) return;
+    const weights::Statistics& statistics = filters_[filter_of_[index]].statistics;
+    timing.traversal = TraversalOf(workload, blocking);
+    timing.weight_bytes =
+        weights::EstimateBytes(target_.npu, *kernel.filter, statistics, situation.depth, timing.traversal);
+    workload.scale_bytes = kScaleRecordBytes * situation.depth;
+    workload.weight_bytes = std::max<int64_t>(16, timing.weight_bytes - workload.scale_bytes);
+    workload.zero_weight_share = statistics.zero_share;
+  };
+  // The size depends a little on the blocking, which depends on the size.
+  const bool shallow = kernel.function == Function::kConvolution && workload.ifm.shape.c <= 16;
+  set_weights({{1, 1, 64}, target_.npu.micro_block, shallow && kernel.window.x.taps * kernel.window.y.taps > 1});
+  const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
+  if (!blocking) return {.fits = false};
+  timing.blocking = *blocking;
+  set_weights(*blocking);
+  timing.weight_reads = CeilDiv(box.size.h, blocking->block.h) * CeilDiv(box.size.w, blocking->block.w);
+
+  const auto estimate = [&](int weight_port) {
+    workload.weight_port = weight_port;
+    cost::Cycles cycles = cost::Estimate(target_, workload, *blocking);
+    // The links share the output stage, which works beside the MAC array.
+    int64_t output_stage = IsElementwise(kernel.function) ? cycles.compute : 0;
+    for (size_t link = 0; link < kernel.links.size(); ++link) {
+      const cost::Cycles more = cost::Estimate(target_, LinkWorkload(kernel, link, box, situation), *blocking);
+      output_stage += more.compute;
+      for (const int port : {0, 1}) cycles.port[port] += more.port[port];
+      cycles.total = std::max({cycles.total, output_stage, cycles.port[0], cycles.port[1]});
+    }
+    return std::pair(WithRefill(cycles), cycles.port[target_.constant_port]);
+  };
+  const auto direct = estimate(target_.constant_port);
+  std::tie(timing.direct_cycles, timing.direct_flash_cycles) = direct;
+  std::tie(timing.buffered_cycles, timing.buffered_flash_cycles) =
+      kernel.filter != nullptr ? estimate(target_.cache_port) : direct;
+  return timing;
+}
+
+// One format for each filter, chosen for its first kernel in one piece.
+target::WeightFormat KernelCosts::FormatOf(int index, const Situation& situation) {
+  const Kernel& kernel = graph_.kernels[index];
+  if (kernel.filter == nullptr || kernel.function == Function::kDepthwise) return {};
+  std::optional<target::WeightFormat>& chosen = formats_[filter_of_[index]];
+  if (chosen) return *chosen;
+  chosen.emplace();
+  const Situation whole{static_cast<int32_t>(kernel.shape.h), static_cast<int32_t>(kernel.shape.c), true,
+                        situation.places};
+  const auto score = [&](target::WeightFormat format) {
+    const Timing timing = Compute(index, whole, format);
+    const int64_t load = FetchCycles(timing.weight_bytes);
+    // The second term puts a price on flash.
+    return timing.fits ? std::max(timing.buffered_cycles, load) + timing.weight_bytes / 4
+                       : std::numeric_limits<int64_t>::max();
+  };
+  std::optional<int64_t> best;
+  for (const target::WeightFormat format : {target::WeightFormat{true, false}, {false, true}, {true, true}}) {
+    if ((format.fast && !options_.fast_weights) || (format.sparse && !options_.sparse_weights)) continue;
+    if (!weights::CanUse(target_.npu, filters_[filter_of_[index]].statistics, false, format)) continue;
+    if (!best) best = score({});
+    if (const int64_t cycles = score(format); cycles < *best) std::tie(best, chosen) = std::pair(cycles, format);
+  }
+  return *chosen;
+}
+
+const Timing& KernelCosts::Of(int kernel, const Situation& situation) {
+  for (const auto& [known, timing] : known_[kernel]) {
+    if (known == situation) return *timing;
+  }
+  timings_.push_back(Compute(kernel, situation, FormatOf(kernel, situation)));
+  known_[kernel].emplace_back(situation, &timings_.back());
+  return timings_.back();
+}
+
+}  // namespace markeb::schedule

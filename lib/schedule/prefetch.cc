@@ -1,0 +1,297 @@
+#include "schedule/prefetch.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "schedule/free_space.h"
+
+namespace markeb::schedule {
+namespace {
+
+// How many changes of the free space one load may look back over.
+constexpr int kLookBack = 96;
+constexpr int64_t kStepCommandBytes = 80;
+
+std::vector<FreeSpace> FreeInEachGroup(const Setting& setting, const Arrangement& arrangement, int64_t capacity_bytes) {
+  std::vector<const Buffer*> waiting;
+  for (const Buffer& buffer : arrangement.buffers) {
+    if (buffer.region == setting.sram_region() && !buffer.live.empty()) waiting.push_back(&buffer);
+  }
+  std::stable_sort(waiting.begin(), waiting.end(), [](auto* a, auto* b) { return a->live.begin > b->live.begin; });
+  std::vector<FreeSpace> free;
+  std::vector<const Buffer*> alive;  // By offset.
+  std::vector<Range> taken;
+  for (const Group& group : arrangement.route.groups) {
+    std::erase_if(alive, [&](const Buffer* buffer) { return buffer->live.end <= group.candidate.first; });
+    for (; !waiting.empty() && waiting.back()->live.begin <= group.candidate.last; waiting.pop_back()) {
+      const auto lower = [](const Buffer* a, const Buffer* b) { return a->offset < b->offset; };
+      alive.insert(std::upper_bound(alive.begin(), alive.end(), waiting.back(), lower), waiting.back());
+    }
+    taken.clear();
+    for (const Buffer* buffer : alive) taken.push_back({buffer->offset, buffer->offset + buffer->size_bytes});
+    free.push_back(FreeSpace::Around(taken, capacity_bytes));
+  }
+  return free;
+}
+
+// Steps are counted from the start of the segment. Nothing in SRAM survives from another one.
+class SegmentPrefetcher {
+ public:
+  SegmentPrefetcher(const Planner& planner, const Unrolled& unrolled, std::span<const TimedStep> steps,
+                    const std::vector<FreeSpace>& free, Range unused, std::vector<WeightBuffer>& buffers)
+      : setting_(planner.setting),
+        costs_(planner.packing->costs),
+        unrolled_(unrolled),
+        steps_(steps),
+        free_(free),
+        unused_(unused),
+        buffers_(buffers),
+        loads_before_(steps.size()),
+        offsets_(steps.size()) {}
+
+  StatusOr<std::vector<Step>> Run(const Context& context) {
+    if (setting_.CanBufferWeights()) {
+      if (setting_.options.deep_prefetch) KeepSharedWeights();
+      for (int step = 0; step < Count(); ++step) {
+        if (step % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", static_cast<double>(step) / Count()));
+        if (step == 0 || steps_[step].group != steps_[step - 1].group) StartGroup(step);
+        Time(step);
+      }
+    }
+    std::vector<Step> result;
+    for (int step = 0; step < Count(); ++step) {
+      result.insert(result.end(), loads_before_[step].begin(), loads_before_[step].end());
+      Compute compute = steps_[step].compute;
+      compute.weights_offset = offsets_[step];
+      result.emplace_back(compute);
+    }
+    return result;
+  }
+
+ private:
+  struct Gap {
+    int64_t offset = 0;
+    int from_step = 0;  // No step from this one on touches it.
+  };
+  // Weights with a place in SRAM that several steps read.
+  struct Held {
+    Gap gap;
+    int last_step = 0;
+    bool loaded = false;
+  };
+  struct Taken {
+    Range bytes;
+    int last_step = 0;
+  };
+  struct Issue {
+    int position = 0;  // Before this step.
+    int64_t end = 0;
+  };
+
+  int Count() const { return static_cast<int>(steps_.size()); }
+  int64_t SizeOf(int weights) const { return static_cast<int64_t>(unrolled_.weights[weights].bytes.size()); }
+  int64_t EndOf(int step) const { return step < 0 ? 0 : ends_[step]; }
+
+  // Weights that several groups use, such as an unrolled LSTM's, stay in the SRAM that no plan buffer reaches.
+  void KeepSharedWeights() {
+    std::map<int, Range> uses;
+    for (int step = 0; step < Count(); ++step) {
+      const int weights = steps_[step].compute.weights;
+      if (weights >= 0) uses.emplace(weights, Range{step, step}).first->second.end = step;
+    }
+    for (const auto& [weights, steps] : uses) {
+      if (steps_[steps.begin].group == steps_[steps.end].group || SizeOf(weights) > unused_.size()) continue;
+      held_[weights] = {{unused_.begin, 0}, static_cast<int>(steps.end)};
+      Occupy({unused_.begin, unused_.begin + SizeOf(weights)}, static_cast<int>(steps.end));
+      unused_.begin += SizeOf(weights);
+    }
+  }
+
+  void Occupy(Range bytes, int last_step) {
+    const auto sooner = [](int step, const Taken& taken) { return step < taken.last_step; };
+    taken_.insert(std::upper_bound(taken_.begin(), taken_.end(), last_step, sooner), {bytes, last_step});
+  }
+
+  // The weights that a cascade holds share one gap, as they did in the allocation.
+  void StartGroup(int first) {
+    previous_group_start_ = std::exchange(group_start_, first);
+    std::vector<int> wanted;
+    int last = first;
+    for (int step = first; step < Count() && steps_[step].group == steps_[first].group; last = step++) {
+      const Compute& compute = steps_[step].compute;
+      const bool striped = compute.box.size.h < setting_.graph.kernels[compute.kernel].shape.h;
+      if (!steps_[step].buffered || !striped || IsHeld(compute.weights, step)) continue;
+      if (std::find(wanted.begin(), wanted.end(), compute.weights) == wanted.end()) wanted.push_back(compute.weights);
+    }
+    while (!wanted.empty()) {
+      int64_t size_bytes = 0;
+      for (const int weights : wanted) size_bytes += SizeOf(weights);
+      if (std::optional<Gap> gap = FindGap(first, size_bytes)) {
+        Occupy({gap->offset, gap->offset + size_bytes}, last);
+        for (const int weights : wanted) {
+          held_[weights] = {*gap, last};
+          gap->offset += SizeOf(weights);
+        }
+        return;
+      }
+      // They came out larger than estimated.
+      wanted.erase(std::min_element(wanted.begin(), wanted.end(), [&](int a, int b) { return SizeOf(a) < SizeOf(b); }));
+    }
+  }
+
+  bool IsHeld(int weights, int step) const {
+    const auto held = held_.find(weights);
+    return held != held_.end() && step <= held->second.last_step;
+  }
+
+  // A gap that is free until the end of `use`'s group, from as early as is any help.
+  std::optional<Gap> FindGap(int use, int64_t size_bytes) const {
+    int wanted_from = static_cast<int>(std::upper_bound(ends_.begin(), ends_.end(), flash_free_) - ends_.begin());
+    if (!setting_.options.deep_prefetch)
+      wanted_from = std::max(wanted_from, use == group_start_ ? previous_group_start_ : use - 1);
+    FreeSpace space = free_[steps_[use].group];
+    auto taken = taken_.rbegin();
+    std::optional<Gap> gap;
+    for (int from = use, changes = 0; changes < kLookBack; --from) {
+      bool changed = from == use;
+      if (from < use && steps_[from].group != steps_[from + 1].group) {
+        space.Intersect(free_[steps_[from].group]);
+        changed = true;
+      }
+      for (; taken != taken_.rend() && taken->last_step >= from; ++taken, changed = true) space.Take(taken->bytes);
+      if (changed) {
+        const std::optional<int64_t> offset = space.Find(size_bytes);
+        if (!offset) break;
+        gap = {*offset};
+        ++changes;
+      }
+      gap->from_step = from;
+      if (from <= wanted_from) break;
+    }
+    return gap;
+  }
+
+  Issue PlanLoad(const Gap& gap, int weights, int use) const {
+    // After the step that it runs beside, so that waiting for the gap does not drain the pipeline.
+    int position = std::clamp(gap.from_step + 1, last_position_, use);
+    // The command reader stops at a load until the one before is done. The kernels must have work meanwhile.
+    while (position < use && EndOf(position - 1) < flash_free_) ++position;
+    const auto issue = [&] {
+      const int64_t start = std::max({flash_free_, EndOf(gap.from_step - 1), EndOf(position - 3)});
+      return Issue{position, start + costs_.LoadCycles(SizeOf(weights))};
+    };
+    // A table is loaded by the same engine, and would queue behind these weights.
+    for (auto table = std::lower_bound(table_steps_.begin(), table_steps_.end(), position); table != table_steps_.end();
+         ++table) {
+      if (*table < use && issue().end > EndOf(*table - 1)) position = *table + 1;
+    }
+    return issue();
+  }
+
+  void AddLoad(const Gap& gap, const Issue& issue, int use, int last_use) {
+    const Compute& compute = steps_[use].compute;
+    loads_before_[issue.position].push_back({compute.weights, gap.offset, compute.kernel});
+    last_position_ = issue.position;
+    flash_free_ = issue.end;
+    int64_t last_kernel = compute.kernel;
+    int64_t first_kernel = compute.kernel;
+    for (const int step : {issue.position, last_use}) {
+      first_kernel = std::min<int64_t>(first_kernel, steps_[step].compute.kernel);
+      last_kernel = std::max<int64_t>(last_kernel, steps_[step].compute.kernel);
+    }
+    buffers_.push_back(
+        {compute.kernel, {gap.offset, gap.offset + SizeOf(compute.weights)}, {first_kernel, last_kernel + 1}});
+  }
+
+  void NoteTable(int step) {
+    const OutputStage* stage = setting_.graph.kernels[steps_[step].compute.kernel].stage;
+    if (stage == nullptr || stage->lookup == Lookup::kNone) return;
+    // A cascade's tables stay loaded after its first rounds, unless other operations destroy them.
+    const bool is_new = !std::exchange(table_seen_[steps_[step].compute.kernel], true);
+    if (is_new || setting_.target.npu.TablesShareShram()) table_steps_.push_back(step);
+  }
+
+  // Decides where the step's weights come from, and works out when it ends.
+  void Time(int step) {
+    const TimedStep& timed = steps_[step];
+    const Timing& timing = *timed.timing;
+    const auto scaled = [&](int64_t cycles) { return static_cast<int64_t>(static_cast<double>(cycles) * timed.share); };
+    const int64_t start = EndOf(step - 1);
+    const int64_t direct_flash_end = std::max(flash_free_, start) + scaled(timing.direct_flash_cycles);
+    const int64_t direct_end = std::max(start + scaled(timing.direct_cycles), direct_flash_end);
+    const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(timing.buffered_cycles); };
+
+    const int weights = timed.compute.weights;
+    int64_t ready = 0;
+    if (weights >= 0 && IsHeld(weights, step)) {
+      Held& held = held_[weights];
+      if (!std::exchange(held.loaded, true)) {
+        AddLoad(held.gap, PlanLoad(held.gap, weights, step), step, held.last_step);
+        ready = flash_free_;
+      }
+      offsets_[step] = held.gap.offset;
+    } else if (const std::optional<Gap> gap = weights >= 0 ? FindGap(step, SizeOf(weights)) : std::nullopt) {
+      const Issue issue = PlanLoad(*gap, weights, step);
+      // Freeing the flash sooner is worth something too: the next load can start.
+      if (2 * buffered_end(issue.end) + issue.end + costs_.FetchCycles(kStepCommandBytes) <
+          2 * direct_end + direct_flash_end) {
+        AddLoad(*gap, issue, step, step);
+        Occupy({gap->offset, gap->offset + SizeOf(weights)}, step);
+        offsets_[step] = gap->offset;
+        ready = issue.end;
+      }
+    }
+    if (weights >= 0 && !offsets_[step]) {
+      // No later load can be done before the flash has served this step.
+      ends_.push_back(direct_end);
+      flash_free_ = direct_flash_end;
+    } else {
+      ends_.push_back(buffered_end(ready));
+      flash_free_ += scaled(timing.buffered_flash_cycles);
+    }
+    flash_free_ += costs_.FetchCycles(kStepCommandBytes);
+    NoteTable(step);
+  }
+
+  const Setting& setting_;
+  const KernelCosts& costs_;
+  const Unrolled& unrolled_;
+  const std::span<const TimedStep> steps_;
+  const std::vector<FreeSpace>& free_;
+  Range unused_;
+  std::vector<WeightBuffer>& buffers_;
+
+  std::vector<std::vector<LoadWeights>> loads_before_;
+  std::vector<std::optional<int64_t>> offsets_;
+  std::vector<int64_t> ends_;  // Of the steps timed so far.
+  std::vector<Taken> taken_;   // By last step.
+  std::map<int, Held> held_;
+  std::map<int, bool> table_seen_;
+  std::vector<int> table_steps_;
+  int64_t flash_free_ = 0;
+  int last_position_ = 0;
+  int group_start_ = 0;
+  int previous_group_start_ = 0;
+};
+
+}  // namespace
+
+StatusOr<Prefetched> Prefetch(const Planner& planner, const Arrangement& arrangement, const Unrolled& unrolled,
+                              int64_t capacity_bytes, const Context& context) {
+  const std::vector<FreeSpace> free = FreeInEachGroup(planner.setting, arrangement, capacity_bytes);
+  Prefetched result;
+  auto begin = unrolled.steps.begin();
+  for (const packing::Segment& segment : planner.setting.graph.segments) {
+    const auto end = std::find_if(begin, unrolled.steps.end(),
+                                  [&](const TimedStep& step) { return step.compute.kernel >= segment.kernels.end; });
+    SegmentPrefetcher prefetcher(planner, unrolled, {begin, end}, free, {arrangement.sram_bytes, capacity_bytes},
+                                 result.buffers);
+    MARKEB_ASSIGN_OR_RETURN(result.steps.emplace_back(), prefetcher.Run(context));
+    begin = end;
+  }
+  return result;
+}
+
+}  // namespace markeb::schedule

@@ -1,0 +1,268 @@
+#include "schedule/scheduler.h"
+
+#include <algorithm>
+
+#include "packing/homes.h"
+#include "packing/pack.h"
+#include "schedule/order.h"
+#include "schedule/summarise.h"
+#include "schedule/verify_plan.h"
+
+namespace markeb::schedule {
+namespace {
+
+constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max() / 16;
+
+// Size may spend this much over the smallest plan, and spends all of it to halve the cycles.
+constexpr int64_t kKneeBytes = 4096;
+// Performance doubles the SRAM of plain whole-tensor execution only for about this share of the cycles.
+constexpr double kSramPrice = 0.15;
+// Below this size SRAM is not worth haggling over.
+constexpr int64_t kSmallSramBytes = 16384;
+
+struct Point {
+  Planner* planner = nullptr;
+  int64_t sram_bytes = 0;
+  int64_t cycles = 0;
+};
+
+struct Choice {
+  Planner* planner = nullptr;
+  Arrangement arrangement;
+  int64_t capacity_bytes = 0;  // What the prefetcher may fill.
+};
+
+class Scheduler {
+ public:
+  Scheduler(const ir::Graph& graph, const target::Target& target, const Options& options, const Context& context)
+      : graph_(graph), target_(target), options_(options), context_(context) {
+    // Other subgraphs have the bottom of the arena.
+    base_bytes_ = target.HasFastRegion() ? 0 : options.arena_base;
+    if (options.budget_bytes) ceiling_bytes_ = *options.budget_bytes - base_bytes_;
+    if (target.HasFastRegion() && !options.budget_bytes) ceiling_bytes_ = target.arena_cache_size.value_or(kUnlimited);
+    ceiling_bytes_ = RoundDown(std::min(ceiling_bytes_, kUnlimited), target::kAlignment);
+  }
+
+  StatusOr<Plan> Run() {
+    MARKEB_RETURN_IF_ERROR(MakePlanners());
+    MARKEB_RETURN_IF_ERROR(TraceFront());
+    MARKEB_ASSIGN_OR_RETURN(Choice choice, Choose());
+    return Finish(choice);
+  }
+
+ private:
+  bool WantsSmallest() const { return options_.goal == Goal::kSize && !options_.budget_bytes; }
+
+  Status AddPlanner(const std::shared_ptr<Packing>& packing, int64_t spill_above) {
+    planners_.push_back(std::make_unique<Planner>(packing, target_, options_, spill_above));
+    return planners_.back()->Prepare(context_);
+  }
+
+  Status MakePlanners() {
+    const packing::Segmentation cut = OrderSegments(graph_);
+    for (const bool copy_distant_pieces : {false, true}) {
+      const packing::PackOptions pack_options{options_.chain, copy_distant_pieces, options_.separate_io_regions};
+      MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed, packing::Pack(graph_, cut, target_.npu, pack_options));
+      const auto packing = std::make_shared<Packing>(std::move(packed), target_, options_);
+      MARKEB_RETURN_IF_ERROR(packing->costs.MeasureFilters(context_));
+      MARKEB_RETURN_IF_ERROR(AddPlanner(packing, kUnlimited));
+      const int64_t unstriped_bytes = planners_.back()->candidates.unstriped_bytes;
+      if (target_.HasFastRegion() && unstriped_bytes > ceiling_bytes_ - ceiling_bytes_ / 8) {
+        // Whole maps may just fit, or cascades and overlap may have to make up the difference.
+        MARKEB_RETURN_IF_ERROR(AddPlanner(packing, ceiling_bytes_ - ceiling_bytes_ / 8));
+        if (unstriped_bytes > ceiling_bytes_ * 3 / 2)
+          MARKEB_RETURN_IF_ERROR(AddPlanner(packing, ceiling_bytes_ * 3 / 2));
+        break;
+      }
+      // Copying a concatenation's early pieces costs cycles, and saves SRAM only.
+      const bool tight = WantsSmallest() || unstriped_bytes > ceiling_bytes_;
+      if (!tight || !packing::HasDistantPieces(graph_, cut)) break;
+    }
+    return OkStatus();
+  }
+
+  Status AddPoint(Planner& planner, int64_t sram_bytes) {
+    MARKEB_ASSIGN_OR_RETURN(const Route route, planner.RouteWithin(sram_bytes, sram_bytes, context_));
+    front_.push_back({&planner, sram_bytes, route.cycles});
+    return OkStatus();
+  }
+
+  // Samples sizes from the smallest plan to one with room for every weight, closely at the start, where it is steep.
+  Status TraceFront() {
+    for (const auto& planner : planners_) {
+      const int64_t smallest = planner->candidates.smallest_bytes;
+      int64_t weight_bytes = 0;
+      for (const FilterInfo& info : planner->packing->costs.filters()) {
+        weight_bytes += static_cast<int64_t>(info.filter->values.size()) * 5 / 4 + 16 * info.filter->output_depth + 128;
+      }
+      const int64_t largest = RoundUp(planner->candidates.unstriped_bytes + weight_bytes, target::kAlignment);
+      std::vector<int64_t> sizes = {smallest, planner->candidates.unstriped_bytes, largest};
+      if (ceiling_bytes_ >= smallest) sizes.push_back(std::min(ceiling_bytes_, largest));
+      if (WantsSmallest())
+        sizes.insert(sizes.end(), {smallest + kKneeBytes / 8, smallest + kKneeBytes / 4, smallest + kKneeBytes / 2,
+                                   smallest + kKneeBytes * 3 / 4, smallest + kKneeBytes});
+      for (int64_t size = smallest + std::max<int64_t>(smallest / 12, 1024); size < largest;) {
+        sizes.push_back(RoundUp(size, target::kAlignment));
+        size += size < 2 * planner->candidates.unstriped_bytes + kSmallSramBytes ? std::max<int64_t>(size / 5, 2048)
+                                                                                 : size / 2;
+      }
+      std::sort(sizes.begin(), sizes.end());
+      sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
+      for (const int64_t size : sizes) {
+        if (planner->setting.spills() && size > ceiling_bytes_) break;
+        MARKEB_RETURN_IF_ERROR(AddPoint(*planner, size));
+      }
+    }
+    std::stable_sort(front_.begin(), front_.end(), [](const Point& a, const Point& b) {
+      return std::pair(a.sram_bytes, a.cycles) < std::pair(b.sram_bytes, b.cycles);
+    });
+    // SRAM that buys less than a fifth of a percent buys nothing.
+    std::vector<Point> kept;
+    for (const Point& point : front_) {
+      if (kept.empty() || point.cycles < kept.back().cycles - kept.back().cycles / 500) kept.push_back(point);
+    }
+    front_ = std::move(kept);
+    return OkStatus();
+  }
+
+  StatusOr<Choice> Try(Planner& planner, int64_t limit_bytes, int64_t goal_bytes) {
+    MARKEB_ASSIGN_OR_RETURN(Route route, planner.RouteWithin(limit_bytes, goal_bytes, context_));
+    MARKEB_ASSIGN_OR_RETURN(Arrangement arrangement, Arrange(planner.setting, planner.candidates, planner.packing->maps,
+                                                             std::move(route), goal_bytes, context_));
+    const int64_t capacity_bytes = std::max(goal_bytes, arrangement.sram_bytes);
+    return Choice{&planner, std::move(arrangement), capacity_bytes};
+  }
+
+  // Fragmentation can defeat a route that fits on paper, so this goes on to leaner ones. The result may still be over.
+  StatusOr<Choice> Fit(Planner& planner, int64_t goal_bytes) {
+    std::optional<Choice> best;
+    for (const int64_t percent : {100, 98, 94, 86, 70}) {
+      MARKEB_ASSIGN_OR_RETURN(Choice choice, Try(planner, goal_bytes * percent / 100, goal_bytes));
+      if (!best || choice.capacity_bytes < best->capacity_bytes) best = std::move(choice);
+      if (best->capacity_bytes <= goal_bytes) break;
+    }
+    return *std::move(best);
+  }
+
+  StatusOr<Choice> Smallest() { return Fit(*front_.front().planner, front_.front().sram_bytes); }
+
+  const Point& Cheapest(int64_t most_bytes, auto price) const {
+    const Point* best = &front_.front();
+    for (const Point& point : front_) {
+      if (point.sram_bytes <= most_bytes && price(point) < price(*best)) best = &point;
+    }
+    return *best;
+  }
+
+  const Point& Wanted() const {
+    const auto cycles = [](const Point& point) { return static_cast<double>(point.cycles); };
+    if (WantsSmallest()) {
+      const int64_t smallest = front_.front().sram_bytes;
+      // The same bytes count for less beside a large arena.
+      const auto scale = static_cast<double>(std::max(smallest / 2, 2 * kKneeBytes));
+      return Cheapest(std::min(ceiling_bytes_, smallest + kKneeBytes), [&](const Point& point) {
+        return cycles(point) * (1 + static_cast<double>(point.sram_bytes - smallest) / scale);
+      });
+    }
+    // A budget, or an SRAM of the NPU's own, is there to be used.
+    if (ceiling_bytes_ < kUnlimited / 2) return Cheapest(ceiling_bytes_, cycles);
+    const auto plain = static_cast<double>(std::max(planners_.front()->candidates.unstriped_bytes, kSmallSramBytes));
+    return Cheapest(kUnlimited, [&](const Point& point) {
+      return cycles(point) * (1 + kSramPrice * static_cast<double>(point.sram_bytes) / plain);
+    });
+  }
+
+  StatusOr<Choice> Choose() {
+    const Point& wanted = Wanted();
+    // Near the smallest plan, that plan decides what fits, so that the size which an error names is the real limit.
+    const bool near_smallest =
+        std::min(ceiling_bytes_, WantsSmallest() ? 0 : kUnlimited) < front_.front().sram_bytes * 5 / 4;
+    std::optional<Choice> smallest;
+    if (near_smallest) {
+      MARKEB_ASSIGN_OR_RETURN(smallest, Smallest());
+      if (smallest->capacity_bytes >= wanted.sram_bytes && smallest->capacity_bytes <= ceiling_bytes_)
+        return *std::move(smallest);
+    }
+    if (wanted.sram_bytes <= ceiling_bytes_ && (!smallest || smallest->capacity_bytes <= ceiling_bytes_)) {
+      MARKEB_ASSIGN_OR_RETURN(Choice choice, Fit(*wanted.planner, wanted.sram_bytes));
+      const int64_t most_bytes =
+          WantsSmallest() ? std::min(ceiling_bytes_, smallest->capacity_bytes + kKneeBytes) : ceiling_bytes_;
+      if (choice.capacity_bytes <= most_bytes) return choice;
+    }
+    if (!smallest) {
+      MARKEB_ASSIGN_OR_RETURN(smallest, Smallest());
+    }
+    if (smallest->capacity_bytes <= ceiling_bytes_) return *std::move(smallest);
+    return OverTheBudget(*std::move(smallest));
+  }
+
+  StatusOr<Choice> OverTheBudget(Choice smallest) {
+    if (target_.HasFastRegion()) {
+      // The arena can take any map, so a fast region of any size will do.
+      for (const int64_t spill_above : {ceiling_bytes_ / 2, int64_t{0}}) {
+        MARKEB_RETURN_IF_ERROR(AddPlanner(smallest.planner->packing, spill_above));
+        MARKEB_ASSIGN_OR_RETURN(Choice choice, Fit(*planners_.back(), ceiling_bytes_));
+        if (choice.capacity_bytes <= ceiling_bytes_) return choice;
+      }
+    }
+    const int64_t needed = smallest.capacity_bytes + base_bytes_;
+    const std::string message = absl::StrFormat(
+        "the model needs at least %d bytes of SRAM, and the budget is %d. The peak is %s. Raise --arena-cache-size to "
+        "%d, "
+        "or make those tensors smaller",
+        needed, options_.budget_bytes.value_or(ceiling_bytes_),
+        DescribePeak(graph_, *smallest.planner, smallest.arrangement), needed);
+    if (!options_.allow_over_budget) return OverBudget("%s", message);
+    context_.Log(Severity::kWarning, message);
+    return smallest;
+  }
+
+  // Moves the arena's part of the plan above the other subgraphs'.
+  void Rebase(Plan& plan, std::vector<WeightBuffer>& weight_buffers) const {
+    for (Buffer& buffer : plan.buffers)
+      buffer.offset += buffer.region == target::kArenaRegion ? options_.arena_base : 0;
+    for (WeightBuffer& buffer : weight_buffers)
+      buffer.bytes = {buffer.bytes.begin + base_bytes_, buffer.bytes.end + base_bytes_};
+    for (std::vector<Step>& steps : plan.steps) {
+      for (Step& step : steps) {
+        if (auto* load = std::get_if<LoadWeights>(&step)) {
+          load->offset += base_bytes_;
+        } else if (std::optional<int64_t>& offset = std::get<Compute>(step).weights_offset) {
+          *offset += base_bytes_;
+        }
+      }
+    }
+  }
+
+  StatusOr<Plan> Finish(Choice& choice) {
+    Planner& planner = *choice.planner;
+    MARKEB_ASSIGN_OR_RETURN(Unrolled unrolled, Unroll(planner, choice.arrangement, choice.capacity_bytes, context_));
+    MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched,
+                            Prefetch(planner, choice.arrangement, unrolled, choice.capacity_bytes, context_));
+    Plan plan{planner.packing->graph, planner.setting.sram_region(), choice.arrangement.buffers,
+              std::move(unrolled.weights), std::move(prefetched.steps)};
+    Rebase(plan, prefetched.buffers);
+    MARKEB_RETURN_IF_ERROR(VerifyPlan(plan, context_));
+    plan.summary = Summarise(graph_, planner, choice.arrangement, plan, prefetched.buffers);
+    for (const Point& point : front_) plan.summary.front.push_back({point.sram_bytes + base_bytes_, point.cycles});
+    return plan;
+  }
+
+  const ir::Graph& graph_;
+  const target::Target& target_;
+  const Options& options_;
+  const Context& context_;
+  int64_t base_bytes_ = 0;
+  int64_t ceiling_bytes_ = kUnlimited;  // Of the SRAM, from `base_bytes_` up.
+  std::vector<std::unique_ptr<Planner>> planners_;
+  std::vector<Point> front_;
+};
+
+}  // namespace
+
+StatusOr<Plan> MakePlan(const ir::Graph& graph, const target::Target& target, const Options& options,
+                        const Context& context) {
+  return Scheduler(graph, target, options, context).Run();
+}
+
+}  // namespace markeb::schedule

@@ -1,0 +1,140 @@
+#include "schedule/setting.h"
+
+#include <algorithm>
+
+namespace markeb::schedule {
+namespace {
+
+using packing::Role;
+
+// Long enough for a softmax and the operators around it.
+constexpr int kLongestCascade = 48;
+
+}  // namespace
+
+Setting::Setting(const packing::PackedGraph& graph, const target::Target& target, const Options& options,
+                 int64_t spill_above)
+    : graph(graph), target(target), options(options) {
+  FindLifetimes();
+  ChoosePlaces();
+  if (target.HasFastRegion()) Spill(spill_above);
+  SumLiveBytes();
+  FindCascadeBounds();
+}
+
+Range Setting::LiveRange(StorageId id) const {
+  const int64_t begin = std::max(life(id).first_write, 0);
+  return {begin, std::max<int64_t>(begin + 1, std::min(life(id).last_use + 1, kernel_count()))};
+}
+
+Layout Setting::PreferredLayout(StorageId id, int region) const {
+  const packing::Storage& storage = graph.storage(id);
+  if (!storage.bricks_allowed) return Layout::kNhwc;
+  const int64_t dense = storage.RowBytes(Layout::kNhwc);
+  const int64_t padding = storage.RowBytes(Layout::kBricks) - dense;
+  // Outside the SRAM bytes are cheap and short bursts dear.
+  return padding * (region == sram_region() ? 8 : 2) <= dense ? Layout::kBricks : Layout::kNhwc;
+}
+
+int64_t Setting::WholeBytes(StorageId id) const {
+  const packing::Storage& storage = graph.storage(id);
+  const bool dense = place(id).layout == Layout::kNhwc;
+  return RoundUp(dense ? storage.size_bytes : storage.shape.h * storage.RowBytes(Layout::kBricks), target::kAlignment);
+}
+
+void Setting::FindLifetimes() {
+  lives_.resize(graph.storages.size());
+  for (const packing::Declared& declared : graph.declared) lives_[declared.storage.index].last_use = 0;
+  for (int time = 0; time < kernel_count(); ++time) {
+    const auto use = [&](StorageId id) -> Lifetime& {
+      Lifetime& life = lives_[id.index];
+      life.last_use = time;
+      ++life.uses;
+      return life;
+    };
+    for (const packing::Operand& input : graph.kernels[time].inputs) {
+      if (!input.scalar) use(input.view.storage);
+    }
+    for (const packing::View& output : graph.kernels[time].outputs) {
+      Lifetime& life = use(output.storage);
+      if (life.first_write < 0) life.first_write = time;
+    }
+  }
+  for (const StorageId output : graph.outputs) lives_[output.index].last_use = kernel_count();
+  for (size_t index = 0; index < lives_.size(); ++index) {
+    if (graph.storages[index].role == Role::kVariable) lives_[index] = {-1, kernel_count(), lives_[index].uses};
+    if (graph.storages[index].role == Role::kConstant) lives_[index].last_use = -1;
+  }
+}
+
+void Setting::ChoosePlaces() {
+  for (StorageId id{0}; id.index < static_cast<int32_t>(graph.storages.size()); ++id.index) {
+    const Role role = graph.storage(id).role;
+    int region = role == Role::kInternal ? sram_region() : target::kArenaRegion;
+    if (role == Role::kConstant) region = target::kConstantRegion;
+    places_.push_back({region, PreferredLayout(id, region)});
+  }
+  if (!options.separate_io_regions) return;
+  for (const StorageId input : graph.inputs) places_[input.index].region = target::kInputRegion;
+  for (const StorageId output : graph.outputs) places_[output.index].region = target::kOutputRegion;
+}
+
+void Setting::Spill(int64_t spill_above) {
+  // What stays long and is seldom used goes first.
+  const auto regret = [&](StorageId id) {
+    return static_cast<double>(life(id).uses) / static_cast<double>(WholeBytes(id) * LiveRange(id).size());
+  };
+  std::vector<StorageId> resident;
+  for (int time = 0; time < kernel_count(); ++time) {
+    std::erase_if(resident, [&](StorageId id) { return life(id).last_use < time; });
+    for (const packing::View& output : graph.kernels[time].outputs) {
+      if (life(output.storage).first_write == time && SramBytes(output.storage) > 0) resident.push_back(output.storage);
+    }
+    int64_t bytes = 0;
+    for (const StorageId id : resident) bytes += WholeBytes(id);
+    while (bytes > spill_above && !resident.empty()) {
+      const auto victim = std::min_element(resident.begin(), resident.end(),
+                                           [&](StorageId a, StorageId b) { return regret(a) < regret(b); });
+      bytes -= WholeBytes(*victim);
+      places_[victim->index] = {target::kArenaRegion, PreferredLayout(*victim, target::kArenaRegion)};
+      resident.erase(victim);
+      spills_ = true;
+    }
+  }
+}
+
+void Setting::SumLiveBytes() {
+  sram_across_.assign(kernel_count() + 2, 0);
+  bytes_across_.assign(kernel_count() + 2, 0);
+  sram_freed_.assign(kernel_count() + 1, 0);
+  for (StorageId id{0}; id.index < static_cast<int32_t>(lives_.size()); ++id.index) {
+    const auto [first_write, last_use, uses] = life(id);
+    if (last_use < 0) continue;
+    sram_across_[first_write + 1] += SramBytes(id);
+    sram_across_[last_use + 1] -= SramBytes(id);
+    bytes_across_[first_write + 1] += WholeBytes(id);
+    bytes_across_[last_use + 1] -= WholeBytes(id);
+    sram_freed_[last_use] += SramBytes(id);
+  }
+  for (int time = 1; time <= kernel_count(); ++time) {
+    sram_across_[time] += sram_across_[time - 1];
+    bytes_across_[time] += bytes_across_[time - 1];
+  }
+}
+
+void Setting::FindCascadeBounds() {
+  earliest_.resize(kernel_count());
+  for (const packing::Segment& segment : graph.segments) {
+    int earliest = static_cast<int>(segment.kernels.begin);
+    for (int time = earliest; time < segment.kernels.end; ++time) {
+      const packing::Kernel& kernel = graph.kernels[time];
+      // A variable is written only after all its readers have finished.
+      const bool alone = !options.cascade || kernel.engine != packing::Engine::kNpu ||
+                         graph.storage(kernel.output().storage).role == Role::kVariable;
+      earliest_[time] = alone ? time : std::max(earliest, time + 1 - kLongestCascade);
+      if (alone) earliest = time + 1;
+    }
+  }
+}
+
+}  // namespace markeb::schedule

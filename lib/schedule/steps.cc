@@ -1,0 +1,156 @@
+#include "schedule/steps.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "packing/footprint.h"
+
+namespace markeb::schedule {
+namespace {
+
+// Weights that are read once are prefetched in this many pieces, so that they can fill several gaps.
+constexpr int64_t kEarlyPieces = 3;
+constexpr int64_t kSmallestEarlyPieceBytes = 1024;
+
+class Unroller {
+ public:
+  Unroller(Planner& planner, Arrangement& arrangement, int64_t capacity_bytes)
+      : planner_(planner),
+        graph_(planner.setting.graph),
+        arrangement_(arrangement),
+        capacity_bytes_(capacity_bytes),
+        cascade_(planner.setting, planner.packing->maps) {}
+
+  StatusOr<Unrolled> Run(const Context& context) {
+    for (size_t group = 0; group < arrangement_.route.groups.size(); ++group) {
+      if (group % 64 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 1));
+      const Candidate& candidate = arrangement_.route.groups[group].candidate;
+      if (graph_.kernels[candidate.last].engine == packing::Engine::kCpu) continue;
+      candidate.trial < 0 ? AddSlices(group) : AddStripes(group);
+    }
+    for (const TimedStep& step : result_.steps) {
+      if (!step.timing->fits) {
+        return Unsupported("operator %d has no block that fits the NPU's buffers",
+                           graph_.kernels[step.compute.kernel].source_op);
+      }
+    }
+    result_.weights.resize(keys_.size());
+    MARKEB_RETURN_IF_ERROR(
+        ParallelFor(context, "encode weights", static_cast<int64_t>(keys_.size()), [&](int64_t index) {
+          const auto& [filter, channels, traversal] = keys_[index];
+          result_.weights[index] =
+              weights::Encode(planner_.setting.target.npu, *filters()[filter].filter, channels, traversal);
+        }));
+    return std::move(result_);
+  }
+
+ private:
+  // All that the encoder is given.
+  using Key = std::tuple<int, Range, weights::Traversal>;
+
+  const std::vector<FilterInfo>& filters() const { return planner_.packing->costs.filters(); }
+
+  void Add(size_t group, int kernel, const Box& box, int round, const Timing& timing, double share, bool buffered) {
+    Compute compute{kernel, box, round, timing.blocking, timing.traversal.format};
+    if (const int filter = planner_.packing->costs.FilterIndex(kernel); filter >= 0) {
+      const int64_t first = graph_.kernels[kernel].first_channel + box.begin.c;
+      const Key key{filter, {first, first + box.size.c}, timing.traversal};
+      const auto [entry, is_new] = indices_.emplace(key, static_cast<int>(keys_.size()));
+      if (is_new) keys_.push_back(key);
+      compute.weights = entry->second;
+    }
+    result_.steps.push_back({compute, group, &timing, share, buffered});
+  }
+
+  // Where to cut weights that are read once, if only their first part can arrive early.
+  std::vector<int64_t> EarlyCuts(const Group& group, const Timing& timing, int64_t depth) const {
+    const int filter = planner_.packing->costs.FilterIndex(group.candidate.last);
+    if (group.prefetched_cycles <= 0 || filter < 0 || filters()[filter].users > 1) return {};
+    const int64_t early_bytes = timing.weight_bytes * group.prefetched_cycles / group.cost.loadable_cycles;
+    if (early_bytes >= timing.weight_bytes && 4 * early_bytes <= capacity_bytes_ - group.candidate.sram_bytes)
+      return {};
+    const int64_t piece_bytes = std::max(early_bytes / kEarlyPieces, kSmallestEarlyPieceBytes);
+    const int64_t granule =
+        std::max<int64_t>(kBrickDepth, timing.blocking.micro_block.c * planner_.setting.target.npu.cores);
+    int64_t piece = RoundDown(depth * piece_bytes / timing.weight_bytes, granule);
+    if (piece > timing.blocking.block.c) piece = RoundDown(piece, RoundUp(timing.blocking.block.c, granule));
+    std::vector<int64_t> cuts;
+    for (int64_t cut = piece;
+         piece > 0 && cut < depth && cut * timing.weight_bytes <= (early_bytes + piece_bytes) * depth; cut += piece) {
+      cuts.push_back(cut);
+    }
+    return cuts;
+  }
+
+  void AddSlices(size_t index) {
+    const Group& group = arrangement_.route.groups[index];
+    const int kernel = group.candidate.last;
+    const Hwc& shape = graph_.kernels[kernel].shape;
+    const bool buffered = group.cost.buffered != 0;
+    const int64_t depth = group.cost.slice_depth;
+    const Timing& timing = planner_.costs->TimingOf(group.candidate, kernel, depth, buffered);
+    std::vector<int64_t> cuts = buffered ? std::vector<int64_t>{} : EarlyCuts(group, timing, depth);
+    for (int64_t cut = depth; cut < shape.c; cut += depth) cuts.push_back(cut);
+    cuts.push_back(shape.c);
+    int64_t begin = 0;
+    for (const int64_t end : cuts) {
+      const double share = static_cast<double>(end - begin) / static_cast<double>(depth);
+      Add(index, kernel, {{0, 0, begin}, {shape.h, shape.w, end - begin}}, 0, timing, share, buffered);
+      begin = end;
+    }
+  }
+
+  void AddStripes(size_t index) {
+    const Group& group = arrangement_.route.groups[index];
+    const Candidate& candidate = group.candidate;
+    const Direction direction = arrangement_.directions[index];
+    RowMaps& maps = planner_.packing->maps;
+    Replay(planner_.candidates, candidate, maps, direction, cascade_);
+    for (int round = cascade_.rounds() - 1; round >= 0; --round) {
+      for (int kernel = candidate.first; kernel <= candidate.last; ++kernel) {
+        const Range bands = cascade_.BandsIn(kernel, round);
+        if (bands.empty()) continue;
+        const packing::Kernel& work = graph_.kernels[kernel];
+        const Range rows = RowsOfBands(work, maps.Of(kernel, direction), bands, direction);
+        const bool buffered = (group.cost.buffered >> (candidate.last - kernel) & 1) != 0;
+        const int32_t most_rows =
+            planner_.candidates.trials[candidate.trial].stripes[candidate.last - kernel].most_rows;
+        Add(index, kernel, packing::Stripe(work, rows), round,
+            planner_.costs->TimingOf(candidate, kernel, work.shape.c, buffered),
+            static_cast<double>(rows.size()) / most_rows, buffered);
+      }
+    }
+    for (int kernel = candidate.first; kernel <= candidate.last; ++kernel) {
+      SetFirstRows(graph_.kernels[kernel].output().storage, direction);
+    }
+  }
+
+  void SetFirstRows(StorageId storage, Direction direction) {
+    std::vector<int32_t>& first_row = arrangement_.buffers[storage.index].first_row;
+    if (first_row.empty()) return;
+    first_row.resize(cascade_.rounds());
+    for (int round = 0; round < cascade_.rounds(); ++round) {
+      const Range rows = cascade_.LiveRows(storage, round);
+      first_row[round] = static_cast<int32_t>(
+          direction == Direction::kTopDown ? rows.begin : graph_.storage(storage).shape.h - rows.end);
+    }
+  }
+
+  Planner& planner_;
+  const packing::PackedGraph& graph_;
+  Arrangement& arrangement_;
+  const int64_t capacity_bytes_;
+  Cascade cascade_;
+  Unrolled result_;
+  std::vector<Key> keys_;
+  std::map<Key, int> indices_;
+};
+
+}  // namespace
+
+StatusOr<Unrolled> Unroll(Planner& planner, Arrangement& arrangement, int64_t capacity_bytes, const Context& context) {
+  return Unroller(planner, arrangement, capacity_bytes).Run(context);
+}
+
+}  // namespace markeb::schedule

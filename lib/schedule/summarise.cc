@@ -1,0 +1,122 @@
+#include "schedule/summarise.h"
+
+#include <algorithm>
+
+namespace markeb::schedule {
+namespace {
+
+constexpr size_t kTensorsNamed = 5;
+
+const Group* FullestGroup(const Route& route) {
+  const auto bytes = [](const Group& group) { return group.candidate.sram_bytes + group.cost.buffer_bytes; };
+  const auto fullest = std::max_element(route.groups.begin(), route.groups.end(),
+                                        [&](const Group& a, const Group& b) { return bytes(a) < bytes(b); });
+  return fullest == route.groups.end() ? nullptr : &*fullest;
+}
+
+const std::string& NameOf(const ir::Graph& graph, const packing::PackedGraph& packed, StorageId id) {
+  return graph.value(packed.storage(id).value).name;
+}
+
+std::vector<BufferKind> KindsOf(const Plan& plan) {
+  std::vector<BufferKind> kinds;
+  for (size_t index = 0; index < plan.buffers.size(); ++index) {
+    const bool variable = plan.graph->storages[index].role == packing::Role::kVariable;
+    kinds.push_back(plan.buffers[index].ring_rows > 0 ? BufferKind::kRing : BufferKind::kFeatureMap);
+    if (variable) kinds.back() = BufferKind::kVariable;
+  }
+  for (const StorageId output : plan.graph->outputs) kinds[output.index] = BufferKind::kOutput;
+  for (const StorageId input : plan.graph->inputs) {
+    if (kinds[input.index] != BufferKind::kVariable) kinds[input.index] = BufferKind::kInput;
+  }
+  return kinds;
+}
+
+int64_t MacsOf(const packing::Kernel& kernel) {
+  if (kernel.engine != packing::Engine::kNpu) return 0;
+  if (kernel.function == Function::kMatMul) return kernel.shape.Elements() * kernel.inputs[0].view.shape.c;
+  const Filter* filter = kernel.filter;
+  return filter == nullptr ? 0 : kernel.shape.Elements() * filter->height * filter->width * filter->input_depth;
+}
+
+}  // namespace
+
+Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangement& arrangement, const Plan& plan,
+                  const std::vector<WeightBuffer>& weight_buffers) {
+  const packing::PackedGraph& packed = *plan.graph;
+  Summary summary;
+  for (const packing::Kernel& kernel : packed.kernels) {
+    summary.timeline.push_back({kernel.source_op, kernel.engine == packing::Engine::kCpu});
+    summary.macs += MacsOf(kernel);
+  }
+  const std::vector<BufferKind> kinds = KindsOf(plan);
+  for (StorageId id{0}; id.index < static_cast<int32_t>(plan.buffers.size()); ++id.index) {
+    const Buffer& buffer = plan.buffers[id.index];
+    if (buffer.live.empty()) continue;
+    summary.buffers.push_back({NameOf(graph, packed, id), kinds[id.index], buffer.layout, buffer.region, buffer.offset,
+                               buffer.size_bytes, buffer.live});
+  }
+  for (const WeightBuffer& buffer : weight_buffers) {
+    summary.buffers.push_back({NameOf(graph, packed, packed.kernels[buffer.kernel].output().storage),
+                               BufferKind::kWeights, Layout::kNhwc, plan.sram_region, buffer.bytes.begin,
+                               buffer.bytes.size(), buffer.live});
+  }
+  summary.arena_bytes = planner.setting.options.arena_base;
+  for (BufferSummary& buffer : summary.buffers) {
+    if (buffer.region == target::kArenaRegion) {
+      summary.arena_bytes = std::max(summary.arena_bytes, buffer.offset + buffer.size_bytes);
+    } else if (buffer.region == target::kFastRegion) {
+      summary.fast_bytes = std::max(summary.fast_bytes, buffer.offset + buffer.size_bytes);
+    }
+  }
+  for (size_t index = 0; index < arrangement.route.groups.size(); ++index) {
+    const Candidate& candidate = arrangement.route.groups[index].candidate;
+    if (candidate.trial < 0) continue;
+    const std::vector<Stripes>& stripes = planner.candidates.trials[candidate.trial].stripes;
+    for (int kernel = candidate.first; kernel <= candidate.last; ++kernel) {
+      summary.timeline[kernel].stripes = stripes[candidate.last - kernel].count;
+    }
+    if (stripes[0].count == 1 && candidate.first == candidate.last) continue;
+    summary.cascades.push_back({{candidate.first, candidate.last + 1},
+                                stripes[0].most_rows,
+                                arrangement.directions[index] == Direction::kBottomUp,
+                                arrangement.overlap_bytes[index]});
+  }
+  if (const Group* fullest = FullestGroup(arrangement.route)) summary.peak_time = fullest->candidate.first;
+  for (const FilterInfo& info : planner.packing->costs.filters()) {
+    summary.raw_weight_bytes += static_cast<int64_t>(info.filter->values.size());
+  }
+  for (const weights::Encoded& encoded : plan.weights)
+    summary.encoded_weight_bytes += static_cast<int64_t>(encoded.bytes.size());
+  return summary;
+}
+
+std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const Arrangement& arrangement) {
+  const packing::PackedGraph& packed = planner.setting.graph;
+  const Group* fullest = FullestGroup(arrangement.route);
+  const Range time = fullest != nullptr ? Range{fullest->candidate.first, fullest->candidate.last + 1} : Range{0, 1};
+  std::string text = "at the model's inputs";
+  if (fullest != nullptr) {
+    const int first = packed.kernels[time.begin].source_op;
+    const int last = packed.kernels[time.end - 1].source_op;
+    text = first == last ? absl::StrFormat("at operator %d", first)
+                         : absl::StrFormat("in the cascade of operators %d to %d", first, last);
+  }
+  std::vector<StorageId> alive;
+  for (StorageId id{0}; id.index < static_cast<int32_t>(arrangement.buffers.size()); ++id.index) {
+    const Buffer& buffer = arrangement.buffers[id.index];
+    if (buffer.region == planner.setting.sram_region() && !buffer.live.empty() && buffer.live.Meets(time))
+      alive.push_back(id);
+  }
+  const auto size = [&](StorageId id) { return arrangement.buffers[id.index].size_bytes; };
+  std::stable_sort(alive.begin(), alive.end(), [&](StorageId a, StorageId b) { return size(a) > size(b); });
+  for (size_t i = 0; i < std::min(alive.size(), kTensorsNamed); ++i) {
+    absl::StrAppendFormat(&text, "%s '%s' (%d bytes)", i == 0 ? ", with" : ",", NameOf(graph, packed, alive[i]),
+                          size(alive[i]));
+  }
+  if (alive.size() > kTensorsNamed)
+    absl::StrAppendFormat(&text, " and %d smaller buffers", alive.size() - kTensorsNamed);
+  return text;
+}
+
+}  // namespace markeb::schedule

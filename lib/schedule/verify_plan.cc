@@ -1,0 +1,190 @@
+#include "schedule/verify_plan.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "packing/footprint.h"
+
+namespace markeb::schedule {
+namespace {
+
+using packing::StorageId;
+
+// The byte at `address` is byte `address - shift` of `owner`: a storage or, below zero, an encoded filter.
+struct Content {
+  int owner = 0;
+  int64_t shift = 0;
+
+  bool operator==(const Content&) const = default;
+};
+
+struct Extent {
+  int region = 0;
+  Range bytes;
+  Content content;
+};
+
+class Ledger {
+ public:
+  void Write(const Extent& extent) {
+    auto& runs = regions_[extent.region];
+    const auto split = [&](int64_t at) {
+      auto next = runs.lower_bound(at);
+      if (next == runs.begin() || std::prev(next)->second.end <= at) return next;
+      const Run rest = std::prev(next)->second;
+      std::prev(next)->second.end = at;
+      return runs.emplace_hint(next, at, rest);
+    };
+    const auto end = split(extent.bytes.end);
+    runs.erase(split(extent.bytes.begin), end);
+    runs.emplace(extent.bytes.begin, Run{extent.bytes.end, extent.content});
+  }
+
+  bool Holds(const Extent& extent) const {
+    const auto& runs = regions_[extent.region];
+    auto run = runs.upper_bound(extent.bytes.begin);
+    if (run == runs.begin()) return false;
+    int64_t at = extent.bytes.begin;
+    for (--run; run != runs.end() && at < extent.bytes.end; ++run) {
+      if (run->first > at || run->second.end <= at || run->second.content != extent.content) return false;
+      at = run->second.end;
+    }
+    return at >= extent.bytes.end;
+  }
+
+ private:
+  struct Run {
+    int64_t end = 0;
+    Content content;
+  };
+  std::array<std::map<int64_t, Run>, target::kRegionCount> regions_;
+};
+
+class PlanChecker {
+ public:
+  explicit PlanChecker(const Plan& plan) : plan_(plan), graph_(*plan.graph) {}
+
+  Status Run(const Context& context) {
+    for (const StorageId input : graph_.inputs) ledger_.Write(Whole(input));
+    const std::vector<StorageId> variables = Variables();
+    for (const StorageId variable : variables) ledger_.Write(Whole(variable));
+    int64_t count = 0;
+    for (size_t segment = 0; segment < graph_.segments.size(); ++segment) {
+      if (graph_.segments[segment].cpu_node.valid()) {
+        const int kernel = static_cast<int>(graph_.segments[segment].kernels.begin);
+        MARKEB_RETURN_IF_ERROR(Check(Compute{.kernel = kernel, .box = {{}, {1, 1, 1}}}));
+      }
+      for (const Step& step : plan_.steps[segment]) {
+        if (++count % 1024 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
+        MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& each) { return Check(each); }, step));
+      }
+    }
+    for (const auto* kept : {&graph_.outputs, &variables}) {
+      for (const StorageId id : *kept) {
+        if (!ledger_.Holds(Whole(id))) return Internal("the plan overwrites storage %d, which must last", id.index);
+      }
+    }
+    return OkStatus();
+  }
+
+ private:
+  std::vector<StorageId> Variables() const {
+    std::vector<StorageId> variables;
+    for (const packing::Declared& declared : graph_.declared) {
+      if (graph_.storage(declared.storage).role == packing::Role::kVariable) variables.push_back(declared.storage);
+    }
+    return variables;
+  }
+
+  Extent Whole(StorageId id) const {
+    const Buffer& buffer = plan_.buffers[id.index];
+    const packing::Storage& storage = graph_.storage(id);
+    return {buffer.region,
+            {buffer.offset, buffer.offset + storage.shape.h * storage.RowBytes(buffer.layout)},
+            {id.index, buffer.offset}};
+  }
+
+  Extent Weights(int index, int64_t offset) const {
+    return {plan_.sram_region,
+            {offset, offset + static_cast<int64_t>(plan_.weights[index].bytes.size())},
+            {-1 - index, offset}};
+  }
+
+  // Whole rows, in one piece or, where a ring wraps, in two.
+  Status AddExtents(const packing::View& view, const Box& box, int round, std::vector<Extent>& extents) const {
+    const packing::Storage& storage = graph_.storage(view.storage);
+    const Buffer& buffer = plan_.buffers[view.storage.index];
+    const int64_t row_bytes = storage.RowBytes(buffer.layout);
+    const int64_t slots = buffer.ring_rows > 0 ? buffer.ring_rows : storage.shape.h;
+    const Range rows = packing::StorageRows(storage, view, box);
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t slot = buffer.Slot(row, round);
+      const bool may_start_here = row == rows.begin || buffer.layout == Layout::kBricks;
+      if (slot < 0 || slot >= slots || rows.size() > slots || slots * row_bytes > buffer.size_bytes ||
+          !may_start_here) {
+        return Internal("the plan's buffer for storage %d cannot hold rows %d to %d", view.storage.index, rows.begin,
+                        rows.end);
+      }
+      const int64_t count = std::min(rows.end - row, slots - slot);
+      const int64_t begin = buffer.offset + slot * row_bytes;
+      extents.push_back(
+          {buffer.region, {begin, begin + count * row_bytes}, {view.storage.index, begin - row * row_bytes}});
+      row += count;
+    }
+    return OkStatus();
+  }
+
+  Status Check(const LoadWeights& load) {
+    ledger_.Write(Weights(load.weights, load.offset));
+    return OkStatus();
+  }
+
+  Status Check(const Compute& step) {
+    const packing::Kernel& kernel = graph_.kernels[step.kernel];
+    writes_.clear();
+    for (const packing::View& output : kernel.outputs) {
+      const Box box =
+          kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, step.box) : Box{{}, output.shape};
+      MARKEB_RETURN_IF_ERROR(AddExtents(output, box, step.round, writes_));
+    }
+    for (size_t operand = 0; operand <= kernel.inputs.size(); ++operand) {
+      reads_.clear();
+      bool pointwise = false;
+      if (operand == kernel.inputs.size()) {
+        if (step.weights_offset) reads_.push_back(Weights(step.weights, *step.weights_offset));
+      } else if (const packing::Operand& input = kernel.inputs[operand];
+                 !input.scalar && graph_.storage(input.view.storage).role != packing::Role::kConstant) {
+        MARKEB_RETURN_IF_ERROR(
+            AddExtents(input.view, packing::Footprint(kernel, operand, step.box).box, step.round, reads_));
+        pointwise = packing::IsPointwise(kernel, operand) && plan_.buffers[input.view.storage.index].offset ==
+                                                                 plan_.buffers[kernel.output().storage.index].offset;
+      }
+      for (const Extent& read : reads_) {
+        const auto clobbers = [&](const Extent& write) {
+          return write.region == read.region && write.bytes.Meets(read.bytes) && write.content != read.content;
+        };
+        if (!ledger_.Holds(read) || (!pointwise && std::any_of(writes_.begin(), writes_.end(), clobbers))) {
+          return Internal("the plan overwrites operand %d of kernel %d (operator %d) before row %d is done", operand,
+                          step.kernel, kernel.source_op, step.box.begin.h);
+        }
+      }
+    }
+    // Rows change hands with the last slice of their channels.
+    if (step.box.begin.c + step.box.size.c < kernel.shape.c) return OkStatus();
+    for (const Extent& write : writes_) ledger_.Write(write);
+    return OkStatus();
+  }
+
+  const Plan& plan_;
+  const packing::PackedGraph& graph_;
+  Ledger ledger_;
+  std::vector<Extent> reads_;
+  std::vector<Extent> writes_;
+};
+
+}  // namespace
+
+Status VerifyPlan(const Plan& plan, const Context& context) { return PlanChecker(plan).Run(context); }
+
+}  // namespace markeb::schedule
