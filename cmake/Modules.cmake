@@ -68,3 +68,16 @@ function(markeb_module name)
     target_compile_options(markeb_${name} PRIVATE -fsanitize=fuzzer-no-link)
   endif()
 endfunction()
+
+# Gives markeb_<name> the header <name>/schema_generated.h, made from lib/<name>/schema.fbs.
+function(markeb_schema name)
+  set(schema "${PROJECT_SOURCE_DIR}/lib/${name}/schema.fbs")
+  set(directory "${PROJECT_BINARY_DIR}/generated")
+  add_custom_command(
+    OUTPUT "${directory}/${name}/schema_generated.h"
+    COMMAND "${MARKEB_FLATC}" --cpp --scoped-enums -o "${directory}/${name}" "${schema}"
+    DEPENDS "${schema}"
+    VERBATIM)
+  target_sources(markeb_${name} PRIVATE "${directory}/${name}/schema_generated.h")
+  target_include_directories(markeb_${name} SYSTEM PRIVATE "${directory}" "${MARKEB_FLATBUFFERS_INCLUDE}")
+endfunction()

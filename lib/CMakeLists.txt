@@ -3,6 +3,7 @@ markeb_module(support LINKS absl::status absl::statusor absl::str_format absl::s
 markeb_module(target USES support)
 markeb_module(ir USES support)
 markeb_module(tflite USES ir)
+markeb_schema(tflite)
 markeb_module(tosa USES ir)
 markeb_module(reference USES tflite tosa)
 markeb_module(passes USES ir cost)

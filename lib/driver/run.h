@@ -15,6 +15,7 @@ namespace markeb::driver {
 // A CPU operator that markeb has no kernel for.
 struct HostCall {
   std::string name;                         // "TOPK_V2", or a custom operator's code.
+  int64_t instance = 0;                     // The same for each call of one operator of one model, and for no other.
   ByteSpan model;                           // A .tflite file of this operator alone, with its constants and options.
   std::vector<ByteSpan> inputs;             // One for each input of that model.
   std::vector<std::span<uint8_t>> outputs;  // To be filled. They start as zeros.

@@ -9,6 +9,11 @@
 
 namespace markeb::tflite {
 
+// An `ethos-u` operator's inputs start with its payload, constants, scratch and fast scratch.
+inline constexpr size_t kNpuMemoryInputs = 4;
+
+inline constexpr char kCompiledDescription[] = "Compiled by markeb";
+
 bool IsNpuOperator(const Operator& op);
 bool IsCompiled(const Model& model);
 

@@ -70,6 +70,13 @@ std::string Describe(const Subgraph& subgraph, const Operator& op) {
   return absl::StrFormat("operator %d (%s '%s')", op.source_index, op.Name(), subgraph.tensors[op.outputs[0]].name);
 }
 
+std::vector<int> CalleesOf(const Operator& op) {
+  if (op.code == Builtin::kIf || op.code == Builtin::kWhile)
+    return {op.options.first_subgraph, op.options.second_subgraph};
+  if (op.code == Builtin::kCallOnce) return {op.options.first_subgraph};
+  return {};
+}
+
 bool HasSideEffects(const Subgraph& subgraph, const Operator& op) {
   using enum Builtin;
   constexpr Builtin kStateful[] = {kCall,

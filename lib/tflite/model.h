@@ -178,6 +178,9 @@ std::string Describe(const Subgraph& subgraph, const Operator& op);
 // calls of subgraphs, random numbers and unknown code. Such operators keep their order and are never dropped.
 bool HasSideEffects(const Subgraph& subgraph, const Operator& op);
 
+// The subgraphs that an IF, WHILE or CALL_ONCE runs.
+std::vector<int> CalleesOf(const Operator& op);
+
 struct SignatureEntry {
   std::string name;
   int tensor = kNoTensor;

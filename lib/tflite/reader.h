@@ -27,7 +27,8 @@ std::string DescribeForeignFile(ByteSpan file);
 // - tensors in use are within the limits, their dimensions are at least 1 (a constant's may be 0), and constants
 //   have all their data;
 // - an operator that InferShapes knows has its required inputs and outputs, and their shapes agree with each other,
-//   with its options and with its constant parameters, unless one of its tensors is dynamic.
+//   with its options and with its parameters, unless a tensor is dynamic or a parameter is not constant. Even then, a
+//   RESHAPE between tensors that are not dynamic keeps the number of elements.
 // Element types and quantisation are not checked against the operator: with wrong ones it is valid but unusable.
 StatusOr<Model> ReadModel(ByteSpan file, const Context& context = {});
 

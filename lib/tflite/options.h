@@ -1,0 +1,13 @@
+// Decodes the option tables of the operators that markeb understands.
+#pragma once
+
+#include "support/status.h"
+#include "tflite/model.h"
+#include "tflite/option_records.h"
+
+namespace markeb::tflite {
+
+// `type` is the record's number in the first union. Other operators get default options.
+StatusOr<Options> DecodeOptions(Builtin code, uint8_t type, const OptionRecord& record);
+
+}  // namespace markeb::tflite

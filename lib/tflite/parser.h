@@ -1,0 +1,27 @@
+// The steps of ReadModel.
+#pragma once
+
+#include "support/context.h"
+#include "support/status.h"
+#include "tflite/model.h"
+
+namespace markeb::tflite {
+
+inline constexpr char kMemoryPlanName[] = "OfflineMemoryAllocation";
+
+// The file's tables as structs, with every tensor and buffer index in range. Nothing else is checked yet.
+StatusOr<Model> ParseModel(ByteSpan file, const Context& context);
+
+// The axes of the tensor that the file leaves open, as a bit for each.
+uint32_t OpenAxes(const Tensor& tensor);
+
+// Checks the tensors in use, who writes and reads them, and the calls between subgraphs. Trims constants to size.
+Status CheckStructure(Model& model);
+
+// Checks a shape that the file or inference gives to the tensor.
+Status CheckShape(const Tensor& tensor, const Shape& shape);
+
+// Replaces stale shapes and, if `fold`, turns shape arithmetic into constants.
+Status SettleShapes(Model& model, bool fold, const Context& context);
+
+}  // namespace markeb::tflite
