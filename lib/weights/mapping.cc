@@ -173,7 +173,7 @@ CostedMapping PaletteMapping(const Histogram& histogram) {
   const std::vector<uint16_t> outliers = BestCodes(histogram, [&](int code) { return histogram.counts[code] * code; });
   GrowingPalette lowest(histogram);
   size_t next = 0;
-  for (const size_t size : {0, 2, 16}) {
+  for (const size_t size : {0, 2, 8, 16, 24}) {
     if (size >= histogram.used.size()) break;
     while (next < size) lowest.Add(histogram.used[next++]);
     if (size > 0) consider(lowest);
