@@ -18,6 +18,7 @@ StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& targe
 
 // Reorders the nodes so that there are as few runs of NPU work between opaque nodes as possible. Input and Constant
 // nodes come first and belong to no run. Call it last, after Optimize.
-ir::Graph Partition(const ir::Graph& graph);
+// Opaque nodes keep their order, but for those whose source operator `has_side_effects` denies, if that saves a run.
+ir::Graph Partition(const ir::Graph& graph, const std::function<bool(int source_op)>& has_side_effects = nullptr);
 
 }  // namespace markeb::passes

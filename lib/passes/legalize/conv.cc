@@ -1,0 +1,333 @@
+// Convolutions beyond the hardware's range, as several within it.
+#include <numeric>
+
+#include "passes/emit.h"
+#include "passes/legalize/rules.h"
+#include "passes/legalize/windows.h"
+#include "passes/ranges.h"
+
+namespace markeb::passes {
+namespace {
+
+constexpr int64_t kMaxKernelHeight = 64;
+constexpr int64_t kMaxKernelArea = 4096;
+constexpr int64_t kMaxWeightSum = 127 * 65536;
+
+const ir::Conv& ConvAt(const Site& site) { return *site.As<ir::Conv>(); }
+
+Site WithFilter(Site site, Filter filter) {
+  std::get<ir::Conv>(site.op).filter = Share(std::move(filter));
+  return site;
+}
+
+Replacement LegalizeConvInput(Rewriter& rewriter, const Site& site) {
+  const ir::Conv& conv = ConvAt(site);
+  const DataType input = rewriter.element(site.x());
+  if (input == kUint16 || !Interval::Of(input).Contains(conv.input_zero_point)) {
+    return Unsupported("a convolution reads u8, i8 or i16 with a zero point in that range, not %s with %d",
+                       NameOf(input), conv.input_zero_point);
+  }
+  const Window& window = conv.window;
+  const bool upscales_well = !rewriter.u85() && window.y.stride == 1 && window.x.stride == 1 &&
+                             window.y.dilation == 1 && window.x.dilation == 1 && conv.groups == 1 &&
+                             (window.upscale == Upscale::kNearest) == conv.depthwise &&
+                             std::max(window.y.taps, window.x.taps) <= 16 &&
+                             std::max(window.y.pad_before, window.y.pad_after) < window.y.taps &&
+                             std::max(window.x.pad_before, window.x.pad_after) < window.x.taps &&
+                             (!conv.depthwise || site.type.shape[3] == rewriter.shape(site.x())[3]);
+  if (window.upscale != Upscale::kNone && !upscales_well) return DetachUpscale(rewriter, site);
+  if (TakesZeroPoint(rewriter, input, conv.input_zero_point)) return kKeep;
+
+  // The zero point moves into the bias, so the padding has to hold it too.
+  Filter filter = *conv.filter;
+  const size_t count = filter.values.size() / filter.output_depth;
+  for (size_t i = 0; i < filter.values.size(); ++i)
+    filter.biases[i / count] -= int64_t{filter.values[i]} * conv.input_zero_point;
+  Site folded = WithFilter(site, std::move(filter));
+  folded.operands[0] = rewriter.AddPad(site.x(), {0, window.y.pad_before, window.x.pad_before, 0},
+                                       {0, window.y.pad_after, window.x.pad_after, 0}, conv.input_zero_point);
+  std::get<ir::Conv>(folded.op).input_zero_point = 0;
+  for (size_t axis : {kRows, kColumns}) AxisOf(folded, axis).pad_before = AxisOf(folded, axis).pad_after = 0;
+  return rewriter.Add(std::move(folded));
+}
+
+// A dense filter for groups first to first + count, with zeros between them.
+Filter BlockDiagonal(const Filter& old, int64_t group_outputs, int64_t first, int64_t count) {
+  Filter filter = UniformFilter(count * group_outputs, old.height, old.width, count * old.input_depth, 0, {});
+  const int64_t taps = old.height * old.width;
+  for (int64_t o = 0; o < filter.output_depth; ++o) {
+    const int64_t source = first * group_outputs + o;
+    filter.biases[o] = old.biases[source];
+    filter.scales[o] = old.scales[source];
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      std::copy_n(&old.values[(source * taps + tap) * old.input_depth], old.input_depth,
+                  &filter.values[(o * taps + tap) * filter.input_depth + o / group_outputs * old.input_depth]);
+    }
+  }
+  return filter;
+}
+
+// A depth multiplier is a group for each input channel. The array takes 8 input channels at a time whether they are
+// used or not, so small groups are bundled for nothing.
+Replacement SplitGroups(Rewriter& rewriter, const Site& site) {
+  const ir::Conv& conv = ConvAt(site);
+  const int64_t depth = rewriter.graph().type(site.x()).shape[3];
+  const int64_t groups = conv.depthwise ? depth : conv.groups;
+  const int64_t group_outputs = site.type.shape[3] / groups;
+  if (conv.depthwise ? group_outputs == 1 : groups == 1) return kKeep;
+  Site part = site;
+  auto& dense = std::get<ir::Conv>(part.op);
+  dense.groups = 1;
+  dense.depthwise = groups == depth && group_outputs == 1;
+  if (dense.depthwise || groups == 1) return rewriter.Add(std::move(part));
+
+  const int64_t group_inputs = depth / groups;
+  const int64_t bundle = std::max<int64_t>(1, (rewriter.u85() ? 16 : 8) / group_inputs);
+  MARKEB_RETURN_IF_ERROR(CheckPieces(groups / bundle, "a convolution with so many groups"));
+  std::vector<ValueId> pieces;
+  for (int64_t first = 0; first < groups; first += bundle) {
+    const int64_t count = std::min(bundle, groups - first);
+    dense.filter = Share(BlockDiagonal(*conv.filter, group_outputs, first, count));
+    part.operands[0] = rewriter.AddAxisSlice(site.x(), 3, first * group_inputs, count * group_inputs);
+    part.type.shape[3] = count * group_outputs;
+    pieces.push_back(rewriter.Add(part));
+  }
+  return rewriter.AddConcat(std::move(pieces), 3);
+}
+
+// A few zeros in the kernel cost less than more operations. Otherwise each sub-grid of the input is convolved alone.
+Replacement SplitDilation(Rewriter& rewriter, const Site& site) {
+  for (size_t axis : {kRows, kColumns}) {
+    const WindowAxis& window = AxisOf(site, axis);
+    if (window.dilation <= 2) continue;
+    Site part = site;
+    const int64_t dilation = AxisOf(part, axis).dilation = 2 - window.dilation % 2;
+    const int64_t step = window.dilation / dilation;
+    const int64_t taps = (window.taps - 1) * step + 1;
+    if (2 * taps <= 5 * window.taps && window.Extent() <= 32) {
+      RemapTaps(part, axis, taps, [&](int64_t tap) { return tap % step == 0 ? tap / step : -1; });
+      return rewriter.Add(std::move(part));
+    }
+    const int64_t period = step / std::gcd(step, window.stride);
+    const int64_t outputs = site.type.shape[axis];
+    MARKEB_RETURN_IF_ERROR(CheckPieces(std::min(period, outputs), "so large a dilation"));
+    AxisOf(part, axis).stride = window.stride * period / step;
+    std::vector<ValueId> phases;
+    for (int64_t phase = 0; phase < std::min(period, outputs); ++phase) {
+      const int64_t first = phase * window.stride - window.pad_before;
+      phases.push_back(rewriter.Add(Narrowed(rewriter, part, axis, first, step, CeilDiv(outputs - phase, period))));
+    }
+    return Interleave(rewriter, std::move(phases), axis);
+  }
+  return kKeep;
+}
+
+Replacement LegalizeConvStride(Rewriter& rewriter, const Site& site) {
+  constexpr int64_t kMaxFoldedRows = 64;
+  for (size_t axis : {kColumns, kRows}) {
+    const WindowAxis& window = AxisOf(site, axis);
+    if (window.stride <= kMaxStride) continue;
+    const bool folds = !ConvAt(site).depthwise && window.taps > 1 && window.stride <= 4 * window.taps &&
+                       (axis == kColumns || window.stride <= kMaxFoldedRows);
+    return folds ? rewriter.Add(FoldIntoDepth(rewriter, site, axis, window.stride)) : SplitStride(rewriter, site, axis);
+  }
+  return kKeep;
+}
+
+Replacement DetachPadding(Rewriter& rewriter, const Site& site) {
+  const int64_t most = MaxPadding(rewriter, site);
+  Dims before(4, 0);
+  Dims after(4, 0);
+  for (size_t axis : {kRows, kColumns}) {
+    const WindowAxis& window = AxisOf(site, axis);
+    before[axis] = std::max<int64_t>(0, window.pad_before - std::min(most, window.Extent() - 1));
+    after[axis] = std::max<int64_t>(0, window.pad_after - std::min(most + 1, window.Extent() - 1));
+  }
+  const ValueId padded = rewriter.AddPad(site.x(), before, after, InputZeroPoint(site.op));
+  if (padded == site.x()) return kKeep;
+  Site inner{site.op, {padded}, site.type};
+  for (size_t axis : {kRows, kColumns}) {
+    AxisOf(inner, axis).pad_before -= before[axis];
+    AxisOf(inner, axis).pad_after -= after[axis];
+  }
+  return rewriter.Add(std::move(inner));
+}
+
+int64_t LargestWeightSum(const Filter& filter) {
+  const int64_t count = filter.height * filter.width * filter.input_depth;
+  if (count * 255 <= kMaxWeightSum) return count * 255;
+  int64_t largest = 0;
+  for (auto row = filter.values.begin(); row != filter.values.end(); row += count) {
+    largest = std::max(largest, std::accumulate(row, row + count, int64_t{0},
+                                                [](int64_t sum, int16_t value) { return sum + std::abs(value); }));
+  }
+  return largest;
+}
+
+Site SwapRowsAndColumns(Rewriter& rewriter, const Site& site) {
+  const Filter& old = *ConvAt(site).filter;
+  Filter filter = old;
+  std::swap(filter.height, filter.width);
+  for (int64_t row = 0; row < old.output_depth * old.height; ++row) {
+    for (int64_t x = 0; x < old.width; ++x) {
+      std::copy_n(
+          &old.values[(row * old.width + x) * old.input_depth], old.input_depth,
+          &filter.values[((row / old.height * old.width + x) * old.height + row % old.height) * old.input_depth]);
+    }
+  }
+  Site swapped = WithFilter(site, std::move(filter));
+  std::swap(AxisOf(swapped, kRows), AxisOf(swapped, kColumns));
+  std::swap(swapped.type.shape[kRows], swapped.type.shape[kColumns]);
+  swapped.operands[0] = rewriter.AddTranspose(site.x(), {0, 2, 1, 3});
+  return swapped;
+}
+
+// The sum over taps or input channels first to first + count. `site` stores plain int32 sums.
+ValueId PartialSum(Rewriter& rewriter, Site site, size_t axis, int64_t first, int64_t count) {
+  if (axis != 3) {
+    const WindowAxis window = AxisOf(site, axis);
+    const int64_t outputs = site.type.shape[axis];
+    RemapTaps(site, axis, count, [&](int64_t tap) { return first + tap; });
+    site = Narrowed(rewriter, site, axis, first * window.dilation - window.pad_before, 1, outputs);
+  }
+  Filter filter = *ConvAt(site).filter;
+  if (axis == 3) {
+    std::vector<int16_t> values;
+    for (auto tap = filter.values.begin(); tap != filter.values.end(); tap += filter.input_depth) {
+      values.insert(values.end(), tap + first, tap + first + count);
+    }
+    filter.values = std::move(values);
+    filter.input_depth = count;
+    site.operands[0] = rewriter.AddAxisSlice(site.x(), 3, first, count);
+  }
+  if (first > 0) filter.biases.assign(filter.biases.size(), 0);
+  return rewriter.Add(WithFilter(std::move(site), std::move(filter)));
+}
+
+Replacement SplitKernel(Rewriter& rewriter, const Site& site) {
+  const ir::Conv& conv = ConvAt(site);
+  const int64_t height = conv.window.y.Extent();
+  const int64_t width = conv.window.x.Extent();
+  const int64_t depth = conv.filter->input_depth;
+  const bool too_large = height * width > kMaxKernelArea;
+  const bool too_heavy = depth > target::kMaxAxis || LargestWeightSum(*conv.filter) > kMaxWeightSum;
+  if (height <= kMaxKernelHeight && !too_large && !too_heavy) return kKeep;
+  if (!too_large && !too_heavy) {
+    return rewriter.AddTranspose(rewriter.Add(SwapRowsAndColumns(rewriter, site)), {0, 2, 1, 3});
+  }
+  if (site.type.element != kInt32 || conv.stage != OutputStage{} || UniformScale(site.op) != Scale{}) {
+    const Replacement detached = DetachStage(rewriter, site);
+    if (detached.ok()) return detached;
+    return WithContext(detached.status(), "a kernel of %dx%dx%d is summed in parts", height, width, depth);
+  }
+  const size_t axis = too_large || depth == 1 ? (conv.window.y.taps > 1 ? kRows : kColumns) : 3;
+  const int64_t size = axis == 3 ? depth : AxisOf(site, axis).taps;
+  const int64_t parts = std::max<int64_t>(2, CeilDiv(height * width, kMaxKernelArea));
+  const int64_t each = std::max<int64_t>(1, axis == 3 ? CeilDiv(size, 2) : size / parts);
+  MARKEB_RETURN_IF_ERROR(CheckPieces(size / each, "so large a kernel"));
+  ValueId sum = PartialSum(rewriter, site, axis, 0, each);
+  for (int64_t first = each; first < size; first += each) {
+    sum = Binary(rewriter, Function::kAdd, sum, PartialSum(rewriter, site, axis, first, std::min(each, size - first)),
+                 kInt32);
+  }
+  return sum;
+}
+
+Replacement CheckBiases(Rewriter& rewriter, const Site& site) {
+  const int bits = rewriter.u85() ? 48 : 40;
+  for (int64_t bias : ConvAt(site).filter->biases) {
+    if (bias >> (bits - 1) != bias >> 63) return Unsupported("a bias is %d; the NPU holds %d bits", bias, bits);
+  }
+  return kKeep;
+}
+
+// The hardware has no batches, but a 1x1 convolution does not care where its pixels lie.
+Replacement MergeBatches(Rewriter& rewriter, const Site& site) {
+  const Dims& in = rewriter.graph().type(site.x()).shape;
+  const Window& window = ConvAt(site).window;
+  if (in[0] == 1 || window.y != WindowAxis{} || window.upscale != Upscale::kNone || in[1] != site.type.shape[1]) {
+    return kKeep;
+  }
+  const bool is_list = in[2] == 1 && window.x == WindowAxis{};
+  const Dims shape = is_list ? PixelGrid(rewriter, in[0] * in[1], in[3]) : Dims{1, in[0] * in[1], in[2], in[3]};
+  const ir::Type type{site.type.element, {1, shape[1], is_list ? shape[2] : site.type.shape[2], site.type.shape[3]}};
+  return rewriter.AddReshape(rewriter.Add(site.op, {rewriter.AddReshape(site.x(), shape)}, type), site.type.shape);
+}
+
+// The outputs first, first + stride and so on along `axis` of a transposed convolution are an ordinary one.
+struct Phase {
+  int64_t taps;
+  int64_t first_input;
+};
+
+Phase PhaseOf(const WindowAxis& axis, int64_t first, int64_t last) {
+  const int64_t lowest = CeilDiv(first + axis.pad_before - (axis.Extent() - 1), axis.stride);
+  const int64_t highest = FloorDiv(last + axis.pad_before, axis.stride);
+  return {std::max<int64_t>(1, highest - lowest + 1), lowest};
+}
+
+// The tap through which `input` reaches `output`, or -1.
+int64_t TransposedTap(const WindowAxis& axis, int64_t output, int64_t input) {
+  const int64_t offset = output + axis.pad_before - input * axis.stride;
+  return offset >= 0 && offset < axis.Extent() && offset % axis.dilation == 0 ? offset / axis.dilation : -1;
+}
+
+// One phase of the rows and `count` phases of the columns, which lie side by side in depth.
+ValueId AddPhases(Rewriter& rewriter, const Site& site, int64_t row, int64_t column, int64_t count) {
+  const auto& op = *site.As<ir::TransposeConv>();
+  const Filter& old = *op.filter;
+  const Phase y = PhaseOf(op.window.y, row, row);
+  const Phase x = PhaseOf(op.window.x, column, column + count - 1);
+  Filter filter = UniformFilter(count * old.output_depth, y.taps, x.taps, old.input_depth, 0, {});
+  for (int64_t o = 0; o < filter.output_depth; ++o) {
+    const int64_t source = o % old.output_depth;
+    filter.biases[o] = old.biases[source];
+    filter.scales[o] = old.scales[source];
+    for (int64_t tap = 0; tap < y.taps * x.taps; ++tap) {
+      const int64_t j = TransposedTap(op.window.y, row, y.first_input + tap / x.taps);
+      const int64_t k = TransposedTap(op.window.x, column + o / old.output_depth, x.first_input + tap % x.taps);
+      if (j < 0 || k < 0) continue;
+      std::copy_n(&old.values[((source * old.height + j) * old.width + k) * old.input_depth], old.input_depth,
+                  &filter.values[(o * y.taps * x.taps + tap) * old.input_depth]);
+    }
+  }
+  Site phase{ir::Conv{{{y.taps}, {x.taps}}, 1, false, op.input_zero_point, Share(std::move(filter)), op.stage},
+             site.operands, site.type};
+  phase.type.shape[3] *= count;
+  const Dims& out = site.type.shape;
+  const int64_t rows = CeilDiv(out[1] - row, op.window.y.stride);
+  const int64_t columns = CeilDiv(out[2] - column, op.window.x.stride);
+  phase = Narrowed(rewriter, std::move(phase), kRows, y.first_input, 1, rows);
+  phase = Narrowed(rewriter, std::move(phase), kColumns, x.first_input, 1, columns);
+  return rewriter.AddReshape(rewriter.Add(std::move(phase)), {out[0], rows, columns * count, out[3]});
+}
+
+}  // namespace
+
+Replacement LegalizeConv(Rewriter& rewriter, const Site& site) {
+  constexpr Rule kSteps[] = {TidyWindow,    LegalizeConvInput, SplitGroups, SplitDilation, LegalizeConvStride,
+                             DetachPadding, SplitKernel,       CheckBiases, MergeBatches};
+  return site.As<ir::Conv>() ? rewriter.Try(kSteps, site) : kKeep;
+}
+
+// Upscaling by zeros would multiply mostly zeros, and the U85 is not known to do it.
+Replacement ExpandTransposeConv(Rewriter& rewriter, const Site& site) {
+  const auto* op = site.As<ir::TransposeConv>();
+  if (op == nullptr) return kKeep;
+  const int64_t row_phases = std::min(op->window.y.stride, site.type.shape[1]);
+  const int64_t column_phases = std::min(op->window.x.stride, site.type.shape[2]);
+  MARKEB_RETURN_IF_ERROR(CheckPieces(row_phases * column_phases, "a transposed convolution with such strides"));
+  MARKEB_RETURN_IF_ERROR(CheckPieces(op->window.y.dilation * op->window.x.dilation, "so large a dilation"));
+  const int64_t merged = site.type.shape[2] % op->window.x.stride == 0 ? column_phases : 1;
+  std::vector<ValueId> rows;
+  for (int64_t row = 0; row < row_phases; ++row) {
+    std::vector<ValueId> columns;
+    for (int64_t column = 0; column < column_phases; column += merged) {
+      columns.push_back(AddPhases(rewriter, site, row, column, merged));
+    }
+    rows.push_back(Interleave(rewriter, std::move(columns), kColumns));
+  }
+  return Interleave(rewriter, std::move(rows), kRows);
+}
+
+}  // namespace markeb::passes

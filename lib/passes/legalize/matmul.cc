@@ -1,0 +1,94 @@
+// Matrix products: a constant operand becomes weights, and the U55 multiplies and sums the rest elementwise.
+#include "passes/emit.h"
+#include "passes/legalize/rules.h"
+#include "passes/ranges.h"
+
+namespace markeb::passes {
+namespace {
+
+bool CanBeWeights(Rewriter& rewriter, ValueId x, int32_t zero_point) {
+  if (!rewriter.Producer<ir::Constant>(x)) return false;
+  return (rewriter.RangeOf(x) - zero_point).Within({-255, 255});
+}
+
+Replacement MultiplyByWeights(Rewriter& rewriter, const Site& site) {
+  const ir::MatMul& op = *site.As<ir::MatMul>();
+  const Dims rhs = rewriter.shape(site.operands[1]);
+  MARKEB_RETURN_IF_ERROR(CheckPieces(rhs[0], "a product with so many constant matrices"));
+  const Dims values =
+      ir::ElementsOf(*rewriter.Producer<ir::Constant>(site.operands[1]), rewriter.element(site.operands[1]));
+  const Dims& out = site.type.shape;
+  const int64_t batches_each = out[0] / rhs[0];
+  std::vector<ValueId> products;
+  for (int64_t batch = 0; batch < rhs[0]; ++batch) {
+    Filter filter = UniformFilter(rhs[1], 1, 1, rhs[2], 0, op.stage.scale);
+    for (size_t i = 0; i < filter.values.size(); ++i) {
+      filter.values[i] = static_cast<int16_t>(values[batch * filter.values.size() + i] - op.rhs_zero_point);
+    }
+    ir::Conv conv{.input_zero_point = op.lhs_zero_point, .filter = Share(std::move(filter)), .stage = op.stage};
+    conv.stage.scale = {};
+    const ValueId rows = rewriter.AddAxisSlice(site.x(), 0, batch, batches_each);
+    const ValueId image = rewriter.AddReshape(rows, PixelGrid(rewriter, batches_each * out[1], rhs[2]));
+    const ValueId product = rewriter.AddConv(image, std::move(conv), site.type.element);
+    products.push_back(rewriter.AddReshape(product, {batches_each, out[1], out[2]}));
+  }
+  return rewriter.AddConcat(std::move(products), 0);
+}
+
+// An elementwise operation broadcasts one operand, so each takes one row of the shorter matrix.
+Replacement MultiplyElementwise(Rewriter& rewriter, const Site& site) {
+  // Below this many products in a row, expanding one operand costs less than an operation for each row.
+  constexpr int64_t kProductsWorthAnOperation = 512;
+  const ir::MatMul& op = *site.As<ir::MatMul>();
+  if (const Interval sums = AccumulatorRange(rewriter, site); !sums.Fits(kInt32)) {
+    return Unsupported("the sums of this matrix product reach %d, beyond int32; use int8 operands, or an Ethos-U85",
+                       sums.Magnitude());
+  }
+  const Dims& out = site.type.shape;
+  const int64_t depth = rewriter.shape(site.x())[2];
+  ValueId operands[] = {rewriter.AddReshape(site.x(), {out[0], out[1], 1, depth}),
+                        rewriter.AddReshape(site.operands[1], {rewriter.shape(site.operands[1])[0], 1, out[2], depth})};
+  ir::Elementwise multiply{Function::kMul, {op.lhs_zero_point}, {op.rhs_zero_point}};
+  if (rewriter.element(operands[0]) != rewriter.element(operands[1])) {
+    operands[0] = Cast(rewriter, operands[0], kInt32, op.lhs_zero_point);
+    operands[1] = Cast(rewriter, operands[1], kInt32, op.rhs_zero_point);
+    multiply.lhs = multiply.rhs = {};
+  }
+  const auto sum_of_products = [&](ValueId lhs, ValueId rhs) {
+    return rewriter.AddReduce(rewriter.AddBinary(lhs, rhs, multiply, kInt32), {3}, {Function::kSumPool, 0, op.stage},
+                              site.type.element);
+  };
+  const size_t axis = out[1] <= out[2] || rewriter.shape(operands[1])[0] < out[0] ? 1 : 2;
+  const bool few = site.type.Elements() / out[axis] * depth < kProductsWorthAnOperation;
+  if (rewriter.u85() || few || out[axis] > kMaxPieces) {
+    return rewriter.AddReshape(sum_of_products(operands[0], operands[1]), out);
+  }
+  std::vector<ValueId> lines;
+  for (int64_t line = 0; line < out[axis]; ++line) {
+    const ValueId one = rewriter.AddAxisSlice(operands[axis - 1], axis, line, 1);
+    lines.push_back(axis == 1 ? sum_of_products(one, operands[1]) : sum_of_products(operands[0], one));
+  }
+  return rewriter.AddReshape(rewriter.AddConcat(std::move(lines), axis), out);
+}
+
+}  // namespace
+
+Replacement LegalizeMatMul(Rewriter& rewriter, const Site& site) {
+  const auto* op = site.As<ir::MatMul>();
+  if (op == nullptr) return kKeep;
+  const ValueId lhs = site.operands[0];
+  const ValueId rhs = site.operands[1];
+  const DataType input = rewriter.element(lhs);
+  const bool native = rewriter.u85() && input == rewriter.element(rhs) && input != kUint16 &&
+                      TakesZeroPoint(rewriter, input, op->lhs_zero_point) &&
+                      TakesZeroPoint(rewriter, input, op->rhs_zero_point) && rewriter.shape(lhs)[2] <= target::kMaxAxis;
+  if (CanBeWeights(rewriter, rhs, op->rhs_zero_point)) return MultiplyByWeights(rewriter, site);
+  if (native) return kKeep;
+  if (CanBeWeights(rewriter, lhs, op->lhs_zero_point) && rewriter.shape(lhs)[0] == rewriter.shape(rhs)[0]) {
+    const ir::MatMul swapped{op->rhs_zero_point, op->lhs_zero_point, op->stage};
+    return rewriter.AddTranspose(rewriter.AddMatMul(rhs, lhs, swapped, site.type.element), {0, 2, 1});
+  }
+  return MultiplyElementwise(rewriter, site);
+}
+
+}  // namespace markeb::passes

@@ -1,0 +1,183 @@
+// Pad, Broadcast and Gather, from slices and concatenations.
+#include "ir/interpreter.h"
+#include "passes/emit.h"
+#include "passes/legalize/rules.h"
+
+namespace markeb::passes {
+namespace {
+
+// How many times one step copies its data. More steps move more bytes; longer ones take more commands.
+constexpr int64_t kCopiesInAStep = 4;
+
+bool CanConvolve(DataType type) { return type == kUint8 || type == kInt8 || type == kInt16; }
+
+// Each border is computed from the data beside it, so that it stripes with that data.
+ValueId PadAxis(Rewriter& rewriter, ValueId x, size_t axis, int64_t before, int64_t after, int64_t fill) {
+  while (before + after > 0) {
+    const int64_t size = rewriter.shape(x)[axis];
+    const auto add_border = [&](int64_t& left, bool at_end, std::vector<ValueId>& pieces) {
+      for (int64_t copy = 0; copy < kCopiesInAStep && left > 0; ++copy) {
+        const int64_t count = std::min(left, size);
+        pieces.push_back(FilledLike(rewriter, rewriter.AddAxisSlice(x, axis, at_end ? size - count : 0, count), fill));
+        left -= count;
+      }
+    };
+    std::vector<ValueId> pieces;
+    add_border(before, false, pieces);
+    pieces.push_back(x);
+    add_border(after, true, pieces);
+    x = rewriter.AddConcat(std::move(pieces), axis);
+  }
+  return x;
+}
+
+// Channel o of the result is channel channels[o] of x, or `fill` where that is -1.
+ValueId SelectChannels(Rewriter& rewriter, ValueId x, const Dims& channels, int64_t fill) {
+  Dims shape = rewriter.shape(x);
+  const int64_t depth = shape.back();
+  Filter filter = UniformFilter(static_cast<int64_t>(channels.size()), 1, 1, depth, 0, {});
+  for (size_t o = 0; o < channels.size(); ++o) {
+    if (channels[o] >= 0) filter.values[o * depth + channels[o]] = 1;
+    if (channels[o] < 0) filter.biases[o] = fill;
+  }
+  const ValueId image = rewriter.AddReshape(x, ImageShape(shape));
+  shape.back() = filter.output_depth;
+  return rewriter.AddReshape(rewriter.AddConv(image, {.filter = Share(std::move(filter))}, rewriter.element(x)), shape);
+}
+
+// Short runs of channels copy slowly, one lane of eight at a time. A convolution moves them all in one pass.
+bool SelectsFasterByConvolution(const ir::Type& type, const Dims& channels) {
+  constexpr int64_t kMaxDepth = 512;
+  constexpr int64_t kMinPixels = 16;
+  int64_t runs = 1;
+  for (size_t i = 1; i < channels.size(); ++i) runs += channels[i] != channels[i - 1] + 1;
+  const int64_t depth = type.shape.back();
+  const auto count = static_cast<int64_t>(channels.size());
+  return CanConvolve(type.element) && depth <= kMaxDepth && count <= 4 * kMaxDepth && runs > 2 && runs * 4 > count &&
+         type.Elements() / depth >= kMinPixels;
+}
+
+Replacement GatherKnownRows(Rewriter& rewriter, const Site& site) {
+  const Dims table = rewriter.shape(site.x());
+  const int64_t count = site.type.shape[1];
+  const Dims indices =
+      ir::ElementsOf(*rewriter.Producer<ir::Constant>(site.operands[1]), rewriter.element(site.operands[1]));
+  for (int64_t index : indices) {
+    if (index < 0 || index >= table[1]) return Unsupported("index %d is outside 0 to %d", index, table[1] - 1);
+  }
+  if (!std::equal(indices.begin() + count, indices.end(), indices.begin())) {
+    Dims flat = indices;
+    for (size_t i = 0; i < flat.size(); ++i) flat[i] += static_cast<int64_t>(i) / count * table[1];
+    MARKEB_ASSIGN_OR_RETURN(const ValueId rows,
+                            Take(rewriter, rewriter.AddReshape(site.x(), {table[0] * table[1], table[2]}), 0, flat));
+    return rewriter.AddReshape(rows, site.type.shape);
+  }
+  const Dims shared(indices.begin(), indices.begin() + count);
+  if (table[2] > 1 || !SelectsFasterByConvolution({site.type.element, {table[0], table[1]}}, shared)) {
+    return Take(rewriter, site.x(), 1, shared);
+  }
+  // The value before an importer's reshape still has its rows.
+  ValueId x = rewriter.Producer<ir::Reshape>(site.x()) ? rewriter.OperandOf(site.x()) : site.x();
+  if (rewriter.shape(x).empty() || rewriter.shape(x).back() != table[1])
+    x = rewriter.AddReshape(x, {table[0], table[1]});
+  return rewriter.AddReshape(SelectChannels(rewriter, x, shared, 0), site.type.shape);
+}
+
+}  // namespace
+
+Replacement ExpandPad(Rewriter& rewriter, const Site& site) {
+  const auto* pad = site.As<ir::Pad>();
+  if (pad == nullptr) return kKeep;
+  ValueId x = site.x();
+  const DataType element = site.type.element;
+  const size_t rank = site.type.shape.size();
+  if (rank == 0) return x;
+  const auto low = static_cast<int16_t>(pad->fill);
+  if (element == kUint16 || (SizeOf(element) > 2 && (pad->fill == 0 || pad->fill == -1))) {
+    ir::Pad halves = *pad;
+    halves.before.back() *= SizeOf(element) / 2;
+    halves.after.back() *= SizeOf(element) / 2;
+    return rewriter.AddBitcast(rewriter.AddPad(rewriter.AddBitcast(x, kInt16), halves.before, halves.after, low),
+                               element);
+  }
+  if (element == kInt64) return Unsupported("64-bit data can be padded with 0 or -1, not with %d", pad->fill);
+  for (size_t axis = rank; axis-- > 0;) {
+    const int64_t size = rewriter.shape(x)[axis];
+    const int64_t border = pad->before[axis] + pad->after[axis];
+    if (axis + 1 == rank && size < 8 && border > size && border < 256 && CanConvolve(element)) {
+      Dims channels(size + border, -1);
+      for (int64_t c = 0; c < size; ++c) channels[pad->before[axis] + c] = c;
+      x = SelectChannels(rewriter, x, channels, pad->fill);
+    } else {
+      x = PadAxis(rewriter, x, axis, pad->before[axis], pad->after[axis], pad->fill);
+    }
+  }
+  return x;
+}
+
+Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site) {
+  constexpr int64_t kMaxSelectedChannels = 1024;
+  if (!site.As<ir::Broadcast>()) return kKeep;
+  ValueId x = site.x();
+  const Dims& shape = site.type.shape;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (axis + 1 == shape.size() && rewriter.shape(x)[axis] == 1 && shape[axis] > 2 &&
+        shape[axis] <= kMaxSelectedChannels && CanConvolve(site.type.element) && !rewriter.Producer<ir::Constant>(x)) {
+      x = SelectChannels(rewriter, x, Dims(shape[axis], 0), 0);
+    }
+    for (int64_t size = rewriter.shape(x)[axis]; size < shape[axis]; size = rewriter.shape(x)[axis]) {
+      // The last step may be a longer one, which saves copying nearly all of the data twice.
+      const int64_t goal = shape[axis] <= 2 * kCopiesInAStep * size ? shape[axis] : kCopiesInAStep * size;
+      std::vector<ValueId> pieces(goal / size, x);
+      if (goal % size > 0) pieces.push_back(rewriter.AddAxisSlice(x, axis, 0, goal % size));
+      x = rewriter.AddConcat(std::move(pieces), axis);
+    }
+  }
+  return x;
+}
+
+Replacement LegalizeIndexing(Rewriter& rewriter, const Site& site) {
+  if (!site.As<ir::Gather>() && !site.As<ir::Scatter>()) return kKeep;
+  if (site.As<ir::Gather>() && rewriter.Producer<ir::Constant>(site.operands[1])) {
+    // The U85's DMA takes over where the indices have no pattern and the rows are worth a transfer.
+    constexpr size_t kMaxNodesBeforeDma = 32;
+    const size_t before = rewriter.graph().nodes.size();
+    const Replacement known = GatherKnownRows(rewriter, site);
+    if (!rewriter.u85() || (known.ok() && rewriter.graph().nodes.size() - before <= kMaxNodesBeforeDma)) return known;
+  }
+  if (!rewriter.u85()) {
+    return Unsupported("the U55 and U65 cannot %s; use an Ethos-U85",
+                       site.As<ir::Gather>() ? "gather by indices that are not constant" : "scatter");
+  }
+  if (SizeOf(rewriter.element(site.operands[1])) >= 4) return kKeep;
+  Site wide = site;
+  wide.operands[1] = Cast(rewriter, site.operands[1], kInt32);
+  return rewriter.Add(std::move(wide));
+}
+
+Replacement FoldConstants(Rewriter& rewriter, const Site& site) {
+  // Results this small cost less to store than the commands that would compute them.
+  constexpr int64_t kFreeBytes = 256;
+  constexpr int64_t kMaxBytes = 1 << 24;
+  constexpr int64_t kMaxWork = 1 << 22;
+  if (site.operands.empty()) return kKeep;
+  std::vector<const Bytes*> operands;
+  int64_t stored_bytes = 0;
+  for (ValueId x : site.operands) {
+    const auto* constant = rewriter.Producer<ir::Constant>(x);
+    if (constant == nullptr) return kKeep;
+    if (std::count(operands.begin(), operands.end(), constant->data.get()) == 0) stored_bytes += constant->data->size();
+    operands.push_back(constant->data.get());
+  }
+  if (site.As<ir::Reshape>() || site.As<ir::Bitcast>())
+    return rewriter.Add(rewriter.NodeOf(site.x()).op, {}, site.type);
+  const bool slides = FilterOf(site.op) || site.As<ir::Pool>() || site.As<ir::MatMul>();
+  if (site.type.SizeBytes() > std::clamp(stored_bytes, kFreeBytes, kMaxBytes) ||
+      (slides && SaturatingProduct(site.type.Elements(), stored_bytes) > kMaxWork)) {
+    return kKeep;
+  }
+  const ValueId unfolded = rewriter.Add(site);
+  return rewriter.AddConstant(site.type, ir::Evaluate(rewriter.graph(), rewriter.NodeOf(unfolded), operands));
+}
+
+}  // namespace markeb::passes

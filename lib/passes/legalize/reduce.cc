@@ -1,0 +1,172 @@
+// Reductions as pools over a view of their operand.
+#include <numeric>
+
+#include "passes/emit.h"
+#include "passes/legalize/rules.h"
+
+namespace markeb::passes {
+namespace {
+
+constexpr int64_t kMaxRowsOfWindow = 64;
+constexpr int64_t kMaxIndices = 32768;
+
+// The operand as [outer, length, inner], of which `length` is reduced.
+struct Lanes {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+  bool contiguous = true;  // Otherwise a kept axis lies between reduced ones.
+};
+
+Lanes LanesOf(const Dims& from, const Dims& to) {
+  Lanes lanes;
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != to[axis]) {
+      lanes.contiguous &= lanes.inner == 1;
+      lanes.length *= from[axis];
+    } else {
+      (lanes.length == 1 ? lanes.outer : lanes.inner) *= from[axis];
+    }
+  }
+  return lanes;
+}
+
+ValueId PoolOver(Rewriter& rewriter, ValueId x, const ir::Reduce& op, int64_t rows, int64_t columns, DataType element) {
+  return rewriter.AddPool(x, {op.function, {{rows}, {columns}}, op.input_zero_point, op.stage}, element);
+}
+
+// Halves axis 2 of [1,outer,length,inner] until it is 1, for what only elementwise operations can do.
+ValueId ReduceByHalving(Rewriter& rewriter, ValueId x, Function function) {
+  std::vector<ValueId> leftovers;
+  for (int64_t length = rewriter.shape(x)[2]; length > 1;) {
+    // An extreme may see the middle element twice; a sum sets the last aside.
+    const int64_t half = function == Function::kAdd ? length / 2 : CeilDiv(length, 2);
+    if (2 * half < length) leftovers.push_back(rewriter.AddAxisSlice(x, 2, length - 1, 1));
+    const ValueId upper = rewriter.AddAxisSlice(x, 2, length / 2, half);
+    x = Binary(rewriter, function, rewriter.AddAxisSlice(x, 2, 0, half), upper, kInt32);
+    length = half;
+  }
+  for (ValueId leftover : leftovers) x = Binary(rewriter, function, x, leftover, kInt32);
+  return x;
+}
+
+// A pool works on 8 or 16 channels at once, so a long last axis is first reduced as that many lanes.
+int64_t BestLaneCount(int64_t length, int64_t width) {
+  const auto cycles = [&](int64_t lanes) {
+    return std::max<int64_t>(4, length / lanes) * CeilDiv(lanes, width) +
+           (lanes > 1 ? std::max<int64_t>(4, lanes) + 4 : 0);
+  };
+  int64_t best = 1;
+  for (int64_t lanes = 2; lanes <= 64 && lanes < length; ++lanes) {
+    if (length % lanes == 0 && cycles(lanes) < cycles(best)) best = lanes;
+  }
+  return best;
+}
+
+// The position of the first maximum along axis 2 of [1,outer,length,inner], as an int32.
+ValueId ArgMaxByKeys(Rewriter& rewriter, ValueId original, const Lanes& lanes) {
+  const DataType input = rewriter.element(original);
+  const int32_t centre = input == kUint8 ? 128 : 0;
+  const Dims shape = {1, lanes.outer, lanes.length, lanes.inner};
+  // The low bits of a key count down, so that the first of equal values wins.
+  Dims countdown(lanes.length);
+  std::iota(countdown.rbegin(), countdown.rend(), 0);
+  const auto maximum = [&](ValueId keys) {
+    return rewriter.AddReduce(rewriter.AddReshape(keys, shape), {2}, {Function::kMaxPool}, rewriter.element(keys));
+  };
+  if (SizeOf(input) == 1 && lanes.length <= 128 && lanes.inner == 1) {
+    Filter filter = UniformFilter(lanes.length, 1, 1, 1, 128, {});
+    filter.biases = countdown;
+    Dims pixels = rewriter.shape(original);
+    while (pixels.back() == 1) pixels.pop_back();
+    const ValueId image = rewriter.AddReshape(original, ImageShape(pixels));
+    const ValueId best = maximum(rewriter.AddConv(image, {{}, 1, true, centre, Share(std::move(filter))}, kInt16));
+    return rewriter.Add(TableSite(rewriter, LowPart(rewriter, best, kInt8), kInt32,
+                                  [&](int64_t low) { return std::max<int64_t>(0, lanes.length - 1 - (low & 127)); }));
+  }
+  const ValueId x = rewriter.AddReshape(original, shape);
+  const ValueId below = Binary(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
+  const ValueId counts = rewriter.AddIntegers({kInt16, {1, 1, lanes.length, 1}}, countdown);
+  const ValueId best = maximum(rewriter.AddBinary(below, counts, {Function::kAdd, {.left_shift = 15}}, kInt16));
+  return Binary(rewriter, Function::kSub, ScalarLike(rewriter, best, lanes.length - 1), best, kInt32,
+                {.min = 0, .max = lanes.length - 1});
+}
+
+Replacement ExpandArgMax(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
+  const ir::Reduce& op = *site.As<ir::Reduce>();
+  if (lanes.length > kMaxIndices) {
+    return Unsupported("an arg-max over %d elements is too long; the most is %d", lanes.length, kMaxIndices);
+  }
+  ValueId index;
+  if (lanes.length == 1) {
+    index = FilledLike(rewriter, site.x(), 0);
+  } else if (rewriter.u85() && SizeOf(rewriter.element(site.x())) <= 2) {
+    const ValueId x = rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length, lanes.inner});
+    return PoolOver(rewriter, x, {op.function, 0, op.stage}, 1, lanes.length, site.type.element);
+  } else {
+    index = ArgMaxByKeys(rewriter, site.x(), lanes);
+  }
+  return rewriter.AddConvert(index, {0, op.stage}, site.type.element);
+}
+
+// Brings the reduced axes together, behind the kept ones but before a kept last axis.
+ValueId GatherReducedAxes(Rewriter& rewriter, const Site& site) {
+  const Dims from = rewriter.shape(site.x());
+  const auto rank_of = [&](int64_t axis) {
+    return from[axis] != site.type.shape[axis] ? 1 : axis + 1 == from.size() ? 2 : 0;
+  };
+  Dims order(from.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return rank_of(a) < rank_of(b); });
+  Dims shape;
+  for (int64_t axis : order) shape.push_back(site.type.shape[axis]);
+  return rewriter.Add(site.op, {rewriter.AddTranspose(site.x(), order)}, {site.type.element, shape});
+}
+
+// The result has the right elements, in any shape.
+Replacement ReduceLanes(Rewriter& rewriter, const Site& site) {
+  const ir::Reduce& op = *site.As<ir::Reduce>();
+  const Dims from = rewriter.shape(site.x());
+  const Dims& to = site.type.shape;
+  const DataType input = rewriter.element(site.x());
+  const DataType element = site.type.element;
+  const Lanes lanes = LanesOf(from, to);
+  if (op.function == Function::kArgMaxPool) return ExpandArgMax(rewriter, site, lanes);
+  if (lanes.length == 1) return rewriter.AddConvert(site.x(), {op.input_zero_point, op.stage}, element);
+  if (input == kUint16) return rewriter.Add(op, {Cast(rewriter, site.x(), kInt32)}, site.type);
+  if (!lanes.contiguous) return GatherReducedAxes(rewriter, site);
+
+  const bool sum = op.function == Function::kSumPool;
+  if (sum && lanes.inner == 1) {
+    Dims pixels(to.begin(), std::mismatch(to.begin(), to.end(), from.begin()).first);
+    pixels.push_back(lanes.length);
+    const ValueId image = rewriter.AddReshape(site.x(), ImageShape(pixels));
+    return rewriter.AddPool(image, {Function::kDepthSum, {}, op.input_zero_point, op.stage}, element);
+  }
+  const Dims flat = {1, lanes.outer, lanes.length, lanes.inner};
+  if (input == kInt32 && (sum || !rewriter.u85())) {
+    const Function pair = sum ? Function::kAdd : op.function == Function::kMaxPool ? Function::kMax : Function::kMin;
+    const ValueId x = Cast(rewriter, rewriter.AddReshape(site.x(), flat), kInt32, op.input_zero_point);
+    return rewriter.AddConvert(ReduceByHalving(rewriter, x, pair), {0, op.stage}, element);
+  }
+  // An image keeps its shape, and so its layout.
+  if (from.size() == 4 && from[0] == 1 && from[3] == to[3] && from[3] > 1 &&
+      from[1] / to[1] <= (element == input ? 256 : kMaxRowsOfWindow)) {
+    return PoolOver(rewriter, site.x(), op, from[1] / to[1], from[2] / to[2], element);
+  }
+  const int64_t count = lanes.inner == 1 ? BestLaneCount(lanes.length, rewriter.u85() ? 16 : 8) : 1;
+  if (count == 1) return PoolOver(rewriter, rewriter.AddReshape(site.x(), flat), op, 1, lanes.length, element);
+  const ValueId rows = rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length / count, count});
+  const ValueId partial = PoolOver(rewriter, rows, {op.function}, 1, lanes.length / count, input);
+  return PoolOver(rewriter, rewriter.AddReshape(partial, {1, lanes.outer, count, 1}), op, 1, count, element);
+}
+
+}  // namespace
+
+Replacement ExpandReduce(Rewriter& rewriter, const Site& site) {
+  if (!site.As<ir::Reduce>()) return kKeep;
+  MARKEB_ASSIGN_OR_RETURN(const ValueId result, ReduceLanes(rewriter, site));
+  return rewriter.AddReshape(result, site.type.shape);
+}
+
+}  // namespace markeb::passes

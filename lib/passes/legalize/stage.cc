@@ -1,0 +1,281 @@
+// Output stages: what the NPU cannot do to an accumulator in the same operation moves to later ones.
+#include "passes/emit.h"
+#include "passes/legalize/rules.h"
+#include "passes/ranges.h"
+
+namespace markeb::passes {
+namespace {
+
+constexpr int32_t kMaxShift = 63;
+constexpr int64_t kMaxSignedMultiplier = MaxOf(kInt32);
+
+const OutputStage& StageAt(const Site& site) { return *ir::StageOf(site.op); }
+
+OutputStage Unclamped(OutputStage stage) {
+  stage.min = OutputStage{}.min;
+  stage.max = OutputStage{}.max;
+  stage.wrap = false;
+  return stage;
+}
+
+OutputStage WithoutLookup(OutputStage stage) {
+  stage.lookup = Lookup::kNone;
+  stage.table.clear();
+  return stage;
+}
+
+ValueId LookUp(Rewriter& rewriter, ValueId x, Scale scale, std::vector<int32_t> samples) {
+  return rewriter.AddConvert(x, {.stage = {.scale = scale, .lookup = Lookup::kInt16, .table = std::move(samples)}},
+                             kInt16);
+}
+
+// 128 * sample[i] + (sample[i + 1] - sample[i]) * fraction, from look-ups that land exactly on a sample.
+ValueId InterpolateToInt32(Rewriter& rewriter, ValueId x, const std::vector<int32_t>& samples) {
+  const ValueId index = rewriter.AddConvert(x, {64, {.scale = {1, 7}}}, kInt16);
+  const ValueId fraction = rewriter.AddBinary(x, index, {Function::kSub, {}, {.left_shift = 7}}, kInt16);
+  std::vector<int32_t> next(samples.begin() + 1, samples.end());
+  next.push_back(next.back());
+  const ValueId base = LookUp(rewriter, index, {128, 0}, samples);
+  const ValueId slope = Binary(rewriter, Function::kSub, LookUp(rewriter, index, {128, 0}, next), base, kInt16);
+  const ValueId rise = Binary(rewriter, Function::kMul, slope, fraction, kInt32);
+  return Binary(rewriter, Function::kAdd, rewriter.AddConvert(base, {.stage = {.scale = {128, 0}}}, kInt32), rise,
+                kInt32);
+}
+
+Replacement LegalizeTable(Rewriter& rewriter, const Site& site) {
+  const OutputStage& stage = StageAt(site);
+  if (stage.table.empty()) return kKeep;
+  const DataType element = site.type.element;
+  const DataType index = ClampType(stage.lookup, element);
+  for (size_t i = 0; index == kInt16 && i + 1 < stage.table.size(); ++i) {
+    if (const int32_t step = stage.table[i + 1] - stage.table[i]; !Interval::Of(kInt16).Contains(step)) {
+      return Unsupported("the table steps by %d after sample %d; the NPU holds steps in 16 bits", step, i);
+    }
+  }
+  // Nothing shows that the U55 applies narrower limits before a table.
+  const Interval clamp = ClampOf(stage, element);
+  if (rewriter.u85() || (clamp == Interval::Of(index) && stage.lookup != Lookup::kInt16ToInt32)) return kKeep;
+  if (index != kInt16) {
+    OutputStage wide = Unclamped(stage);
+    SetTable(wide, element, [&](int64_t i) { return stage.table[std::clamp(i, clamp.min, clamp.max) - MinOf(index)]; });
+    return rewriter.Add(Restaged(site, std::move(wide), element));
+  }
+  const ValueId indices = rewriter.Add(Restaged(site, WithoutLookup(stage), kInt16));
+  return element == kInt16 ? LookUp(rewriter, indices, {}, stage.table)
+                           : InterpolateToInt32(rewriter, indices, stage.table);
+}
+
+Replacement LegalizeWrap(Rewriter& rewriter, const Site& site) {
+  const OutputStage& stage = StageAt(site);
+  if (!stage.wrap) return kKeep;
+  const DataType element = site.type.element;
+  const DataType input = rewriter.element(site.x());
+  const bool only_cuts = site.As<ir::Convert>() && IsUnit(stage.scale) && InputZeroPoint(site.op) == stage.zero_point &&
+                         SizeOf(input) >= SizeOf(element);
+  if (only_cuts && (SizeOf(input) == SizeOf(element) || input == kInt64)) return LowPart(rewriter, site.x(), element);
+  // An int32 result is assumed not to overflow; see docs/ir.md.
+  if (element == kInt64 || (element == kInt32 && !rewriter.u85()) || UnclampedRange(rewriter, site).Fits(element)) {
+    return rewriter.Add(Restaged(site, Unclamped(stage), element));
+  }
+  if (rewriter.u85() && element != kUint16) return kKeep;
+  return LowPart(rewriter, only_cuts ? site.x() : rewriter.Add(Restaged(site, Unclamped(stage), kInt32)), element);
+}
+
+ValueId SignExtended(Rewriter& rewriter, ValueId x) {
+  if (rewriter.u85()) return rewriter.AddConvert(x, {}, kInt64);
+  const Dims shape = rewriter.shape(x);
+  Dims column = shape;
+  if (column.empty() || column.back() != 1) column.push_back(1);
+  const bool small = rewriter.RangeOf(x).Within({0, MaxOf(kInt16)});
+  const ValueId low = rewriter.AddReshape(x, column);
+  // A small number's upper 16 bits are zero, so widening both of its halves gives both words.
+  const ValueId words = small ? Cast(rewriter, rewriter.AddBitcast(low, kInt16), kInt32)
+                              : rewriter.AddConcat({low, BySign(rewriter, low, -1, 0, 0)}, column.size() - 1);
+  return rewriter.AddReshape(rewriter.AddBitcast(words, kInt64), shape);
+}
+
+Replacement LegalizeInt64(Rewriter& rewriter, const Site& site) {
+  const OutputStage& stage = StageAt(site);
+  const bool plain = stage.zero_point == 0 && stage == Unclamped(stage);
+  if (rewriter.u85() && plain && !site.As<ir::Elementwise>() && !site.As<ir::Resize>()) return kKeep;
+  const Interval range = UnclampedRange(rewriter, site).Clamped(ClampOf(stage, kInt64));
+  if (!range.Fits(kInt32)) {
+    return Unsupported("results reach %d, and this NPU computes at most 32 bits here; rescale them first",
+                       range.Magnitude());
+  }
+  return SignExtended(rewriter, rewriter.Add(Restaged(site, stage, kInt32)));
+}
+
+ValueId LegalizeUint16(Rewriter& rewriter, const Site& site) {
+  OutputStage stage = StageAt(site);
+  const Interval clamp = ClampOf(stage, kUint16) - 32768;
+  stage.zero_point = static_cast<int32_t>(std::max(MinOf(kInt32), int64_t{stage.zero_point} - 32768));
+  stage.min = clamp.min;
+  stage.max = clamp.max;
+  return LowPart(rewriter, Cast(rewriter, rewriter.Add(Restaged(site, stage, kInt16)), kInt32, -32768), kUint16);
+}
+
+Replacement LegalizeResultType(Rewriter& rewriter, const Site& site) {
+  if (site.type.element == kUint16) return LegalizeUint16(rewriter, site);
+  return site.type.element == kInt64 ? LegalizeInt64(rewriter, site) : kKeep;
+}
+
+// The clamp's registers have 16 bits, and the U55 ignores them for an int32 result.
+Replacement LegalizeWideClamp(Rewriter& rewriter, const Site& site) {
+  const OutputStage& stage = StageAt(site);
+  if (site.type.element != kInt32 || stage.lookup != Lookup::kNone || stage.wrap) return kKeep;
+  const Interval clamp = ClampOf(stage, kInt32);
+  if (clamp == Interval::Of(kInt32) || (rewriter.u85() && clamp.Fits(kInt16))) return kKeep;
+  const Interval range = UnclampedRange(rewriter, site);
+  if (const Interval reached = range.Clamped(clamp); reached.Fits(kInt16) && !range.Within(clamp)) {
+    OutputStage narrow = stage;
+    narrow.min = reached.min;
+    narrow.max = reached.max;
+    return Cast(rewriter, rewriter.Add(Restaged(site, narrow, rewriter.u85() ? kInt32 : kInt16)), kInt32);
+  }
+  ValueId y = rewriter.Add(Restaged(site, Unclamped(stage), kInt32));
+  const Interval stored = range.Clamped(Interval::Of(kInt32));
+  if (stored.min < clamp.min) y = Binary(rewriter, Function::kMax, y, ScalarLike(rewriter, y, clamp.min), kInt32);
+  if (stored.max > clamp.max) y = Binary(rewriter, Function::kMin, y, ScalarLike(rewriter, y, clamp.max), kInt32);
+  return y;
+}
+
+Replacement LegalizeZeroPoint(Rewriter& rewriter, const Site& site) {
+  const OutputStage& stage = StageAt(site);
+  const DataType type = ClampType(stage.lookup, site.type.element);
+  const Interval u55 = type == kInt32 ? Interval{0, 0} : Interval::Of(type);
+  if ((rewriter.u85() ? Interval::Of(IsSigned(type) ? kInt8 : kUint8) : u55).Contains(stage.zero_point)) return kKeep;
+  const ValueId scaled = rewriter.Add(Restaged(site, {stage.scale, stage.rounding}, kInt32));
+  OutputStage rest = stage;
+  rest.scale = {};
+  rest.zero_point = 0;
+  return Binary(rewriter, Function::kAdd, scaled, ScalarLike(rewriter, scaled, stage.zero_point), site.type.element,
+                rest);
+}
+
+Scale Lowest(Scale scale) {
+  const int zeros = std::min(std::countr_zero(scale.multiplier), scale.shift);
+  return scale.multiplier == 0 ? Scale{0, 0} : Scale{scale.multiplier >> zeros, scale.shift - zeros};
+}
+
+// Rounds down or outwards with the U55's rounding to nearest, by moving the value first.
+Replacement RoundByOffset(Rewriter& rewriter, const Site& site, Scale scale) {
+  OutputStage stage = StageAt(site);
+  if (scale.shift > 32 || !(AccumulatorRange(rewriter, site) * scale.multiplier).Fits(kInt32)) {
+    return Unsupported("the U55 only rounds to nearest, and the product with %d / 2^%d is too wide to adjust",
+                       scale.multiplier, scale.shift);
+  }
+  const ValueId product = rewriter.Add(Restaged(site, {.scale = {scale.multiplier, 0}}, kInt32));
+  const ValueId offset = stage.rounding == Rounding::kFloor
+                             ? ScalarLike(rewriter, product, -(int64_t{1} << (scale.shift - 1)))
+                             : BySign(rewriter, product, -1, 0, 0);
+  stage.scale = {1, scale.shift};
+  stage.rounding = Rounding::kNatural;
+  return Binary(rewriter, Function::kAdd, product, offset, site.type.element, std::move(stage));
+}
+
+Replacement LegalizeRounding(Rewriter& rewriter, const Site& site) {
+  const Rounding rounding = StageAt(site).rounding;
+  if (rewriter.u85() || rounding == Rounding::kDouble || rounding == Rounding::kNatural) return kKeep;
+  const std::optional<Scale> uniform = UniformScale(site.op);
+  if (!uniform) return Unsupported("the U55 rounds per-channel scales only to nearest; use an Ethos-U85");
+  const Scale scale = Lowest(*uniform);
+  const Interval range = AccumulatorRange(rewriter, site);
+  if (scale.shift == 0 || (rounding == Rounding::kSymmetric && range.min >= 0)) {
+    return rewriter.Add(Rescaled(site, scale, Rounding::kNatural));
+  }
+  // A multiplier that is a shade too large moves the ties outwards, and nothing else.
+  const int bits = std::bit_width(static_cast<uint64_t>(range.Magnitude()));
+  if (rounding == Rounding::kSymmetric && bits + std::bit_width(scale.multiplier) <= 31 &&
+      scale.shift + bits <= kMaxShift) {
+    return rewriter.Add(Rescaled(site, {(scale.multiplier << bits) + 1, scale.shift + bits}, Rounding::kNatural));
+  }
+  return site.As<ir::Convert>() ? RoundByOffset(rewriter, site, scale) : DetachStage(rewriter, site);
+}
+
+// An equal scale that the registers hold.
+StatusOr<Scale> Encodable(Scale scale, Rounding rounding, int64_t magnitude, int64_t max_multiplier) {
+  const auto fits = [&](Scale s) { return s.shift <= kMaxShift && s.multiplier <= max_multiplier; };
+  if (fits(scale)) return scale;
+  if (rounding != Rounding::kFloor && Rescale(magnitude, scale, rounding) == 0 &&
+      Rescale(-magnitude, scale, rounding) == 0) {
+    return Scale{0, 0};
+  }
+  if ((rounding != Rounding::kDouble || scale.shift <= 31) && fits(Lowest(scale))) return Lowest(scale);
+  return Unsupported("the scale %d / 2^%d needs a multiplier of at most %d and a shift of at most %d", scale.multiplier,
+                     scale.shift, max_multiplier, kMaxShift);
+}
+
+Replacement LegalizeScale(Rewriter& rewriter, const Site& site) {
+  const OutputStage& stage = StageAt(site);
+  // A multiplier of int32 data becomes an int32 operand.
+  const bool is_signed = rewriter.u85() || (site.As<ir::Convert>() && rewriter.element(site.x()) == kInt32);
+  const int64_t max_multiplier = is_signed ? kMaxSignedMultiplier : 2 * kMaxSignedMultiplier + 1;
+  const auto fits = [&](Scale scale) { return scale.shift <= kMaxShift && scale.multiplier <= max_multiplier; };
+  const auto* conv = site.As<ir::Conv>();
+  if (conv ? std::all_of(conv->filter->scales.begin(), conv->filter->scales.end(), fits) : fits(stage.scale)) {
+    return kKeep;
+  }
+  const int64_t magnitude = AccumulatorRange(rewriter, site).Magnitude();
+  if (conv == nullptr) {
+    MARKEB_ASSIGN_OR_RETURN(const Scale scale, Encodable(stage.scale, stage.rounding, magnitude, max_multiplier));
+    return rewriter.Add(Rescaled(site, scale, stage.rounding));
+  }
+  Filter filter = *conv->filter;
+  for (Scale& scale : filter.scales) {
+    MARKEB_ASSIGN_OR_RETURN(scale, Encodable(scale, stage.rounding, magnitude, max_multiplier));
+  }
+  ir::Conv changed = *conv;
+  changed.filter = Share(std::move(filter));
+  return rewriter.Add(std::move(changed), site.operands, site.type);
+}
+
+}  // namespace
+
+Replacement LegalizeStage(Rewriter& rewriter, const Site& site) {
+  constexpr Rule kSteps[] = {LegalizeWrap,      LegalizeResultType, LegalizeTable, LegalizeWideClamp,
+                             LegalizeZeroPoint, LegalizeRounding,   LegalizeScale};
+  return ir::StageOf(site.op) == nullptr ? kKeep : rewriter.Try(kSteps, site);
+}
+
+Replacement LegalizeConvert(Rewriter& rewriter, const Site& site) {
+  const auto* convert = site.As<ir::Convert>();
+  if (convert == nullptr) return kKeep;
+  const OutputStage& stage = convert->stage;
+  const ValueId x = site.x();
+  const DataType input = rewriter.element(x);
+  const DataType element = site.type.element;
+  if (input == element && IsUnit(stage.scale) && convert->input_zero_point == stage.zero_point &&
+      stage.lookup == Lookup::kNone && (stage.wrap || ClampOf(stage, element) == Interval::Of(element))) {
+    return x;
+  }
+  if (input == kUint16) {
+    const ValueId wide = Cast(rewriter, rewriter.AddBitcast(x, kInt16), kInt32);
+    const ValueId carry = BySign(rewriter, wide, 65536, 0, 0);
+    return rewriter.AddConvert(Binary(rewriter, Function::kAdd, wide, carry, kInt32), *convert, element);
+  }
+  if (input == kInt64) {
+    const Interval range = rewriter.RangeOf(x);
+    if (range.Fits(kInt32)) return rewriter.AddConvert(LowPart(rewriter, x, kInt32), *convert, element);
+    if (rewriter.u85() && convert->input_zero_point == 0) return kKeep;
+    return Unsupported("this NPU cannot compute with 64-bit data; use int32");
+  }
+  if (!TakesZeroPoint(rewriter, input, convert->input_zero_point)) {
+    const ValueId wide = Cast(rewriter, x, kInt32);
+    const ValueId centred =
+        Binary(rewriter, Function::kSub, wide, ScalarLike(rewriter, wide, convert->input_zero_point), kInt32);
+    return rewriter.AddConvert(centred, {0, stage}, element);
+  }
+  if (input != kInt32 || element == kInt64) return kKeep;
+  // The U55's pools cannot read int32, and on the U85 only this form can join a chain.
+  OutputStage shifted = stage;
+  if (IsUnit(stage.scale)) {
+    shifted.scale = {};
+    return Binary(rewriter, Function::kAdd, x, ScalarLike(rewriter, x, 0), element, std::move(shifted));
+  }
+  shifted.scale.multiplier = 1;
+  return Binary(rewriter, Function::kMul, x, ScalarLike(rewriter, x, stage.scale.multiplier), element,
+                std::move(shifted));
+}
+
+}  // namespace markeb::passes

@@ -1,0 +1,151 @@
+#include "passes/ranges.h"
+
+#include "passes/emit.h"
+
+namespace markeb::passes {
+namespace {
+
+constexpr int64_t kMaxScannedBytes = 1 << 16;
+
+Interval Scaled(Interval range, Scale scale, Rounding rounding) {
+  return {Rescale(range.min, scale, rounding), Rescale(range.max, scale, rounding)};
+}
+
+Interval OperandRange(Interval stored, const InputStage& stage) {
+  return Scaled((stored - stage.zero_point) * (int64_t{1} << stage.left_shift), stage.scale, Rounding::kDouble);
+}
+
+Interval ElementwiseRange(const ir::Elementwise& op, Interval a, Interval b, DataType input) {
+  const Interval shifts = b.Within({0, 31}) ? b : Interval{0, 31};
+  switch (op.function) {
+    case Function::kAdd:
+      return a + b;
+    case Function::kSub:
+      return a - b;
+    case Function::kMul:
+      return a * b;
+    case Function::kDiv:
+      return {-a.Magnitude(), a.Magnitude()};
+    case Function::kMin:
+      return {std::min(a.min, b.min), std::min(a.max, b.max)};
+    case Function::kMax:
+      return {std::max(a.min, b.min), std::max(a.max, b.max)};
+    case Function::kShiftLeft:
+      return a * Interval{int64_t{1} << shifts.min, int64_t{1} << shifts.max};
+    case Function::kShiftRight:
+      return Scaled(a, {1, static_cast<int32_t>(shifts.min)}, op.stage.rounding)
+          .Joined(Scaled(a, {1, static_cast<int32_t>(shifts.max)}, op.stage.rounding));
+    case Function::kLogicalShiftRight:
+      return {0, (a.min >= 0 ? a.max : (int64_t{1} << (8 * SizeOf(input))) - 1) >> shifts.min};
+    case Function::kAbs:
+      return {0, a.Magnitude()};
+    case Function::kCountLeadingZeros:
+      return {0, 32};
+    case Function::kNot:
+      return Interval{-1, -1} - a;
+    default:
+      break;
+  }
+  if (IsComparison(op.function)) return {-1, 0};
+  if (op.function == Function::kAnd && b.min >= 0) return {0, b.max};
+  const Interval both = a.Joined(b);
+  const int64_t top = (int64_t{1} << std::bit_width(static_cast<uint64_t>(std::max(both.max, ~both.min)))) - 1;
+  return {both.min >= 0 ? 0 : ~top, top};
+}
+
+// Padding reads as 0, so `input` includes it.
+Interval ChannelRange(const Filter& filter, int64_t channel, Interval input) {
+  const int64_t count = filter.height * filter.width * filter.input_depth;
+  int64_t positive = 0;
+  int64_t negative = 0;
+  for (int64_t i = channel * count; i < (channel + 1) * count; ++i) {
+    (filter.values[i] > 0 ? positive : negative) += filter.values[i];
+  }
+  return input * positive + input * negative + filter.biases[channel];
+}
+
+Interval WindowRange(Function function, Interval input, int64_t count, bool with_zeros) {
+  if (function == Function::kArgMaxPool) return {0, count - 1};
+  if (with_zeros) input = input.Joined({0, 0});
+  return function == Function::kSumPool || function == Function::kDepthSum ? input * count : input;
+}
+
+// With `scaled`, after the stage's scale.
+Interval Accumulate(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type,
+                    bool scaled) {
+  const OutputStage& stage = *ir::StageOf(op);
+  const Interval first = rewriter.RangeOf(operands.front());
+  const Interval last = rewriter.RangeOf(operands.back());
+  const ir::Type& input = rewriter.graph().type(operands[0]);
+  Interval range = first - InputZeroPoint(op);
+  if (const Filter* filter = FilterOf(op)) {
+    Interval all;
+    for (int64_t o = 0; o < filter->output_depth; ++o) {
+      Interval channel = ChannelRange(*filter, o, range.Joined({0, 0}));
+      if (scaled) channel = Scaled(channel, filter->scales[o], stage.rounding);
+      all = o == 0 ? channel : all.Joined(channel);
+    }
+    return all;
+  }
+  if (const auto* pool = std::get_if<ir::Pool>(&op)) {
+    const Window& window = pool->window;
+    const int64_t count = pool->function == Function::kDepthSum ? input.shape[3] : window.y.taps * window.x.taps;
+    range = WindowRange(pool->function, range, count, IsPadded(window) || window.upscale == Upscale::kZeros);
+  } else if (const auto* reduce = std::get_if<ir::Reduce>(&op)) {
+    range = WindowRange(reduce->function, range, input.Elements() / type.Elements(), false);
+  } else if (const auto* pair = std::get_if<ir::Elementwise>(&op)) {
+    range = ElementwiseRange(*pair, OperandRange(first, pair->lhs), OperandRange(last, pair->rhs), input.element);
+  } else if (const auto* product = std::get_if<ir::MatMul>(&op)) {
+    range = (first - product->lhs_zero_point) * (last - product->rhs_zero_point) * input.shape[2];
+  } else if (const auto* resize = std::get_if<ir::Resize>(&op);
+             resize && resize->function != Function::kResizeNearest) {
+    range = range * (resize->y.numerator * resize->x.numerator);
+  }
+  return scaled ? Scaled(range, stage.scale, stage.rounding) : range;
+}
+
+Interval StagedRange(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type) {
+  const OutputStage& stage = *ir::StageOf(op);
+  if (!stage.table.empty()) {
+    const auto [min, max] = std::minmax_element(stage.table.begin(), stage.table.end());
+    return Interval{*min, *max} * (stage.lookup == Lookup::kInt16ToInt32 ? 128 : 1);
+  }
+  const Interval clamp = stage.wrap ? Interval::Of(type.element) : ClampOf(stage, type.element);
+  // Summing the weights takes time, and a narrow result fills its range anyway.
+  if (stage.lookup != Lookup::kNone || (FilterOf(op) && SizeOf(type.element) < 4)) return clamp;
+  const Interval range = Accumulate(rewriter, op, operands, type, true) + stage.zero_point;
+  // The NPUs differ in what they make of a result that overflows int32.
+  const bool may_wrap = stage.wrap || clamp == Interval::Of(DataType::kInt32);
+  return may_wrap && !range.Within(clamp) ? clamp : range.Clamped(clamp);
+}
+
+}  // namespace
+
+Interval ResultRange(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type) {
+  if (ir::StageOf(op) != nullptr) return StagedRange(rewriter, op, operands, type);
+  const auto* constant = std::get_if<ir::Constant>(&op);
+  if (constant != nullptr && type.SizeBytes() > 0 && type.SizeBytes() <= kMaxScannedBytes) {
+    const Dims elements = ir::ElementsOf(*constant, type.element);
+    const auto [min, max] = std::minmax_element(elements.begin(), elements.end());
+    return {*min, *max};
+  }
+  if (const auto* pad = std::get_if<ir::Pad>(&op)) return rewriter.RangeOf(operands[0]).Joined({pad->fill, pad->fill});
+  if (!IsRearrangement(op)) return Interval::Of(type.element);
+  Interval range = rewriter.RangeOf(operands[0]);
+  for (ValueId piece : operands) range = range.Joined(rewriter.RangeOf(piece));
+  return range;
+}
+
+Interval AccumulatorRange(Rewriter& rewriter, const Site& site) {
+  return Accumulate(rewriter, site.op, site.operands, site.type, false);
+}
+
+Interval UnclampedRange(Rewriter& rewriter, const Site& site) {
+  return Accumulate(rewriter, site.op, site.operands, site.type, true) + ir::StageOf(site.op)->zero_point;
+}
+
+Interval ClampOf(const OutputStage& stage, DataType output) {
+  return Interval{stage.min, stage.max}.Clamped(Interval::Of(ClampType(stage.lookup, output)));
+}
+
+}  // namespace markeb::passes

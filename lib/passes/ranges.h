@@ -1,0 +1,18 @@
+// What values a node can produce. A narrower type or a dropped clamp needs such a proof.
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace markeb::passes {
+
+Interval ResultRange(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type);
+
+// Of a site with an output stage: before that stage, with the bias.
+Interval AccumulatorRange(Rewriter& rewriter, const Site& site);
+// After the scale and the zero point, before the clamp.
+Interval UnclampedRange(Rewriter& rewriter, const Site& site);
+
+// Where `stage` really clamps when its result is stored as `output`.
+Interval ClampOf(const OutputStage& stage, DataType output);
+
+}  // namespace markeb::passes

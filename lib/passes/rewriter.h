@@ -1,0 +1,92 @@
+// Runs rules over a graph. A rule looks at one node and proposes a replacement; the rewriter does the bookkeeping.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ir/scalar.h"
+#include "passes/interval.h"
+#include "support/context.h"
+#include "support/status.h"
+#include "target/npu.h"
+
+namespace markeb::passes {
+
+using ir::Dims;
+using ir::ValueId;
+
+// A node that is about to be added. Its operands are in the new graph already.
+struct Site {
+  ir::Op op;
+  std::vector<ValueId> operands;
+  ir::Type type;
+
+  ValueId x() const { return operands[0]; }
+
+  template <typename T>
+  const T* As() const {
+    return std::get_if<T>(&op);
+  }
+};
+
+// A value with the site's type and content, or kKeep. What a rule adds and does not use is dropped.
+using Replacement = StatusOr<ValueId>;
+inline constexpr ValueId kKeep;
+
+class Rewriter;
+using Rule = Replacement (*)(Rewriter&, const Site&);
+
+class Rewriter : public ir::Builder {
+ public:
+  // Gives each node of `graph` to the first rule that wants it, once, and drops dead nodes. Returns whether any rule
+  // did. Values that the run-time sees stay values of their own. After a failure `graph` is unusable.
+  static StatusOr<bool> Run(ir::Graph& graph, std::span<const Rule> rules, const target::Npu& npu,
+                            const Context& context);
+
+  const target::Npu& npu() const { return npu_; }
+  bool u85() const { return npu_.isa == target::Isa::kU85; }
+
+  using Builder::Add;
+  ValueId Add(Site site) { return Add(std::move(site.op), std::move(site.operands), std::move(site.type)); }
+  // A copy of the node that makes `x`.
+  Site SiteOf(ValueId x) const;
+  // The first replacement that `rules` propose.
+  Replacement Try(std::span<const Rule> rules, const Site& site);
+
+  // The pointer lasts until a node is added.
+  template <typename T>
+  const T* Producer(ValueId x) const {
+    return graph_.Producer<T>(x);
+  }
+  const ir::Node& NodeOf(ValueId x) const { return graph_.node(graph_.value(x).producer); }
+  ValueId OperandOf(ValueId x, size_t i = 0) const { return NodeOf(x).operands[i]; }
+
+  // How many operands and graph outputs are `x`, in the nodes so far and those to come. 0 for the rule's own values.
+  int Readers(ValueId x) const { return x.index < readers_.size() ? readers_[x.index] : 0; }
+  // Bounds on the elements of `x`.
+  Interval RangeOf(ValueId x);
+
+ private:
+  explicit Rewriter(const target::Npu& npu) : npu_(npu) {}
+
+  StatusOr<bool> RewriteNode(ir::Graph& old, ir::Node& node, std::span<const Rule> rules);
+  ValueId Inherit(ValueId x, ir::Value& old_value, bool pinned, bool was_constant);
+  bool MustStayApart(ValueId x) const;
+  void Release(ValueId x);
+
+  const target::Npu& npu_;
+  // By the old graph's values.
+  std::vector<ValueId> new_ids_;
+  std::vector<int> old_readers_;
+  std::vector<bool> old_pinned_;
+  // By the new graph's values.
+  std::vector<int> readers_;
+  std::vector<bool> pinned_;
+  std::vector<Interval> ranges_;
+};
+
+// Keeps the nodes listed in `order`, in that order, and numbers the values afresh.
+ir::Graph Reordered(ir::Graph graph, std::span<const int> order);
+
+}  // namespace markeb::passes
