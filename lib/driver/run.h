@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,9 +28,26 @@ using HostCallback = std::function<Status(const HostCall&)>;
 struct RunOptions {
   HostCallback host_callback;
   bool litert_rounding = false;  // Round FULLY_CONNECTED as LiteRT does, not as TFLite Micro does.
-  // Before each `ethos-u` operator, fill with noise all scratch memory that holds no live tensor of the file.
-  bool scramble_scratch = false;
+  // Before each `ethos-u` operator, fill with noise all scratch memory that holds no live tensor of the file. By
+  // default only for the files that markeb wrote: other compilers pass data through it.
+  std::optional<bool> scramble_scratch;
   uint64_t noise_seed = 1;
+};
+
+// What verification asks of a session.
+struct Probe {
+  // Called with each inner tensor that an operator has finished, and with each variable after an invocation. The key
+  // is the same in a model and in its compiled form. A tensor without a unique name is not reported.
+  std::function<void(const std::string& key, const tflite::Tensor&, ByteSpan)> on_tensor;
+  // Called for a CPU operator that nothing can run. Its results are then made up from its inputs.
+  std::function<void(const std::string& name)> on_skipped;
+  int64_t first_instance = 0;
+};
+
+// The values that make sense for an input.
+struct ValueRange {
+  double low = 0;
+  double high = 0;
 };
 
 // One loaded model. State, such as an LSTM's, lasts from one invocation to the next.
@@ -47,6 +65,11 @@ class Session {
 
   // The rules that the streams run so far have broken. With any, the hardware may compute something else.
   virtual const std::vector<std::string>& hazards() const = 0;
+
+  virtual bool is_compiled() const { return false; }
+  virtual void Attach(Probe /*probe*/) {}
+  // Empty if any value of the type will do.
+  virtual std::optional<ValueRange> RangeOfInput(size_t /*index*/) const { return std::nullopt; }
 };
 
 // `file` is copied.

@@ -1,0 +1,13 @@
+#include "driver/run.h"
+
+#include "driver/run_tflite.h"
+#include "tflite/reader.h"
+
+namespace markeb::driver {
+
+StatusOr<std::unique_ptr<Session>> OpenSession(ByteSpan file, const RunOptions& options, const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(tflite::Model model, tflite::ReadModel(file, context));
+  return OpenTfliteSession(std::move(model), options);
+}
+
+}  // namespace markeb::driver

@@ -1,0 +1,129 @@
+#include "driver/run_memory.h"
+
+#include <algorithm>
+
+#include "isa/payload.h"
+#include "sim/simulator.h"
+#include "tflite/compiled.h"
+
+namespace markeb::driver {
+namespace {
+
+constexpr int64_t kMaxRunMemoryBytes = int64_t{768} << 20;
+
+bool HasSeparateRegions(const tflite::Subgraph& subgraph, const tflite::Operator& op) {
+  if (!tflite::IsNpuOperator(op) || op.input(0) == tflite::kNoTensor) return false;
+  const StatusOr<isa::Payload> payload = isa::ParsePayload(subgraph.tensors[op.inputs[0]].data);
+  return payload.ok() && payload->options.separate_io_regions;
+}
+
+}  // namespace
+
+uint8_t InitialStateByte(const tflite::Tensor& tensor) {
+  return tensor.type == tflite::TensorType::kInt8 ? static_cast<uint8_t>(tensor.quantization.zero_point()) : 0;
+}
+
+void RunMemory::TraceLifetimes(const tflite::Subgraph& subgraph) {
+  std::vector<Slot>& slots = slots_.emplace_back(subgraph.tensors.size());
+  std::vector<bool> is_separate(slots.size());
+  for (int input : subgraph.inputs) slots[input].first_write = -1;
+  for (int step = 0; step < std::ssize(subgraph.operators); ++step) {
+    const tflite::Operator& op = subgraph.operators[step];
+    const bool separate = HasSeparateRegions(subgraph, op);
+    for (size_t i = 0; i < op.inputs.size(); ++i) {
+      if (op.inputs[i] == tflite::kNoTensor) continue;
+      slots[op.inputs[i]].last_read = step;
+      // The driver moves fast scratch out of the arena.
+      const bool is_fast =
+          tflite::IsNpuOperator(op) && i == tflite::kNpuMemoryInputs - 1 && op.inputs[i] != op.inputs[i - 1];
+      if (is_fast || (separate && i >= tflite::kNpuMemoryInputs)) is_separate[op.inputs[i]] = true;
+    }
+    for (int output : op.outputs) {
+      slots[output].first_write = std::min(slots[output].first_write, step);
+      slots[output].last_write = step;
+      if (separate) is_separate[output] = true;
+    }
+  }
+  for (int output : subgraph.outputs) slots[output].last_read = kNever;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const tflite::Tensor& tensor = subgraph.tensors[i];
+    slots[i].in_use = !tensor.is_constant && (slots[i].first_write != kNever || slots[i].last_read >= 0);
+    // TFLite Micro keeps a resource's handle in the kernel's own data.
+    slots[i].in_arena = slots[i].in_use && tensor.arena_offset != tflite::kUnplanned &&
+                        tensor.type != tflite::TensorType::kResource && (tensor.is_variable || !is_separate[i]);
+  }
+}
+
+StatusOr<RunMemory> RunMemory::Make(const tflite::Model& model, uint64_t seed) {
+  RunMemory memory;
+  memory.model_ = &model;
+  const bool has_plan = tflite::IsCompiled(model) || model.description == tflite::kCompiledDescription;
+  int64_t arena_bytes = 0;
+  int64_t own_bytes = 0;
+  for (int subgraph = 0; subgraph < std::ssize(model.subgraphs); ++subgraph) {
+    memory.TraceLifetimes(model.subgraphs[subgraph]);
+    std::vector<int>& planned = memory.planned_.emplace_back();
+    for (int index = 0; index < std::ssize(memory.slots_[subgraph]); ++index) {
+      Slot& slot = memory.slots_[subgraph][index];
+      const TensorRef ref{subgraph, index};
+      slot.in_arena &= has_plan;
+      if (slot.in_use && !slot.in_arena) own_bytes += memory.tensor(ref).ByteSize();
+      if (!slot.in_arena) continue;
+      arena_bytes = std::max(arena_bytes, memory.RangeOf(ref).end);
+      if (memory.tensor(ref).is_variable) {
+        memory.variables_.push_back(ref);
+      } else {
+        planned.push_back(index);
+      }
+    }
+  }
+  if (arena_bytes + own_bytes > kMaxRunMemoryBytes) {
+    return LimitExceeded("running the model takes %d MiB for its tensors; the limit is %d",
+                         (arena_bytes + own_bytes) >> 20, kMaxRunMemoryBytes >> 20);
+  }
+  memory.arena_.resize(arena_bytes);
+  sim::FillWithNoise(memory.arena_, seed);
+  for (TensorRef ref : memory.variables_) {
+    const std::span<uint8_t> state = memory.Write(ref);
+    std::fill(state.begin(), state.end(), InitialStateByte(memory.tensor(ref)));
+  }
+  return memory;
+}
+
+std::span<uint8_t> RunMemory::Write(TensorRef ref) {
+  Slot& slot = slots_[ref.subgraph][ref.tensor];
+  const auto size = static_cast<size_t>(tensor(ref).ByteSize());
+  if (slot.in_arena) return arena().subspan(tensor(ref).arena_offset, size);
+  slot.own.resize(size, InitialStateByte(tensor(ref)));
+  return slot.own;
+}
+
+ArenaRange RunMemory::RangeOf(TensorRef ref) const {
+  if (!slots_[ref.subgraph][ref.tensor].in_arena) return {};
+  return {tensor(ref).arena_offset, tensor(ref).arena_offset + tensor(ref).ByteSize()};
+}
+
+std::vector<TensorRef> RunMemory::LiveTensors(std::span<const Frame> stack, bool after) const {
+  std::vector<TensorRef> live;
+  const Frame& top = stack.back();
+  const std::vector<int>& listed = model_->subgraphs[top.subgraph].operators[top.step].inputs;
+  for (TensorRef ref : variables_) {
+    const bool is_listed = ref.subgraph == top.subgraph && std::count(listed.begin(), listed.end(), ref.tensor) > 0;
+    if (!after || !is_listed) live.push_back(ref);
+  }
+  for (const Frame& frame : stack) {
+    const bool is_top = &frame == &top;
+    // A loop carries its values in its outputs.
+    const bool is_loop =
+        !is_top && model_->subgraphs[frame.subgraph].operators[frame.step].code == tflite::Builtin::kWhile;
+    for (int index : planned_[frame.subgraph]) {
+      const Slot& slot = slots_[frame.subgraph][index];
+      const bool is_read = slot.last_read > frame.step || (slot.last_read == frame.step && (is_top ? !after : is_loop));
+      if ((slot.first_write < frame.step && is_read) || (is_loop && slot.first_write == frame.step))
+        live.push_back({frame.subgraph, index});
+    }
+  }
+  return live;
+}
+
+}  // namespace markeb::driver

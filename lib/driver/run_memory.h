@@ -1,0 +1,78 @@
+// The memory of a running model, laid out as TFLite Micro would: one arena at the planned offsets, and room of its own
+// for each other tensor.
+#pragma once
+
+#include <vector>
+
+#include "support/status.h"
+#include "tflite/model.h"
+
+namespace markeb::driver {
+
+struct TensorRef {
+  int subgraph = 0;
+  int tensor = 0;
+};
+
+// An operator that is running. Those that call subgraphs stay on the stack meanwhile.
+struct Frame {
+  int subgraph = 0;
+  int step = 0;
+};
+
+// The bytes from `begin` up to `end`.
+struct ArenaRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  bool Overlaps(const ArenaRange& other) const { return begin < other.end && other.begin < end; }
+  auto operator<=>(const ArenaRange&) const = default;
+};
+
+// What the run-times fill state with: the zero point for int8, otherwise 0.
+uint8_t InitialStateByte(const tflite::Tensor& tensor);
+
+class RunMemory {
+ public:
+  // `model` must outlive this. The arena starts as noise, but for the variables.
+  static StatusOr<RunMemory> Make(const tflite::Model& model, uint64_t seed);
+
+  const tflite::Tensor& tensor(TensorRef ref) const { return model_->subgraphs[ref.subgraph].tensors[ref.tensor]; }
+  ByteSpan Read(TensorRef ref) { return tensor(ref).is_constant ? tensor(ref).data : Write(ref); }
+  std::span<uint8_t> Write(TensorRef ref);
+  std::span<uint8_t> arena() { return arena_; }
+
+  bool IsInUse(TensorRef ref) const { return slots_[ref.subgraph][ref.tensor].in_use; }
+
+  // Empty for a tensor outside the arena.
+  ArenaRange RangeOf(TensorRef ref) const;
+
+  // The last operator that writes the tensor, or -1.
+  int LastWriter(TensorRef ref) const { return slots_[ref.subgraph][ref.tensor].last_write; }
+
+  // The arena's tensors that have a value when the innermost operator starts and are read by it or later; with
+  // `after`, only those read later. Variables count unless `after` and that operator lists them.
+  std::vector<TensorRef> LiveTensors(std::span<const Frame> stack, bool after) const;
+
+ private:
+  static constexpr int kNever = INT32_MAX;
+
+  struct Slot {
+    bool in_use = false;
+    bool in_arena = false;
+    int first_write = kNever;  // -1 for the subgraph's inputs.
+    int last_write = -1;
+    int last_read = -1;
+    Bytes own;
+  };
+
+  void TraceLifetimes(const tflite::Subgraph& subgraph);
+
+  const tflite::Model* model_ = nullptr;
+  Bytes arena_;
+  std::vector<std::vector<Slot>> slots_;
+  std::vector<std::vector<int>> planned_;  // For each subgraph.
+  std::vector<TensorRef> variables_;       // Those in the arena.
+};
+
+}  // namespace markeb::driver

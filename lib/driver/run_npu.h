@@ -1,0 +1,39 @@
+// Runs `ethos-u` operators as the run-time's kernel and the driver would, with the simulator for the NPU.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "driver/run_memory.h"
+#include "sim/simulator.h"
+
+namespace markeb::driver {
+
+class NpuRunner {
+ public:
+  // If `strict`, nothing passes between operators but their declared tensors: the rest of scratch memory is filled
+  // with noise, and counts as unwritten.
+  NpuRunner(const tflite::Model& model, RunMemory& memory, bool strict, uint64_t seed)
+      : model_(model), memory_(memory), strict_(strict), seed_(seed) {}
+
+  // Runs the innermost operator of `stack`. The first time, it also checks the stream and adds to `hazards`.
+  Status Run(std::span<const Frame> stack, std::vector<std::string>& hazards, const Context& context);
+
+ private:
+  struct Job;
+
+  Status Bind(int subgraph, std::span<const int> tensors, int region, Job& job);
+  void Scramble(std::span<const Frame> stack, const Job& job);
+  Status Check(std::span<const Frame> stack, const Job& job, std::vector<std::string>& hazards, const Context& context);
+
+  const tflite::Model& model_;
+  RunMemory& memory_;
+  const bool strict_;
+  uint64_t seed_;
+  sim::Simulator simulator_;
+  Bytes fast_scratch_;
+  std::set<std::pair<int, int>> checked_;
+};
+
+}  // namespace markeb::driver

@@ -1,0 +1,206 @@
+#include "driver/verify.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "driver/verify_inputs.h"
+
+namespace markeb::driver {
+namespace {
+
+double ElementValue(const tflite::Tensor& tensor, const uint8_t* element) {
+  if (tensor.type == tflite::TensorType::kFloat32) return Load<float>(element);
+  return static_cast<double>(LoadElement(IntegerTypeOf(tensor.type).value_or(DataType::kUint8), element));
+}
+
+// Both have the tensor's size. Floats too must agree bit for bit: the same kernels compute them on both sides.
+std::optional<Difference> CompareTensor(const tflite::Tensor& tensor, ByteSpan expected, ByteSpan actual) {
+  if (std::equal(expected.begin(), expected.end(), actual.begin())) return std::nullopt;
+  const size_t size = std::max(BitsOf(tensor.type) / 8, 1);
+  Difference difference{.tensor = tensor.name, .elements = tensor.ElementCount()};
+  for (size_t at = 0; at + size <= expected.size(); at += size) {
+    if (std::memcmp(&expected[at], &actual[at], size) == 0) continue;
+    const double wanted = ElementValue(tensor, &expected[at]);
+    const double found = ElementValue(tensor, &actual[at]);
+    difference.largest_error = std::max(difference.largest_error, std::abs(wanted - found));
+    if (difference.differing_elements++ > 0) continue;
+    difference.expected = wanted;
+    difference.actual = found;
+    difference.index = tensor.shape;
+    int64_t rest = static_cast<int64_t>(at / size);
+    for (size_t axis = tensor.shape.size(); axis-- > 0; rest /= tensor.shape[axis])
+      difference.index[axis] = rest % tensor.shape[axis];
+  }
+  return difference;
+}
+
+// Raw output does not record types and scales, so those are compared only where both sides have them.
+bool HoldsSameValues(const tflite::Tensor& a, const tflite::Tensor& b) {
+  if (a.ByteSize() != b.ByteSize() || BitsOf(a.type) != BitsOf(b.type)) return false;
+  if (a.quantization.scales.empty() || b.quantization.scales.empty()) return true;
+  return a.type == b.type && a.quantization.zero_point() == b.quantization.zero_point() &&
+         std::bit_cast<uint32_t>(a.quantization.scale()) == std::bit_cast<uint32_t>(b.quantization.scale());
+}
+
+// Empty if the two agree.
+std::string CompareInterface(const char* role, const std::vector<tflite::Tensor>& source,
+                             const std::vector<tflite::Tensor>& compiled) {
+  if (source.size() != compiled.size())
+    return absl::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
+  const auto text = [](const tflite::Tensor& tensor) {
+    return absl::StrFormat("%s %s (scale %g, zero point %d)", NameOf(tensor.type), tflite::ShapeText(tensor.shape),
+                           tensor.quantization.scale(), tensor.quantization.zero_point());
+  };
+  for (size_t i = 0; i < source.size(); ++i) {
+    if (HoldsSameValues(source[i], compiled[i])) continue;
+    return absl::StrFormat("%s %d is %s in the source and %s in the compiled model", role, i, text(source[i]),
+                           text(compiled[i]));
+  }
+  return "";
+}
+
+// In each run the compiled model goes first and leaves its few visible tensors for the source to compare with, so the
+// first difference is the first in the source's order.
+class Comparison {
+ public:
+  Comparison(Session& source, Session& compiled) : source_(source), compiled_(compiled) {
+    constexpr int64_t kInstancesOfOneModel = int64_t{1} << 30;
+    compiled_.Attach(
+        {[this](const std::string& key, const tflite::Tensor& tensor, ByteSpan data) { Record(key, tensor, data); },
+         [this](const std::string& name) { ++skipped_[name].second; }, kInstancesOfOneModel});
+    source_.Attach(
+        {[this](const std::string& key, const tflite::Tensor& tensor, ByteSpan data) { Match(key, tensor, data); },
+         [this](const std::string& name) { ++skipped_[name].first; }});
+  }
+
+  // Returns whether another run could tell more.
+  StatusOr<bool> Run(const std::vector<Bytes>& inputs, bool inputs_are_made_up, const Context& context) {
+    const std::vector<ByteSpan> spans(inputs.begin(), inputs.end());
+    recorded_.clear();
+    const StatusOr<std::vector<Bytes>> actual = compiled_.Invoke(spans, context);
+    if (actual.status().code() == error::kCancelled) return actual.status();
+    const StatusOr<std::vector<Bytes>> expected = source_.Invoke(spans, context);
+    if (!expected.ok()) {
+      const absl::StatusCode code = expected.status().code();
+      const bool dislikes_inputs = code == error::kInvalidArgument && inputs_are_made_up;
+      if (!dislikes_inputs && code != error::kUnsupported && code != error::kLimitExceeded) return expected.status();
+      obstacle_ = "the source model cannot be run: " + MessageOf(expected.status()) +
+                  (dislikes_inputs ? "; give real inputs" : "");
+    } else if (actual.ok()) {
+      for (size_t i = 0; i < actual->size(); ++i) Compare(source_.outputs()[i], (*expected)[i], (*actual)[i]);
+    } else {
+      const absl::StatusCode code = actual.status().code();
+      const bool is_fault = code == error::kInvalidModel || code == error::kInvalidArgument;
+      if (!is_fault && code != error::kUnsupported && code != error::kLimitExceeded) return actual.status();
+      (is_fault ? fault_ : obstacle_) = "the compiled model cannot be run: " + MessageOf(actual.status());
+    }
+    ++result_.runs;
+    return !result_.difference && fault_.empty() && obstacle_.empty();
+  }
+
+  Verification Conclude() && {
+    result_.hazards = compiled_.hazards();
+    for (const auto& [name, counts] : skipped_) {
+      result_.skipped_operators.push_back(name);
+      // Made-up results prove nothing unless both sides got them.
+      if (counts.first == counts.second || !fault_.empty() || !obstacle_.empty()) continue;
+      obstacle_ = absl::StrFormat(
+          "there is no reference kernel for %s, and the two models do not both leave it to the CPU; pass a host "
+          "callback",
+          name);
+      result_.difference.reset();
+    }
+    const bool is_wrong = result_.difference || !fault_.empty() || !result_.hazards.empty();
+    result_.verdict = is_wrong ? Verdict::kDiffer : obstacle_.empty() ? Verdict::kAgree : Verdict::kUnchecked;
+    result_.message = Message();
+    return std::move(result_);
+  }
+
+ private:
+  struct Recorded {
+    const tflite::Tensor* tensor = nullptr;
+    std::deque<Bytes> values;  // One for each time round a loop.
+  };
+
+  void Record(const std::string& key, const tflite::Tensor& tensor, ByteSpan data) {
+    constexpr size_t kMostRoundsKept = 4;
+    Recorded& recorded = recorded_[key];
+    recorded.tensor = &tensor;
+    if (recorded.values.size() < kMostRoundsKept) recorded.values.emplace_back(data.begin(), data.end());
+  }
+
+  void Match(const std::string& key, const tflite::Tensor& tensor, ByteSpan data) {
+    const auto found = recorded_.find(key);
+    if (found == recorded_.end() || found->second.values.empty() || !HoldsSameValues(tensor, *found->second.tensor))
+      return;
+    Compare(tensor, data, found->second.values.front());
+    found->second.values.pop_front();
+  }
+
+  void Compare(const tflite::Tensor& tensor, ByteSpan expected, ByteSpan actual) {
+    ++result_.tensors_compared;
+    if (result_.difference) return;
+    result_.difference = CompareTensor(tensor, expected, actual);
+    if (result_.difference) result_.difference->run = result_.runs;
+  }
+
+  std::string Message() const {
+    if (const std::optional<Difference>& d = result_.difference) {
+      return absl::StrFormat(
+          "tensor '%s' differs in %d of %d elements, by up to %g; the first, at %s in run %d, is %g and should be %g",
+          d->tensor, d->differing_elements, d->elements, d->largest_error, tflite::ShapeText(d->index), d->run + 1,
+          d->actual, d->expected);
+    }
+    if (!fault_.empty()) return fault_;
+    if (!result_.hazards.empty()) return "the compiled model has a hazard: " + result_.hazards[0];
+    if (!obstacle_.empty()) return obstacle_;
+    const std::string message = absl::StrFormat("the outputs agree bit for bit in %d run%s, and there is no hazard",
+                                                result_.runs, result_.runs == 1 ? "" : "s");
+    if (skipped_.empty()) return message;
+    return message + "; with no kernel for " + absl::StrJoin(result_.skipped_operators, ", ") +
+           ", the parts before and after were checked by themselves";
+  }
+
+  Session& source_;
+  Session& compiled_;
+  std::map<std::string, Recorded> recorded_;
+  std::map<std::string, std::pair<int64_t, int64_t>> skipped_;  // How often in the source, and in the compiled model.
+  std::string fault_;                                           // Why the compiled model is wrong, values aside.
+  std::string obstacle_;                                        // Why nothing can be said.
+  Verification result_;
+};
+
+}  // namespace
+
+StatusOr<Verification> Verify(ByteSpan source_file, ByteSpan compiled_file, const VerifyOptions& options,
+                              const Context& context) {
+  const RunOptions run_options{options.host_callback, options.litert_rounding, options.scramble_scratch, options.seed};
+  StatusOr<std::unique_ptr<Session>> source = OpenSession(source_file, run_options, context);
+  MARKEB_RETURN_IF_ERROR(WithContext(source.status(), "the source model"));
+  StatusOr<std::unique_ptr<Session>> compiled = OpenSession(compiled_file, run_options, context);
+  MARKEB_RETURN_IF_ERROR(WithContext(compiled.status(), "the compiled model"));
+  if ((*source)->is_compiled())
+    return InvalidArgument(
+        "the source model is already compiled; give the original first and the compiled model second");
+  if (options.inputs.empty() && options.runs < 1)
+    return InvalidArgument("the number of runs is %d; it must be at least 1", options.runs);
+
+  std::string mismatch = CompareInterface("input", (*source)->inputs(), (*compiled)->inputs());
+  if (mismatch.empty()) mismatch = CompareInterface("output", (*source)->outputs(), (*compiled)->outputs());
+  if (!mismatch.empty()) return Verification{.verdict = Verdict::kDiffer, .message = mismatch};
+
+  Comparison comparison(**source, **compiled);
+  const bool makes_inputs = options.inputs.empty();
+  bool continues = true;
+  for (int run = 0; continues && run < (makes_inputs ? options.runs : std::ssize(options.inputs)); ++run) {
+    MARKEB_ASSIGN_OR_RETURN(continues,
+                            comparison.Run(makes_inputs ? MakeInputs(**source, run, options.seed) : options.inputs[run],
+                                           makes_inputs, context));
+  }
+  return std::move(comparison).Conclude();
+}
+
+}  // namespace markeb::driver

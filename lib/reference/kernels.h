@@ -1,0 +1,30 @@
+// TFLite's kernels, on the source operators. They share no scale arithmetic and no tables with the compiler, so the two
+// can disagree. The results are TFLite Micro's, and LiteRT's where Micro has no kernel, for RELU6 and for int16 RSQRT.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "support/context.h"
+#include "support/status.h"
+#include "tflite/model.h"
+
+namespace markeb::reference {
+
+struct KernelOptions {
+  bool litert_rounding = false;  // FULLY_CONNECTED rounds once, as in LiteRT.
+};
+
+struct KernelResult {
+  std::vector<Bytes> outputs;
+  std::vector<std::pair<int, Bytes>> states;  // The new values of variable inputs, by slot.
+};
+
+// `inputs` has the bytes of each input slot, constants included. Unsupported if there is no kernel for this operator
+// with these types and scales, or if its shapes depend on the values. InvalidArgument if the values are outside the
+// operator's domain, as an index out of range is.
+StatusOr<KernelResult> RunKernel(const tflite::Subgraph& subgraph, const tflite::Operator& op,
+                                 std::span<const ByteSpan> inputs, const KernelOptions& options = {},
+                                 const Context& context = {});
+
+}  // namespace markeb::reference
