@@ -17,4 +17,4 @@ ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=
 step "End-to-end tests"
 MARKEB_BUILD_DIR=$(realpath "$folder")
 export MARKEB_BUILD_DIR MARKEB_LIBRARY=$MARKEB_BUILD_DIR/lib/libmarkeb.so PYTHONPATH=$root/capi/python
-PATH=${python%/*}:$PATH "$python" -m pytest tests -q -ra --numprocesses "$(nproc)" "$@"
+PATH=${python%/*}:$PATH "$python" -m pytest tests -q --numprocesses "$(nproc)" "$@"

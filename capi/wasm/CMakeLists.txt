@@ -1,0 +1,27 @@
+# wasm/markeb.js is one file: the WebAssembly, Emscripten's loader and the wrapper.
+file(READ "${PROJECT_SOURCE_DIR}/include/markeb/markeb.h" header)
+string(REGEX MATCHALL "MARKEB_API [^(\n]* markeb_[a-z_]+" exports "${header}")
+list(TRANSFORM exports REPLACE ".* " "_")
+list(JOIN exports "," exports)
+
+set(folder "${PROJECT_BINARY_DIR}/wasm")
+add_executable(markeb_wasm $<TARGET_OBJECTS:markeb_capi>)
+target_link_libraries(markeb_wasm PRIVATE markeb_driver)
+set_target_properties(markeb_wasm PROPERTIES OUTPUT_NAME markeb RUNTIME_OUTPUT_DIRECTORY "${folder}" LINKER_LANGUAGE CXX
+                                             LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/wrapper.js")
+target_link_options(
+  markeb_wasm PRIVATE
+  --no-entry "--extern-post-js=${CMAKE_CURRENT_SOURCE_DIR}/wrapper.js"
+  -sMODULARIZE=1 -sEXPORT_NAME=instantiateMarkeb -sSINGLE_FILE=1 -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0
+  -sALLOW_MEMORY_GROWTH=1 -sALLOW_TABLE_GROWTH=1 -sTOTAL_STACK=1048576
+  "-sEXPORTED_FUNCTIONS=${exports},_malloc,_free" -sEXPORTED_RUNTIME_METHODS=addFunction,removeFunction,HEAPU8
+  # The host's own handlers for uncaught errors stay in charge.
+  -sNODEJS_CATCH_EXIT=0 -sNODEJS_CATCH_REJECTION=0)
+configure_file(markeb.d.ts "${folder}/markeb.d.ts" COPYONLY)
+
+set(page "${PROJECT_SOURCE_DIR}/examples/browser")
+add_custom_command(
+  OUTPUT "${folder}/index.html"
+  COMMAND "${CMAKE_COMMAND}" "-DPAGE=${page}" "-DFOLDER=${folder}" -P "${page}/bundle.cmake"
+  DEPENDS markeb_wasm "${page}/bundle.cmake" "${page}/index.html" "${page}/page.js" "${page}/worker.js")
+add_custom_target(markeb_page ALL DEPENDS "${folder}/index.html")

@@ -1,0 +1,81 @@
+// Input: a .tflite, .tosa or .npz file. A source model is compiled and verified; a compiled one is inspected and run.
+#include <ctime>
+#include <iterator>
+#include <vector>
+
+#include "host.h"
+
+namespace markeb::fuzz {
+namespace {
+
+constexpr int64_t kMaxBytesToRun = 1 << 16;
+constexpr const char* kNpus[] = {"ethos-u55-32", "ethos-u55-128", "ethos-u65-512", "ethos-u85-128", "ethos-u85-1024"};
+constexpr const char* kArtifacts[] = {"report.json", "report.html", "micro.h", "bare.c", "summary.csv", "debug.xml"};
+
+// Large models are legal but slow. One that takes long without asking for a cancel is a time-out.
+int32_t CancelWhenLate(void* deadline, const char*, double) {
+  return std::clock() > *static_cast<std::clock_t*>(deadline);
+}
+
+void Run(const markeb_model* model, const markeb_model_info& info, const markeb_hooks& hooks) {
+  std::vector<std::vector<uint8_t>> tensors(info.input_count + info.output_count);
+  std::vector<markeb_bytes> inputs;
+  std::vector<markeb_memory> outputs;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    markeb_tensor_info tensor = {sizeof tensor};
+    if (!Succeeds(markeb_model_tensor(model, i, &tensor)) || tensor.size_bytes > kMaxBytesToRun) return;
+    tensors[i].assign(tensor.size_bytes, 3);
+    if (i < info.input_count) {
+      inputs.push_back({tensors[i].data(), tensors[i].size()});
+    } else {
+      outputs.push_back({tensors[i].data(), tensors[i].size()});
+    }
+  }
+  if (const auto runner = Make(markeb_runner_free, markeb_runner_create, model, nullptr)) {
+    Succeeds(markeb_runner_run(runner.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size(), &hooks));
+  }
+}
+
+void Compile(const markeb_model* model, const markeb_model_info& info, size_t choice, const markeb_hooks& hooks) {
+  const auto config = Make(markeb_config_free, markeb_config_create, kNpus[choice % std::size(kNpus)]);
+  Succeeds(markeb_config_set(config.get(), "optimise", choice % 2 == 0 ? "Size" : "Performance"));
+  Succeeds(markeb_config_set(config.get(), "runs", "1"));
+  const auto program = Make(markeb_program_free, markeb_compile, model, config.get(), &hooks);
+  if (!program) return;
+  Make(markeb_blob_free, markeb_program_artifact, program.get(), kArtifacts[choice / 10 % std::size(kArtifacts)]);
+
+  const char* name = info.format == MARKEB_FORMAT_TFLITE ? "model.tflite" : "model.npz";
+  const auto file = Make(markeb_blob_free, markeb_program_artifact, program.get(), name);
+  markeb_program_info sizes = {sizeof sizes};
+  Succeeds(markeb_program_get_info(program.get(), &sizes));
+  if (!file || sizes.arena_bytes > kMaxBytesToRun) return;
+  markeb_model* loaded = nullptr;
+  markeb_error* error = markeb_model_load(markeb_blob_data(file.get()), markeb_blob_size(file.get()), &loaded);
+  Require(error == nullptr, std::string("markeb reads its own output: ") + markeb_error_message(error));
+  const std::unique_ptr<markeb_model, void (*)(markeb_model*)> compiled(loaded, markeb_model_free);
+
+  int32_t verdict = MARKEB_VERDICT_UNCHECKED;
+  const auto report = Make(markeb_blob_free, markeb_verify, model, loaded, config.get(), nullptr, 0, &hooks, &verdict);
+  if (report) Require(verdict != MARKEB_VERDICT_WRONG, static_cast<const char*>(markeb_blob_data(report.get())));
+}
+
+}  // namespace
+}  // namespace markeb::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  namespace fuzz = markeb::fuzz;
+  const auto model = fuzz::Make(markeb_model_free, markeb_model_load, data, size);
+  if (!model) return 0;
+  std::clock_t deadline = std::clock() + 2 * CLOCKS_PER_SEC;
+  const markeb_hooks hooks = {.struct_size = sizeof hooks, .user_data = &deadline, .progress = fuzz::CancelWhenLate};
+  markeb_model_info info = {sizeof info};
+  fuzz::Succeeds(markeb_model_get_info(model.get(), &info));
+  if (info.compiled == 0) {
+    // The file's last byte chooses the options.
+    fuzz::Compile(model.get(), info, data[size - 1], hooks);
+    return 0;
+  }
+  fuzz::Make(markeb_blob_free, markeb_inspect, model.get(), nullptr, size % 2 ? "commands.txt" : "report.json", &hooks);
+  fuzz::Run(model.get(), info, hooks);
+  return 0;
+}

@@ -1,0 +1,36 @@
+"""Each way to install the Python package gives the command and the module, away from the checkout."""
+
+import sys
+
+import pytest
+
+from tests.harness import paths
+from tests.harness.hosts import CACHE, assert_same_bytes, execute, native_bytes
+
+SCRIPT = """
+import pathlib, sys
+import markeb
+assert (pathlib.Path(markeb.__file__).parent / "py.typed").exists() and "site-packages" in markeb.__file__
+model, npu, output = sys.argv[1:]
+program = markeb.compile(model, npu, optimise="Size")
+assert markeb.verify(model, program, runs=1).verdict != markeb.Verdict.WRONG
+pathlib.Path(output).write_bytes(program.tflite)
+"""
+# These two only let the three builds share their objects.
+BUILD = {"MARKEB_CCACHE": "ON", "MARKEB_ABSEIL_SOURCE": CACHE / "abseil"}
+AWAY = {"MARKEB_LIBRARY": None, "PYTHONPATH": None}
+
+
+@pytest.mark.parametrize("way", ["wheel", "folder", "git"])
+def test_pip_install(way, tmp_path):
+    wheel = max((paths.ROOT / "dist").glob("markeb-*.whl"))
+    source = {"wheel": wheel, "folder": ".", "git": f"git+{paths.ROOT.as_uri()}"}[way]
+    scripts = tmp_path / "venv" / "bin"
+    execute(sys.executable, "-m", "venv", scripts.parent)
+    execute(scripts / "pip", "install", source, cwd=paths.ROOT, env={**BUILD, **AWAY})
+
+    assert_same_bytes([scripts / "python", "-c", SCRIPT], tmp_path, cwd=tmp_path, env=AWAY)
+    flags = ["--accelerator-config=ethos-u55-128", "--optimise=Size"]
+    execute(scripts / "markeb", paths.DEMO, *flags, cwd=tmp_path, env=AWAY)
+    (output,) = tmp_path.glob("output/*.tflite")
+    assert output.read_bytes() == native_bytes(paths.DEMO, "ethos-u55-128")
