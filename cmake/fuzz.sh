@@ -12,7 +12,7 @@ configure_sanitized
 build build-sanitize "${targets[@]/#/fuzz_}"
 configure build
 build build markeb
-MARKEB_LIBRARY=build/lib/libmarkeb.so PYTHONPATH=capi/python:tests "$python" tests/fuzz/seeds.py build-sanitize/seeds
+MARKEB_LIBRARY=build/lib/libmarkeb.so PYTHONPATH=capi/python "$python" -m tests.fuzz.seeds build-sanitize/seeds
 
 for target in "${targets[@]}"; do
   step "Fuzzing $target for $seconds s"

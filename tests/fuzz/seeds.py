@@ -1,14 +1,26 @@
 """Writes the fuzzers' first inputs, all made by this project, into a folder for each target.
 
-Usage: seeds.py FOLDER
+Usage: python -m tests.fuzz.seeds FOLDER
 """
 
+import contextlib
+import io
+import itertools
 import re
+import struct
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+import markeb
+import numpy as np
+
+from tests.harness.checking import NPUS
+from tests.harness.paths import DEMO, ROOT
+from tests.harness.random_graphs import LAYERS, chain, random_graph
+
+MAX_SEED_BYTES = 6000
+STREAM_REGION_BYTES = 1 << 14  # As in stream.cc.
 
 
 def text_seeds():
@@ -23,9 +35,39 @@ def text_seeds():
                 yield "ir", text.encode()
 
 
+def tensor_seeds():
+    model = markeb.Model(DEMO)
+    for tensor, order, version in itertools.product(model.inputs + model.outputs, "CF", (1, 2, 3)):
+        file = io.BytesIO()
+        np.lib.format.write_array(file, np.zeros(tensor.shape, tensor.dtype, order), (version, 0))
+        yield "tensor", file.getvalue()
+
+
+def compiled_seeds(content, npu_number):
+    program = markeb.compile(content, NPUS[npu_number], optimise="Size")
+    yield "model", program.tflite
+    with contextlib.suppress(markeb.UnsupportedError):
+        yield "archive", program.artifact("model.npz")
+    constants = program.artifact("constants.bin")
+    for payload in program.command_streams if program.arena_bytes <= STREAM_REGION_BYTES else ():
+        # The driver's header takes 32 bytes.
+        yield "stream", struct.pack("<BH", npu_number, len(constants) // 16) + constants + payload[32:]
+
+
+def model_seeds():
+    graphs = [chain([name], seed) for name in LAYERS for seed in range(3)] + [random_graph(seed) for seed in range(60)]
+    for number, graph in enumerate(filter(None, graphs)):
+        content = graph.to_bytes()
+        if len(content) > MAX_SEED_BYTES:
+            continue
+        # The byte after the file chooses the options.
+        yield from ((target, content + bytes([number % 256])) for target in ("model", "fields"))
+        yield from compiled_seeds(content, number % len(NPUS))
+
+
 def main(folder):
     counts = defaultdict(int)
-    for target, content in text_seeds():
+    for target, content in itertools.chain(text_seeds(), tensor_seeds(), model_seeds()):
         (folder / target).mkdir(parents=True, exist_ok=True)
         (folder / target / str(counts[target])).write_bytes(content)
         counts[target] += 1

@@ -30,7 +30,8 @@ uint32_t SetStorage(const isa::MapRegisters& codes, const FeatureMap& map, isa::
     return PrecisionBits(map, size);
   }
   list.Set(codes.region, *map.chain_buffer);
-  return PrecisionBits(map, size) | hw::kPrecisionStorage(hw::Storage::kChained);
+  // Arm's streams always declare a chained map as bricks.
+  return PrecisionBits(map, size) | isa::kPrecisionBricks(1) | hw::kPrecisionStorage(hw::Storage::kChained);
 }
 
 Status SetOperand(const isa::MapRegisters& codes, const Operand& operand, RegisterList& list) {
