@@ -11,8 +11,8 @@ namespace {
 // Deeper inputs already fill the array.
 constexpr int64_t kShallowDepth = 8;
 constexpr int64_t kMostGatheredChannels = 64;
-// The registers of one more operation.
-constexpr int64_t kCommandBytes = 160;
+// To fetch the commands and weights of one more operation from slow memory.
+constexpr int64_t kOperationCycles = 600;
 
 // One axis of a window, as a gathering of `gather.taps` neighbours followed by a window over the groups.
 struct AxisSplit {
@@ -68,15 +68,21 @@ struct Split {
   bool by_reshape = false;
 };
 
-cost::Access MapOf(const target::Target& target, const Hwc& shape, DataType type, Layout layout, int port) {
-  const int64_t pixel_bytes = shape.c * SizeOf(type);
-  return {type, layout, target.HasFastRegion() ? port : target.arena_port, shape, pixel_bytes};
+cost::Access MapOf(const Hwc& shape, DataType type, Layout layout) {
+  return {.type = type, .layout = layout, .shape = shape, .pixel_bytes = shape.c * SizeOf(type)};
+}
+
+// The scheduler has not yet said where anything lives, so the forms are compared with everything in SRAM.
+target::Target SramSystem(const target::Npu& npu) {
+  target::Target target = {.npu = npu};
+  target.memories[0].bytes_per_cycle = npu.port_bytes * (npu.isa == target::Isa::kU85 ? 2 : 1);
+  return target;
 }
 
 class TapGatherer {
  public:
-  TapGatherer(const target::Target& target, const ir::Type& input, const ir::Conv& conv, DataType output)
-      : target_(target),
+  TapGatherer(const target::Npu& npu, const ir::Type& input, const ir::Conv& conv, DataType output)
+      : target_(SramSystem(npu)),
         conv_(conv),
         input_type_(input.element),
         output_type_(output),
@@ -89,7 +95,7 @@ class TapGatherer {
     if (candidates.empty()) return std::nullopt;
     std::optional<Split> best;
     // The model is not good enough to trust a smaller gain.
-    int64_t least = ConvCycles(input_, target_.arena_port, conv_.window, output_, output_type_) / 10 * 9;
+    int64_t least = ConvCycles(input_, conv_.window, output_, output_type_) / 10 * 9;
     for (const Split& split : candidates) {
       const int64_t cycles = Cycles(split);
       if (cycles >= least) continue;
@@ -138,24 +144,21 @@ class TapGatherer {
   int64_t Cycles(const Split& split) const {
     const Hwc shape = Gathered(split);
     const Window rest = {split.y.rest, split.x.rest};
-    if (split.by_reshape) return ConvCycles(shape, target_.arena_port, rest, output_, output_type_);
-    return ConvCycles(input_, target_.arena_port, {split.y.gather, split.x.gather}, shape, input_type_) +
-           cost::DmaCycles(target_, target_.constant_port, target_.cache_port, kCommandBytes + 16 * shape.c) +
-           ConvCycles(shape, target_.cache_port, rest, output_, output_type_);
+    if (split.by_reshape) return ConvCycles(shape, rest, output_, output_type_);
+    return ConvCycles(input_, {split.y.gather, split.x.gather}, shape, input_type_) + kOperationCycles +
+           ConvCycles(shape, rest, output_, output_type_);
   }
 
-  // With the weights in SRAM.
-  int64_t ConvCycles(const Hwc& input, int input_port, const Window& window, const Hwc& output, DataType type) const {
+  int64_t ConvCycles(const Hwc& input, const Window& window, const Hwc& output, DataType type) const {
     const auto layout = [](const Hwc& shape) { return shape.c < kBrickDepth ? Layout::kNhwc : Layout::kBricks; };
     const cost::Workload workload = {
         .function = Function::kConvolution,
         .window = window,
-        .ifm = MapOf(target_, input, input_type_, Layout::kNhwc, input_port),
-        .ofm = MapOf(target_, output, type, layout(output), target_.cache_port),
+        .ifm = MapOf(input, input_type_, Layout::kNhwc),
+        .ofm = MapOf(output, type, layout(output)),
         .wide_accumulator = cost::NeedsWideAccumulator(target_.npu, Function::kConvolution, input_type_),
         .weight_bytes = window.y.taps * window.x.taps * input.c * output.c,
-        .scale_bytes = 10 * output.c,
-        .weight_port = target_.cache_port};
+        .scale_bytes = 10 * output.c};
     const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
     if (!blocking) return int64_t{1} << 50;
     const cost::Cycles cycles = cost::Estimate(target_, workload, *blocking);
@@ -194,7 +197,7 @@ class TapGatherer {
     return std::make_shared<const Filter>(std::move(filter));
   }
 
-  const target::Target& target_;
+  target::Target target_;
   const ir::Conv& conv_;
   DataType input_type_;
   DataType output_type_;
@@ -204,8 +207,8 @@ class TapGatherer {
 
 }  // namespace
 
-std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Target& target, ir::ValueId x,
-                                      const ir::Conv& conv, DataType output, bool dense_input) {
+std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Npu& npu, ir::ValueId x, const ir::Conv& conv,
+                                      DataType output, bool dense_input) {
   const ir::Type input = builder.type(x);
   const Window& window = conv.window;
   if (conv.depthwise || conv.groups != 1 || input.shape[3] > kShallowDepth || window.y.taps * window.x.taps == 1 ||
@@ -217,7 +220,7 @@ std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Target
                                                          conv.input_zero_point <= MaxOf(input.element)
                                                    : input.element == DataType::kInt16 && conv.input_zero_point == 0;
   if (!storable) return std::nullopt;
-  const TapGatherer gatherer(target, input, conv, output);
+  const TapGatherer gatherer(npu, input, conv, output);
   const std::optional<Split> split = gatherer.Choose(dense_input);
   if (!split) return std::nullopt;
   return gatherer.Build(builder, x, *split);

@@ -9,14 +9,14 @@
 #include <optional>
 
 #include "ir/builder.h"
-#include "target/target.h"
+#include "target/npu.h"
 
 namespace markeb::passes {
 
-// Adds the faster form of `conv` to `builder`, if the cost model finds one. `conv` is primitive on the target, and so
+// Adds the faster form of `conv` to `builder`, if the cost model finds one. `conv` is primitive on the NPU, and so
 // is all that is added. `dense_input` says that `x` is NHWC whatever its readers are, so that a reshape of it costs
 // nothing.
-std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Target& target, ir::ValueId x,
-                                      const ir::Conv& conv, DataType output, bool dense_input);
+std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Npu& npu, ir::ValueId x, const ir::Conv& conv,
+                                      DataType output, bool dense_input);
 
 }  // namespace markeb::passes

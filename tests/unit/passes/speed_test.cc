@@ -69,7 +69,7 @@ std::optional<ir::Graph> ConvGraph(const ir::Type& type, const ir::Conv& conv, c
   ir::Builder builder;
   const ir::ValueId x = builder.Bind(builder.AddInput(type), 0, "x");
   const std::optional<ir::ValueId> y =
-      target ? GatherTaps(builder, *target, x, conv, type.element, true) : builder.AddConv(x, conv, type.element);
+      target ? GatherTaps(builder, target->npu, x, conv, type.element, true) : builder.AddConv(x, conv, type.element);
   if (!y) return std::nullopt;
   builder.AddOutput(builder.Bind(*y, 1, "y"));
   return builder.Finish();

@@ -1,0 +1,13 @@
+// Rules that trade primitive operators for faster primitive ones. They run once, last.
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace markeb::passes {
+
+Replacement UseWholeFactors(Rewriter& rewriter, const Site& site);
+Replacement FillShallowArray(Rewriter& rewriter, const Site& site);
+
+inline constexpr Rule kSpeedRules[] = {UseWholeFactors, FillShallowArray};
+
+}  // namespace markeb::passes
