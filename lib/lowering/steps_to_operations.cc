@@ -107,6 +107,8 @@ void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& ope
   for (const Range& range : encoded.weights) operation.weights.push_back({region, start + range.begin, range.size()});
   for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
   operation.weight_format = step.weight_format;
+  // The fast decoder reads one stream, however many standard decoders there are.
+  if (step.weight_format.fast) operation.weights.resize(1);
 }
 
 void StepLowerer::Add(const schedule::LoadWeights& load) {

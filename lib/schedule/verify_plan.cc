@@ -111,25 +111,42 @@ class PlanChecker {
             {-1 - index, offset}};
   }
 
-  // Whole rows, in one piece or, where a ring wraps, in two.
-  Status AddExtents(const packing::View& view, const Box& box, int round, std::vector<Extent>& extents) const {
+  Status FindReads(const packing::View& view, const Box& box, int round) {
     const packing::Storage& storage = graph_.storage(view.storage);
-    const Buffer& buffer = plan_.buffers[view.storage.index];
+    const Range span = packing::StorageRows(storage, view, box);
+    MARKEB_RETURN_IF_ERROR(AddRows(view.storage, span, round, reads_));
+    // A view that steps over rows says nothing about those: another writer may not have reached them yet.
+    const int64_t row_bytes = storage.RowBytes(Layout::kNhwc);
+    const int64_t rows = view.stride_y > row_bytes ? box.size.h : 1;
+    const int64_t columns = view.stride_x > row_bytes ? box.size.w : 1;
+    if (rows * columns == 1) return OkStatus();
+    reads_.clear();
+    for (int64_t y = 0; y < rows; ++y) {
+      for (int64_t x = 0; x < columns; ++x) {
+        const Box part{{box.begin.h + y, box.begin.w + x, box.begin.c},
+                       {box.size.h / rows, box.size.w / columns, box.size.c}};
+        MARKEB_RETURN_IF_ERROR(AddRows(view.storage, packing::StorageRows(storage, view, part), round, reads_));
+      }
+    }
+    return OkStatus();
+  }
+
+  // Whole rows, in one piece or, where a ring wraps, in two.
+  Status AddRows(StorageId id, Range rows, int round, std::vector<Extent>& extents) const {
+    const packing::Storage& storage = graph_.storage(id);
+    const Buffer& buffer = plan_.buffers[id.index];
     const int64_t row_bytes = storage.RowBytes(buffer.layout);
     const int64_t slots = buffer.ring_rows > 0 ? buffer.ring_rows : storage.shape.h;
-    const Range rows = packing::StorageRows(storage, view, box);
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t slot = buffer.Slot(row, round);
       const bool may_start_here = row == rows.begin || buffer.layout == Layout::kBricks;
       if (slot < 0 || slot >= slots || rows.size() > slots || slots * row_bytes > buffer.size_bytes ||
           !may_start_here) {
-        return Internal("the plan's buffer for storage %d cannot hold rows %d to %d", view.storage.index, rows.begin,
-                        rows.end);
+        return Internal("the plan's buffer for storage %d cannot hold rows %d to %d", id.index, rows.begin, rows.end);
       }
       const int64_t count = std::min(rows.end - row, slots - slot);
       const int64_t begin = buffer.offset + slot * row_bytes;
-      extents.push_back(
-          {buffer.region, {begin, begin + count * row_bytes}, {view.storage.index, begin - row * row_bytes}});
+      extents.push_back({buffer.region, {begin, begin + count * row_bytes}, {id.index, begin - row * row_bytes}});
       row += count;
     }
     return OkStatus();
@@ -146,7 +163,8 @@ class PlanChecker {
     for (const packing::View& output : kernel.outputs) {
       const Box box =
           kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, step.box) : Box{{}, output.shape};
-      MARKEB_RETURN_IF_ERROR(AddExtents(output, box, step.round, writes_));
+      MARKEB_RETURN_IF_ERROR(AddRows(output.storage, packing::StorageRows(graph_.storage(output.storage), output, box),
+                                     step.round, writes_));
     }
     for (size_t operand = 0; operand <= kernel.inputs.size(); ++operand) {
       reads_.clear();
@@ -155,8 +173,7 @@ class PlanChecker {
         if (step.weights_offset) reads_.push_back(Weights(step.weights, *step.weights_offset));
       } else if (const packing::Operand& input = kernel.inputs[operand];
                  !input.scalar && graph_.storage(input.view.storage).role != packing::Role::kConstant) {
-        MARKEB_RETURN_IF_ERROR(
-            AddExtents(input.view, packing::Footprint(kernel, operand, step.box).box, step.round, reads_));
+        MARKEB_RETURN_IF_ERROR(FindReads(input.view, packing::Footprint(kernel, operand, step.box).box, step.round));
         pointwise = packing::IsPointwise(kernel, operand) && plan_.buffers[input.view.storage.index].offset ==
                                                                  plan_.buffers[kernel.output().storage.index].offset;
       }

@@ -1,0 +1,42 @@
+// A graph of primitive operators taken through the back end, and run in the simulator.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/interpreter.h"
+#include "lowering/executable.h"
+#include "schedule/plan.h"
+#include "sim/operation.h"
+
+namespace markeb::schedule {
+
+struct Built {
+  ir::Graph graph;
+  target::Target target;
+  Plan plan;
+  lowering::Executable executable;
+  Bytes constants;
+
+  int64_t ArenaBytes() const { return executable.summary.arena_bytes; }
+  int CountCopies() const;
+  // As decoded from the commands of all the streams.
+  std::vector<sim::Kernel> Operations() const;
+  const Buffer& BufferOf(const std::string& name) const;
+  int64_t Cycles() const;
+};
+
+struct System {
+  const char* npu = "ethos-u55-128";
+  const char* memory_mode = "Shared_Sram";
+};
+
+target::Target TargetOf(const System& system);
+ir::Graph Parsed(const std::string& text);
+Built Build(const std::string& text, const Options& options = {}, const System& system = {});
+
+// Checks the streams for hazards, and their results against the interpreter's. An opaque node copies its operand.
+// Between two operators of the file, all memory but the declared tensors is overwritten.
+void CheckExact(const Built& built);
+
+}  // namespace markeb::schedule

@@ -1,0 +1,156 @@
+#include "schedule/scheduler.h"
+
+#include <algorithm>
+
+#include "catch.h"
+#include "schedule/built.h"
+#include "schedule/verify_plan.h"
+
+namespace markeb::schedule {
+namespace {
+
+constexpr const char* kResidual = R"(
+  %x = input : i8[1,32,32,16]
+  %e = conv2d %x weights=random(1) : i8[1,32,32,96]
+  %d = depthwise %e weights=random(2) kernel=3x3 pad=[1,1,1,1] : i8[1,32,32,96]
+  %p = conv2d %d weights=random(3) : i8[1,32,32,16]
+  %s = add %x %p scale=[1,1] : i8[1,32,32,16]
+  %y = conv2d %s weights=random(4) kernel=3x3 stride=2x2 pad=[0,0,1,1] : i8[1,16,16,32]
+  output %y)";
+
+// Maps of one size, so only overlap can save anything.
+constexpr const char* kUniform = R"(
+  %x = input : i8[1,32,16,16]
+  %a = conv2d %x weights=random(1) kernel=3x3 pad=[1,1,1,1] : i8[1,32,16,16]
+  %b = conv2d %a weights=random(2) kernel=3x3 pad=[1,1,1,1] : i8[1,32,16,16]
+  %c = conv2d %b weights=random(3) kernel=3x3 pad=[1,1,1,1] : i8[1,32,16,16]
+  %y = conv2d %c weights=random(4) kernel=3x3 pad=[1,1,1,1] : i8[1,32,16,16]
+  output %y)";
+
+// The later weights can only arrive in time if they set out long before.
+constexpr const char* kHeavyTail = R"(
+  %x = input : i8[1,32,32,16]
+  %a = conv2d %x weights=random(1) kernel=3x3 pad=[1,1,1,1] : i8[1,32,32,32]
+  %b = max_pool %a kernel=8x8 stride=3x3 : i8[1,4,4,32]
+  %r = reshape %b : i8[1,1,1,512]
+  %c = conv2d %r weights=random(2) : i8[1,1,1,32]
+  %y = conv2d %c weights=random(3) : i8[1,1,1,256]
+  output %y)";
+
+Options Smallest() { return {.budget_bytes = 16, .allow_over_budget = true}; }
+
+TEST_CASE("every stripe height gives the same output") {
+  const char* npu = GENERATE("ethos-u55-32", "ethos-u65-512", "ethos-u85-256");
+  const int rows = GENERATE(1, 2, 3, 5, 16);
+  CAPTURE(npu, rows);
+  const Built built = Build(kResidual, {.force_stripe_rows = rows}, {npu});
+  CHECK(built.plan.summary.timeline.back().stripes == CeilDiv(16, rows));
+  CheckExact(built);
+}
+
+TEST_CASE("the smallest plan has exact rings and runs through a residual fork") {
+  const Built built = Build(kResidual, Smallest());
+  CHECK(built.BufferOf("e").ring_rows == 3);
+  CHECK(built.BufferOf("d").ring_rows == 1);
+  // The input, three rows of the wide map and one more, and a few narrow rows.
+  CHECK(built.ArenaBytes() <= 32 * 32 * 16 + 4 * 32 * 96 + 4 * 32 * 16);
+  CheckExact(built);
+}
+
+TEST_CASE("outputs take the place of consumed input rows, in alternating directions") {
+  const Built built = Build(kUniform, Smallest());
+  CHECK(built.ArenaBytes() == (32 + 2) * 16 * 16);
+  const std::vector<CascadeSummary>& cascades = built.plan.summary.cascades;
+  REQUIRE(cascades.size() == 4);
+  for (size_t i = 1; i < cascades.size(); ++i) CHECK(cascades[i].bottom_up != cascades[i - 1].bottom_up);
+  CheckExact(built);
+
+  Options apart = Smallest();
+  apart.overlap = false;
+  CHECK(Build(kUniform, apart).ArenaBytes() == 2 * 32 * 16 * 16);
+}
+
+TEST_CASE("a budget binds, and the error names the smallest that would do") {
+  const int64_t smallest = Build(kResidual, Smallest()).ArenaBytes();
+  const ir::Graph graph = Parsed(kResidual);
+  const Status status = MakePlan(graph, TargetOf({}), {.budget_bytes = smallest - 1}, {}).status();
+  CHECK(status.code() == error::kOverBudget);
+  CHECK(MessageOf(status).find("at least " + std::to_string(smallest) + " bytes") != std::string::npos);
+  CHECK(MessageOf(status).find("'x' (16384 bytes)") != std::string::npos);
+
+  int64_t cycles = std::numeric_limits<int64_t>::max();
+  for (const int64_t budget : {smallest, smallest * 3 / 2, smallest * 8}) {
+    const Built built = Build(kResidual, {.budget_bytes = budget});
+    CHECK(built.ArenaBytes() <= budget);
+    CHECK(built.Cycles() < cycles);
+    cycles = built.Cycles();
+  }
+  CHECK(Build(kResidual, {.goal = Goal::kSize}).ArenaBytes() <= smallest + 4096);
+}
+
+TEST_CASE("the front trades bytes for cycles") {
+  const std::vector<FrontPoint> front = Build(kResidual).plan.summary.front;
+  REQUIRE(front.size() > 2);
+  for (size_t i = 1; i < front.size(); ++i) {
+    CHECK(front[i].sram_bytes > front[i - 1].sram_bytes);
+    CHECK(front[i].cycles < front[i - 1].cycles);
+  }
+}
+
+TEST_CASE("a fast region of any size is enough, since maps can move to the arena") {
+  const int64_t budget = GENERATE(0, 4000, 20000, 40000, 400000);
+  const Built built = Build(kResidual, {.budget_bytes = budget}, {"ethos-u65-256", "Dedicated_Sram"});
+  CHECK(built.plan.summary.fast_bytes <= budget);
+  CheckExact(built);
+}
+
+TEST_CASE("weights are fetched as far ahead as the SRAM allows") {
+  const Built deep = Build(kHeavyTail, {.budget_bytes = 200000});
+  const Built shallow = Build(kHeavyTail, {.budget_bytes = 200000, .deep_prefetch = false});
+  const Built direct = Build(kHeavyTail, {.budget_bytes = 200000, .buffer_weights = false});
+  CHECK(deep.Cycles() < shallow.Cycles());
+  CHECK(shallow.Cycles() < direct.Cycles());
+  for (const sim::Kernel& operation : direct.Operations())
+    CHECK(operation.weights[0].region == target::kConstantRegion);
+  CheckExact(deep);
+  CheckExact(shallow);
+}
+
+TEST_CASE("equal filters are stored once and stay in SRAM") {
+  const Built built = Build(R"(
+    %x = input : i8[1,1,1,64]
+    %a = conv2d %x weights=random(1) : i8[1,1,1,64]
+    %b = conv2d %a weights=random(1) : i8[1,1,1,64]
+    %y = conv2d %b weights=random(1) : i8[1,1,1,64]
+    output %y)");
+  CHECK(built.plan.weights.size() == 1);
+  const std::vector<Step>& steps = built.plan.steps[0];
+  CHECK(std::count_if(steps.begin(), steps.end(),
+                      [](const Step& step) { return std::holds_alternative<LoadWeights>(step); }) == 1);
+  CheckExact(built);
+}
+
+TEST_CASE("a U85 chains elementwise operations to their producer") {
+  const auto chained = [](const Built& built) {
+    const std::vector<sim::Kernel> operations = built.Operations();
+    return std::any_of(operations.begin(), operations.end(),
+                       [](const sim::Kernel& k) { return k.ofm.storage == sim::Storage::kChained; });
+  };
+  const Built built = Build(kResidual, {}, {"ethos-u85-256"});
+  CHECK(chained(built));
+  CHECK_FALSE(chained(Build(kResidual, {.chain = false}, {"ethos-u85-256"})));
+  CheckExact(built);
+}
+
+TEST_CASE("the plan's check finds a ring that is too short and an overlap that is too tight") {
+  Built residual = Build(kResidual, Smallest());
+  for (Buffer& buffer : residual.plan.buffers) buffer.ring_rows -= buffer.ring_rows == 3 ? 1 : 0;
+  CHECK(VerifyPlan(residual.plan, {}).code() == error::kInternal);
+
+  Built uniform = Build(kUniform, Smallest());
+  for (Buffer& buffer : uniform.plan.buffers) buffer.offset /= 2;
+  CHECK(VerifyPlan(uniform.plan, {}).code() == error::kInternal);
+}
+
+}  // namespace
+}  // namespace markeb::schedule
