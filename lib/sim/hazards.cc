@@ -204,6 +204,8 @@ class Checker {
   void CheckBlockDependency() {
     int given = 0;
     for (const Kernel& link : chain_) given = std::max(given, link.block_dependency);
+    recorder_.Expect(given == 0 || has_run_a_kernel_, Fault::kBlockDependency, "the first BLOCKDEP should be 0");
+    has_run_a_kernel_ = true;
     if (given == 0 || kernels_.empty()) return;
     const UnfinishedKernel& previous = kernels_.back();
     recorder_.Require(!DestroysTables(chain_.back()) || DestroysTables(previous.last_link), Fault::kBlockDependency,
@@ -256,6 +258,7 @@ class Checker {
   StepBudget budget_{kMaxCheckSteps};
   MemoryState memory_;
   int64_t offset_ = 0;
+  bool has_run_a_kernel_ = false;
   // Oldest first.
   std::vector<Unfinished> dmas_;
   std::vector<UnfinishedKernel> kernels_;

@@ -37,7 +37,7 @@ class RegisterReader {
       : npu_(npu), file_(file), operation_(operation) {}
 
   const target::Npu& npu() const { return npu_; }
-  bool Written(isa::Code code) const { return file_.Written(code); }
+
   void NoteUnknown(const char* setting) { operation_.unknown_setting = setting; }
 
   const isa::Command& Get(isa::Code code) {
@@ -53,7 +53,8 @@ class RegisterReader {
     return IsSigned(type) ? static_cast<int16_t>(Parameter(code)) : static_cast<int32_t>(Parameter(code));
   }
   Span ReadSpan(isa::Code region, const isa::SpanRegisters& registers) {
-    return {static_cast<int>(Parameter(region)), Address(registers.base), Get(registers.length).payload};
+    const int64_t size_bytes = Get(registers.length).payload;
+    return size_bytes == 0 ? Span{} : Span{static_cast<int>(Parameter(region)), Address(registers.base), size_bytes};
   }
 
   // Fills in the type and the layout, from the PRECISION register.

@@ -9,8 +9,6 @@ namespace {
 
 using enum Fault;
 
-constexpr int64_t kScaleRecordBytes = 10;
-
 void CheckAddressing(const char* name, const FeatureMap& map, bool is_input, Recorder& r) {
   if (!map.in_memory()) return;
   const bool bricks = map.layout == Layout::kBricks;
@@ -56,10 +54,10 @@ void CheckWindow(const target::Npu& npu, const Kernel& kernel, Recorder& r) {
     r.Require(axis->stride <= 3, kLimit, "the stride is %d; the most is 3", axis->stride);
     r.Require(axis->stride == 1 || window.upscale == Upscale::kNone, kLimit, "upscaling needs stride 1");
     r.Require(axis->dilation == 1 || HasWeights(kernel.function), kLimit, "only weights can be dilated");
-    // A U85 runs a large stride one tap at a time, so a sum may have a window that is all padding.
+    // A U85 runs a large stride one tap at a time, so a window may be all padding.
     const bool may_be_empty =
-        npu.isa == target::Isa::kU85 &&
-        (HasWeights(kernel.function) || kernel.function == Function::kMatMul || kernel.function == Function::kSumPool);
+        npu.isa == target::Isa::kU85 && (HasWeights(kernel.function) || kernel.function == Function::kMatMul ||
+                                         kernel.function == Function::kSumPool || LeavesAccumulators(kernel));
     r.Require(may_be_empty || std::max(axis->pad_before, axis->pad_after) < axis->Extent(), kUnknownBehaviour,
               "padding of %d and %d with a kernel of %d leaves a window without input", axis->pad_before,
               axis->pad_after, axis->Extent());

@@ -14,7 +14,13 @@ void CheckDmaRules(const target::Npu& npu, const Dma& dma, Recorder& recorder);
 // How many input channels one job of a convolution or a depth sum takes.
 int64_t PassDepth(const target::Npu& npu, const Kernel& kernel);
 
+// Whether it is one of a sequence of operations on the same accumulators.
+inline bool LeavesAccumulators(const Kernel& kernel) {
+  return kernel.ofm.storage == Storage::kAbsent || kernel.accumulator_input == AccumulatorInput::kKeep;
+}
+
 inline constexpr int64_t kSubKernelSize = 8;
+inline constexpr int64_t kScaleRecordBytes = 10;
 
 namespace u55 {
 void CheckKernelRules(const target::Npu& npu, const Kernel& kernel, Recorder& recorder);

@@ -23,10 +23,6 @@ int64_t TermsPerOutput(const Kernel& kernel) {
   return kernel.window.y.taps * kernel.window.x.taps * (MixesChannels(kernel.function) ? kernel.ifm.shape.c : 1);
 }
 
-bool LeavesAccumulators(const Kernel& kernel) {
-  return kernel.ofm.storage == Storage::kAbsent || kernel.accumulator_input == AccumulatorInput::kKeep;
-}
-
 Hwc PatchShape(const Kernel& kernel) {
   const Hwc& shape = kernel.shape;
   if (LeavesAccumulators(kernel)) return shape;

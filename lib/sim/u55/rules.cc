@@ -153,6 +153,9 @@ void CheckZeroPoints(const Kernel& kernel, Recorder& r) {
     r.Require(kernel.ofm.type == DataType::kInt16 && kernel.ofm.zero_point == 0, kUnknownBehaviour,
               "the built-in tanh and sigmoid are known only for an int16 output with zero point 0");
   }
+  r.Expect(activation.table.size_bytes == 0 ||
+               (activation.min <= MinOf(activation.index_type) && activation.max >= MaxOf(activation.index_type)),
+           kUnknownBehaviour, "no known stream narrows the clamp before a table");
   r.Require(activation.lookup != Lookup::kInt8ToInt32 || activation.table.offset % activation.table.size_bytes == 0,
             kAlignment, "a table of 32-bit entries must be number 0 or 4");
 }
@@ -187,6 +190,9 @@ void CheckAccumulators(const target::Npu& npu, const Kernel& kernel, Recorder& r
   const bool wide_input = kernel.ifm.type == DataType::kInt32;
   const bool narrow_only = f == kMaxPool || f == kAveragePool || (f == kDepthSum && wide_input);
   r.Require(!narrow_only || !kernel.wide_accumulator, kLimit, "this operation cannot use 40-bit accumulators");
+  r.Expect(!kernel.wide_accumulator || IsElementwise(f) || (SizeOf(kernel.ifm.type) == 2 && f != kSumPool),
+           kUnknownBehaviour, "no known stream has 40-bit accumulators for this operation");
+
   r.Require(f != kDepthSum || kernel.ifm.layout == Layout::kNhwc || (!wide_input && npu.cores == 1), kLimit,
             "REDUCE_SUM cannot read bricks of 32-bit data, or any bricks on two cores");
 }

@@ -310,6 +310,7 @@ StatusOr<Dma> DecodeDma(RegisterReader& registers) {
   if (dimensions > 3) return InvalidModel("a DMA has at most three dimensions");
   if (dma.source.indexed && dma.destination.indexed) return InvalidModel("both sides of a DMA are indexed");
   if (dimensions >= 2) dma.runs = registers.Parameter(isa::kDmaSize0);
+
   if (dimensions >= 2 || dma.source.indexed) dma.source.run_stride = registers.Stride(hw::kDmaSrcStride0);
   if (dimensions >= 2 || dma.destination.indexed) dma.destination.run_stride = registers.Stride(hw::kDmaDstStride0);
   if (dimensions == 3) {

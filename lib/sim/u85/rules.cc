@@ -155,6 +155,8 @@ void CheckOutputStage(const Kernel& kernel, Recorder& r) {
   r.Require(f != kArgMaxPool || (kernel.ofm_scaling.multiplier == 1 && kernel.ofm_scaling.shift == 16 &&
                                  kernel.ofm_scaling.rounding == RoundMode::kFloor && !kernel.per_channel),
             kUnknownBehaviour, "ARGMAX keeps some of the low 16 bits of its accumulators");
+  r.Expect(f < kEqual || f == kAbs || kernel.ofm_scaling.multiplier == uint64_t{1} << kernel.ofm_scaling.shift,
+           kUnknownBehaviour, "no known stream scales the result of a comparison or a bitwise operation");
   if (activation.lookup == Lookup::kNone) return;
   r.Require(activation.entry_type == kernel.ofm.type, kLimit, "a table of %s is stored as %s",
             NameOf(activation.entry_type), NameOf(kernel.ofm.type));
@@ -173,6 +175,10 @@ void CheckMacOperation(const Kernel& kernel, Recorder& r) {
   if (f == kMatMul) fits = height * width == 1;
   if (f == kArgMaxPool) fits = height * width <= 32768 && (kernel.variant == Variant::kAlongY ? width : height) == 1;
   r.Require(fits, kLimit, "a kernel of %dx%d is too large for this operation", height, width);
+  const int64_t records = RoundUp(kernel.shape.c, std::max<int64_t>(16, kernel.blocking.micro_block.c));
+  r.Expect(!kernel.per_channel || kernel.scales[0].size_bytes >= kScaleRecordBytes * records, kUnknownBehaviour,
+           "the scales are not padded to %d records", records);
+
   r.Require(f != kDepthSum || !kernel.wide_accumulator, kLimit, "REDUCE_SUM cannot use 48-bit accumulators");
   r.Require(f == kConvolution || kernel.weight_format == target::WeightFormat{}, kLimit,
             "only a convolution can have fast or sparse weights");

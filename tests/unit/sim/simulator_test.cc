@@ -1,4 +1,4 @@
-// What Arm's streams do not reach. The tests on those streams are in tests/test_anchors.py.
+// What Arm's streams do not reach. The tests on those streams are in tests/exactness/test_anchors.py.
 #include "sim/simulator.h"
 
 #include <algorithm>
