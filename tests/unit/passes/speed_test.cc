@@ -64,19 +64,19 @@ ir::Conv RandomConv(std::mt19937& random, const Window& window, int64_t depth, i
   return {.window = window, .filter = std::make_shared<const Filter>(std::move(filter))};
 }
 
-// The graph of `conv`, gathered if `target` is given; empty if that changes nothing.
-std::optional<ir::Graph> ConvGraph(const ir::Type& type, const ir::Conv& conv, const target::Target* target) {
+// The graph of `conv`, gathered if `npu` is given; empty if that changes nothing.
+std::optional<ir::Graph> ConvGraph(const ir::Type& type, const ir::Conv& conv, const target::Npu* npu) {
   ir::Builder builder;
   const ir::ValueId x = builder.Bind(builder.AddInput(type), 0, "x");
   const std::optional<ir::ValueId> y =
-      target ? GatherTaps(builder, target->npu, x, conv, type.element, true) : builder.AddConv(x, conv, type.element);
+      npu ? GatherTaps(builder, *npu, x, conv, type.element, true) : builder.AddConv(x, conv, type.element);
   if (!y) return std::nullopt;
   builder.AddOutput(builder.Bind(*y, 1, "y"));
   return builder.Finish();
 }
 
 TEST_CASE("gathering taps into channels keeps a convolution's result") {
-  const target::Target target = {.npu = *target::FindNpu(GENERATE("ethos-u55-128", "ethos-u85-256"))};
+  const target::Npu* npu = target::FindNpu(GENERATE("ethos-u55-128", "ethos-u85-256"));
   std::mt19937 random(2);
   const auto axis = [&] {
     const auto taps = static_cast<int64_t>(1 + random() % 10);
@@ -91,7 +91,7 @@ TEST_CASE("gathering taps into channels keeps a convolution's result") {
     const ir::Type type = {kTypes[round % 3], {size(1, 2), size(10, 8), size(10, 8), size(1, 3)}};
     ir::Conv conv = RandomConv(random, {axis(), axis()}, type.shape[3], round % 2 ? 8 : 48);
     if (SizeOf(type.element) == 1) conv.input_zero_point = conv.stage.zero_point = 77;
-    const std::optional<ir::Graph> gathered = ConvGraph(type, conv, &target);
+    const std::optional<ir::Graph> gathered = ConvGraph(type, conv, npu);
     if (!gathered) continue;
     ++(std::holds_alternative<ir::Reshape>(gathered->nodes[1].op) ? by_reshape : by_conv);
 
@@ -106,10 +106,10 @@ TEST_CASE("gathering taps into channels keeps a convolution's result") {
 }
 
 TEST_CASE("a convolution that fills the array is left alone") {
-  const target::Target target = {.npu = *target::FindNpu("ethos-u55-128")};
+  const target::Npu* npu = target::FindNpu("ethos-u55-128");
   std::mt19937 random(3);
-  CHECK_FALSE(ConvGraph({DataType::kInt8, {1, 16, 16, 32}}, RandomConv(random, {{3}, {3}}, 32, 64), &target));
-  CHECK_FALSE(ConvGraph({DataType::kInt8, {1, 16, 16, 8}}, RandomConv(random, {{2}, {2}}, 8, 64), &target));
+  CHECK_FALSE(ConvGraph({DataType::kInt8, {1, 16, 16, 32}}, RandomConv(random, {{3}, {3}}, 32, 64), npu));
+  CHECK_FALSE(ConvGraph({DataType::kInt8, {1, 16, 16, 8}}, RandomConv(random, {{2}, {2}}, 8, 64), npu));
 }
 
 }  // namespace
