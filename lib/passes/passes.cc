@@ -1,28 +1,82 @@
 #include "passes/passes.h"
 
 #include "passes/legalize/rules.h"
+#include "passes/optimize/rules.h"
 
 namespace markeb::passes {
 namespace {
 
-Status LegalizeInPlace(ir::Graph& graph, const target::Npu& npu, const Context& context) {
-  constexpr int kMaxRounds = 100;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph, kLegalizingRules, npu, context));
-    if (!changed) return OkStatus();
+constexpr Rule kSimplifyingRules[] = {FoldConstants,     SimplifyViews,  FoldTransposeIntoWeights, FoldPad,
+                                      SplitAtChannelPad, ShrinkOperands, FuseStageBeforeExpansion};
+
+class Pipeline {
+ public:
+  Pipeline(ir::Graph graph, const target::Npu& npu, const Context& context)
+      : graph_(std::move(graph)), npu_(npu), context_(context) {}
+
+  ir::Graph Finish() { return std::move(graph_); }
+
+  // Runs `rules` until none applies.
+  Status Settle(std::span<const Rule> rules) {
+    constexpr int kMaxRounds = 100;
+    for (int round = 0; round < kMaxRounds; ++round) {
+      MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_));
+      if (!changed) return OkStatus();
+    }
+    return Unsupported("no form that this NPU runs was found in %d steps", kMaxRounds);
   }
-  return Unsupported("no form that this NPU runs was found in %d steps", kMaxRounds);
-}
+
+  Status Optimize() {
+    MARKEB_RETURN_IF_ERROR(CancelTransposes());
+    MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
+    if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
+    // A Convert gets its chance to fuse before it is expanded.
+    std::vector<Rule> rules = {SimplifyViews, FuseStage};
+    rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
+    MARKEB_RETURN_IF_ERROR(Settle(rules));
+    return ShareRepeats(graph_) ? Settle({}) : OkStatus();
+  }
+
+ private:
+  int64_t TransposedBytes() const {
+    int64_t bytes = 0;
+    for (const ir::Node& node : graph_.nodes) {
+      if (std::holds_alternative<ir::Transpose>(node.op)) bytes += graph_.type(node.results[0]).SizeBytes();
+    }
+    return bytes;
+  }
+
+  // Sinking doubles a transpose at each fork, and pays only if enough of them cancel.
+  Status CancelTransposes() {
+    if (TransposedBytes() == 0) return OkStatus();
+    constexpr Rule kMerging[] = {FoldConstants, SimplifyViews};
+    constexpr Rule kSinking[] = {FoldConstants, SimplifyViews, SinkTranspose};
+    MARKEB_RETURN_IF_ERROR(Settle(kMerging));
+    Pipeline sunk = *this;
+    MARKEB_RETURN_IF_ERROR(sunk.Settle(kSinking));
+    if (sunk.TransposedBytes() < TransposedBytes()) graph_ = sunk.Finish();
+    return OkStatus();
+  }
+
+  ir::Graph graph_;
+  const target::Npu& npu_;
+  const Context& context_;
+};
 
 }  // namespace
 
 StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& target, const Context& context) {
-  ir::Graph result = graph;
-  MARKEB_RETURN_IF_ERROR(LegalizeInPlace(result, target.npu, context));
-  return result;
+  Pipeline pipeline(graph, target.npu, context);
+  MARKEB_RETURN_IF_ERROR(pipeline.Settle(kLegalizingRules));
+  return pipeline.Finish();
 }
 
 StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& target, const Context& context) {
+  Pipeline pipeline(graph, target.npu, context);
+  const Status status = pipeline.Optimize();
+  if (status.ok()) return pipeline.Finish();
+  if (status.code() != error::kUnsupported) return status;
+  context.Log(Severity::kDebug, "compiling without rewrites across operators, after which " + MessageOf(status));
   return Legalize(graph, target, context);
 }
 

@@ -1,0 +1,83 @@
+// Data that repeats one value need not exist: a window pads, and an elementwise operator broadcasts.
+#include "passes/emit.h"
+#include "passes/legalize/windows.h"
+#include "passes/optimize/rules.h"
+
+namespace markeb::passes {
+namespace {
+
+// Whether the hardware's padding means the same to `site` as elements of `fill` around `x`.
+bool PaddingMeans(Rewriter& rewriter, const Site& site, ValueId x, int64_t fill) {
+  const auto* pool = site.As<ir::Pool>();
+  if (pool == nullptr) return fill == InputZeroPoint(site.op) && TakesZeroPoint(rewriter, rewriter.element(x), fill);
+  return pool->function == Function::kMaxPool && fill <= rewriter.RangeOf(x).min;
+}
+
+}  // namespace
+
+Replacement FoldPad(Rewriter& rewriter, const Site& site) {
+  if (!site.As<ir::Conv>() && !site.As<ir::Pool>()) return kKeep;
+  const auto* pad = rewriter.Producer<ir::Pad>(site.x());
+  if (pad == nullptr || WindowOf(site).upscale != Upscale::kNone) return kKeep;
+  const ValueId x = rewriter.OperandOf(site.x());
+  if (!PaddingMeans(rewriter, site, x, pad->fill)) return kKeep;
+
+  ir::Pad rest = *pad;
+  Site folded = site;
+  for (size_t axis : {kRows, kColumns}) {
+    WindowAxis& window = AxisOf(folded, axis);
+    const int64_t most = std::min(MaxPadding(rewriter, site), window.Extent() - 1);
+    if (window.pad_before + rest.before[axis] <= most) window.pad_before += std::exchange(rest.before[axis], 0);
+    if (window.pad_after + rest.after[axis] <= most) window.pad_after += std::exchange(rest.after[axis], 0);
+  }
+  const bool whole = rest.before == Dims(4, 0) && rest.after == Dims(4, 0);
+  if (WindowOf(folded) == WindowOf(site) || (!whole && rewriter.Readers(site.x()) > 1)) return kKeep;
+  folded.operands[0] = rewriter.AddPad(x, rest.before, rest.after, rest.fill);
+  return rewriter.Add(std::move(folded));
+}
+
+Replacement SplitAtChannelPad(Rewriter& rewriter, const Site& site) {
+  if (!site.As<ir::Elementwise>() || site.operands.size() != 2 || site.type.shape.empty()) return kKeep;
+  const size_t side = rewriter.Producer<ir::Pad>(site.x()) ? 0 : 1;
+  const ValueId padded = site.operands[side];
+  const ValueId other = site.operands[1 - side];
+  if (!rewriter.Producer<ir::Pad>(padded) || rewriter.Readers(padded) != 1 ||
+      rewriter.type(other) != rewriter.type(padded)) {
+    return kKeep;
+  }
+  const ir::Pad pad = *rewriter.Producer<ir::Pad>(padded);
+  const ValueId x = rewriter.OperandOf(padded);
+  const Dims shape = rewriter.shape(x);
+  const size_t last = shape.size() - 1;
+  if (!std::equal(shape.begin(), shape.end() - 1, site.type.shape.begin())) return kKeep;
+
+  std::vector<ValueId> pieces;
+  int64_t begin = 0;
+  const ValueId fill = ScalarLike(rewriter, x, pad.fill);
+  for (const auto& [operand, count] : {std::pair(fill, pad.before[last]), {x, shape[last]}, {fill, pad.after[last]}}) {
+    if (count == 0) continue;
+    Site piece = site;
+    piece.operands[side] = operand;
+    piece.operands[1 - side] = rewriter.AddAxisSlice(other, last, begin, count);
+    piece.type.shape[last] = count;
+    pieces.push_back(rewriter.Add(std::move(piece)));
+    begin += count;
+  }
+  return rewriter.AddConcat(std::move(pieces), last);
+}
+
+Replacement ShrinkOperands(Rewriter& rewriter, const Site& site) {
+  if (!site.As<ir::Elementwise>() || site.operands.size() != 2) return kKeep;
+  for (size_t side : {0, 1}) {
+    const ValueId x = site.operands[side];
+    if (rewriter.graph().type(site.operands[1 - side]).shape != site.type.shape) continue;
+    const std::optional<int64_t> uniform = UniformValue(rewriter, x);
+    if (!rewriter.Producer<ir::Broadcast>(x) && !(uniform && rewriter.graph().type(x).Elements() > 1)) continue;
+    Site shrunk = site;
+    shrunk.operands[side] = uniform ? ScalarLike(rewriter, x, *uniform) : rewriter.OperandOf(x);
+    return rewriter.Add(std::move(shrunk));
+  }
+  return kKeep;
+}
+
+}  // namespace markeb::passes

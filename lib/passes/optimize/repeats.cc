@@ -1,0 +1,78 @@
+// Common subexpressions, among the operators that expansions repeat.
+#include <map>
+#include <numeric>
+#include <tuple>
+
+#include "passes/optimize/rules.h"
+
+namespace markeb::passes {
+namespace {
+
+constexpr size_t kMaxSharedConstantBytes = 64;
+
+// All that decides a node's result.
+struct Key {
+  size_t kind;
+  std::vector<ValueId> operands;
+  DataType element;
+  Dims shape;
+  Dims numbers;
+  std::vector<InputStage> input_stages;
+  OutputStage stage;
+
+  auto operator<=>(const Key&) const = default;
+};
+
+std::optional<Key> KeyOf(const ir::Graph& graph, const ir::Node& node) {
+  if (node.results.size() != 1) return std::nullopt;
+  const ir::Type& type = graph.type(node.results[0]);
+  Key key{node.op.index(), node.operands, type.element, type.shape};
+  if (const auto* convert = std::get_if<ir::Convert>(&node.op)) {
+    // A border is written in place, so sharing it would add a copy.
+    if (convert->stage.min == convert->stage.max) return std::nullopt;
+    key.numbers = {convert->input_zero_point};
+    key.stage = convert->stage;
+  } else if (const auto* elementwise = std::get_if<ir::Elementwise>(&node.op)) {
+    key.numbers = {static_cast<int64_t>(elementwise->function)};
+    key.input_stages = {elementwise->lhs, elementwise->rhs};
+    key.stage = elementwise->stage;
+  } else if (const auto* reduce = std::get_if<ir::Reduce>(&node.op)) {
+    key.numbers = {static_cast<int64_t>(reduce->function), reduce->input_zero_point};
+    key.stage = reduce->stage;
+  } else if (const auto* slice = std::get_if<ir::Slice>(&node.op)) {
+    key.numbers = slice->begin;
+    key.numbers.insert(key.numbers.end(), slice->step.begin(), slice->step.end());
+  } else if (const auto* transpose = std::get_if<ir::Transpose>(&node.op)) {
+    key.numbers = transpose->permutation;
+  } else if (const auto* constant = std::get_if<ir::Constant>(&node.op)) {
+    if (constant->data->size() > kMaxSharedConstantBytes) return std::nullopt;
+    key.numbers.assign(constant->data->begin(), constant->data->end());
+  } else if (!std::holds_alternative<ir::Reshape>(node.op)) {
+    return std::nullopt;
+  }
+  return key;
+}
+
+}  // namespace
+
+bool ShareRepeats(ir::Graph& graph) {
+  std::map<Key, ValueId> first_seen;
+  std::vector<ValueId> twin(graph.values.size());
+  bool shared = false;
+  for (ir::Node& node : graph.nodes) {
+    // An opaque node needs its own source tensors.
+    if (std::holds_alternative<ir::Opaque>(node.op)) continue;
+    for (ValueId& x : node.operands) {
+      if (!twin[x.index].valid()) continue;
+      x = twin[x.index];
+      shared = true;
+    }
+    if (std::optional<Key> key = KeyOf(graph, node)) {
+      const auto [entry, is_new] = first_seen.emplace(*std::move(key), node.results[0]);
+      if (!is_new) twin[node.results[0].index] = entry->second;
+    }
+  }
+  return shared;
+}
+
+}  // namespace markeb::passes

@@ -1,0 +1,155 @@
+// Reshapes, slices and transposes: merged, cancelled, or moved to where they cancel.
+#include <numeric>
+
+#include "ir/interpreter.h"
+#include "passes/emit.h"
+#include "passes/optimize/rules.h"
+
+namespace markeb::passes {
+namespace {
+
+Dims Permuted(const Dims& values, const Dims& permutation) {
+  Dims result;
+  for (int64_t axis : permutation) result.push_back(values[axis]);
+  return result;
+}
+
+Dims Inverse(const Dims& permutation) {
+  Dims inverse(permutation.size());
+  for (size_t axis = 0; axis < permutation.size(); ++axis) inverse[permutation[axis]] = static_cast<int64_t>(axis);
+  return inverse;
+}
+
+// Whether the transpose moves only axes of size 1.
+bool KeepsOrder(const Dims& shape, const Dims& permutation) {
+  Dims moved;
+  std::copy_if(permutation.begin(), permutation.end(), std::back_inserter(moved),
+               [&](int64_t axis) { return shape[axis] > 1; });
+  return std::is_sorted(moved.begin(), moved.end());
+}
+
+Replacement SimplifySlice(Rewriter& rewriter, const Site& site, const ir::Slice& slice) {
+  const ValueId x = site.x();
+  const Dims& size = site.type.shape;
+  if (const auto* inner = rewriter.Producer<ir::Slice>(x)) {
+    ir::Slice merged = *inner;
+    for (size_t axis = 0; axis < size.size(); ++axis) {
+      merged.begin[axis] += slice.begin[axis] * inner->step[axis];
+      if (size[axis] > 1) merged.step[axis] *= slice.step[axis];
+    }
+    return rewriter.AddSlice(rewriter.OperandOf(x), merged.begin, size, merged.step);
+  }
+  constexpr size_t kMaxSearchedPieces = 64;
+  const auto* concat = rewriter.Producer<ir::Concat>(x);
+  for (size_t i = 0; concat && concat->places.size() <= kMaxSearchedPieces && i < concat->places.size(); ++i) {
+    const ir::Slice& place = concat->places[i];
+    const ValueId piece = rewriter.OperandOf(x, i);
+    ir::Slice within = slice;
+    bool inside = true;
+    for (size_t axis = 0; inside && axis < size.size(); ++axis) {
+      const int64_t offset = slice.begin[axis] - place.begin[axis];
+      within.begin[axis] = offset / place.step[axis];
+      within.step[axis] = size[axis] > 1 ? slice.step[axis] / place.step[axis] : 1;
+      inside = offset >= 0 && offset % place.step[axis] == 0 &&
+               (size[axis] == 1 || slice.step[axis] % place.step[axis] == 0) &&
+               within.begin[axis] + (size[axis] - 1) * within.step[axis] < rewriter.graph().type(piece).shape[axis];
+    }
+    if (inside) return rewriter.AddSlice(piece, within.begin, size, within.step);
+  }
+  return kKeep;
+}
+
+// An operand in the order of axes before `permutation`, if that costs no copy at run time.
+ValueId Untransposed(Rewriter& rewriter, ValueId x, const Dims& permutation) {
+  const auto* transpose = rewriter.Producer<ir::Transpose>(x);
+  if (transpose != nullptr && transpose->permutation == permutation) return rewriter.OperandOf(x);
+  const Dims inverse = Inverse(permutation);
+  const Dims shape = rewriter.shape(x);
+  if (KeepsOrder(shape, inverse)) return rewriter.AddReshape(x, Permuted(shape, inverse));
+  return rewriter.Producer<ir::Constant>(x) ? rewriter.AddTranspose(x, inverse) : kKeep;
+}
+
+void PermuteAttributes(ir::Op& op, const Dims& inverse) {
+  const auto permute = [&](ir::Slice& slice) {
+    slice = {Permuted(slice.begin, inverse), Permuted(slice.step, inverse)};
+  };
+  if (auto* slice = std::get_if<ir::Slice>(&op)) permute(*slice);
+  if (auto* concat = std::get_if<ir::Concat>(&op)) std::for_each(concat->places.begin(), concat->places.end(), permute);
+  if (auto* pad = std::get_if<ir::Pad>(&op))
+    *pad = {Permuted(pad->before, inverse), Permuted(pad->after, inverse), pad->fill};
+  if (auto* reverse = std::get_if<ir::Reverse>(&op)) reverse->axis = Inverse(inverse)[reverse->axis];
+}
+
+}  // namespace
+
+Replacement SimplifyViews(Rewriter& rewriter, const Site& site) {
+  const auto* slice = site.As<ir::Slice>();
+  const auto* transpose = site.As<ir::Transpose>();
+  const bool reshapes = site.As<ir::Reshape>() != nullptr;
+  if (!slice && !transpose && !reshapes && !site.As<ir::Concat>() && !site.As<ir::Bitcast>()) return kKeep;
+  const ValueId x = site.x();
+  // An identity reshape below another is one that the run-time needs; the rewriter puts it back.
+  if (!transpose && rewriter.graph().type(x) == site.type) return x;
+  if (reshapes && rewriter.Producer<ir::Reshape>(x)) return rewriter.AddReshape(rewriter.OperandOf(x), site.type.shape);
+  if (slice) return SimplifySlice(rewriter, site, *slice);
+  if (!transpose) return kKeep;
+  if (const auto* inner = rewriter.Producer<ir::Transpose>(x)) {
+    return rewriter.AddTranspose(rewriter.OperandOf(x), Permuted(inner->permutation, transpose->permutation));
+  }
+  return KeepsOrder(rewriter.shape(x), transpose->permutation) ? rewriter.AddReshape(x, site.type.shape) : kKeep;
+}
+
+Replacement SinkTranspose(Rewriter& rewriter, const Site& site) {
+  if (!site.As<ir::Convert>() && !site.As<ir::Elementwise>() && !site.As<ir::Reduce>() && !site.As<ir::Pad>() &&
+      !site.As<ir::Slice>() && !site.As<ir::Concat>() && !site.As<ir::Reverse>()) {
+    return kKeep;
+  }
+  const auto transposed = std::find_if(site.operands.begin(), site.operands.end(),
+                                       [&](ValueId x) { return rewriter.Producer<ir::Transpose>(x) != nullptr; });
+  if (transposed == site.operands.end()) return kKeep;
+  const Dims permutation = rewriter.Producer<ir::Transpose>(*transposed)->permutation;
+  Site plain = site;
+  for (ValueId& x : plain.operands) {
+    x = Untransposed(rewriter, x, permutation);
+    if (!x.valid()) return kKeep;
+  }
+  const Dims inverse = Inverse(permutation);
+  PermuteAttributes(plain.op, inverse);
+  plain.type.shape = Permuted(site.type.shape, inverse);
+  return rewriter.AddTranspose(rewriter.Add(std::move(plain)), permutation);
+}
+
+Replacement FoldTransposeIntoWeights(Rewriter& rewriter, const Site& site) {
+  const auto* conv = site.As<ir::Conv>();
+  if (conv == nullptr || conv->depthwise || conv->groups != 1 || !rewriter.Producer<ir::Reshape>(site.x()))
+    return kKeep;
+  const ValueId flattened = rewriter.OperandOf(site.x());
+  const auto* transpose = rewriter.Producer<ir::Transpose>(flattened);
+  if (transpose == nullptr) return kKeep;
+  const ValueId source = rewriter.OperandOf(flattened);
+  const Dims permutation = transpose->permutation;
+  const int64_t depth = conv->filter->input_depth;
+  // The axes that move must all lie within the depth.
+  Dims moved = rewriter.shape(source);
+  for (size_t axis = 0; axis < moved.size() && permutation[axis] == axis; ++axis) moved[axis] = 1;
+  const int64_t span = Product(moved);
+  if (depth % span != 0) return kKeep;
+
+  Dims positions(span);
+  std::iota(positions.begin(), positions.end(), 0);
+  const ValueId numbered = rewriter.AddIntegers({kInt32, moved}, positions);
+  const ValueId shuffled = rewriter.AddTranspose(numbered, permutation);
+  if (shuffled == numbered) return kKeep;
+  const Bytes origins = ir::Evaluate(rewriter.graph(), rewriter.NodeOf(shuffled),
+                                     {rewriter.Producer<ir::Constant>(numbered)->data.get()});
+  Filter filter = *conv->filter;
+  for (size_t start = 0; start < filter.values.size(); start += span) {
+    for (int64_t i = 0; i < span; ++i)
+      filter.values[start + Load<int32_t>(&origins[4 * i])] = conv->filter->values[start + i];
+  }
+  ir::Conv reordered = *conv;
+  reordered.filter = Share(std::move(filter));
+  return rewriter.Add(std::move(reordered), {rewriter.AddReshape(source, rewriter.shape(site.x()))}, site.type);
+}
+
+}  // namespace markeb::passes
