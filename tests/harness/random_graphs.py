@@ -388,7 +388,10 @@ def arg_max(g, x):
 @_layer(OPERATORS)
 def divide(g, x):
     divisors = g.rng.uniform(0.5, 2, g.pick([(1,), x.shape[-1:], x.shape])) * g.pick([1, -1])
-    return g.binary("DIV", x, g.constant(divisors, x.dtype))
+    divisors = g.constant(divisors, x.dtype)
+    # With coarser output steps the 8-bit kernels shift by more than 31 bits, which is undefined.
+    scale = x.scales[0] / divisors.scales[0] / g.random.uniform(130, 200)
+    return g.binary("DIV", x, divisors, quantisation=(scale, x.zero_points[0]) if x.dtype != np.int16 else None)
 
 
 def _comparison(g, x):

@@ -84,17 +84,11 @@ Status WriteTwoLines(Site& site, const Slopes& slopes) {
   return site.Write(site.AddBinary(above, below, sum, output.type));
 }
 
-// `real` is never negative, so the sign travels in `slope`.
-Status WriteOneSlope(Site& site, int64_t slope, double real) {
-  if (site.input().type == TensorType::kInt16) {
-    const ValueId scalar = site.AddScalar(DataType::kInt16, slope, site.input().shape.size());
-    return WriteTwoLines(site, {scalar, 0, real, {{slope, slope}}});
-  }
-  const Scale positive = site.ScaleFor(InputOverOutput(site));
-  const Scale negative = site.ScaleFor(real);
-  return WriteCentredTable(site, [&](int32_t x) {
-    return x >= 0 ? Rescale(x, positive, Rounding::kDouble) : Rescale(x * slope, negative, Rounding::kDouble);
-  });
+// `below_zero` gives the results, less their zero point, for the inputs below zero.
+Status WriteLeakyTable(Site& site, const std::function<int64_t(int32_t)>& below_zero) {
+  const Scale scale = site.ScaleFor(InputOverOutput(site));
+  return WriteCentredTable(site,
+                           [&](int32_t x) { return x >= 0 ? Rescale(x, scale, Rounding::kDouble) : below_zero(x); });
 }
 
 // From the stored input to the int16 curves' units of 1/12288.
@@ -131,7 +125,20 @@ Status ImportRelu(Site& site) {
 
 Status ImportLeakyRelu(Site& site) {
   const double real = double{AffineOf(site.input()).scale} * site.options.alpha / AffineOf(site.output()).scale;
-  return WriteOneSlope(site, real < 0 ? -1 : 1, std::abs(real));
+  const Affine input = AffineOf(site.input());
+  const Affine output = AffineOf(site.output());
+  // With a negative slope the kernel rounds first and changes the sign afterwards.
+  const Scale scale = site.ScaleFor(std::abs(real));
+  if (input.type != DataType::kInt16) {
+    return WriteLeakyTable(site, [&](int32_t x) { return Rescale(x, scale, Rounding::kDouble) * (real < 0 ? -1 : 1); });
+  }
+  if (real >= 0)
+    return WriteTwoLines(site, {site.AddScalar(input.type, 1, site.input().shape.size()), 0, real, {{1, 1}}});
+  ValueId leak = site.AddConvert(site.Read(), {input.zero_point, {scale, Rounding::kDouble}},
+                                 output.zero_point == 0 ? input.type : DataType::kInt32);
+  leak = ir::AddPlain(site, Function::kSub, output.zero_point, leak, output.type);
+  const ValueId line = AddRequantized(site, site.Read(), site.StageFor(InputOverOutput(site), output));
+  return site.Write(ir::AddPlain(site, Function::kMax, line, leak, output.type));
 }
 
 Status ImportPrelu(Site& site) {
@@ -146,7 +153,9 @@ Status ImportPrelu(Site& site) {
   const double real = double{AffineOf(site.input()).scale} * slope.scale / AffineOf(site.output()).scale;
   const std::optional<int64_t> uniform = UniformValue(alpha);
   if (uniform && !wide && site.input().ElementCount() == site.output().ElementCount()) {
-    return WriteOneSlope(site, *uniform - slope.zero_point, real);
+    const Scale scale = site.ScaleFor(real);
+    return WriteLeakyTable(
+        site, [&](int32_t x) { return Rescale(x * (*uniform - slope.zero_point), scale, Rounding::kDouble); });
   }
   Slopes slopes{site.Read(1), slope.zero_point, real};
   if (const std::optional<Dims> values = alpha.Integers(); values && !values->empty()) {
@@ -204,11 +213,11 @@ Status ImportSigmoidCurve(Site& site) {
 Status ImportHardSwish(Site& site) {
   const float input = AffineOf(site.input()).scale;
   const float output = AffineOf(site.output()).scale;
-  if (input / 128 / output >= 1 || input > 1e6f) {
+  if (input / 128.0 / output >= 0.999999 || input > 1e6f) {
     return Unsupported("its input scale, %g, must be below 128 times its output scale, %g; calibrate the model again",
                        input, output);
   }
-  return WriteCentredTable(site, [&](int32_t x) { return HardSwishByte(x, input, output); });
+  return WriteCentredTable(site, [&](int32_t x) { return HardSwishByte(x, AffineOf(site.input()), output); });
 }
 
 // At zero the kernels give the largest value. Below it they stop with an error.
@@ -221,11 +230,20 @@ Status ImportRsqrt(Site& site) {
   return WriteCentredTable(site, [&](int32_t x) { return x <= 0 ? 255 : RsqrtInt8(x, scale); });
 }
 
+// This kernel rounds towards zero.
+Status ImportSqrt(Site& site) {
+  const float input = AffineOf(site.input()).scale;
+  const float output = AffineOf(site.output()).scale;
+  return WriteCentredTable(
+      site, [&](int32_t x) { return RoundToInteger(std::trunc(std::sqrt(input * static_cast<float>(x)) / output)); });
+}
+
 Status ImportTabulated(Site& site) {
   const Affine output = AffineOf(site.output());
   const float lowest = static_cast<float>(MinOf(output.type) - output.zero_point) * output.scale;
   return WriteFloatFunction(site, [&](float x) {
     if (site.op.code == Builtin::kLog && x <= 0) return lowest;
+    if (site.op.code == Builtin::kElu && x < 0) return static_cast<float>(std::exp(double{x})) - 1;
     return FloatFunction(site.op, x).value_or(0);
   });
 }

@@ -118,7 +118,8 @@ Status ImportMul(Site& site) {
       site, {Function::kMul, {lhs.zero_point}, {rhs.zero_point}, site.StageFor(real, output, site.options.activation)});
 }
 
-// With 8 bits, a product with a table of the divisor. The kernel leaves division by zero open; here it divides by 1.
+// With 8 bits, a product with a table of the divisor. The kernel is undefined for a divisor of zero, here taken as 1,
+// and for quotients so small that it shifts by more than 31 bits, which here are 0.
 Status ImportDiv(Site& site) {
   const Affine output = AffineOf(site.output());
   if (output.type == DataType::kInt32) return WriteUnscaled(site, Function::kDiv);
@@ -201,7 +202,11 @@ Status ImportComparison(Site& site) {
 
   InputStage stages[2];
   const TensorType type = site.input().type;
-  for (size_t slot = 0; slot < 2 && type != TensorType::kBool && type != TensorType::kInt32; ++slot) {
+  // Of the int16 kernels only those for equality look at the quantisation.
+  const bool equality = code == Builtin::kEqual || code == Builtin::kNotEqual;
+  const bool scaled =
+      type == TensorType::kInt8 || type == TensorType::kUint8 || (type == TensorType::kInt16 && equality);
+  for (size_t slot = 0; slot < 2 && scaled; ++slot) {
     MARKEB_RETURN_IF_ERROR(CheckQuantized(site.input(slot)));
     const Affine operand = AffineOf(site.input(slot));
     if (operand.scale >= 1) {

@@ -184,11 +184,15 @@ int64_t TanhInt8(int32_t x, float input_scale) {
   return ShiftedDown(x > 0 ? magnitude : -magnitude, 24);
 }
 
-int64_t HardSwishByte(int32_t x, float input_scale, float output_scale) {
+int64_t HardSwishByte(int32_t x, const Affine& input, float output_scale) {
   const auto product = [](int64_t a, Scale scale) { return (a * ReducedScale(scale).multiplier + (1 << 14)) >> 15; };
-  const float fine_scale = input_scale / 128;
-  const Scale to_output = ScaleOf(fine_scale / output_scale);
-  const Scale to_gate = ScaleOf(fine_scale / (3.0f / 32768));
+  // LiteRT, which has the uint8 kernel, divides in single precision.
+  const auto fine_over = [&](float unit) {
+    const double ratio = input.scale / 128.0 / unit;
+    return ScaleOf(input.type == DataType::kUint8 ? static_cast<float>(ratio) : ratio);
+  };
+  const Scale to_output = fine_over(output_scale);
+  const Scale to_gate = fine_over(3.0f / 32768);
   const int64_t fine = int64_t{x} * 128;
   // The gate goes from -1 to 1 as the real input goes from -3 to 3. Only its last doubling may saturate.
   const int exponent = 31 - to_gate.shift;

@@ -27,7 +27,7 @@ std::vector<int32_t> SampleTable(const Affine& input, const Affine& output,
 int64_t LogisticInt8(int32_t x, float input_scale);
 int64_t TanhInt8(int32_t x, float input_scale);
 // Before the output's zero point.
-int64_t HardSwishByte(int32_t x, float input_scale, float output_scale);
+int64_t HardSwishByte(int32_t x, const Affine& input, float output_scale);
 int64_t RsqrtInt8(int32_t x, Scale scale);
 int64_t DivideBytes(int32_t dividend, int32_t divisor, Scale scale);
 // exp(x * scale) for x <= 0, with 31 fraction bits. `scale` leads to 26 fraction bits.

@@ -16,7 +16,7 @@ enum class WeightOrder : uint8_t {
 enum class Precision : uint8_t {
   kTwoSteps,  // 32-bit sums.
   kReduced,   // 64-bit sums, with a 15-bit multiplier.
-  kOneStep,   // LiteRT's matrix products.
+  kOneStep,   // LiteRT's FULLY_CONNECTED.
 };
 
 struct FilterSource {

@@ -10,7 +10,8 @@ namespace {
 FilterSource ProductSource(const Site& site, int bias, WeightOrder order) {
   const Affine input = AffineOf(site.input());
   // Only LiteRT has a uint8 kernel.
-  const bool one_step = input.type == DataType::kUint8 || site.import_options.litert_fully_connected;
+  const bool one_step = input.type == DataType::kUint8 ||
+                        (site.import_options.litert_fully_connected && site.op.code == Builtin::kFullyConnected);
   return {site.op.input(1),
           bias,
           order,

@@ -42,6 +42,7 @@ Status ImportNeg(Site& site);
 Status ImportSigmoidCurve(Site& site);
 Status ImportHardSwish(Site& site);
 Status ImportRsqrt(Site& site);
+Status ImportSqrt(Site& site);
 Status ImportTabulated(Site& site);
 
 // reduction.cc
