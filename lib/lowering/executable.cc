@@ -5,6 +5,7 @@
 #include "packing/pack.h"
 #include "schedule/kernel_cost.h"
 #include "schedule/order.h"
+#include "schedule/plan_text.h"
 #include "schedule/scheduler.h"
 
 namespace markeb::lowering {
@@ -82,6 +83,7 @@ StatusOr<schedule::Plan> TrialPlan(packing::PackedGraph packed, const target::Ta
 StatusOr<Executable> Lower(const ir::Graph& graph, const target::Target& target, const schedule::Options& options,
                            const Context& context, Bytes& constants) {
   MARKEB_ASSIGN_OR_RETURN(schedule::Plan plan, schedule::MakePlan(graph, target, options, context));
+  if (options.log_plan) context.Log(Severity::kDebug, schedule::ToText(graph, plan));
   if (options.separate_io_regions) MARKEB_RETURN_IF_ERROR(CheckSeparateRegions(*plan.graph));
   constants.reserve(constants.size() + plan.summary.encoded_weight_bytes);
   StepLowerer lowerer(plan, target.npu, constants);

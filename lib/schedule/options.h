@@ -27,6 +27,8 @@ struct Options {
   bool separate_io_regions = false;
   int64_t arena_base = 0;  // The arena below this offset belongs to another subgraph.
 
+  bool log_plan = false;  // At debug severity.
+
   // For tests: cascade wherever that is legal, with stripes of this many rows.
   std::optional<int64_t> force_stripe_rows;
 };

@@ -1,0 +1,75 @@
+#include "schedule/plan_text.h"
+
+#include "ir/text.h"
+
+namespace markeb::schedule {
+namespace {
+
+std::string ShapeText(const Hwc& shape) { return absl::StrFormat("%dx%dx%d", shape.h, shape.w, shape.c); }
+
+std::string FunctionText(Function function) {
+  if (HasWeights(function)) return ir::NameOf(ir::Conv{.depthwise = function == Function::kDepthwise});
+  if (function == Function::kMatMul) return ir::NameOf(ir::MatMul{});
+  if (IsResize(function)) return ir::NameOf(ir::Resize{function});
+  return IsPool(function) ? ir::NameOf(ir::Pool{function}) : ir::NameOf(ir::Elementwise{function});
+}
+
+std::string ViewText(const packing::View& view) {
+  return absl::StrFormat(" s%d+%d:%s[%s]", view.storage.index, view.offset, NameOf(view.type), ShapeText(view.shape));
+}
+
+std::string KernelText(const packing::Kernel& kernel) {
+  constexpr const char* kEngines[] = {"", "gather", "scatter", "cpu"};
+  std::string text = kEngines[static_cast<int>(kernel.engine)];
+  if (kernel.engine == packing::Engine::kNpu) text = FunctionText(kernel.function);
+  for (const packing::Link& link : kernel.links) absl::StrAppendFormat(&text, "+%s", FunctionText(link.function));
+  if (const Window& window = kernel.window; window != Window{}) {
+    absl::StrAppendFormat(&text, " %dx%d/%dx%d", window.y.taps, window.x.taps, window.y.stride, window.x.stride);
+  }
+  for (const packing::Operand& input : kernel.inputs)
+    text += input.scalar ? absl::StrFormat(" %d", *input.scalar) : ViewText(input.view);
+  text += kernel.reversed_operands ? " reversed ->" : " ->";
+  for (const packing::View& output : kernel.outputs) text += ViewText(output);
+  return text;
+}
+
+std::string StepText(const LoadWeights& load) { return absl::StrFormat("load w%d at %d", load.weights, load.offset); }
+
+std::string StepText(const Compute& step) {
+  const auto& [begin, size] = step.box;
+  std::string text = absl::StrFormat("k%d rows %d-%d channels %d-%d block %s", step.kernel, begin.h, begin.h + size.h,
+                                     begin.c, begin.c + size.c, ShapeText(step.blocking.block));
+  if (step.weights >= 0) absl::StrAppendFormat(&text, " w%d", step.weights);
+  if (step.weights_offset) absl::StrAppendFormat(&text, " at %d", *step.weights_offset);
+  return text;
+}
+
+}  // namespace
+
+std::string ToText(const ir::Graph& graph, const Plan& plan) {
+  std::string text;
+  for (size_t index = 0; index < plan.buffers.size(); ++index) {
+    const Buffer& buffer = plan.buffers[index];
+    const packing::Storage& storage = plan.graph->storages[index];
+    if (buffer.live.empty()) continue;
+    absl::StrAppendFormat(&text, "s%d: %s %s, region %d, %d bytes at %d, live %d-%d", index, ShapeText(storage.shape),
+                          buffer.layout == Layout::kBricks ? "bricks" : "nhwc", buffer.region, buffer.size_bytes,
+                          buffer.offset, buffer.live.begin, buffer.live.end);
+    if (buffer.ring_rows > 0) absl::StrAppendFormat(&text, ", ring of %d rows", buffer.ring_rows);
+    absl::StrAppendFormat(&text, "  # %s\n", graph.value(storage.value).name);
+  }
+  for (size_t index = 0; index < plan.weights.size(); ++index)
+    absl::StrAppendFormat(&text, "w%d: %d bytes\n", index, plan.weights[index].bytes.size());
+  for (size_t index = 0; index < plan.graph->kernels.size(); ++index) {
+    const packing::Kernel& kernel = plan.graph->kernels[index];
+    absl::StrAppendFormat(&text, "k%d: %s  # operator %d\n", index, KernelText(kernel), kernel.source_op);
+  }
+  for (size_t segment = 0; segment < plan.steps.size(); ++segment) {
+    if (!plan.steps[segment].empty()) absl::StrAppendFormat(&text, "segment %d:\n", segment);
+    for (const Step& step : plan.steps[segment])
+      text += "  " + std::visit([](const auto& each) { return StepText(each); }, step) + "\n";
+  }
+  return text;
+}
+
+}  // namespace markeb::schedule
