@@ -40,12 +40,15 @@ void ScaleOperand(const Scaling& scaling, Machine& machine, Values& operand) {
   if (changed != 0) machine.NoteUnknown("a scaled operand overflows 32 bits");
 }
 
+int64_t Lowest(const Values& operand) { return *std::min_element(operand.values.begin(), operand.values.end()); }
+
 void Shift(const Kernel& kernel, const Values& first, const Values& second, Machine& machine, Values& result) {
   const auto beyond = [](int64_t amount) { return amount < 0 || amount > 31; };
   if (std::any_of(second.values.begin(), second.values.end(), beyond)) machine.NoteUnknown("a shift is not 0 to 31");
   const DataType type = kernel.ifm.type;
   const bool is_u85 = machine.is_u85();
   if (kernel.function == Function::kShiftRight) {
+    if (!is_u85 && Lowest(first) < 0) machine.NoteUnknown("a negative value is shifted right");
     const RoundMode rounding = kernel.ofm_scaling.rounding;
     // Arm's compiler counts on the U55 shifting further when a softmax has a flat input.
     const int64_t mask = is_u85 ? 31 : 63;
@@ -98,6 +101,7 @@ void Combine(const Kernel& kernel, const Values& first, const Values& second, Ma
     case kAbs:
       return each([](int64_t a, int64_t) { return std::abs(a); });
     case kCountLeadingZeros:
+      if (!machine.is_u85() && Lowest(first) <= 0) machine.NoteUnknown("CLZ has an operand that is not positive");
       return each([](int64_t a, int64_t) { return std::countl_zero(static_cast<uint32_t>(a)); });
     case kNot:
       return each([](int64_t a, int64_t) { return ~a; });

@@ -146,6 +146,8 @@ void CheckZeroPoints(const Kernel& kernel, Recorder& r) {
               "an input of %s has the zero point %d", NameOf(map->type), map->zero_point);
     r.Require(in_range(map->scalar), kUnknownBehaviour, "the scalar %d is no %s", map->scalar, NameOf(map->type));
   }
+  r.Expect(kernel.function != kAveragePool || (kernel.ifm.zero_point == 0 && kernel.ofm.zero_point == 0),
+           kUnknownBehaviour, "no known stream has a padded AVERAGE with zero points");
   const Activation& activation = kernel.activation;
   r.Expect(activation.clamps || kernel.ofm.zero_point == 0, kUnknownBehaviour,
            "a 32-bit output has the zero point %d, which is ignored", kernel.ofm.zero_point);
