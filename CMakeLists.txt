@@ -15,6 +15,7 @@ include(cmake/Modules.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(lib)
+add_subdirectory(capi)
 
 if(MARKEB_BUILD_TESTS)
   enable_testing()

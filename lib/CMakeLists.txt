@@ -19,5 +19,5 @@ markeb_module(sim USES isa weights cost)
 # At -O2, GCC otherwise vectorises none of the simulator's loops over channels.
 target_compile_options(markeb_sim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 markeb_module(report USES schedule sim LINKS nlohmann_json::nlohmann_json)
-markeb_module(emit USES schedule sim)
+markeb_module(emit USES report)
 markeb_module(driver USES reference passes lowering report emit)

@@ -213,8 +213,8 @@ MARKEB_API void markeb_config_free(markeb_config* config);
  * "true" and "false", and "" restores the default. After a failure the config is unchanged. Whether options suit
  * each other is checked when the config is used. */
 MARKEB_API markeb_error* markeb_config_set(markeb_config* config, const char* key, const char* value);
-/* Adds the content of a Vela .ini file; `name` is for messages. With NULL for `data`, adds the built-in file of that
- * name, "Arm/vela.ini". A config to which no file is added uses the built-in one. */
+/* Adds the content of a Vela .ini file; `name` is for messages. Its sections replace the built-in ones of the same
+ * name. With NULL for `data`, `name` must be that of the built-in file, "Arm/vela.ini", and nothing changes. */
 MARKEB_API markeb_error* markeb_config_add_file(markeb_config* config, const char* name, const void* data, size_t size);
 /* Makes a document about the config. `topic` is one of:
  *   "target.json"     the NPU, clock and memories that a compile would use; it fails as that compile would;

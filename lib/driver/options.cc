@@ -14,7 +14,7 @@
 namespace markeb::driver {
 namespace {
 
-using Type = report::OptionType;
+using Type = OptionType;
 
 constexpr int64_t kLargestSize = int64_t{1} << 40;
 constexpr char kNpuChoices[] = "(the NPUs)";
@@ -239,6 +239,11 @@ Status Config::AddFile(target::ConfigFile file) {
   return OkStatus();
 }
 
+Status Config::CheckBuiltInFile(const std::string& name) {
+  if (name == target::kStandardConfigName) return OkStatus();
+  return InvalidConfig("'%s' is not built in; only %s is", name, target::kStandardConfigName);
+}
+
 Options Config::options() const {
   Options options;
   options.files = files_;
@@ -249,8 +254,8 @@ Options Config::options() const {
   return options;
 }
 
-std::vector<report::Option> DescribeOptions() {
-  std::vector<report::Option> options;
+std::vector<OptionDescription> DescribeOptions() {
+  std::vector<OptionDescription> options;
   for (const Row& row : kRows) {
     options.push_back({row.key, row.type, row.group, row.default_value, ChoicesOf(row), row.min, row.max, row.help});
   }

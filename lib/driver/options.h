@@ -2,12 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "report/option.h"
 #include "schedule/options.h"
 #include "support/status.h"
 #include "target/config.h"
@@ -48,6 +45,8 @@ class Config {
   // An empty value restores the default. A failure changes nothing.
   Status Set(const std::string& key, const std::string& value);
   Status AddFile(target::ConfigFile file);
+  // The built-in sections are always there, so asking for them only needs the right name.
+  static Status CheckBuiltInFile(const std::string& name);
 
   Options options() const;
 
@@ -56,7 +55,28 @@ class Config {
   std::vector<target::ConfigFile> files_;
 };
 
-std::vector<report::Option> DescribeOptions();
+enum class OptionType : uint8_t {
+  kBoolean,
+  kInteger,
+  kSize,  // Bytes; also written as 64KB, 2MB or in hexadecimal.
+  kChoice,
+  kText,
+  kList,  // Separated by commas. Its items are limited to the choices, if there are any.
+};
+
+// What a host needs to know to offer one option.
+struct OptionDescription {
+  std::string key;
+  OptionType type = OptionType::kBoolean;
+  std::string group;
+  std::string default_value;
+  std::vector<std::string> choices;
+  int64_t min = 0;
+  int64_t max = 0;
+  std::string help;
+};
+
+std::vector<OptionDescription> DescribeOptions();
 
 // The target for `npu`, or for the options' own NPU. The user's arena-cache-size takes the place of the file's.
 StatusOr<target::ResolvedTarget> ResolveTarget(const Options& options, const target::Npu* npu = nullptr);

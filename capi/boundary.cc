@@ -1,0 +1,170 @@
+#include "boundary.h"
+
+#include "driver/documents.h"
+
+#define MARKEB_QUOTE(major, minor, patch) #major "." #minor "." #patch
+#define MARKEB_VERSION_TEXT(major, minor, patch) MARKEB_QUOTE(major, minor, patch)
+
+struct markeb_error {
+  int32_t code;
+  const char* message;  // Follows the struct in the same allocation.
+};
+
+// The data follows it in the same allocation, from the next multiple of 16.
+struct markeb_blob {
+  size_t size;
+  const uint8_t* data;
+};
+
+namespace markeb::capi {
+namespace {
+
+// Reporting that memory has run out must need none. Nothing writes to this.
+constexpr markeb_error kOutOfMemory = {MARKEB_ERROR_OUT_OF_MEMORY, "out of memory"};
+
+int32_t CodeOf(absl::StatusCode code) {
+  switch (code) {
+    case error::kInvalidArgument:
+      return MARKEB_ERROR_INVALID_ARGUMENT;
+    case error::kInvalidModel:
+      return MARKEB_ERROR_INVALID_MODEL;
+    case error::kInvalidConfig:
+      return MARKEB_ERROR_INVALID_CONFIG;
+    case error::kUnsupported:
+      return MARKEB_ERROR_UNSUPPORTED;
+    case error::kOverBudget:
+      return MARKEB_ERROR_OVER_BUDGET;
+    case error::kLimitExceeded:
+      return MARKEB_ERROR_LIMIT_EXCEEDED;
+    case error::kCancelled:
+      return MARKEB_ERROR_CANCELLED;
+    default:
+      return MARKEB_ERROR_INTERNAL;
+  }
+}
+
+template <typename MakeMessage>
+markeb_error* NewError(int32_t code, MakeMessage make_message) noexcept {
+  try {
+    const std::string message = driver::CleanMessage(make_message());
+    char* memory = static_cast<char*>(::operator new(sizeof(markeb_error) + message.size() + 1));
+    std::memcpy(memory + sizeof(markeb_error), message.c_str(), message.size() + 1);
+    return new (memory) markeb_error{code, memory + sizeof(markeb_error)};
+  } catch (const std::exception&) {
+    return OutOfMemory();
+  }
+}
+
+int32_t TypeCode(const std::string& type) {
+  // In the order of the MARKEB_TYPE_ values, from 1.
+  constexpr const char* kNames[] = {"int8",  "uint8",   "int16",   "uint16",  "int32", "uint32",
+                                    "int64", "float16", "float32", "float64", "bool"};
+  const auto* found = std::find(std::begin(kNames), std::end(kNames), type);
+  return found == std::end(kNames) ? MARKEB_TYPE_OTHER : static_cast<int32_t>(found - kNames) + 1;
+}
+
+}  // namespace
+
+markeb_error* OutOfMemory() noexcept { return const_cast<markeb_error*>(&kOutOfMemory); }
+
+markeb_error* ErrorOf(const Status& status) noexcept {
+  return status.ok() ? nullptr : NewError(CodeOf(status.code()), [&] { return MessageOf(status); });
+}
+
+markeb_error* ErrorOf(const std::exception& exception) noexcept {
+  return NewError(MARKEB_ERROR_INTERNAL, [&] { return std::string("unexpected exception: ") + exception.what(); });
+}
+
+Status CheckIndex(const char* what, size_t index, size_t count) {
+  return index < count ? OkStatus() : InvalidArgument("there is no %s %d; the count is %d", what, index, count);
+}
+
+StatusOr<ByteSpan> BytesOf(const char* what, const void* data, size_t size) {
+  if (data == nullptr && size != 0) return InvalidArgument("%s is NULL", what);
+  return ByteSpan(static_cast<const uint8_t*>(data), size);
+}
+
+markeb_blob* NewBlob(ByteSpan bytes) {
+  constexpr size_t kAlignment = 16;
+  size_t room = bytes.size() + 1 + kAlignment;
+  char* memory = static_cast<char*>(::operator new(sizeof(markeb_blob) + room));
+  void* start = memory + sizeof(markeb_blob);
+  auto* data = static_cast<uint8_t*>(std::align(kAlignment, bytes.size() + 1, start, room));
+  *std::copy(bytes.begin(), bytes.end(), data) = 0;
+  return new (memory) markeb_blob{bytes.size(), data};
+}
+
+StatusOr<markeb_blob*> NewBlob(const StatusOr<std::string>& text) {
+  if (!text.ok()) return text.status();
+  return NewBlob(ByteSpan(reinterpret_cast<const uint8_t*>(text->data()), text->size()));
+}
+
+driver::Options OptionsOf(const markeb_config* config) {
+  return config == nullptr ? driver::Config().options() : config->config.options();
+}
+
+StatusOr<markeb_hooks> ReadHooks(const markeb_hooks* hooks) {
+  markeb_hooks whole{};
+  if (hooks == nullptr) return whole;
+  const size_t size = hooks->struct_size;
+  if (size < sizeof size || size % sizeof(void*) != 0) {
+    return InvalidArgument("the hooks' struct_size is %d; set it to sizeof(markeb_hooks)", size);
+  }
+  std::memcpy(&whole, hooks, std::min(size, sizeof whole));
+  return whole;
+}
+
+StatusOr<Context> ContextOf(const markeb_hooks* given, int threads) {
+  MARKEB_ASSIGN_OR_RETURN(const markeb_hooks hooks, ReadHooks(given));
+  Context context;
+  context.threads = threads;
+  if (hooks.log != nullptr) {
+    context.log = [hooks](Severity severity, const std::string& message) {
+      hooks.log(hooks.user_data, static_cast<int32_t>(severity), driver::CleanMessage(message).c_str());
+    };
+  }
+  if (hooks.progress != nullptr) {
+    context.progress = [hooks](const char* stage, double done) {
+      return hooks.progress(hooks.user_data, stage, done > 0 ? std::min(done, 1.0) : 0.0) == 0;
+    };
+  }
+  return context;
+}
+
+StatusOr<markeb_tensor_info> TensorInfo(const std::vector<report::Tensor>& inputs,
+                                        const std::vector<report::Tensor>& outputs, size_t index) {
+  MARKEB_RETURN_IF_ERROR(CheckIndex("tensor", index, inputs.size() + outputs.size()));
+  const report::Tensor& tensor = index < inputs.size() ? inputs[index] : outputs[index - inputs.size()];
+  const bool one_scale = tensor.scales.size() == 1;
+  return markeb_tensor_info{.name = tensor.name.c_str(),
+                            .shape = tensor.shape.data(),
+                            .rank = tensor.shape.size(),
+                            .size_bytes = tensor.size_bytes,
+                            .offset = tensor.offset,
+                            .zero_point = one_scale ? tensor.zero_point() : 0,
+                            .scale = one_scale ? tensor.scales[0] : 0,
+                            .type = TypeCode(tensor.type),
+                            .region = tensor.region};
+}
+
+}  // namespace markeb::capi
+
+const char* markeb_version() {
+  return MARKEB_VERSION_TEXT(MARKEB_VERSION_MAJOR, MARKEB_VERSION_MINOR, MARKEB_VERSION_PATCH);
+}
+
+int32_t markeb_version_number() { return MARKEB_VERSION_NUMBER; }
+
+int32_t markeb_error_code(const markeb_error* error) { return error == nullptr ? MARKEB_OK : error->code; }
+
+const char* markeb_error_message(const markeb_error* error) { return error == nullptr ? "" : error->message; }
+
+void markeb_error_free(markeb_error* error) {
+  if (error != markeb::capi::OutOfMemory()) ::operator delete(error);
+}
+
+const void* markeb_blob_data(const markeb_blob* blob) { return blob == nullptr ? nullptr : blob->data; }
+
+size_t markeb_blob_size(const markeb_blob* blob) { return blob == nullptr ? 0 : blob->size; }
+
+void markeb_blob_free(markeb_blob* blob) { ::operator delete(blob); }

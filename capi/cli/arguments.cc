@@ -1,0 +1,278 @@
+#include "arguments.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "failure.h"
+#include "json.h"
+#include "terminal.h"
+
+namespace markeb::cli {
+namespace {
+
+struct Flag {
+  std::string name;
+  std::string value_name;  // Empty for a switch.
+  unsigned commands = kAnyCommand;
+  std::string group;
+  std::string help;
+  bool is_option = false;
+  bool is_list = false;
+};
+
+constexpr char kNoEffect[] = "Vela's flags that have no effect";
+
+std::vector<Flag> OwnFlags() {
+  return {
+      {"config", "FILE", kAnyCommand, "Target",
+       "An .ini file of systems and memory modes; may be repeated. Arm/vela.ini is built in."},
+      {"output-dir", "DIR", kCompile, "Output", "Where to write. Default: output."},
+      {"output-format", "{tflite,raw}", kCompile, "Output",
+       "NAME_vela.tflite, or NAME_vela.npz. Default: tflite, and raw for TOSA."},
+      {"emit", "{micro,bare,html,json,layers},...", kCompile, "Output",
+       "Also write C++ for TFLite Micro, C for the bare driver, the HTML or JSON report, or a CSV of the layers."},
+      {"enable-debug-db", "", kCompile, "Output",
+       "Also write NAME_debug.xml, which maps commands to source operators."},
+      {"input", "FILE", kRun | kVerify, "Running", "An input, as raw bytes or .npy. Repeat it for each input."},
+      {"output", "FILE", kRun, "Running",
+       "Where to write an output: .npy by that ending, else raw. Repeat it for each output."},
+      {"json", "", kAnyCommand, "Showing", "Print JSON in place of text."},
+      {"quiet", "", kAnyCommand, "Showing", "Print only warnings and errors."},
+      {"disassemble", "", kInspect, "Showing", "Print the command streams."},
+      {"show-cpu-operations", "", kCompile | kInspect, "Showing", "List every CPU operator, with the reason."},
+      {"show-peak", "", kCompile, "Showing",
+       "List the tensors alive at the peak, and the cycles for each size of SRAM."},
+      {"show-subgraph-io-summary", "", kCompile, "Showing", "List the inputs, outputs and variables."},
+      {"verbose-all", "", kCompile, "Showing", "All the verbose flags."},
+      {"verbose-config", "", kCompile, "Showing", "Show the memory system."},
+      {"verbose-graph", "", kCompile, "Showing", "Show the graph as imported and as optimised."},
+      {"verbose-quantization", "", kCompile, "Showing",
+       "Show the interface's scales, and each operator's multipliers."},
+      {"verbose-operators", "", kCompile, "Showing", "List each source operator's place and cycles."},
+      {"verbose-cycle-estimate", "", kCompile, "Showing", "As verbose-operators."},
+      {"verbose-performance", "", kCompile, "Showing", "As verbose-operators, and write NAME_per-layer.csv."},
+      {"verbose-schedule", "", kCompile, "Showing", "List the steps and cascades."},
+      {"verbose-packing", "", kCompile, "Showing", "As verbose-schedule."},
+      {"verbose-high-level-command-stream", "", kCompile, "Showing", "As verbose-schedule."},
+      {"verbose-allocation", "", kCompile, "Showing", "List each buffer's purpose, layout, place and lifetime."},
+      {"verbose-tensor-purpose", "", kCompile, "Showing", "As verbose-allocation."},
+      {"verbose-tensor-format", "", kCompile, "Showing", "As verbose-allocation."},
+      {"verbose-weights", "", kCompile, "Showing", "Show the weights' size before and after encoding."},
+      {"verbose-register-command-stream", "", kCompile, "Showing", "Print the command streams."},
+      {"timing", "", kAnyCommand, "Showing", "List each stage with the time that it took."},
+      {"verbose-progress", "", kCompile, "Showing", "As timing."},
+      {"help", "", kAnyCommand, "Information", "Print this and exit."},
+      {"version", "", kAnyCommand, "Information", "Print the version and exit."},
+      {"api-version", "", kCompile, "Information", "Print the C API's version and exit."},
+      {"list-config-files", "", kCompile, "Information", "List the built-in .ini files and exit."},
+      {"list-configs", "FILE", kCompile, "Information", "List the sections that an .ini file offers and exit."},
+      {"supported-ops-report", "", kCompile, "Information", "Write SUPPORTED_OPS.md in the current folder and exit."},
+      {"tensor-allocator", "NAME", kCompile, kNoEffect, "markeb has one allocator."},
+      {"hillclimb-max-iterations", "N", kCompile, kNoEffect, "markeb has one allocator."},
+      {"recursion-limit", "N", kCompile, kNoEffect, "markeb does not recurse over graphs."},
+      {"experimental-softmax-int16-neg-exp-range", "X", kCompile, kNoEffect,
+       "markeb keeps the reference's range of 10, so that results are exact."},
+      {"debug-force-legacy-core", "", kCompile, kNoEffect, "markeb has one core."},
+      {"debug-force-regor", "", kCompile, kNoEffect, "markeb has one core."},
+  };
+}
+
+Flag FlagOf(const Json& option) {
+  const std::string type = option["type"];
+  Flag flag{option["key"], "", kAnyCommand, option["group"], option["help"], true, type == "list"};
+  if (type == "boolean") return flag;
+  for (const Json& choice : option["choices"]) {
+    flag.value_name += (flag.value_name.empty() ? "{" : ",") + choice.get<std::string>();
+  }
+  if (!flag.value_name.empty()) {
+    flag.value_name += "}";
+  } else {
+    flag.value_name = type == "integer" ? "N" : (type == "size" ? "BYTES" : "NAME");
+  }
+  if (flag.is_list) flag.value_name += ",...";
+  if (!option["default"].is_null()) flag.help += " Default: " + option["default"].get<std::string>() + ".";
+  return flag;
+}
+
+std::vector<Flag> AllFlags() {
+  std::vector<Flag> flags;
+  const Json document = Parse(Describe("options.json"));
+  for (const Json& option : document["options"]) flags.push_back(FlagOf(option));
+  for (Flag& flag : OwnFlags()) flags.push_back(std::move(flag));
+  return flags;
+}
+
+size_t EditDistance(const std::string& a, const std::string& b) {
+  std::vector<size_t> costs(b.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (char letter : a) {
+    size_t diagonal = costs[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t cost = std::min({costs[j] + 1, costs[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)});
+      diagonal = std::exchange(costs[j], cost);
+    }
+  }
+  return costs.back();
+}
+
+// As in Vela, the start of a flag's name will do if only one flag has it.
+const Flag& FindFlag(const std::vector<Flag>& flags, const std::string& name, Command command) {
+  std::vector<const Flag*> candidates;
+  const Flag* nearest = &flags.front();
+  for (const Flag& flag : flags) {
+    if ((flag.commands & command) == 0) continue;
+    if (flag.name == name) return flag;
+    if (flag.name.starts_with(name)) candidates.push_back(&flag);
+  }
+  if (candidates.size() == 1) return *candidates[0];
+  if (!candidates.empty()) {
+    FailUsage("--" + name + " could be --" + candidates[0]->name + " or --" + candidates[1]->name);
+  }
+  for (const Flag& flag : flags) {
+    if (flag.name == name) FailUsage("--" + name + " belongs to another command; see --help");
+    if (EditDistance(name, flag.name) < EditDistance(name, nearest->name)) nearest = &flag;
+  }
+  FailUsage("there is no flag --" + name + "; the nearest is --" + nearest->name);
+}
+
+// A list option grows when it is repeated.
+void AddSetting(Arguments& arguments, const Flag& flag, std::string value) {
+  if (flag.group == kNoEffect) Say("note", "--" + flag.name + " has no effect: " + flag.help);
+  if (flag.is_list && arguments.Has(flag.name)) value = arguments.Last(flag.name, "") + "," + value;
+  arguments.settings.push_back({flag.name, value, flag.is_option});
+}
+
+}  // namespace
+
+Json Parse(const Blob& document) { return Json::parse(document.view()); }
+
+void PrintJson(const Json& document) { Print(document.dump(1, ' ', true, Json::error_handler_t::replace) + "\n"); }
+
+std::vector<std::string> Arguments::Values(const std::string& flag) const {
+  std::vector<std::string> values;
+  for (const Setting& setting : settings) {
+    if (setting.flag == flag) values.push_back(setting.value);
+  }
+  return values;
+}
+
+std::vector<std::string> Arguments::Items(const std::string& flag) const {
+  std::vector<std::string> items;
+  for (const std::string& value : Values(flag)) {
+    for (size_t begin = 0; begin < value.size();) {
+      const size_t end = std::min(value.find(',', begin), value.size());
+      if (end > begin) items.push_back(value.substr(begin, end - begin));
+      begin = end + 1;
+    }
+  }
+  return items;
+}
+
+std::string Arguments::Last(const std::string& flag, const std::string& otherwise) const {
+  const std::vector<std::string> values = Values(flag);
+  return values.empty() ? otherwise : values.back();
+}
+
+void Arguments::ExpectPaths(size_t count, const char* names) const {
+  if (paths.size() < count) FailUsage(std::string("expected ") + names + "; see --help");
+  if (paths.size() > count) FailUsage("'" + paths[count] + "' is one argument too many; expected " + names);
+}
+
+Command CommandOf(const std::string& word) {
+  if (word == "verify") return kVerify;
+  if (word == "run") return kRun;
+  if (word == "inspect") return kInspect;
+  return word == "compare" ? kCompare : kCompile;
+}
+
+Arguments ParseArguments(const std::vector<std::string>& words) {
+  const std::vector<Flag> flags = AllFlags();
+  Arguments arguments;
+  if (words.empty()) return arguments;
+  arguments.command = CommandOf(words[0]);
+  bool only_paths = false;
+  for (size_t i = arguments.command != kCompile || words[0] == "compile" ? 1 : 0; i < words.size(); ++i) {
+    const std::string word = words[i] == "-h" && !only_paths ? "--help" : words[i];
+    if (only_paths || !word.starts_with('-')) {
+      arguments.paths.push_back(word);
+      continue;
+    }
+    only_paths = word == "--";
+    if (only_paths) continue;
+    if (!word.starts_with("--")) FailUsage("there is no flag " + word + "; flags start with two dashes");
+    const size_t equals = std::min(word.find('='), word.size());
+    const Flag& flag = FindFlag(flags, word.substr(2, equals - 2), arguments.command);
+    if (equals < word.size()) {
+      if (flag.value_name.empty() && !flag.is_option) FailUsage("--" + flag.name + " takes no value");
+      AddSetting(arguments, flag, word.substr(equals + 1));
+    } else if (flag.value_name.empty()) {
+      AddSetting(arguments, flag, "true");
+    } else {
+      if (++i == words.size() || words[i].starts_with("--")) FailUsage("--" + flag.name + " needs a value");
+      AddSetting(arguments, flag, words[i]);
+    }
+  }
+  return arguments;
+}
+
+std::string Help() {
+  constexpr size_t kIndent = 36;
+  std::string text =
+      "markeb compiles quantised networks for Arm's Ethos-U NPUs.\n\n"
+      "  markeb MODEL [flags]                             compile a .tflite or .tosa file\n"
+      "  markeb verify ORIGINAL COMPILED                  run both on the PC and compare them\n"
+      "  markeb run COMPILED --input FILE --output FILE   run one inference on the PC\n"
+      "  markeb inspect FILE                              describe a model from any compiler\n"
+      "  markeb compare MODEL                             try several NPUs, memory modes, goals and budgets,\n"
+      "                                                   given as lists with commas\n";
+  const std::vector<Flag> flags = AllFlags();
+  std::vector<std::string> groups;
+  for (const Flag& flag : flags) {
+    if (std::find(groups.begin(), groups.end(), flag.group) == groups.end()) groups.push_back(flag.group);
+  }
+  for (const std::string& group : groups) {
+    text += "\n" + group + ":\n";
+    for (const Flag& flag : flags) {
+      if (flag.group != group) continue;
+      const bool long_value = flag.value_name.size() > 40;
+      const std::string usage =
+          "  --" + flag.name + (flag.value_name.empty() ? "" : " ") + (long_value ? "NAME" : flag.value_name);
+      std::string help = flag.help;
+      if (long_value) help += " One of " + flag.value_name.substr(1, flag.value_name.size() - 2) + ".";
+      if (long_value) std::replace(help.begin(), help.end(), ',', ' ');
+      text += usage.size() < kIndent ? usage + std::string(kIndent - usage.size(), ' ')
+                                     : usage + "\n" + std::string(kIndent, ' ');
+      text += Wrapped(help, kIndent) + "\n";
+    }
+  }
+  return text +
+         "\nExit codes: 0 success, 1 a file or internal error, 2 a bad flag or configuration, 3 no valid model,\n"
+         "4 over budget, 5 unsupported. For verify: 0 exact, 1 wrong, 2 could not check.\n";
+}
+
+ConfigMaker::ConfigMaker(const Arguments& arguments, Files& files) : arguments_(arguments) {
+  std::vector<std::string> paths = arguments.Values("config");
+  if (arguments.Has("list-configs")) paths = arguments.Values("list-configs");
+  for (const std::string& path : paths) {
+    const bool built_in = (path == "Arm/vela.ini" || path == "Arm\\vela.ini") && !FileExists(path);
+    ini_files_.push_back(built_in ? IniFile{"Arm/vela.ini", "", true} : IniFile{path, files.Read(path)});
+  }
+}
+
+Config ConfigMaker::Make(const std::vector<Setting>& overrides) const {
+  Config config;
+  for (const IniFile& file : ini_files_) {
+    file.built_in ? config.AddBuiltInFile(file.name) : config.AddFile(file.name, file.content);
+  }
+  if (!arguments_.paths.empty()) config.Set("name", Stem(arguments_.paths.back()));
+  for (const Setting& setting : arguments_.settings) {
+    const auto same = [&](const Setting& other) { return other.flag == setting.flag; };
+    if (setting.is_option && std::none_of(overrides.begin(), overrides.end(), same)) {
+      config.Set(setting.flag, setting.value);
+    }
+  }
+  for (const Setting& setting : overrides) config.Set(setting.flag, setting.value);
+  return config;
+}
+
+}  // namespace markeb::cli

@@ -1,0 +1,27 @@
+// The commands. Each returns its exit code, or throws an Error.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "arguments.h"
+
+namespace markeb::cli {
+
+int CompileCommand(const Arguments& arguments);
+int CompareCommand(const Arguments& arguments);
+int InspectCommand(const Arguments& arguments);
+int RunCommand(const Arguments& arguments);
+int VerifyCommand(const Arguments& arguments);
+
+// Answers a flag that needs no model, such as --version. Returns whether there was one.
+bool AnswerQuery(const Arguments& arguments);
+
+// Its errors name the file.
+Model LoadModel(Files& files, const std::string& path);
+
+// "over_budget", and so on.
+const char* NameOfError(int32_t code);
+void PrintJsonError(const Error& error);
+
+}  // namespace markeb::cli

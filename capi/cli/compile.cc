@@ -1,0 +1,228 @@
+// The commands that compile: the default one, and compare.
+#include <algorithm>
+
+#include "commands.h"
+#include "failure.h"
+#include "present.h"
+#include "terminal.h"
+
+namespace markeb::cli {
+namespace {
+
+// A file to write: the artifact, and what follows the model's name in the file's.
+struct Product {
+  const char* emit;
+  const char* artifact;
+  const char* suffix;
+  bool is_source = false;  // Named after the C identifier.
+};
+
+constexpr Product kExtras[] = {
+    {"micro", "micro.h", "_micro.h", true},     {"micro", "micro.cc", "_micro.cc", true},
+    {"bare", "bare.h", "_bare.h", true},        {"bare", "bare.c", "_bare.c", true},
+    {"html", "report.html", "_report.html"},    {"json", "report.json", "_report.json"},
+    {"layers", "layers.csv", "_per-layer.csv"},
+};
+
+struct View {
+  std::string (*present)(const Json&);
+  std::vector<std::string> flags;
+};
+
+bool Wants(const Arguments& arguments, const std::string& flag) {
+  return arguments.Has(flag) || (flag.starts_with("verbose-") && arguments.Has("verbose-all"));
+}
+
+std::vector<Product> ExtraProducts(const Arguments& arguments) {
+  std::vector<std::string> names = arguments.Items("emit");
+  if (Wants(arguments, "verbose-performance")) names.emplace_back("layers");
+  for (const std::string& name : names) {
+    if (std::none_of(std::begin(kExtras), std::end(kExtras), [&](const Product& p) { return name == p.emit; })) {
+      FailUsage("--emit: '" + name + "' is not one of micro, bare, html, json, layers");
+    }
+  }
+  std::vector<Product> products;
+  for (const Product& product : kExtras) {
+    if (std::find(names.begin(), names.end(), product.emit) != names.end()) products.push_back(product);
+  }
+  if (arguments.Has("enable-debug-db")) products.push_back({"", "debug.xml", "_debug.xml"});
+  return products;
+}
+
+Product MainProduct(const Arguments& arguments, const Model& model) {
+  const std::string format =
+      arguments.Last("output-format", model.info().format == MARKEB_FORMAT_TOSA ? "raw" : "tflite");
+  if (format == "raw") return {"", "model.npz", "_vela.npz"};
+  if (format != "tflite") FailUsage("--output-format: '" + format + "' is not one of tflite, raw");
+  return {"", "model.tflite", "_vela.tflite"};
+}
+
+// A section's name comes from a file, and must not lead out of the output folder.
+std::string FileNamePart(std::string text) {
+  const auto is_special = [](char c) { return std::string_view("/\\:*?\"<>|").find(c) != std::string_view::npos; };
+  std::replace_if(text.begin(), text.end(), is_special, '_');
+  return text;
+}
+
+std::vector<OutputFile> MakeOutputs(const Arguments& arguments, const Program& program, const Json& report,
+                                    std::vector<Product> products) {
+  const std::string summary = "_summary_" + FileNamePart(report["target"]["system_config"]) + ".csv";
+  products.insert(products.begin() + 1, {"", "summary.csv", summary.c_str()});
+  std::vector<OutputFile> outputs;
+  for (const Product& product : products) {
+    const std::string name = product.is_source ? report["identifier"].get<std::string>() : Stem(arguments.paths[0]);
+    outputs.push_back(
+        {JoinPath(arguments.Last("output-dir", "output"), name + product.suffix), program.Artifact(product.artifact)});
+  }
+  return outputs;
+}
+
+void PrintViews(const Arguments& arguments, const Program& program, const Json& report) {
+  const View views[] = {
+      {TargetTable, {"verbose-config"}},
+      {InterfaceTable, {"show-subgraph-io-summary", "verbose-quantization"}},
+      {OperatorTable, {"verbose-operators", "verbose-cycle-estimate", "verbose-performance"}},
+      {ScheduleTable, {"verbose-schedule", "verbose-packing", "verbose-high-level-command-stream"}},
+      {BufferTable, {"verbose-allocation", "verbose-tensor-purpose", "verbose-tensor-format"}},
+      {WeightSizes, {"verbose-weights"}},
+      {PeakTables, {"show-peak"}},
+      {CpuOperatorList, {"show-cpu-operations"}},
+  };
+  // With --json, standard output holds nothing else.
+  std::FILE* stream = arguments.Has("json") ? stderr : stdout;
+  if (Wants(arguments, "verbose-register-command-stream")) Print(program.Artifact("commands.txt").view(), stream);
+  for (const View& view : views) {
+    const auto wanted = [&](const std::string& flag) { return Wants(arguments, flag); };
+    if (std::any_of(view.flags.begin(), view.flags.end(), wanted)) Print(view.present(report), stream);
+  }
+}
+
+std::vector<Setting> DumpSettings(const Arguments& arguments) {
+  std::string stages = arguments.Last("dump-ir", "");
+  if (Wants(arguments, "verbose-quantization")) stages += ",import";
+  if (Wants(arguments, "verbose-graph")) stages += ",import,partition";
+  return {{"dump-ir", stages}};
+}
+
+// Every combination of the values given for the flags that compare varies.
+std::vector<std::vector<Setting>> Combinations(const Arguments& arguments) {
+  std::vector<std::vector<Setting>> combinations(1);
+  for (const std::string flag :
+       {"accelerator-config", "system-config", "memory-mode", "optimise", "arena-cache-size"}) {
+    std::vector<std::string> values = arguments.Items(flag);
+    if (values.empty() && flag == "accelerator-config") {
+      const Json targets = Parse(Describe("targets.json"));
+      for (const Json& npu : targets["npus"]) values.push_back(npu["name"]);
+    }
+    if (values.empty() && flag == "optimise" && !arguments.Has("arena-cache-size")) values = {"Size", "Performance"};
+    if (values.empty()) values = {""};
+    std::vector<std::vector<Setting>> longer;
+    for (const std::vector<Setting>& combination : combinations) {
+      for (const std::string& value : values) longer.emplace_back(combination).push_back({flag, value});
+    }
+    combinations = std::move(longer);
+  }
+  return combinations;
+}
+
+Json Trial(const Model& model, const Config& config, const std::vector<Setting>& settings, Monitor& monitor) {
+  Json result;
+  for (const Setting& setting : settings) {
+    result["options"][setting.flag] = setting.value.empty() ? Json() : Json(setting.value);
+  }
+  result["error"] = result["target"] = nullptr;
+  try {
+    result["target"] = Parse(config.Describe("target.json"))["target"];
+    const Json report = Parse(Program(model, config, monitor.hooks(false)).Artifact("report.json"));
+    for (const char* key : {"memory", "estimate", "operator_counts", "warnings"}) result[key] = report[key];
+  } catch (const Error& error) {
+    result["error"] = {{"kind", NameOfError(error.code())}, {"message", error.what()}};
+  }
+  return result;
+}
+
+Row TrialRow(const Json& trial) {
+  const auto option = [&](const char* key) {
+    const Json& value = trial["options"][key];
+    return value.is_null() ? "" : value.get<std::string>();
+  };
+  const Json& target = trial["target"];
+  const std::string budget = option("arena-cache-size");
+  Row row = {option("accelerator-config"),
+             target.is_null() ? option("system-config") : target["system_config"].get<std::string>(),
+             target.is_null() ? option("memory-mode") : target["memory_mode"].get<std::string>(),
+             option("optimise") + (budget.empty() || option("optimise").empty() ? "" : " ") + budget};
+  if (!trial["error"].is_null()) {
+    const std::string message = trial["error"]["message"];
+    row.push_back(message.substr(0, message.find_first_of(";\n")));
+    return row;
+  }
+  const Json& memory = trial["memory"];
+  const auto kibibytes = [](const Json& bytes) { return Format("%.1f", bytes.get<double>() / 1024); };
+  row.insert(
+      row.end(),
+      {kibibytes(memory["sram_bytes"]), target["fast_memory"].is_null() ? "" : kibibytes(memory["arena_bytes"]),
+       kibibytes(memory["file_bytes"]), Grouped(trial["estimate"]["cycles"]),
+       Format("%.3f", trial["estimate"]["seconds"].get<double>() * 1e3), Grouped(trial["operator_counts"]["cpu"])});
+  return row;
+}
+
+}  // namespace
+
+int CompileCommand(const Arguments& arguments) {
+  arguments.ExpectPaths(1, "a model");
+  Files files;
+  const Config config = ConfigMaker(arguments, files).Make(DumpSettings(arguments));
+  std::vector<Product> products = ExtraProducts(arguments);
+  const Model model = LoadModel(files, arguments.paths[0]);
+  products.insert(products.begin(), MainProduct(arguments, model));
+
+  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing") || Wants(arguments, "verbose-progress"));
+  const Program program(model, config, monitor.hooks());
+  monitor.Finish();
+
+  Json report = Parse(program.Artifact("report.json"));
+  const std::vector<OutputFile> outputs = MakeOutputs(arguments, program, report, products);
+  files.Write(outputs);
+  PrintViews(arguments, program, report);
+  if (arguments.Has("json")) {
+    for (const OutputFile& output : outputs) report["files"].push_back(output.path);
+    PrintJson(report);
+  } else if (!arguments.Has("quiet")) {
+    Print(Summary(report));
+    for (const OutputFile& output : outputs) PrintPath(&output == outputs.data() ? "Wrote" : "", output.path);
+  }
+  return kExitSuccess;
+}
+
+int CompareCommand(const Arguments& arguments) {
+  arguments.ExpectPaths(1, "a model");
+  Files files;
+  const ConfigMaker maker(arguments, files);
+  const std::vector<std::vector<Setting>> combinations = Combinations(arguments);
+  std::vector<Config> configs;
+  configs.reserve(combinations.size());
+  for (const std::vector<Setting>& settings : combinations) configs.push_back(maker.Make(settings));
+  const Model model = LoadModel(files, arguments.paths[0]);
+
+  Json document = {{"document", "comparison"}, {"version", 1}, {"rows", Json::array()}};
+  std::vector<Row> rows;
+  bool any_compiled = false;
+  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
+  for (size_t i = 0; i < configs.size(); ++i) {
+    document["rows"].push_back(Trial(model, configs[i], combinations[i], monitor));
+    rows.push_back(TrialRow(document["rows"].back()));
+    any_compiled |= document["rows"].back()["error"].is_null();
+  }
+  monitor.Finish();
+  if (arguments.Has("json")) {
+    PrintJson(document);
+  } else if (!arguments.Has("quiet")) {
+    Print(Table(
+        {"NPU", "System", "Memory mode", "Goal", "#SRAM KiB", "#DRAM KiB", "#Flash KiB", "#Cycles", "#ms", "#On CPU"},
+        rows));
+  }
+  return any_compiled ? kExitSuccess : kExitFailure;
+}
+
+}  // namespace markeb::cli

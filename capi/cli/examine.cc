@@ -1,0 +1,174 @@
+// The commands that take a finished model, and the flags that take none.
+#include "commands.h"
+#include "failure.h"
+#include "present.h"
+#include "terminal.h"
+
+namespace markeb::cli {
+namespace {
+
+// Prefixes the path to a failure of `function`.
+template <typename Function>
+auto ForFile(const std::string& path, Function function) {
+  try {
+    return function();
+  } catch (const Error& error) {
+    throw Error(error.code(), path + ": " + error.what());
+  }
+}
+
+void ExpectOneFileEach(const char* flag, size_t given, size_t wanted) {
+  if (given == wanted) return;
+  FailUsage("the model has " + Counted(static_cast<int64_t>(wanted), flag) + ", so give --" + flag +
+            " that often, not " + Counted(static_cast<int64_t>(given), "time"));
+}
+
+std::vector<std::string> ReadInputs(const Arguments& arguments, Files& files, const Model& model) {
+  const std::vector<std::string> paths = arguments.Values("input");
+  ExpectOneFileEach("input", paths.size(), model.info().input_count);
+  std::vector<std::string> inputs;
+  for (const std::string& path : paths) {
+    const std::string content = files.Read(path);
+    inputs.emplace_back(ForFile(path, [&] { return model.ConvertTensor(inputs.size(), content, "raw"); }).view());
+  }
+  return inputs;
+}
+
+std::string VerificationText(const Json& report) {
+  constexpr size_t kHazardsShown = 10;
+  std::string text = report["verdict"].get<std::string>() + ": " + report["message"].get<std::string>() + "\n";
+  for (size_t i = 0; i < std::min(report["hazards"].size(), kHazardsShown); ++i) {
+    text += Line(i == 0 ? "Hazards" : "", report["hazards"][i]);
+  }
+  if (report["hazards"].size() > kHazardsShown) text += Line("", "and more; see --json");
+  for (size_t i = 0; i < report["skipped_operators"].size(); ++i) {
+    text += Line(i == 0 ? "Not run" : "", report["skipped_operators"][i]);
+  }
+  return text;
+}
+
+void ListSections(const Arguments& arguments) {
+  Files files;
+  const Json sections = Parse(ConfigMaker(arguments, files).Make().Describe("sections.json"));
+  if (arguments.Has("json")) return PrintJson(sections);
+  for (const Json& name : sections["system_configs"]) Print("System_Config." + name.get<std::string>() + "\n");
+  for (const Json& name : sections["memory_modes"]) Print("Memory_Mode." + name.get<std::string>() + "\n");
+}
+
+}  // namespace
+
+Model LoadModel(Files& files, const std::string& path) {
+  const std::string content = files.Read(path);
+  return ForFile(path, [&] { return Model(content); });
+}
+
+const char* NameOfError(int32_t code) {
+  constexpr const char* kNames[] = {"file",
+                                    "usage",
+                                    "",
+                                    "invalid_argument",
+                                    "invalid_model",
+                                    "invalid_config",
+                                    "unsupported",
+                                    "over_budget",
+                                    "limit_exceeded",
+                                    "cancelled",
+                                    "out_of_memory"};
+  return code >= kErrorFile && code < MARKEB_ERROR_INTERNAL ? kNames[code - kErrorFile] : "internal";
+}
+
+void PrintJsonError(const Error& error) {
+  PrintJson({{"document", "error"}, {"version", 1}, {"kind", NameOfError(error.code())}, {"message", error.what()}});
+}
+
+bool AnswerQuery(const Arguments& arguments) {
+  if (arguments.Has("help")) {
+    Print(Help());
+  } else if (arguments.Has("version")) {
+    Print(Format("%s\n", markeb_version()));
+  } else if (arguments.Has("api-version")) {
+    Print(Format("%d.%d\n", markeb_version_number() / 10000, markeb_version_number() / 100 % 100));
+  } else if (arguments.Has("list-config-files")) {
+    Print("Arm/vela.ini\n");
+  } else if (arguments.Has("list-configs")) {
+    ListSections(arguments);
+  } else if (arguments.Has("supported-ops-report")) {
+    std::vector<OutputFile> outputs;
+    outputs.push_back({"SUPPORTED_OPS.md", Describe("operators.md")});
+    Files().Write(outputs);
+    PrintPath("Wrote", outputs[0].path);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+int InspectCommand(const Arguments& arguments) {
+  arguments.ExpectPaths(1, "a model");
+  Files files;
+  const Config config = ConfigMaker(arguments, files).Make();
+  const Model model = LoadModel(files, arguments.paths[0]);
+  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
+  const auto inspect = [&](const char* topic) {
+    Blob result = ForFile(arguments.paths[0], [&] { return model.Inspect(topic, config, monitor.hooks()); });
+    monitor.Finish();
+    return result;
+  };
+  // The disassembly comes first, since it works on streams that are too damaged for the rest.
+  if (arguments.Has("disassemble")) Print(inspect("commands.txt").view(), arguments.Has("json") ? stderr : stdout);
+  const Blob document = inspect("report.json");
+  if (arguments.Has("json")) {
+    Print(document.view());
+  } else if (!arguments.Has("quiet")) {
+    const Json report = Parse(document);
+    Print(InterfaceTable(report));
+    if (arguments.Has("show-cpu-operations")) Print(CpuOperatorList(report));
+    Print(Summary(report));
+  }
+  return kExitSuccess;
+}
+
+int RunCommand(const Arguments& arguments) {
+  arguments.ExpectPaths(1, "a model");
+  Files files;
+  const Config config = ConfigMaker(arguments, files).Make();
+  const Model model = LoadModel(files, arguments.paths[0]);
+  const std::vector<std::string> inputs = ReadInputs(arguments, files, model);
+  const std::vector<std::string> paths = arguments.Values("output");
+  ExpectOneFileEach("output", paths.size(), model.info().output_count);
+
+  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
+  const std::vector<std::string> results = Runner(model, config).Run(inputs, monitor.hooks());
+  monitor.Finish();
+
+  std::vector<OutputFile> outputs;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const char* format = paths[i].ends_with(".npy") ? "npy" : "raw";
+    outputs.push_back({paths[i], model.ConvertTensor(inputs.size() + i, results[i], format)});
+  }
+  files.Write(outputs);
+  if (arguments.Has("json")) PrintJson({{"document", "run"}, {"version", 1}, {"files", paths}});
+  return kExitSuccess;
+}
+
+int VerifyCommand(const Arguments& arguments) {
+  arguments.ExpectPaths(2, "the original model and the compiled one");
+  Files files;
+  const Config config = ConfigMaker(arguments, files).Make();
+  const Model original = LoadModel(files, arguments.paths[0]);
+  const Model compiled = LoadModel(files, arguments.paths[1]);
+  std::vector<std::string> inputs;
+  if (arguments.Has("input")) inputs = ReadInputs(arguments, files, original);
+
+  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
+  const Outcome outcome = Verify(original, compiled, config, inputs, monitor.hooks());
+  monitor.Finish();
+  if (arguments.Has("json")) {
+    Print(outcome.report.view());
+  } else if (!arguments.Has("quiet") || outcome.verdict != MARKEB_VERDICT_EXACT) {
+    Print(VerificationText(Parse(outcome.report)));
+  }
+  return outcome.verdict;
+}
+
+}  // namespace markeb::cli

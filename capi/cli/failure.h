@@ -1,0 +1,23 @@
+// How the command line ends. docs/command-line.md lists the exit codes.
+#pragma once
+
+#include "markeb/markeb.hpp"
+
+namespace markeb::cli {
+
+// Beside the library's error codes.
+inline constexpr int32_t kErrorUsage = -1;
+inline constexpr int32_t kErrorFile = -2;
+
+enum ExitCode : int {
+  kExitSuccess = 0,
+  kExitFailure = 1,
+  kExitUsage = 2,
+  kExitInvalidModel = 3,
+  kExitOverBudget = 4,
+  kExitUnsupported = 5,
+};
+
+[[noreturn]] inline void FailUsage(const std::string& message) { throw Error(kErrorUsage, message); }
+
+}  // namespace markeb::cli

@@ -1,0 +1,129 @@
+#include "files.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <random>
+
+#include "failure.h"
+
+namespace markeb::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Just past the library's own limit, so that an endless device cannot fill the memory.
+constexpr size_t kMaxInputBytes = size_t{513} << 20;
+
+using Stream = detail::Handle<std::FILE, std::fclose>;
+
+#ifdef _WIN32
+fs::path PathOf(const std::string& text) { return std::u8string(text.begin(), text.end()); }
+std::string TextOf(const fs::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+Stream Open(const fs::path& path, bool write) { return Stream(_wfopen(path.c_str(), write ? L"wb" : L"rb")); }
+#else
+// Paths are bytes here, whatever the locale.
+fs::path PathOf(const std::string& text) { return text; }
+std::string TextOf(const fs::path& path) { return path.native(); }
+Stream Open(const fs::path& path, bool write) { return Stream(std::fopen(path.c_str(), write ? "wb" : "rb")); }
+#endif
+
+[[noreturn]] void FailOnFile(const char* action, const std::string& path, const std::string& cause) {
+  throw Error(kErrorFile, std::string("cannot ") + action + " '" + path + "': " + cause);
+}
+
+void WriteWhole(const fs::path& path, const OutputFile& output) {
+  Stream stream = Open(path, true);
+  const size_t size = output.content.size();
+  if (!stream || std::fwrite(output.content.data(), 1, size, stream.get()) != size ||
+      std::fclose(stream.release()) != 0) {
+    FailOnFile("write", output.path, std::strerror(errno));
+  }
+}
+
+// Removes the temporary files that were not renamed.
+struct Temporaries {
+  std::vector<fs::path> paths;
+
+  ~Temporaries() {
+    std::error_code ignored;
+    for (const fs::path& path : paths) fs::remove(path, ignored);
+  }
+};
+
+}  // namespace
+
+bool FileExists(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(PathOf(path), ignored);
+}
+
+std::string Stem(const std::string& path) { return TextOf(PathOf(path).stem()); }
+
+std::string JoinPath(const std::string& folder, const std::string& name) {
+  return TextOf(PathOf(folder) / PathOf(name));
+}
+
+std::string Files::Read(const std::string& path) {
+  const Stream stream = Open(PathOf(path), false);
+  if (!stream) FailOnFile("read", path, std::strerror(errno));
+  std::error_code problem;
+  const uintmax_t expected = fs::file_size(PathOf(path), problem);
+  const auto check_size = [&](uintmax_t size) {
+    if (size > kMaxInputBytes) throw Error(MARKEB_ERROR_LIMIT_EXCEEDED, path + ": the limit for a file is 512 MiB");
+  };
+  std::string content;
+  if (!problem) {
+    check_size(expected);
+    content.reserve(static_cast<size_t>(expected));
+  }
+  char chunk[1 << 16];
+  while (const size_t count = std::fread(chunk, 1, sizeof chunk, stream.get())) {
+    check_size(content.size() + count);
+    content.append(chunk, count);
+  }
+  if (std::ferror(stream.get()) != 0) FailOnFile("read", path, std::strerror(errno));
+  inputs_.push_back(path);
+  return content;
+}
+
+void Files::Write(const std::vector<OutputFile>& outputs) const {
+  std::error_code problem;
+  for (const OutputFile& output : outputs) {
+    if (fs::is_directory(PathOf(output.path), problem)) FailOnFile("write", output.path, "it is a folder");
+    for (const std::string& input : inputs_) {
+      if (fs::equivalent(PathOf(input), PathOf(output.path), problem)) {
+        FailOnFile("write", output.path, "it is one of the inputs");
+      }
+    }
+  }
+
+  Temporaries temporaries;
+  std::vector<const OutputFile*> pending;
+  const std::string prefix = ".markeb-" + std::to_string(std::random_device()()) + "-";
+  for (const OutputFile& output : outputs) {
+    const fs::path path = PathOf(output.path);
+    // A device or a pipe is written to, not replaced.
+    if (fs::is_other(path, problem)) {
+      WriteWhole(path, output);
+      continue;
+    }
+    if (path.has_parent_path() && !fs::create_directories(path.parent_path(), problem) && problem) {
+      FailOnFile("make the folder of", output.path, problem.message());
+    }
+    temporaries.paths.push_back(path.parent_path() / (prefix + std::to_string(pending.size())));
+    pending.push_back(&output);
+    WriteWhole(temporaries.paths.back(), output);
+  }
+  for (size_t i = 0; i < pending.size(); ++i) {
+    fs::rename(temporaries.paths[i], PathOf(pending[i]->path), problem);
+    if (problem) FailOnFile("write", pending[i]->path, problem.message());
+  }
+}
+
+}  // namespace markeb::cli

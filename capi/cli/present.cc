@@ -1,0 +1,253 @@
+#include "present.h"
+
+#include <algorithm>
+#include <map>
+
+#include "terminal.h"
+
+namespace markeb::cli {
+namespace {
+
+constexpr size_t kLabelWidth = 14;
+constexpr size_t kNameWidth = 44;
+constexpr size_t kCpuGroupsShown = 3;
+
+// These give a field as text, and "" for null.
+std::string Text(const Json& object, const char* key) {
+  return object[key].is_null() ? "" : object[key].get<std::string>();
+}
+std::string Number(const Json& object, const char* key) { return object[key].is_null() ? "" : Grouped(object[key]); }
+std::string Name(const Json& object) { return Shortened(object["name"], kNameWidth); }
+
+std::string Size(int64_t bytes) { return Kibibytes(bytes) + " (" + Grouped(bytes) + " bytes)"; }
+
+// "12", or "1:12" outside the main subgraph.
+std::string Position(const Json& op) {
+  return (op["subgraph"] == 0 ? "" : op["subgraph"].dump() + ":") + op["index"].dump();
+}
+
+std::string OperatorLabel(const Json& op) {
+  return "operator " + Position(op) + " (" + Text(op, "kind") + " '" + Name(op) + "')";
+}
+
+std::string StepLabel(const Json& report, const Json& step) {
+  return step["operator"].is_null() ? "a copy" : OperatorLabel(report["operators"][step["operator"].get<size_t>()]);
+}
+
+std::string Section(const char* title, const std::string& body) { return std::string(title) + "\n" + body + "\n"; }
+
+std::string Heading(const Json& report) {
+  const Json& target = report["target"];
+  if (target.is_null()) return Text(report, "name") + ": a " + Text(report, "format") + " model, not compiled\n";
+  return Text(report, "name") + " for " + Text(target, "npu") + " (" + Text(target, "system_config") + ", " +
+         Text(target, "memory_mode") + (report["plan"].is_null() ? " assumed" : "") + ")\n";
+}
+
+std::string MemoryLines(const Json& report) {
+  const Json& memory = report["memory"];
+  const Json& target = report["target"];
+  const int64_t unplanned = memory["unplanned_bytes"];
+  std::string arena = Size(memory["arena_bytes"].get<int64_t>() + unplanned);
+  if (!target.is_null()) arena += " in " + Text(target, "arena_memory");
+  if (unplanned > 0) arena += "; the run-time places " + Kibibytes(unplanned) + " of it";
+  std::string text = Line("Arena", arena);
+  if (memory["fast_bytes"] > 0) text += Line("Fast SRAM", Size(memory["fast_bytes"]));
+  if (memory["input_region_bytes"] > 0) text += Line("Inputs", Size(memory["input_region_bytes"]) + " in region 3");
+  if (memory["output_region_bytes"] > 0) text += Line("Outputs", Size(memory["output_region_bytes"]) + " in region 4");
+  if (const Json& micro = report["tflite_micro"]; !micro.is_null()) {
+    text += Line("TFLite Micro", "an arena of " + Grouped(micro["arena_bytes"]) + " bytes: " +
+                                     Number(micro, "tensor_bytes") + " tensors + " + Number(micro, "variable_bytes") +
+                                     " variables + " + Number(micro, "runtime_bytes") + " its own");
+  }
+  std::string flash = Size(memory["file_bytes"]);
+  if (!report["segments"].empty()) {
+    flash += ": " + Kibibytes(memory["constant_bytes"]) + " NPU constants, " + Kibibytes(memory["command_bytes"]) +
+             " commands";
+  }
+  return text + Line("Flash", flash);
+}
+
+std::string LatencyLine(const Json& report) {
+  if (report["segments"].empty()) return "";
+  const Json& estimate = report["estimate"];
+  return Line("Latency", Format("%.3f ms at %g MHz (", estimate["seconds"].get<double>() * 1e3,
+                                report["target"]["clock_hz"].get<double>() / 1e6) +
+                             Number(estimate, "cycles") + " cycles, estimated)" +
+                             (report["operator_counts"]["cpu"] > 0 ? ", plus the CPU's time" : ""));
+}
+
+std::string PeakLines(const Json& report) {
+  if (report["plan"].is_null() || report["plan"]["peak"].is_null()) return "";
+  const Json& peak = report["plan"]["peak"];
+  if (peak["buffers"].empty()) return "";
+  std::string text = Line("Peak", "at " + StepLabel(report, peak));
+  const size_t shown = std::min<size_t>(peak["buffers"].size(), 3);
+  for (size_t i = 0; i < shown; ++i) {
+    const Json& buffer = report["plan"]["buffers"][peak["buffers"][i].get<size_t>()];
+    text += Line("", Kibibytes(buffer["size_bytes"]) + " " + Text(buffer, "kind") + " '" + Name(buffer) + "'");
+  }
+  const size_t rest = peak["buffers"].size() - shown;
+  return rest == 0 ? text : text + Line("", "and " + Grouped(static_cast<int64_t>(rest)) + " more; see --show-peak");
+}
+
+std::string ShareLine(const Json& report) {
+  const int64_t npu = report["operator_counts"]["npu"];
+  const int64_t cpu = report["operator_counts"]["cpu"];
+  const std::string streams = Counted(std::ssize(report["segments"]), "command stream");
+  if (report["plan"].is_null()) return Line("Operators", streams + ", " + Counted(cpu, "CPU operator"));
+  if (cpu == 0) return Line("Operators", "all " + Grouped(npu) + " on the NPU, in " + streams);
+  return Line("Operators", Grouped(npu) + " of " + Grouped(npu + cpu) + " on the NPU (" +
+                               Grouped(100 * npu / (npu + cpu)) + "%), in " + streams + "; " + Grouped(cpu) +
+                               " on the CPU");
+}
+
+// The CPU operators by kind, the commonest first.
+std::vector<std::vector<const Json*>> CpuGroups(const Json& report) {
+  std::map<std::string, size_t> numbers;
+  std::vector<std::vector<const Json*>> groups;
+  for (const Json& op : report["operators"]) {
+    if (op["placement"] != "cpu") continue;
+    const auto [entry, added] = numbers.emplace(Text(op, "kind"), groups.size());
+    if (added) groups.emplace_back();
+    groups[entry->second].push_back(&op);
+  }
+  std::stable_sort(groups.begin(), groups.end(), [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  return groups;
+}
+
+std::string CpuLines(const Json& report) {
+  std::string text;
+  std::string others;
+  size_t shown = 0;
+  bool all_shown = true;
+  for (const std::vector<const Json*>& group : CpuGroups(report)) {
+    const Json& op = *group.front();
+    if (shown == kCpuGroupsShown || op["reason"].is_null()) {
+      others += (others.empty() ? "" : ", ") + Grouped(std::ssize(group)) + " " + Text(op, "kind");
+      continue;
+    }
+    const std::string more = group.size() > 1 ? " and " + Grouped(std::ssize(group) - 1) + " more of its kind" : "";
+    text += Line(shown++ == 0 ? "On the CPU" : "", OperatorLabel(op) + more + ": " + Text(op, "reason"));
+    all_shown &= group.size() == 1;
+  }
+  if (shown == 0) return others.empty() ? "" : Line("On the CPU", others);
+  if (all_shown && others.empty()) return text;
+  return text + Line("", (others.empty() ? "" : "also " + others + "; ") + "see --show-cpu-operations");
+}
+
+Row BufferRow(const Json& buffer) {
+  return {Number(buffer, "region"),
+          Number(buffer, "offset"),
+          Number(buffer, "size_bytes"),
+          buffer["live_begin"].dump() + "-" + std::to_string(buffer["live_end"].get<int64_t>() - 1),
+          Text(buffer, "kind"),
+          Text(buffer, "layout"),
+          Text(buffer, "name")};
+}
+
+std::string BufferRows(const std::vector<Row>& rows) {
+  return Table({"#Region", "#Offset", "#Bytes", "Steps", "Kind", "Layout", "Name"}, rows);
+}
+
+std::string QuantisationText(const Json& tensor) {
+  if (tensor["scales"].size() > 1) return "per channel";
+  if (tensor["scales"].empty() || !tensor["scales"][0].is_number()) return "";
+  return Format("%.9g, ", tensor["scales"][0].get<double>()) + tensor["zero_points"][0].dump();
+}
+
+}  // namespace
+
+std::string Line(const std::string& label, const std::string& text) {
+  return "  " + label + std::string(kLabelWidth - label.size(), ' ') + Wrapped(text, kLabelWidth + 2) + "\n";
+}
+
+std::string Summary(const Json& report) {
+  return Heading(report) + MemoryLines(report) + LatencyLine(report) + PeakLines(report) + ShareLine(report) +
+         CpuLines(report);
+}
+
+std::string TargetTable(const Json& report) {
+  const Json& target = report["target"];
+  std::vector<Row> rows;
+  for (const Json& port : target["ports"]) {
+    rows.push_back({"AXI" + std::to_string(rows.size()), Text(port, "kind"),
+                    Format("%g", port["bytes_per_cycle"].get<double>()), Number(port, "burst_bytes"),
+                    Number(port, "read_latency"), Number(port, "write_latency")});
+  }
+  std::string text = Table({"Port", "Memory", "#Bytes a cycle", "#Burst", "#Read latency", "#Write latency"}, rows);
+  text += Line("Constants", Text(target, "constant_memory")) + Line("Arena", Text(target, "arena_memory"));
+  if (!target["fast_memory"].is_null()) text += Line("Fast region", Text(target, "fast_memory"));
+  if (!target["arena_cache_size"].is_null()) text += Line("Cache size", Size(target["arena_cache_size"]));
+  return Section("Memory system", text);
+}
+
+std::string InterfaceTable(const Json& report) {
+  std::vector<Row> rows;
+  for (const std::string role : {"input", "output", "variable"}) {
+    for (const Json& tensor : report[role + "s"]) {
+      rows.push_back({role, Text(tensor, "type"), tensor["shape"].dump(), QuantisationText(tensor),
+                      Number(tensor, "region"), Number(tensor, "offset"), Text(tensor, "name")});
+    }
+  }
+  return Section("Interface",
+                 Table({"Role", "Type", "Shape", "Scale, zero point", "#Region", "#Offset", "Name"}, rows));
+}
+
+std::string CpuOperatorList(const Json& report) {
+  std::string text;
+  for (const Json& op : report["operators"]) {
+    if (op["placement"] != "cpu") continue;
+    text += "  " + Position(op) + " " + Text(op, "kind") + " '" + Text(op, "name") + "'\n";
+    if (!op["reason"].is_null()) text += "      " + Wrapped(op["reason"], 6) + "\n";
+  }
+  return Section("CPU operators", text.empty() ? "  none\n" : text);
+}
+
+std::string OperatorTable(const Json& report) {
+  std::vector<Row> rows;
+  for (const Json& op : report["operators"]) {
+    rows.push_back(
+        {Position(op), Text(op, "kind"), Text(op, "placement"), Number(op, "cycles"), Text(op, "bound"), Name(op)});
+  }
+  return Section("Operators", Table({"#Index", "Kind", "Place", "#Cycles", "Bound by", "Name"}, rows));
+}
+
+std::string PeakTables(const Json& report) {
+  const Json& plan = report["plan"];
+  if (plan["peak"].is_null()) return Section("Peak", "  nothing is planned\n");
+  std::vector<Row> buffers;
+  for (const Json& index : plan["peak"]["buffers"]) buffers.push_back(BufferRow(plan["buffers"][index.get<size_t>()]));
+  std::vector<Row> front;
+  for (const Json& point : plan["front"]) front.push_back({Number(point, "sram_bytes"), Number(point, "cycles")});
+  return Section("Peak", "  step " + plan["peak"]["step"].dump() + ", " + StepLabel(report, plan["peak"]) + "\n" +
+                             BufferRows(buffers)) +
+         Section("The fastest plan for each size, by the planner's estimate", Table({"#SRAM bytes", "#Cycles"}, front));
+}
+
+std::string ScheduleTable(const Json& report) {
+  std::vector<Row> rows;
+  for (const Json& step : report["plan"]["timeline"]) {
+    rows.push_back(
+        {std::to_string(rows.size()), Text(step, "placement"), Number(step, "stripes"), "", StepLabel(report, step)});
+  }
+  int64_t number = 0;
+  for (const Json& cascade : report["plan"]["cascades"]) {
+    for (size_t step = cascade["begin"]; step < cascade["end"]; ++step) rows[step][3] = std::to_string(number);
+    ++number;
+  }
+  return Section("Schedule", Table({"#Step", "Place", "#Stripes", "#Cascade", "Source"}, rows));
+}
+
+std::string BufferTable(const Json& report) {
+  std::vector<Row> rows;
+  for (const Json& buffer : report["plan"]["buffers"]) rows.push_back(BufferRow(buffer));
+  return Section("Buffers", BufferRows(rows));
+}
+
+std::string WeightSizes(const Json& report) {
+  const Json& plan = report["plan"];
+  return Section("Weights", Line("Original", Size(plan["raw_weight_bytes"])) +
+                                Line("Encoded", Size(plan["encoded_weight_bytes"])));
+}
+
+}  // namespace markeb::cli

@@ -1,0 +1,12 @@
+// A program's results, by the names that markeb.h lists.
+#pragma once
+
+#include <string>
+
+#include "driver/compile.h"
+
+namespace markeb::driver {
+
+StatusOr<std::string> MakeArtifact(const Program& program, const std::string& name);
+
+}  // namespace markeb::driver

@@ -1,0 +1,186 @@
+#include "driver/compile_report.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "emit/micro_operators.h"
+#include "report/text.h"
+
+namespace markeb::driver {
+namespace {
+
+int NumberOf(const std::vector<int>& numbers, int source_op) { return source_op < 0 ? -1 : numbers[source_op]; }
+
+void AddToPlan(const schedule::Summary& summary, int subgraph, const std::vector<int>& numbers, report::Plan& plan) {
+  const int64_t start = std::ssize(plan.timeline);
+  const auto shifted = [&](Range range) { return Range{range.begin + start, range.end + start}; };
+  if (start == 0) {
+    plan.front = summary.front;
+    plan.peak_time = summary.peak_time;
+  }
+  for (schedule::TimelineEntry entry : summary.timeline) {
+    entry.source_op = NumberOf(numbers, entry.source_op);
+    plan.timeline.push_back(entry);
+  }
+  for (schedule::BufferSummary buffer : summary.buffers) {
+    buffer.name = report::Printable(buffer.name);
+    buffer.live = shifted(buffer.live);
+    plan.buffers.push_back({std::move(buffer), subgraph});
+  }
+  for (schedule::CascadeSummary cascade : summary.cascades) {
+    cascade.time = shifted(cascade.time);
+    plan.cascades.push_back(cascade);
+  }
+  plan.macs += summary.macs;
+  plan.raw_weight_bytes += summary.raw_weight_bytes;
+  plan.encoded_weight_bytes += summary.encoded_weight_bytes;
+}
+
+// The file cannot say where a tensor lies outside the arena.
+std::vector<report::Tensor> DescribeInterface(const tflite::Subgraph& main, const std::vector<int>& indices,
+                                              const LoweredSubgraph& lowered) {
+  std::vector<report::Tensor> tensors = DescribeTensors(main, indices);
+  if (!lowered.executable) return tensors;
+  for (const lowering::Placement& placement : lowered.executable->placements) {
+    for (size_t i = 0; placement.region != target::kArenaRegion && i < indices.size(); ++i) {
+      if (indices[i] != lowered.graph.value(placement.value).source_tensor) continue;
+      tensors[i].region = placement.region;
+      tensors[i].offset = placement.offset;
+    }
+  }
+  return tensors;
+}
+
+// For each stream of the file, what its commands serve. A stream that only keeps variables alive has nothing.
+std::vector<std::span<const lowering::Origin>> OriginsOf(const std::vector<Stream>& streams,
+                                                         const std::vector<LoweredSubgraph>& subgraphs) {
+  std::vector<std::span<const lowering::Origin>> origins;
+  for (const Stream& stream : streams) {
+    const std::optional<lowering::Executable>& executable = subgraphs[stream.subgraph].executable;
+    origins.emplace_back();
+    if (executable && stream.op < std::ssize(executable->stages))
+      origins.back() = executable->stages[stream.op].origins;
+  }
+  return origins;
+}
+
+std::string WhyNothingRuns(const tflite::Model& source, const report::Report& report) {
+  int64_t floats = 0;
+  int64_t all = 0;
+  for (const tflite::Subgraph& subgraph : source.subgraphs) {
+    for (const tflite::Operator& op : subgraph.operators) {
+      if (op.outputs.empty() || op.outputs[0] == tflite::kNoTensor) continue;
+      const tflite::TensorType type = subgraph.tensors[op.outputs[0]].type;
+      floats += type == tflite::TensorType::kFloat32 || type == tflite::TensorType::kFloat16 ? 1 : 0;
+      ++all;
+    }
+  }
+  if (2 * floats > all) {
+    return "it computes in floating point. Quantise it to int8, activations included, with a representative data set";
+  }
+  for (const report::Operator& op : report.operators) {
+    if (op.placement == report::Placement::kCpu) return "its first operator, " + op.kind + ", cannot: " + op.reason;
+  }
+  return "it computes nothing";
+}
+
+}  // namespace
+
+OperatorNumbers ListSourceOperators(const tflite::Model& source, const std::vector<LoweredSubgraph>& subgraphs,
+                                    report::Report& report) {
+  OperatorNumbers numbers(subgraphs.size());
+  for (int s = 0; s < std::ssize(subgraphs); ++s) {
+    const tflite::Subgraph& subgraph = source.subgraphs[s];
+    const int kept = static_cast<int>(subgraph.operators.size());
+    const auto at = [&](int i) -> const tflite::Operator& {
+      return i < kept ? subgraph.operators[i] : subgraph.folded[i - kept];
+    };
+    std::vector<std::pair<int, int>> order;
+    for (int i = 0; i < kept + std::ssize(subgraph.folded); ++i) order.emplace_back(at(i).source_index, i);
+    std::sort(order.begin(), order.end());
+
+    numbers[s].resize(kept);
+    for (const auto& [source_index, i] : order) {
+      report::Operator op = DescribeOperator(subgraph, s, at(i));
+      op.placement = report::Placement::kFolded;
+      if (i < kept) {
+        numbers[s][i] = static_cast<int>(report.operators.size());
+        op.reason = report::Printable(subgraphs[s].cpu_reasons[i]);
+        op.placement = op.reason.empty() ? report::Placement::kNpu : report::Placement::kCpu;
+      }
+      report.operators.push_back(std::move(op));
+    }
+  }
+  return numbers;
+}
+
+Status RefuseCpuOperators(const report::Report& report) {
+  constexpr int64_t kShown = 5;
+  const int64_t count = report.Count(report::Placement::kCpu);
+  if (count == 0) return OkStatus();
+  std::string message = absl::StrFormat("%d %s on the CPU:", count, count == 1 ? "operator stays" : "operators stay");
+  int64_t shown = 0;
+  for (const report::Operator& op : report.operators) {
+    if (op.placement != report::Placement::kCpu || shown++ >= kShown) continue;
+    absl::StrAppendFormat(&message, "\n  operator %d (%s '%s'): %s", op.index, op.kind, op.name, op.reason);
+  }
+  if (count > kShown) absl::StrAppendFormat(&message, "\n  and %d more", count - kShown);
+  return Unsupported("%s", message);
+}
+
+Status ReportOnProgram(const std::vector<LoweredSubgraph>& subgraphs, const OperatorNumbers& numbers,
+                       const Context& context, Program& program) {
+  report::Report& report = program.report;
+  const tflite::Subgraph& main = program.model.subgraphs.front();
+  report.inputs = DescribeInterface(main, main.inputs, subgraphs.front());
+  report.outputs = DescribeInterface(main, main.outputs, subgraphs.front());
+  DescribeMemory(program.model, program.streams, report);
+
+  report::Plan& plan = report.plan.emplace();
+  plan.goal = program.options.schedule.goal == schedule::Goal::kSize ? "Size" : "Performance";
+  plan.budget_bytes = program.options.schedule.budget_bytes;
+  for (int s = 0; s < std::ssize(subgraphs); ++s) {
+    if (!subgraphs[s].executable) continue;
+    const schedule::Summary& summary = subgraphs[s].executable->summary;
+    AddToPlan(summary, s, numbers[s], plan);
+    report.region_bytes[target::kFastRegion] = std::max(report.region_bytes[target::kFastRegion], summary.fast_bytes);
+  }
+
+  const auto origins = OriginsOf(program.streams, subgraphs);
+  const auto operator_at = [&](size_t stream, int64_t offset) {
+    const auto after = std::upper_bound(origins[stream].begin(), origins[stream].end(), offset,
+                                        [](int64_t at, const lowering::Origin& origin) { return at < origin.offset; });
+    return after == origins[stream].begin() ? -1
+                                            : NumberOf(numbers[program.streams[stream].subgraph], after[-1].source_op);
+  };
+  MARKEB_RETURN_IF_ERROR(EstimateStreams(program.streams, operator_at, context, report));
+  report.file_bytes = program.source_format == Format::kTflite
+                          ? std::ssize(program.file)
+                          : report.region_bytes[target::kConstantRegion] + report.Sum(&report::Segment::payload_bytes);
+  return OkStatus();
+}
+
+std::vector<std::string> ClosingWarnings(const Model& source, const Program& program) {
+  const report::Report& report = program.report;
+  std::vector<std::string> warnings;
+  if (program.streams.empty()) {
+    warnings.push_back("NOTHING in this model runs on the NPU: " + WhyNothingRuns(source.tflite, report));
+  }
+  std::vector<std::string> missing;
+  for (const report::RuntimeOperator& op : report.runtime_operators) {
+    if (emit::ResolverMethod(op).empty()) missing.push_back(op.kind);
+  }
+  if (!missing.empty()) {
+    warnings.push_back("TFLite Micro has no kernel for " + absl::StrJoin(missing, ", ") +
+                       ", so the firmware must bring its own");
+  }
+  const std::optional<int64_t> limit = report.target->arena_cache_size;
+  const bool is_size = program.options.schedule.goal == schedule::Goal::kSize;
+  if (is_size && !program.options.schedule.budget_bytes && limit && report.SramBytes() > *limit) {
+    warnings.push_back(absl::StrFormat("the plan needs %d bytes of SRAM, and the memory mode's arena_cache_size is %d",
+                                       report.SramBytes(), *limit));
+  }
+  return warnings;
+}
+
+}  // namespace markeb::driver

@@ -1,0 +1,106 @@
+#include "driver/execute.h"
+
+#include <algorithm>
+
+#include "driver/raw_model.h"
+#include "isa/payload.h"
+#include "sim/hazards.h"
+#include "sim/simulator.h"
+
+namespace markeb::driver {
+namespace {
+
+template <typename Spans>
+Status CheckSizes(const char* role, const std::vector<report::Tensor>& tensors, const Spans& given) {
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (std::ssize(given[i]) == tensors[i].size_bytes) continue;
+    return InvalidArgument("%s %d ('%s') has %d bytes, but %d were given", role, i, tensors[i].name,
+                           tensors[i].size_bytes, given[i].size());
+  }
+  return OkStatus();
+}
+
+// The file to run. `storage` holds it if it had to be made.
+StatusOr<ByteSpan> RunnableFile(const Model& model, const Model* original, Bytes& storage) {
+  if (model.format != Format::kRaw) return model.file;
+  MARKEB_ASSIGN_OR_RETURN(storage, RawModelAsTflite(model, original));
+  return ByteSpan(storage);
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Runner>> Runner::Create(const Model& model, const Options& options) {
+  auto runner = std::make_unique<Runner>();
+  runner->inputs_ = model.inputs;
+  runner->outputs_ = model.outputs;
+  RunOptions run_options = {.litert_rounding = options.litert_fully_connected};
+  run_options.host_callback = [self = runner.get()](const HostCall& call) {
+    return self->callback_ ? self->callback_(call) : Unsupported("no host callback was given");
+  };
+  Bytes storage;
+  MARKEB_ASSIGN_OR_RETURN(const ByteSpan file, RunnableFile(model, nullptr, storage));
+  MARKEB_ASSIGN_OR_RETURN(runner->session_, OpenSession(file, run_options, {}));
+  return runner;
+}
+
+Status Runner::CheckCounts(size_t inputs, size_t outputs) const {
+  if (inputs == inputs_.size() && outputs == outputs_.size()) return OkStatus();
+  return InvalidArgument("the counts of inputs and outputs are %d and %d; the model's are %d and %d", inputs, outputs,
+                         inputs_.size(), outputs_.size());
+}
+
+Status Runner::Run(std::span<const ByteSpan> inputs, std::span<const std::span<uint8_t>> outputs, HostCallback callback,
+                   const Context& context) {
+  MARKEB_RETURN_IF_ERROR(CheckCounts(inputs.size(), outputs.size()));
+  MARKEB_RETURN_IF_ERROR(CheckSizes("input", inputs_, inputs));
+  MARKEB_RETURN_IF_ERROR(CheckSizes("output", outputs_, outputs));
+  callback_ = std::move(callback);
+  MARKEB_ASSIGN_OR_RETURN(const std::vector<Bytes> results, session_->Invoke(inputs, context));
+  for (const std::vector<std::string>& hazards = session_->hazards(); hazards_logged_ < hazards.size();) {
+    context.Log(Severity::kWarning, "the hardware may compute something else: " + hazards[hazards_logged_++]);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (results[i].size() != outputs[i].size()) {
+      return Unsupported("the size of output '%s' depends on the input", outputs_[i].name);
+    }
+    std::copy(results[i].begin(), results[i].end(), outputs[i].begin());
+  }
+  return OkStatus();
+}
+
+StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled, const Options& options,
+                                    std::span<const ByteSpan> inputs, const HostCallback& callback,
+                                    const Context& context) {
+  if (original.compiled) return InvalidArgument("the first model is compiled; give the original first");
+  MARKEB_RETURN_IF_ERROR(CheckSizes("input", original.inputs, inputs));
+  VerifyOptions verify_options = {.host_callback = callback,
+                                  .litert_rounding = options.litert_fully_connected,
+                                  .runs = options.runs,
+                                  .seed = options.seed};
+  if (!inputs.empty()) verify_options.inputs.emplace_back();
+  for (ByteSpan input : inputs) verify_options.inputs.back().emplace_back(input.begin(), input.end());
+  Bytes storage;
+  MARKEB_ASSIGN_OR_RETURN(const ByteSpan file, RunnableFile(compiled, &original, storage));
+  return Verify(original.file, file, verify_options, context);
+}
+
+Status SimulatePayload(ByteSpan bytes, std::span<const std::span<uint8_t>> regions, const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(const isa::Payload payload, isa::ParsePayload(bytes));
+  sim::Environment environment;
+  sim::Regions memory;
+  for (int region = 0; region < std::ssize(regions); ++region) {
+    environment.region_bytes[region] = std::ssize(regions[region]);
+    if (region == target::kConstantRegion) {
+      memory.constants = regions[region];
+    } else if (!regions[region].empty()) {
+      memory.writable[region] = regions[region];
+      environment.inputs.push_back({region, 0, std::ssize(regions[region])});
+    }
+  }
+  MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
+                          sim::CheckHazards(*payload.npu, payload.stream, environment, context));
+  if (!findings.hazards.empty()) return InvalidModel("%s", findings.hazards.front().ToString());
+  return sim::Simulator().Run(*payload.npu, payload.stream, memory, {}, context).status();
+}
+
+}  // namespace markeb::driver

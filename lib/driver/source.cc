@@ -1,0 +1,47 @@
+#include "driver/source.h"
+
+#include <algorithm>
+
+#include "lowering/executable.h"
+#include "passes/passes.h"
+
+namespace markeb::driver {
+namespace {
+
+Status TryOnNpu(const ir::Graph& graph, const target::Target& target, const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(const ir::Graph primitive, passes::Legalize(graph, target, context));
+  return lowering::CheckLowerable(primitive, target);
+}
+
+}  // namespace
+
+StatusOr<tflite::ImportedSubgraph> ImportGraph(const Model& model, int subgraph, const Options& options,
+                                               const target::Target& target, const Context& context) {
+  // A trial can be cancelled, but its progress is that of the import.
+  const char* stage = "importing";
+  double done = 0;
+  Context outer = context;
+  outer.progress = [&](const char* new_stage, double share) {
+    stage = new_stage;
+    done = share;
+    return context.Progress(stage, done).ok();
+  };
+  Context inner;
+  inner.progress = [&](const char*, double) { return context.Progress(stage, done).ok(); };
+
+  const std::vector<std::string>& ignored = options.ignored_operators;
+  const tflite::Trial trial = [&](std::span<const int> operators, const ir::Graph& graph) -> Status {
+    for (int index : operators) {
+      const std::string kind = model.tflite.subgraphs[subgraph].operators[index].Name();
+      if (std::find(ignored.begin(), ignored.end(), kind) != ignored.end()) {
+        return Unsupported("the option ignore-ops names %s", kind);
+      }
+    }
+    return TryOnNpu(graph, target, inner);
+  };
+  const tflite::ImportOptions import_options = {.litert_fully_connected = options.litert_fully_connected,
+                                                .force_symmetric_int_weights = options.force_symmetric_int_weights};
+  return tflite::ImportSubgraph(model.tflite, subgraph, import_options, trial, outer);
+}
+
+}  // namespace markeb::driver

@@ -1,0 +1,26 @@
+// Names come from untrusted files. These keep them plain text in each kind of output.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace markeb::report {
+
+// Valid UTF-8 that is safe on a terminal: control characters, direction overrides and bad bytes become U+FFFD.
+std::string Printable(std::string_view text);
+// The same, but line feeds stay.
+std::string PrintableLines(std::string_view text);
+// For HTML and XML, in elements and in quoted attributes.
+std::string EscapeMarkup(std::string_view text);
+// One cell, quoted if need be, that a spreadsheet will not take for a formula.
+std::string CsvCell(std::string_view text);
+// A C string literal in ASCII, with its quotes. It is safe inside a comment too.
+std::string CLiteral(std::string_view text);
+// Lower-case letters, digits and single underscores, starting with a letter.
+std::string Identifier(std::string_view text);
+
+// "1,234,567".
+std::string Grouped(int64_t number);
+
+}  // namespace markeb::report
