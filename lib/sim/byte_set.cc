@@ -46,9 +46,7 @@ ByteSet::ByteSet(int64_t size_bytes) : pages_(CeilDiv(size_bytes, kPageBytes)) {
 
 int64_t ByteSet::Cost(const Lattice& lattice) {
   if (RepeatsInEachWord(lattice)) return lattice.outer.count * (2 + lattice.row_bytes() / 128);
-  // A long run works on whole pages, but for its two ends.
-  const int64_t steps = 2 + std::min(lattice.run_bytes, 2 * kPageBytes) / 128 + lattice.run_bytes / kPageBytes;
-  return std::min(lattice.runs(), int64_t{1} << 40) * steps;
+  return std::min(lattice.runs(), int64_t{1} << 36) * (2 + lattice.run_bytes / 512);
 }
 
 void ByteSet::Assign(const Lattice& lattice, bool member) {

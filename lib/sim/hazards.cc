@@ -11,7 +11,7 @@ namespace markeb::sim {
 namespace {
 
 // A step takes a few nanoseconds.
-constexpr int64_t kMaxCheckSteps = int64_t{1} << 30;
+constexpr int64_t kMaxCheckSteps = int64_t{1} << 31;
 constexpr int64_t kStepsPerOperation = 250;
 constexpr int64_t kStepsBetweenReports = 1 << 20;
 constexpr size_t kUnfinishedKernels = 2;
