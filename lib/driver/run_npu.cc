@@ -27,6 +27,12 @@ struct NpuRunner::Job {
   std::array<Bytes, target::kRegionCount> separate;  // Regions 3 and 4.
 };
 
+void NpuRunner::Report(const sim::Findings& findings, std::vector<std::string>& hazards) const {
+  for (const sim::Finding& finding : findings.hazards) hazards.push_back(finding.ToString());
+  if (!strict_) return;
+  for (const sim::Finding& finding : findings.cautions) hazards.push_back(finding.ToString());
+}
+
 Status NpuRunner::Bind(int subgraph, std::span<const int> tensors, int region, Job& job) {
   int64_t end = 0;
   for (int index : tensors) {
@@ -99,7 +105,7 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
   }
   MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
                           sim::CheckHazards(*job.payload.npu, job.payload.stream, environment, context));
-  for (const sim::Finding& finding : findings.hazards) hazards.push_back(finding.ToString());
+  Report(findings, hazards);
   return OkStatus();
 }
 
@@ -130,7 +136,7 @@ Status NpuRunner::Run(std::span<const Frame> stack, std::vector<std::string>& ha
   }
   MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings, simulator_.Run(*job.payload.npu, job.payload.stream,
                                                                        job.regions, {.seed = ++seed_}, context));
-  for (const sim::Finding& finding : findings.hazards) hazards.push_back(finding.ToString());
+  Report(findings, hazards);
   for (const Job::Binding& binding : job.bindings) {
     if (binding.span.region != target::kOutputRegion) continue;
     std::copy_n(job.separate[target::kOutputRegion].begin() + binding.span.offset, binding.span.size_bytes,

@@ -13,7 +13,7 @@ namespace markeb::driver {
 class NpuRunner {
  public:
   // If `strict`, nothing passes between operators but their declared tensors: the rest of scratch memory is filled
-  // with noise, and counts as unwritten.
+  // with noise, and counts as unwritten. And behaviour that nobody has confirmed counts as a hazard.
   NpuRunner(const tflite::Model& model, RunMemory& memory, bool strict, uint64_t seed)
       : model_(model), memory_(memory), strict_(strict), seed_(seed) {}
 
@@ -23,6 +23,7 @@ class NpuRunner {
  private:
   struct Job;
 
+  void Report(const sim::Findings& findings, std::vector<std::string>& hazards) const;
   Status Bind(int subgraph, std::span<const int> tensors, int region, Job& job);
   void Scramble(std::span<const Frame> stack, const Job& job);
   Status Check(std::span<const Frame> stack, const Job& job, std::vector<std::string>& hazards, const Context& context);

@@ -85,11 +85,12 @@ Bytes CompareValues(const Call& call, const std::vector<T>& a, const std::vector
   return results;
 }
 
-// 8-bit values are compared as real numbers with 8 fraction bits.
-std::vector<int64_t> ComparableValues(const Tensor& tensor) {
+// 8-bit values are compared as real numbers with 8 fraction bits, and int16 ones too, but only for equality.
+std::vector<int64_t> ComparableValues(const Tensor& tensor, Builtin code) {
   std::vector<int64_t> values = tensor.Integers().value_or(std::vector<int64_t>());
   const StatusOr<Affine> affine = AffineOf(tensor);
-  if (BitsOf(tensor.type) != 8 || !affine.ok()) return values;
+  const bool is_equality = code == Builtin::kEqual || code == Builtin::kNotEqual;
+  if (!affine.ok() || BitsOf(tensor.type) > (is_equality ? 16 : 8)) return values;
   const Factor factor = Factor::Of(affine->scale);
   for (int64_t& value : values) value = factor.Scale(Wrap32((value - affine->zero) * 256));
   return values;
@@ -128,7 +129,7 @@ Output Compare(const Call& call) {
   if (call.in(1).type != type || call.out().type != TensorType::kBool) return NoKernel(call);
   if (type == TensorType::kFloat32) return CompareValues(call, FloatsOf(call.in(0)), FloatsOf(call.in(1)));
   if (!IntegerTypeOf(type)) return NoKernel(call);
-  return CompareValues(call, ComparableValues(call.in(0)), ComparableValues(call.in(1)));
+  return CompareValues(call, ComparableValues(call.in(0), call.op.code), ComparableValues(call.in(1), call.op.code));
 }
 
 Output Logic(const Call& call) {

@@ -51,8 +51,12 @@ Bytes Softmax8(const Call& call, double step) {
 
 Bytes Softmax16(const Call& call, double step) {
   const Factor factor = Factor::Of(step / (10.0 / 65535));
-  const SampledFunction exponential(-10.0, 0.0, 2.0, [](double x) { return std::exp(x); });
-  const SampledFunction one_over_one_plus(0.0, 1.0, 2.0, [](double x) { return 1 / (1 + x); });
+  // TFLite Micro builds both tables in single precision, from a scale for each range.
+  constexpr float kRange = 65535;
+  const float width = 2 / kRange * INT16_MAX - 2 / kRange * INT16_MIN;
+  const SampledFunction exponential(10 / kRange * -kRange, 0.0f, width,
+                                    [](float x) { return static_cast<float>(std::exp(double{x})); });
+  const SampledFunction one_over_one_plus(0.0f, 1 / kRange * kRange, width, [](float x) { return 1 / (1 + x); });
   const auto normalise = [&](std::span<int32_t> row) {
     const int32_t top = *std::max_element(row.begin(), row.end());
     int64_t sum = 0;

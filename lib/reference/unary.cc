@@ -72,10 +72,11 @@ Bytes Tabulated(const Call& call, const Affine& in, const Affine& out) {
 // Scales positive and negative values by a factor each.
 Bytes TwoSlopes(const Call& call, const Affine& in, const Affine& out, Limits limits, float slope) {
   const Factor positive = Factor::Of(static_cast<double>(in.scale) / out.scale);
-  const Factor negative = Factor::Of(static_cast<double>(in.scale) * slope / out.scale);
+  const Factor negative = Factor::Of(static_cast<double>(in.scale) * std::abs(slope) / out.scale);
   return MapInts(call, [&](int32_t x) {
     const int32_t centred = Wrap32(int64_t{x} - in.zero);
-    return limits.Clamp(int64_t{(centred >= 0 ? positive : negative).Scale(centred)} + out.zero);
+    const int64_t scaled = (centred >= 0 ? positive : negative).Scale(centred);
+    return limits.Clamp((centred < 0 && slope < 0 ? -scaled : scaled) + out.zero);
   });
 }
 
@@ -130,11 +131,22 @@ Bytes InverseRoot8(const Call& call, const Affine& in, const Affine& out) {
   });
 }
 
+Bytes TruncatedRoot(const Call& call, const Affine& in, const Affine& out) {
+  const Affine steps{1, out.zero};
+  return MapInts(call, [&](int32_t x) {
+    return out.limits.Clamp(steps.Nearest(std::trunc(std::sqrt(std::max(RealOf(in, x), 0.0f)) / out.scale)));
+  });
+}
+
 // x * clamp((x + 3) / 6, 0, 1), in 16-bit fixed point.
 Output HardSwish8(const Call& call, const Affine& in, const Affine& out) {
   const double fine_scale = in.scale / 128.0;
-  const Factor to_output = Factor::Of(fine_scale / out.scale);
-  const Factor to_gate = Factor::Of(fine_scale / (3.0 / 32768));
+  // LiteRT, which alone has the uint8 kernel, divides in single precision.
+  const auto factor_of = [&](double ratio) {
+    return Factor::Of(call.out().type == TensorType::kUint8 ? Rounded(ratio) : ratio);
+  };
+  const Factor to_output = factor_of(fine_scale / out.scale);
+  const Factor to_gate = factor_of(fine_scale / (3.0 / 32768));
   if (to_output.exponent > 0 || to_gate.exponent > 30) return Unsupported("its scales are out of the kernel's range");
   const auto times = [](int32_t value, const Factor& factor) {
     const int32_t multiplier = kInt16Limits.Clamp((int64_t{factor.multiplier} + (1 << 15)) >> 16);
@@ -172,6 +184,8 @@ Output QuantizedFunction(const Call& call) {
       return type == TensorType::kInt8 ? Squashed8(call, in) : Squashed16(call, in);
     case kRsqrt:
       return type == TensorType::kInt16 ? Tabulated(call, in, out) : InverseRoot8(call, in, out);
+    case kSqrt:
+      return TruncatedRoot(call, in, out);
     case kHardSwish:
       return type == TensorType::kInt16 ? NoKernel(call) : HardSwish8(call, in, out);
     case kExp:
