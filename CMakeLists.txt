@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(markeb VERSION 1.0.0 DESCRIPTION "A compiler for Arm's Ethos-U NPUs" LANGUAGES C CXX)
 
+option(MARKEB_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MARKEB_BUILD_TESTS "Build the unit tests (needs Catch2)" OFF)
 option(MARKEB_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang and MARKEB_SANITIZE)" OFF)
 option(MARKEB_CCACHE "Compile through ccache, if it is installed" OFF)
@@ -16,6 +17,11 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(capi)
+if(EMSCRIPTEN)
+  add_subdirectory(capi/wasm)
+else()
+  include(cmake/Install.cmake)
+endif()
 
 if(MARKEB_BUILD_TESTS)
   enable_testing()

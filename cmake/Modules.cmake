@@ -78,6 +78,8 @@ function(markeb_schema name)
     COMMAND "${MARKEB_FLATC}" --cpp --scoped-enums -o "${directory}/${name}" "${schema}"
     DEPENDS "${schema}"
     VERBATIM)
-  target_sources(markeb_${name} PRIVATE "${directory}/${name}/schema_generated.h")
+  # A target of its own, so that the linter can have the header without compiling the module.
+  add_custom_target(markeb_${name}_schema DEPENDS "${directory}/${name}/schema_generated.h")
+  add_dependencies(markeb_${name} markeb_${name}_schema)
   target_include_directories(markeb_${name} SYSTEM PRIVATE "${directory}" "${MARKEB_FLATBUFFERS_INCLUDE}")
 endfunction()
