@@ -488,7 +488,7 @@ def random_settings(seed, npus=NPUS):
         settings.update(arena_cache_size=int(2 ** choose.uniform(7, 15)), allow_over_budget=True)
     if choose.random() < 0.35:
         settings["force_stripe_rows"] = choose.choice([1, 1, 2, 3, 4, 5, 8])
-    for switch in ("disable_overlap", "disable_cascading", "disable_deep_prefetch", "separate_io_regions"):
+    for switch in ("disable_overlap", "disable_cascading", "disable_deep_prefetch", "disable_chaining"):
         if choose.random() < 0.04:
             settings[switch] = True
     if choose.random() < 0.05:
