@@ -111,7 +111,7 @@ int64_t Combine(const Elementwise& op, int64_t lhs, int64_t rhs, DataType input)
     case Function::kShiftRight:
       return Rescale(a, {1, shift}, op.stage.rounding);
     case Function::kLogicalShiftRight:
-      return (a & ((int64_t{1} << (8 * SizeOf(input))) - 1)) >> shift;
+      return LowBits((a & ((int64_t{1} << (8 * SizeOf(input))) - 1)) >> shift, DataType::kInt32);
     case Function::kEqual:
       return a == b ? -1 : 0;
     case Function::kNotEqual:

@@ -2,6 +2,7 @@
 
 #include "passes/legalize/rules.h"
 #include "passes/optimize/rules.h"
+#include "passes/speed/rules.h"
 
 namespace markeb::passes {
 namespace {
@@ -34,7 +35,8 @@ class Pipeline {
     std::vector<Rule> rules = {SimplifyViews, FuseStage};
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
     MARKEB_RETURN_IF_ERROR(Settle(rules));
-    return ShareRepeats(graph_) ? Settle({}) : OkStatus();
+    ShareRepeats(graph_);
+    return Rewriter::Run(graph_, kSpeedRules, npu_, context_).status();
   }
 
  private:

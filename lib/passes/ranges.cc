@@ -36,6 +36,7 @@ Interval ElementwiseRange(const ir::Elementwise& op, Interval a, Interval b, Dat
       return Scaled(a, {1, static_cast<int32_t>(shifts.min)}, op.stage.rounding)
           .Joined(Scaled(a, {1, static_cast<int32_t>(shifts.max)}, op.stage.rounding));
     case Function::kLogicalShiftRight:
+      if (a.min < 0 && shifts.min == 0 && input == kInt32) return Interval::Of(kInt32);
       return {0, (a.min >= 0 ? a.max : (int64_t{1} << (8 * SizeOf(input))) - 1) >> shifts.min};
     case Function::kAbs:
       return {0, a.Magnitude()};

@@ -208,7 +208,7 @@ Replacement LegalizeU55Function(Rewriter& rewriter, const Site& site) {
 Replacement LegalizeU85Function(Rewriter& rewriter, const Site& site) {
   const ir::Elementwise& op = ElementwiseAt(site);
   const DataType input = rewriter.element(site.x());
-  if (input == kInt32) return kKeep;
+  if (input == kInt32) return op.function == kDiv && op.stage.zero_point != 0 ? DetachStage(rewriter, site) : kKeep;
   // A left shift is cut to the input's width.
   const bool loses_bits = op.function == kShiftLeft && !(op.stage.wrap && site.type.element == input);
   const bool stays = op.function != kDiv && op.function != kCountLeadingZeros && !loses_bits &&

@@ -95,7 +95,9 @@ Replacement LegalizeSum(Rewriter& rewriter, const Site& site) {
   const DataType input = rewriter.element(site.x());
   const bool native =
       rewriter.u85() ? PaddingFits(rewriter, site) : !IsPadded(pool.window) && site.type.element == input;
-  if (native && WindowFits(pool.window) && TakesZeroPoint(rewriter, input, pool.input_zero_point)) return kKeep;
+  const Interval sums = (Interval::Of(input) - pool.input_zero_point) * (pool.window.y.taps * pool.window.x.taps);
+  if (native && WindowFits(pool.window) && sums.Fits(kInt32) && TakesZeroPoint(rewriter, input, pool.input_zero_point))
+    return kKeep;
   return SumByConvolution(rewriter, site);
 }
 

@@ -7,7 +7,6 @@ namespace markeb::passes {
 namespace {
 
 constexpr int32_t kMaxShift = 63;
-constexpr int64_t kMaxSignedMultiplier = MaxOf(kInt32);
 
 const OutputStage& StageAt(const Site& site) { return *ir::StageOf(site.op); }
 
@@ -52,17 +51,25 @@ Replacement LegalizeTable(Rewriter& rewriter, const Site& site) {
       return Unsupported("the table steps by %d after sample %d; the NPU holds steps in 16 bits", step, i);
     }
   }
-  // Nothing shows that the U55 applies narrower limits before a table.
-  const Interval clamp = ClampOf(stage, element);
-  if (rewriter.u85() || (clamp == Interval::Of(index) && stage.lookup != Lookup::kInt16ToInt32)) return kKeep;
-  if (index != kInt16) {
-    OutputStage wide = Unclamped(stage);
-    SetTable(wide, element, [&](int64_t i) { return stage.table[std::clamp(i, clamp.min, clamp.max) - MinOf(index)]; });
-    return rewriter.Add(Restaged(site, std::move(wide), element));
-  }
+  // Nothing shows that the U55 applies narrower limits before a table. An 8-bit table's image includes them.
+  if (rewriter.u85() || index != kInt16 || (element == kInt16 && ClampOf(stage, element) == Interval::Of(kInt16)))
+    return kKeep;
   const ValueId indices = rewriter.Add(Restaged(site, WithoutLookup(stage), kInt16));
   return element == kInt16 ? LookUp(rewriter, indices, {}, stage.table)
                            : InterpolateToInt32(rewriter, indices, stage.table);
+}
+
+// The U55's tanh and sigmoid need 16-bit input, so their 18-bit argument arrives as a sum of two parts.
+Replacement LegalizeCurve(Rewriter& rewriter, const Site& site) {
+  const OutputStage& stage = StageAt(site);
+  if (stage.lookup < Lookup::kTanh || rewriter.u85() || SizeOf(rewriter.element(site.x())) == 2) return kKeep;
+  const ValueId argument = rewriter.Add(Restaged(site, {stage.scale, stage.rounding}, kInt32));
+  const ValueId high = rewriter.AddConvert(argument, {.stage = {.scale = {1, 2}}}, kInt16);
+  const ValueId rounded = rewriter.AddConvert(high, {.stage = {.scale = {4, 0}}}, kInt32);
+  const ValueId low = Binary(rewriter, Function::kSub, argument, rounded, kInt16, {.min = -2, .max = 2});
+  ir::Elementwise sum{
+      Function::kAdd, {.left_shift = 2}, {}, {.min = stage.min, .max = stage.max, .lookup = stage.lookup}};
+  return rewriter.AddBinary(high, low, std::move(sum), kInt16);
 }
 
 Replacement LegalizeWrap(Rewriter& rewriter, const Site& site) {
@@ -206,11 +213,16 @@ StatusOr<Scale> Encodable(Scale scale, Rounding rounding, int64_t magnitude, int
                      scale.shift, max_multiplier, kMaxShift);
 }
 
+int64_t MaxMultiplier(const Rewriter& rewriter, const Site& site) {
+  const DataType input = rewriter.element(site.x());
+  // The U85's 48-bit accumulators take 15 bits, and a multiplier of int32 data becomes an int32 operand.
+  if (rewriter.u85()) return MaxOf(input == kInt64 || (site.As<ir::MatMul>() && input == kInt16) ? kInt16 : kInt32);
+  return site.As<ir::Convert>() && input == kInt32 ? MaxOf(kInt32) : std::numeric_limits<uint32_t>::max();
+}
+
 Replacement LegalizeScale(Rewriter& rewriter, const Site& site) {
   const OutputStage& stage = StageAt(site);
-  // A multiplier of int32 data becomes an int32 operand.
-  const bool is_signed = rewriter.u85() || (site.As<ir::Convert>() && rewriter.element(site.x()) == kInt32);
-  const int64_t max_multiplier = is_signed ? kMaxSignedMultiplier : 2 * kMaxSignedMultiplier + 1;
+  const int64_t max_multiplier = MaxMultiplier(rewriter, site);
   const auto fits = [&](Scale scale) { return scale.shift <= kMaxShift && scale.multiplier <= max_multiplier; };
   const auto* conv = site.As<ir::Conv>();
   if (conv ? std::all_of(conv->filter->scales.begin(), conv->filter->scales.end(), fits) : fits(stage.scale)) {
@@ -233,8 +245,8 @@ Replacement LegalizeScale(Rewriter& rewriter, const Site& site) {
 }  // namespace
 
 Replacement LegalizeStage(Rewriter& rewriter, const Site& site) {
-  constexpr Rule kSteps[] = {LegalizeWrap,      LegalizeResultType, LegalizeTable, LegalizeWideClamp,
-                             LegalizeZeroPoint, LegalizeRounding,   LegalizeScale};
+  constexpr Rule kSteps[] = {LegalizeWrap,      LegalizeResultType, LegalizeTable,    LegalizeCurve,
+                             LegalizeWideClamp, LegalizeZeroPoint,  LegalizeRounding, LegalizeScale};
   return ir::StageOf(site.op) == nullptr ? kKeep : rewriter.Try(kSteps, site);
 }
 

@@ -204,7 +204,9 @@ class Generator : private ir::Builder {
     ir::Elementwise op{OneIn(2) ? Pick({kAdd, kSub, kMul})
                                 : static_cast<Function>(Between(static_cast<int>(kAdd), static_cast<int>(kNot)))};
     const DataType input = element(x);
-    const DataType output = ResultType(x);
+    // No graph may rely on what an overflow of int32 gives.
+    const bool may_overflow = input == kInt32 && op.function == kMul && !graph().Producer<ir::Input>(x);
+    const DataType output = may_overflow ? kInt16 : ResultType(x);
     const bool shifts = op.function >= kShiftLeft && op.function <= kLogicalShiftRight;
     double magnitude = static_cast<double>(Reach(input)) * (op.function == kMul ? Reach(input) : 1);
     if (!shifts && op.function < kAnd && input != kInt32) op = {op.function, {ZeroPoint(input)}, {ZeroPoint(input)}};
@@ -215,6 +217,7 @@ class Generator : private ir::Builder {
       magnitude *= 1 << op.lhs.left_shift;
     }
     if (OneIn(2)) op.stage = Stage(magnitude, output, input != kInt32 || OneIn(4));
+
     if (op.function == kShiftRight) op.stage.rounding = static_cast<Rounding>(Between(0, 3));
     if (!IsBinary(op.function)) return AddUnary(x, op, output);
     ir::Type other = type(x);

@@ -1,29 +1,14 @@
 #include <cstdlib>
-#include <map>
 
 #include "catch.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
-#include "lowering/executable.h"
+#include "passes/checks.h"
 #include "passes/passes.h"
 #include "passes/random_graph.h"
 
 namespace markeb::passes {
 namespace {
-
-// What is wrong with `result` as a form of `graph` for the back end; empty if nothing is.
-std::string FaultOf(const ir::Graph& graph, const StatusOr<ir::Graph>& result, const target::Target& target) {
-  if (!result.ok()) return MessageOf(result.status());
-  if (const Status valid = ir::Verify(*result); !valid.ok()) return MessageOf(valid);
-  const ir::Tensors inputs = ModerateInputs(graph, 1);
-  if (*ir::Interpret(*result, inputs) != *ir::Interpret(graph, inputs)) return "the outputs differ";
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    if (result->value(result->outputs[i]).source_tensor != graph.value(graph.outputs[i]).source_tensor) {
-      return "an output lost its source tensor";
-    }
-  }
-  return MessageOf(lowering::CheckLowerable(Partition(*result), target));
-}
 
 // MARKEB_GRAPHS sets the count for a longer search.
 TEST_CASE("random graphs keep their outputs, and the back end takes what the passes make") {
@@ -37,7 +22,6 @@ TEST_CASE("random graphs keep their outputs, and the back end takes what the pas
     REQUIRE(MessageOf(ir::Verify(graph)) == "");
     const StatusOr<ir::Graph> legal = Legalize(graph, target);
     if (legal.status().code() == error::kUnsupported) {
-      if (std::getenv("WHY")) printf("WHY %s %s\n", target.npu.name, MessageOf(legal.status()).c_str());
       ++refused;
       continue;
     }

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "ir/verifier.h"
+#include "lowering/executable.h"
+#include "passes/passes.h"
+#include "passes/random_graph.h"
+
+namespace markeb::passes {
+
+// What is wrong with `result` as a form of `graph` for the back end; empty if nothing is.
+inline std::string FaultOf(const ir::Graph& graph, const StatusOr<ir::Graph>& result, const target::Target& target) {
+  if (!result.ok()) return MessageOf(result.status());
+  if (const Status valid = ir::Verify(*result); !valid.ok()) return MessageOf(valid);
+  const ir::Tensors inputs = ModerateInputs(graph, 1);
+  if (*ir::Interpret(*result, inputs) != *ir::Interpret(graph, inputs)) return "the outputs differ";
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    if (result->value(result->outputs[i]).source_tensor != graph.value(graph.outputs[i]).source_tensor) {
+      return "an output lost its source tensor";
+    }
+  }
+  return MessageOf(lowering::CheckLowerable(Partition(*result), target));
+}
+
+}  // namespace markeb::passes
