@@ -1,11 +1,13 @@
 #include "driver/model.h"
 
 #include "driver/raw_model.h"
+#include "driver/tosa_source.h"
 #include "emit/npy.h"
 #include "emit/raw_archive.h"
 #include "report/text.h"
 #include "tflite/compiled.h"
 #include "tflite/reader.h"
+#include "tosa/reader.h"
 
 namespace markeb::driver {
 namespace {
@@ -47,6 +49,7 @@ StatusOr<ByteSpan> DenseBytes(const report::Tensor& tensor, bool sign_is_known, 
 }  // namespace
 
 StatusOr<Model> LoadModel(ByteSpan file) {
+  if (tosa::HasTosaIdentifier(file)) return LoadTosaModel(file);
   if (!tflite::HasTfliteIdentifier(file) && emit::IsRawArchive(file)) return LoadRawModel(file);
   return LoadTflite(file);
 }

@@ -8,6 +8,10 @@
 #include "support/status.h"
 #include "tflite/model.h"
 
+namespace markeb::tosa {
+struct Model;
+}
+
 namespace markeb::driver {
 
 enum class Format : uint8_t { kTflite, kTosa, kRaw };
@@ -18,7 +22,8 @@ struct Model {
   // Every format is held in this form, so that one set of code reports, packages and runs them all. A raw archive is
   // a single `ethos-u` operator.
   tflite::Model tflite;
-  ByteSpan file;  // In tflite.storage.
+  std::shared_ptr<const tosa::Model> tosa;  // Of a TOSA source, for which `tflite` is only a shell.
+  ByteSpan file;                            // In tflite.storage.
   std::vector<report::Tensor> inputs;
   std::vector<report::Tensor> outputs;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/tosa_source.h"
 #include "lowering/executable.h"
 #include "passes/passes.h"
 
@@ -28,6 +29,8 @@ StatusOr<tflite::ImportedSubgraph> ImportGraph(const Model& model, int subgraph,
   };
   Context inner;
   inner.progress = [&](const char*, double) { return context.Progress(stage, done).ok(); };
+
+  if (model.format == Format::kTosa) return ImportTosaGraph(model, target, inner);
 
   const std::vector<std::string>& ignored = options.ignored_operators;
   const tflite::Trial trial = [&](std::span<const int> operators, const ir::Graph& graph) -> Status {

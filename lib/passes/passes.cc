@@ -1,14 +1,16 @@
 #include "passes/passes.h"
 
 #include "passes/legalize/rules.h"
+#include "passes/optimize/narrow.h"
 #include "passes/optimize/rules.h"
 #include "passes/speed/rules.h"
 
 namespace markeb::passes {
 namespace {
 
-constexpr Rule kSimplifyingRules[] = {FoldConstants,     SimplifyViews,  FoldTransposeIntoWeights, FoldPad,
-                                      SplitAtChannelPad, ShrinkOperands, FuseStageBeforeExpansion};
+constexpr Rule kSimplifyingRules[] = {
+    FoldConstants,     SimplifyViews,  FoldTransposeIntoWeights, FoldPad,
+    SplitAtChannelPad, ShrinkOperands, TabulateByteFunction,     FuseStageBeforeExpansion};
 
 class Pipeline {
  public:
@@ -28,6 +30,9 @@ class Pipeline {
   }
 
   Status Optimize() {
+    // Before constants are folded, so that widened ones are still seen as narrow.
+    constexpr Rule kNarrowing[] = {NarrowArithmetic};
+    MARKEB_RETURN_IF_ERROR(Settle(kNarrowing));
     MARKEB_RETURN_IF_ERROR(CancelTransposes());
     MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
     if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));

@@ -1,0 +1,75 @@
+// TOSA's int32 left shift and product keep their low 32 bits. The U55 saturates, so the high bits must go first.
+#include "ir/idioms.h"
+#include "passes/emit.h"
+#include "passes/legalize/rules.h"
+#include "passes/ranges.h"
+
+namespace markeb::passes {
+namespace {
+
+template <typename Lhs, typename Rhs>
+ValueId Wide(Rewriter& rewriter, Function function, Lhs lhs, Rhs rhs, OutputStage stage = {}) {
+  return ir::AddPlain(rewriter, function, lhs, rhs, kInt32, std::move(stage));
+}
+
+// x - 2 * half, where 2 * half may be 2^31.
+ValueId LessTwice(Rewriter& rewriter, ValueId x, ValueId half) {
+  return Wide(rewriter, Function::kSub, Wide(rewriter, Function::kSub, x, half), half);
+}
+
+// x = high * 2^bits + low, where `low` is signed.
+struct SplitNumber {
+  ValueId high;
+  ValueId low;
+};
+
+SplitNumber SplitAt(Rewriter& rewriter, ValueId x, int bits) {
+  const ValueId high = rewriter.AddConvert(x, {.stage = {.scale = {1, bits}}}, kInt32);
+  return {high, LessTwice(rewriter, x, Wide(rewriter, Function::kMul, high, int64_t{1} << (bits - 1)))};
+}
+
+ValueId WrappingShift(Rewriter& rewriter, ValueId x, ValueId amount) {
+  const ValueId kept = Wide(rewriter, Function::kSub, 31, amount);
+  const ValueId twice = Wide(rewriter, Function::kShiftRight, x, kept, {.rounding = Rounding::kFloor});
+  const ValueId high = rewriter.AddConvert(twice, {.stage = {.scale = {1, 1}}}, kInt32);
+  const ValueId low = LessTwice(rewriter, x, Wide(rewriter, Function::kShiftLeft, high, kept));
+  return Wide(rewriter, Function::kShiftLeft, low, amount);
+}
+
+// Long multiplication in 16-bit digits.
+ValueId WrappingProduct(Rewriter& rewriter, ValueId lhs, ValueId rhs) {
+  const SplitNumber a = SplitAt(rewriter, lhs, 16);
+  const SplitNumber b = SplitAt(rewriter, rhs, 16);
+  const ValueId bottom = Wide(rewriter, Function::kMul, a.low, b.low);
+  // Rounding the carry down leaves a low digit that is not negative, so the last sum cannot overflow.
+  const ValueId carry = Wide(rewriter, Function::kSub, bottom, 32768, {.scale = {1, 16}});
+  ValueId top = carry;
+  for (const auto& [high, low] : {std::pair(a.high, b.low), std::pair(b.high, a.low)}) {
+    top = SplitAt(rewriter, Wide(rewriter, Function::kAdd, top, Wide(rewriter, Function::kMul, high, low)), 16).low;
+  }
+  const ValueId digit = Wide(rewriter, Function::kSub, bottom, Wide(rewriter, Function::kMul, carry, 65536));
+  return Wide(rewriter, Function::kAdd, Wide(rewriter, Function::kMul, top, 65536), digit);
+}
+
+}  // namespace
+
+Replacement LegalizeOverflow(Rewriter& rewriter, const Site& site) {
+  const auto* op = site.As<ir::Elementwise>();
+  if (op == nullptr || rewriter.u85() || op->stage != OutputStage{.wrap = true} || site.type.element != kInt32 ||
+      (op->function != Function::kMul && op->function != Function::kShiftLeft) ||
+      rewriter.element(site.x()) != kInt32 || op->lhs != InputStage{} || op->rhs != InputStage{} ||
+      UnclampedRange(rewriter, site).Fits(kInt32)) {
+    return kKeep;
+  }
+  const ValueId x = site.operands[0];
+  const ValueId y = site.operands[1];
+  std::optional<int64_t> factor = rewriter.shape(x) == site.type.shape ? UniformValue(rewriter, y) : std::nullopt;
+  if (factor && op->function == Function::kShiftLeft) factor = int64_t{1} << (*factor & 31);
+  if (factor > 1 && std::has_single_bit(static_cast<uint64_t>(*factor))) {
+    const int bits = std::countr_zero(static_cast<uint64_t>(*factor));
+    return Wide(rewriter, Function::kShiftLeft, SplitAt(rewriter, x, 32 - bits).low, bits);
+  }
+  return op->function == Function::kMul ? WrappingProduct(rewriter, x, y) : WrappingShift(rewriter, x, y);
+}
+
+}  // namespace markeb::passes
