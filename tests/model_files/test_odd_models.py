@@ -1,0 +1,111 @@
+"""Valid models that are odd in some way are read right."""
+
+import markeb
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+from tests.harness.builder import Builder
+from tests.harness.graph import Tensor, cpu_operators, pack, unpack
+from tests.model_files import samples
+from tests.model_files.samples import find
+
+
+def compiled(model):
+    return markeb.compile(model if isinstance(model, bytes) else pack(model)).tflite
+
+
+def streams(content):
+    model = unpack(content)
+    tensors = model.subgraphs[0].tensors
+    return [bytes(model.buffers[tensors[i].buffer].data) for op in samples.npu_operators(model) for i in op.inputs[:2]]
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return streams(compiled(samples.network()))
+
+
+def test_buffers_after_the_flatbuffer(clean):
+    model, trailer, start = samples.network(), b"", 20001
+    for buffer in model.buffers[1:]:
+        buffer.offset, buffer.size = start + len(trailer), len(buffer.data)
+        trailer, buffer.data = trailer + bytes(buffer.data), None
+    assert streams(compiled(pack(model).ljust(start, b"\0") + trailer)) == clean
+
+
+def test_empty_buffers(clean):
+    model = samples.network()
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.buffer == 0:
+            tensor.buffer = len(model.buffers)
+            model.buffers.append(schema.BufferT(data=np.zeros(0, np.uint8)))
+    assert streams(compiled(model)) == clean
+
+
+def test_a_wrong_axis_on_a_bias_and_an_unused_tensor_of_any_shape(clean):
+    model = samples.network()
+    model.subgraphs[0].tensors[find(model, "DEPTHWISE_CONV_2D").inputs[2]].quantization.quantizedDimension = 3
+    model.subgraphs[0].tensors.append(schema.TensorT(shape=[-1, 0, 2**31 - 1]))
+    assert streams(compiled(model)) == clean
+
+
+def test_only_the_narrow_operator_codes(clean):
+    model = samples.network()
+    for code in model.operatorCodes:
+        code.builtinCode = 0
+    assert streams(compiled(model)) == clean
+
+
+def test_stale_shapes_are_inferred_with_a_warning(clean, caplog):
+    model = samples.network()
+    for kind in ("CONV_2D", "ADD", "TRANSPOSE"):
+        model.subgraphs[0].tensors[find(model, kind).outputs[0]].shape = [1, 1, 1, 8]
+    assert streams(compiled(model)) == clean
+    assert "stored shape [1, 1, 1, 8]; using the inferred shape [1, 8, 8, 8] (3 stored shapes" in caplog.text
+
+
+@pytest.mark.parametrize("scale", [None, 0.0, -1.0, np.nan, np.inf])
+def test_an_unusable_scale_leaves_the_operator_on_the_cpu_with_a_warning(scale, caplog):
+    model = samples.network()
+    weights = model.subgraphs[0].tensors[find(model, "FULLY_CONNECTED").inputs[1]]
+    weights.quantization = None if scale is None else schema.QuantizationParametersT(scale=[scale], zeroPoint=[0])
+    content = compiled(model)
+    assert cpu_operators(content) == ["FULLY_CONNECTED"]
+    assert "FULLY_CONNECTED" in caplog.text
+    assert markeb.verify(pack(model), content, litert=False).exact
+
+
+def test_shape_arithmetic_folds():
+    b = Builder()
+
+    def integers(kind, inputs, shape, options=None):
+        return b.add_operator(kind, inputs, Tensor(shape, np.dtype("int32")), options)
+
+    x = b.conv(b.input((1, 4, 6, 3)), 8)
+    shape = integers("SHAPE", [x], (4,), schema.ShapeOptionsT(schema.TensorType.INT32))
+    bounds = [b.integers([n]) for n in (0, 1, 1)]
+    batch = integers("STRIDED_SLICE", [shape, *bounds], (), schema.StridedSliceOptionsT(shrinkAxisMask=1))
+    area = integers("GATHER", [shape, b.integers([1, 2])], (2,), schema.GatherOptionsT())
+    area = integers("REDUCE_PROD", [area, b.integers([0])], (), schema.ReducerOptionsT())
+    half = integers("FLOOR_DIV", [area, b.integers(2)], ())
+    target = integers("PACK", [batch, half, b.integers(16)], (3,), schema.PackOptionsT(3))
+    stale = [b.tensor((1, 1, 1), "int8", b.samples[x], x) for _ in range(2)]
+    b.add_operator("RESHAPE", [x, target], stale[0])
+    b.add_operator("FILL", [target, b.constant(0.25, "int8", x)], stale[1])
+    source = b.finish(b.binary("ADD", *stale)).to_bytes()
+
+    model = unpack(content := compiled(source))
+    assert cpu_operators(content) == []
+    assert model.subgraphs[0].tensors[model.subgraphs[0].outputs[0]].shape.tolist() == [1, 12, 16]
+    assert markeb.verify(source, content, litert=False).exact
+
+
+def test_an_operator_after_a_shape_that_depends_on_values_stays_on_the_cpu():
+    b = Builder()
+    x = b.input((1, 16))
+    part = b.add_operator("SLICE", [x, b.integers([0, 0]), b.input((2,), "int32")], b.tensor((1, 1), "int8", [0], x))
+    model = unpack(b.finish(b.unary("RELU", part)).to_bytes())
+    for op in model.subgraphs[0].operators:
+        model.subgraphs[0].tensors[op.outputs[0]].shapeSignature = [-1, -1]
+    assert cpu_operators(compiled(model)) == ["SLICE", "RELU"]
