@@ -70,7 +70,7 @@ StatusOr<schedule::Plan> TrialPlan(packing::PackedGraph packed, const target::Ta
     schedule::Compute step{index, {{}, kernel.shape}, 0, timing.blocking};
     if (kernel.filter != nullptr) {
       const Range all{0, RoundUp(10 * kernel.shape.c, target::kAlignment)};
-      step.weights = static_cast<int>(plan.weights.size());
+      step.weights.index = static_cast<int>(plan.weights.size());
       plan.weights.push_back({{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)});
     }
     plan.steps[0].emplace_back(step);

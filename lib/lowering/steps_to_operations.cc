@@ -33,7 +33,9 @@ const std::vector<NpuOperation>& StepLowerer::Lower(const schedule::Step& step) 
 }
 
 int64_t StepLowerer::WeightsOffset(int index) {
-  if (weight_offsets_[index] < 0) weight_offsets_[index] = pool_.Append(plan_.weights[index].bytes);
+  const weights::Encoded& encoded = plan_.weights[index];
+  if (weight_offsets_[index] < 0)
+    weight_offsets_[index] = encoded.weights.empty() ? pool_.Share(encoded.bytes) : pool_.Append(encoded.bytes);
   return weight_offsets_[index];
 }
 
@@ -101,11 +103,14 @@ void StepLowerer::SetOutput(const schedule::Compute& step, KernelOperation& oper
 }
 
 void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& operation) {
-  const weights::Encoded& encoded = plan_.weights[step.weights];
-  const int region = step.weights_offset ? plan_.sram_region : target::kConstantRegion;
-  const int64_t start = step.weights_offset ? *step.weights_offset : WeightsOffset(step.weights);
-  for (const Range& range : encoded.weights) operation.weights.push_back({region, start + range.begin, range.size()});
-  for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
+  for (const schedule::Blob& blob : {step.weights, step.scales}) {
+    if (blob.index < 0) continue;
+    const weights::Encoded& encoded = plan_.weights[blob.index];
+    const int region = blob.sram_offset ? plan_.sram_region : target::kConstantRegion;
+    const int64_t start = blob.sram_offset ? *blob.sram_offset : WeightsOffset(blob.index);
+    for (const Range& range : encoded.weights) operation.weights.push_back({region, start + range.begin, range.size()});
+    for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
+  }
   operation.weight_format = step.weight_format;
   // The fast decoder reads one stream, however many standard decoders there are.
   if (step.weight_format.fast) operation.weights.resize(1);
@@ -164,7 +169,7 @@ void StepLowerer::Add(const schedule::Compute& step) {
                             .blocking = step.blocking};
   if (kernel.OwnInputCount() == 2) operation.ifm2 = OperandOf(step, 1);
   SetOutput(step, operation);
-  if (step.weights >= 0) SetWeights(step, operation);
+  if (step.weights.index >= 0) SetWeights(step, operation);
   operations_.emplace_back(operation);
   AddLinks(step, operation);
 }

@@ -11,6 +11,7 @@ constexpr int64_t kAlways = std::numeric_limits<int64_t>::max();
 // take shorter stripes.
 constexpr double kPaces[] = {0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256};
 constexpr double kMostRounds = 520;
+constexpr int64_t kSmallBufferBytes = 5120;
 
 class Finder {
  public:
@@ -22,6 +23,7 @@ class Finder {
       if (kernel % 64 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
       unstriped_.push_back(UnstripedBytes(kernel));
       found_.unstriped_bytes = std::max(found_.unstriped_bytes, unstriped_.back());
+      found_.plain_bytes = std::max(found_.plain_bytes, RoundUp(ComfortableBytes(kernel), target::kAlignment));
     }
     if (setting_.options.force_stripe_rows) {
       AddForced();
@@ -56,7 +58,7 @@ class Finder {
     const Filter* filter = setting_.graph.kernels[kernel].filter;
     const int64_t weights =
         filter == nullptr ? 0 : static_cast<int64_t>(filter->values.size()) + 16 * filter->output_depth;
-    return unstriped_[kernel] + std::min(weights, unstriped_[kernel] / 2);
+    return unstriped_[kernel] + std::min(weights, std::max(unstriped_[kernel] / 4, kSmallBufferBytes));
   }
 
   // No plan needs less than this: a cascade has to end somewhere.
@@ -156,6 +158,7 @@ class Finder {
     }
     found_.smallest_bytes = until.back();
     found_.unstriped_bytes = std::max(found_.unstriped_bytes, found_.smallest_bytes);
+    found_.plain_bytes = std::max(found_.plain_bytes, found_.smallest_bytes);
   }
 
   const Setting& setting_;

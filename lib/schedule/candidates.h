@@ -29,6 +29,7 @@ struct Candidates {
   std::vector<Candidate> all;   // In order of `last`.
   int64_t smallest_bytes = 0;   // Of the best way through all the kernels.
   int64_t unstriped_bytes = 0;  // Of running each in one piece.
+  int64_t plain_bytes = 0;      // Of that, with a buffer for weights.
 };
 
 StatusOr<Candidates> FindCandidates(const Setting& setting, RowMaps& maps, const Context& context);

@@ -14,9 +14,7 @@ using packing::Kernel;
 
 constexpr int64_t kScaleRecordBytes = 10;
 
-auto Content(const Filter& f) {
-  return std::tie(f.output_depth, f.height, f.width, f.input_depth, f.biases, f.scales, f.values);
-}
+auto Content(const Filter& f) { return std::tie(f.output_depth, f.height, f.width, f.input_depth, f.values); }
 
 cost::Access AccessOf(const packing::View& view, const Hwc& shape, const Situation& situation, size_t slot) {
   const uint32_t place = situation.places >> (2 * slot);
@@ -109,7 +107,10 @@ KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target
     if (kernel.filter != nullptr) {
       index = indices.emplace(kernel.filter, static_cast<int>(filters_.size())).first->second;
       if (static_cast<size_t>(index) == filters_.size()) filters_.push_back({kernel.filter});
-      ++filters_[index].users;
+      FilterInfo& info = filters_[index];
+      ++info.users;
+      info.scales_differ |=
+          info.filter->biases != kernel.filter->biases || info.filter->scales != kernel.filter->scales;
     }
     filter_of_.push_back(index);
   }

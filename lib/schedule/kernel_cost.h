@@ -12,11 +12,12 @@
 
 namespace markeb::schedule {
 
-// The distinct filters of a graph. Equal ones count as one, so that they are stored once.
+// The distinct filters of a graph. Those with equal weights count as one, so that the weights are stored once.
 struct FilterInfo {
   const Filter* filter = nullptr;
   weights::Statistics statistics;
   int users = 0;
+  bool scales_differ = false;  // Or biases, among its users.
 };
 
 struct Situation {

@@ -1,5 +1,6 @@
 #include "schedule/order.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace markeb::schedule {
@@ -19,38 +20,50 @@ class Orderer {
         cut_(cut),
         owner_(graph.values.size()),
         readers_(graph.values.size()),
+        depth_(graph.values.size()),
         last_read_(graph.values.size()),
         visited_(graph.nodes.size()) {
     for (const ir::Node& node : graph.nodes) {
-      for (const ir::ValueId operand : node.operands) ++readers_[operand.index];
+      int depth = 0;
+      for (const ir::ValueId operand : node.operands) {
+        ++readers_[operand.index];
+        depth = std::max(depth, depth_[operand.index] + 1);
+      }
       for (const ir::ValueId result : node.results) {
+        depth_[result.index] = depth;
         owner_[result.index] = IsView(node.op) ? owner_[node.operands[0].index] : result;
       }
     }
   }
 
-  // Each node comes as late as the results allow, which also puts the links of a chain side by side.
-  Order DepthFirst(const Order& nodes, int segment) {
+  // Each node comes as late as the results allow, which also puts the links of a chain side by side. With
+  // `deepest_first`, a short branch waits for the long one that it joins.
+  Order DepthFirst(const Order& nodes, int segment, bool deepest_first) {
     Order order;
-    std::vector<std::pair<ir::NodeId, size_t>> stack;
+    std::vector<std::pair<ir::NodeId, std::vector<ir::ValueId>>> stack;  // With the operands left, the next one last.
+    const auto enter = [&](ir::NodeId id) {
+      if (visited_[id.index]) return;
+      visited_[id.index] = true;
+      std::vector<ir::ValueId> operands(graph_.node(id).operands.rbegin(), graph_.node(id).operands.rend());
+      const auto shallower = [&](ir::ValueId a, ir::ValueId b) { return depth_[a.index] < depth_[b.index]; };
+      if (deepest_first) std::stable_sort(operands.begin(), operands.end(), shallower);
+      stack.emplace_back(id, std::move(operands));
+    };
     for (const ir::NodeId root : nodes) {
       const std::vector<ir::ValueId>& results = graph_.node(root).results;
-      const bool is_end = results.empty() || cut_.declared[results[0].index] || readers_[results[0].index] == 0;
-      if (is_end && !visited_[root.index]) stack.emplace_back(root, 0);
+      if (results.empty() || cut_.declared[results[0].index] || readers_[results[0].index] == 0) enter(root);
       while (!stack.empty()) {
-        const ir::NodeId id = stack.back().first;
-        const std::vector<ir::ValueId>& operands = graph_.node(id).operands;
-        visited_[id.index] = true;
-        if (stack.back().second == operands.size()) {
-          order.push_back(id);
+        if (stack.back().second.empty()) {
+          order.push_back(stack.back().first);
           stack.pop_back();
           continue;
         }
-        const ir::ValueId operand = operands[stack.back().second++];
-        const ir::NodeId producer = graph_.value(operand).producer;
-        if (cut_.segment_of[operand.index] == segment && !visited_[producer.index]) stack.emplace_back(producer, 0);
+        const ir::ValueId operand = stack.back().second.back();
+        stack.back().second.pop_back();
+        if (cut_.segment_of[operand.index] == segment) enter(graph_.value(operand).producer);
       }
     }
+    for (const ir::NodeId id : nodes) visited_[id.index] = false;
     return order;
   }
 
@@ -95,6 +108,7 @@ class Orderer {
   const packing::Segmentation& cut_;
   std::vector<ir::ValueId> owner_;  // The value whose bytes each one is a view of.
   std::vector<int> readers_;
+  std::vector<int> depth_;  // The longest path to each value.
   std::vector<size_t> last_read_;
   std::vector<bool> visited_;
 };
@@ -109,9 +123,15 @@ packing::Segmentation OrderSegments(const ir::Graph& graph) {
   for (size_t segment = 0; segment < cut.nodes.size(); ++segment) {
     Order& nodes = cut.nodes[segment];
     if (nodes.size() < 3) continue;
-    Order depth_first = orderer.DepthFirst(nodes, static_cast<int>(segment));
-    if (depth_first != nodes && orderer.Pressure(depth_first) <= orderer.Pressure(nodes))
-      nodes = std::move(depth_first);
+    const Order in_file = nodes;
+    double least = orderer.Pressure(nodes);
+    for (const bool deepest_first : {true, false}) {
+      Order order = orderer.DepthFirst(in_file, static_cast<int>(segment), deepest_first);
+      if (const double pressure = orderer.Pressure(order); pressure <= least) {
+        least = pressure;
+        nodes = std::move(order);
+      }
+    }
   }
   return cut;
 }

@@ -31,6 +31,12 @@ struct Buffer {
   }
 };
 
+// Encoded bytes that a step reads.
+struct Blob {
+  int index = -1;                      // In Plan::weights; -1 for none.
+  std::optional<int64_t> sram_offset;  // If they were loaded.
+};
+
 // A kernel on a box of its result.
 struct Compute {
   int kernel = 0;
@@ -38,8 +44,8 @@ struct Compute {
   int round = 0;
   target::Blocking blocking;
   target::WeightFormat weight_format;
-  int weights = -1;                       // Index in Plan::weights.
-  std::optional<int64_t> weights_offset;  // In SRAM, if they were loaded.
+  Blob weights;
+  Blob scales;  // None if they come with the weights.
 };
 
 // Brings weights from the constants into SRAM.

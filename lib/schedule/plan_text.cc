@@ -39,8 +39,10 @@ std::string StepText(const Compute& step) {
   const auto& [begin, size] = step.box;
   std::string text = absl::StrFormat("k%d rows %d-%d channels %d-%d block %s", step.kernel, begin.h, begin.h + size.h,
                                      begin.c, begin.c + size.c, ShapeText(step.blocking.block));
-  if (step.weights >= 0) absl::StrAppendFormat(&text, " w%d", step.weights);
-  if (step.weights_offset) absl::StrAppendFormat(&text, " at %d", *step.weights_offset);
+  for (const Blob& blob : {step.weights, step.scales}) {
+    if (blob.index >= 0) absl::StrAppendFormat(&text, " w%d", blob.index);
+    if (blob.sram_offset) absl::StrAppendFormat(&text, " at %d", *blob.sram_offset);
+  }
   return text;
 }
 

@@ -49,9 +49,10 @@ class SegmentPrefetcher {
         unused_(unused),
         buffers_(buffers),
         loads_before_(steps.size()),
-        offsets_(steps.size()) {}
+        computes_(steps.size()) {}
 
   StatusOr<std::vector<Step>> Run(const Context& context) {
+    for (int step = 0; step < Count(); ++step) computes_[step] = steps_[step].compute;
     if (setting_.CanBufferWeights()) {
       if (setting_.options.deep_prefetch) KeepSharedWeights();
       for (int step = 0; step < Count(); ++step) {
@@ -63,9 +64,7 @@ class SegmentPrefetcher {
     std::vector<Step> result;
     for (int step = 0; step < Count(); ++step) {
       result.insert(result.end(), loads_before_[step].begin(), loads_before_[step].end());
-      Compute compute = steps_[step].compute;
-      compute.weights_offset = offsets_[step];
-      result.emplace_back(compute);
+      result.emplace_back(computes_[step]);
     }
     return result;
   }
@@ -98,7 +97,7 @@ class SegmentPrefetcher {
   void KeepSharedWeights() {
     std::map<int, Range> uses;
     for (int step = 0; step < Count(); ++step) {
-      const int weights = steps_[step].compute.weights;
+      const int weights = steps_[step].compute.weights.index;
       if (weights >= 0) uses.emplace(weights, Range{step, step}).first->second.end = step;
     }
     for (const auto& [weights, steps] : uses) {
@@ -122,8 +121,10 @@ class SegmentPrefetcher {
     for (int step = first; step < Count() && steps_[step].group == steps_[first].group; last = step++) {
       const Compute& compute = steps_[step].compute;
       const bool striped = compute.box.size.h < setting_.graph.kernels[compute.kernel].shape.h;
-      if (!steps_[step].buffered || !striped || IsHeld(compute.weights, step)) continue;
-      if (std::find(wanted.begin(), wanted.end(), compute.weights) == wanted.end()) wanted.push_back(compute.weights);
+      for (const int index : {compute.weights.index, compute.scales.index}) {
+        if (index < 0 || !steps_[step].buffered || !striped || IsHeld(index, step)) continue;
+        if (std::find(wanted.begin(), wanted.end(), index) == wanted.end()) wanted.push_back(index);
+      }
     }
     while (!wanted.empty()) {
       int64_t size_bytes = 0;
@@ -190,9 +191,9 @@ class SegmentPrefetcher {
     return issue();
   }
 
-  void AddLoad(const Gap& gap, const Issue& issue, int use, int last_use) {
+  void AddLoad(int weights, const Gap& gap, const Issue& issue, int use, int last_use) {
     const Compute& compute = steps_[use].compute;
-    loads_before_[issue.position].push_back({compute.weights, gap.offset, compute.kernel});
+    loads_before_[issue.position].push_back({weights, gap.offset, compute.kernel});
     last_position_ = issue.position;
     flash_free_ = issue.end;
     int64_t last_kernel = compute.kernel;
@@ -201,8 +202,7 @@ class SegmentPrefetcher {
       first_kernel = std::min<int64_t>(first_kernel, steps_[step].compute.kernel);
       last_kernel = std::max<int64_t>(last_kernel, steps_[step].compute.kernel);
     }
-    buffers_.push_back(
-        {compute.kernel, {gap.offset, gap.offset + SizeOf(compute.weights)}, {first_kernel, last_kernel + 1}});
+    buffers_.push_back({compute.kernel, {gap.offset, gap.offset + SizeOf(weights)}, {first_kernel, last_kernel + 1}});
   }
 
   void NoteTable(int step) {
@@ -211,6 +211,27 @@ class SegmentPrefetcher {
     // A cascade's tables stay loaded after its first rounds, unless other operations destroy them.
     const bool is_new = !std::exchange(table_seen_[steps_[step].compute.kernel], true);
     if (is_new || setting_.target.npu.TablesShareShram()) table_steps_.push_back(step);
+  }
+
+  // Loads `blob` for `step`, unless it is held already, no gap is free or `worthwhile` refuses the time it would
+  // arrive. Returns that time.
+  int64_t Provide(Blob& blob, int step, auto worthwhile) {
+    if (blob.index < 0) return 0;
+    if (IsHeld(blob.index, step)) {
+      Held& held = held_[blob.index];
+      blob.sram_offset = held.gap.offset;
+      if (std::exchange(held.loaded, true)) return 0;
+      AddLoad(blob.index, held.gap, PlanLoad(held.gap, blob.index, step), step, held.last_step);
+      return flash_free_;
+    }
+    const std::optional<Gap> gap = FindGap(step, SizeOf(blob.index));
+    if (!gap) return 0;
+    const Issue issue = PlanLoad(*gap, blob.index, step);
+    if (!worthwhile(issue.end)) return 0;
+    AddLoad(blob.index, *gap, issue, step, step);
+    Occupy({gap->offset, gap->offset + SizeOf(blob.index)}, step);
+    blob.sram_offset = gap->offset;
+    return issue.end;
   }
 
   // Decides where the step's weights come from, and works out when it ends.
@@ -223,27 +244,17 @@ class SegmentPrefetcher {
     const int64_t direct_end = std::max(start + scaled(timing.direct_cycles), direct_flash_end);
     const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(timing.buffered_cycles); };
 
-    const int weights = timed.compute.weights;
-    int64_t ready = 0;
-    if (weights >= 0 && IsHeld(weights, step)) {
-      Held& held = held_[weights];
-      if (!std::exchange(held.loaded, true)) {
-        AddLoad(held.gap, PlanLoad(held.gap, weights, step), step, held.last_step);
-        ready = flash_free_;
-      }
-      offsets_[step] = held.gap.offset;
-    } else if (const std::optional<Gap> gap = weights >= 0 ? FindGap(step, SizeOf(weights)) : std::nullopt) {
-      const Issue issue = PlanLoad(*gap, weights, step);
-      // Freeing the flash sooner is worth something too: the next load can start.
-      if (2 * buffered_end(issue.end) + issue.end + costs_.FetchCycles(kStepCommandBytes) <
-          2 * direct_end + direct_flash_end) {
-        AddLoad(*gap, issue, step, step);
-        Occupy({gap->offset, gap->offset + SizeOf(weights)}, step);
-        offsets_[step] = gap->offset;
-        ready = issue.end;
-      }
-    }
-    if (weights >= 0 && !offsets_[step]) {
+    Compute& compute = computes_[step];
+    // Freeing the flash sooner is worth something too: the next load can start.
+    int64_t ready = Provide(compute.weights, step, [&](int64_t arrival) {
+      return 2 * buffered_end(arrival) + arrival + costs_.FetchCycles(kStepCommandBytes) <
+             2 * direct_end + direct_flash_end;
+    });
+    const bool buffered = compute.weights.sram_offset.has_value();
+    ready = std::max(ready, Provide(compute.scales, step, [&](int64_t arrival) {
+                       return buffered && (timing.weight_reads > 1 || arrival <= std::max(start, ready));
+                     }));
+    if (compute.weights.index >= 0 && !buffered) {
       // No later load can be done before the flash has served this step.
       ends_.push_back(direct_end);
       flash_free_ = direct_flash_end;
@@ -264,7 +275,7 @@ class SegmentPrefetcher {
   std::vector<WeightBuffer>& buffers_;
 
   std::vector<std::vector<LoadWeights>> loads_before_;
-  std::vector<std::optional<int64_t>> offsets_;
+  std::vector<Compute> computes_;
   std::vector<int64_t> ends_;  // Of the steps timed so far.
   std::vector<Taken> taken_;   // By last step.
   std::map<int, Held> held_;

@@ -15,8 +15,9 @@ constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max() / 16;
 
 // Size may spend this much over the smallest plan, and spends all of it to halve the cycles.
 constexpr int64_t kKneeBytes = 4096;
-// Performance doubles the SRAM of plain whole-tensor execution only for about this share of the cycles.
-constexpr double kSramPrice = 0.15;
+// Without a budget, Performance stays within the SRAM of plain execution. Of that, it gives back any part that buys
+// less than this share of the cycles for all of it.
+constexpr double kSramPrice = 0.06;
 // Below this size SRAM is not worth haggling over.
 constexpr int64_t kSmallSramBytes = 16384;
 
@@ -96,7 +97,8 @@ class Scheduler {
         weight_bytes += static_cast<int64_t>(info.filter->values.size()) * 5 / 4 + 16 * info.filter->output_depth + 128;
       }
       const int64_t largest = RoundUp(planner->candidates.unstriped_bytes + weight_bytes, target::kAlignment);
-      std::vector<int64_t> sizes = {smallest, planner->candidates.unstriped_bytes, largest};
+      std::vector<int64_t> sizes = {smallest, planner->candidates.unstriped_bytes, planner->candidates.plain_bytes,
+                                    largest};
       if (ceiling_bytes_ >= smallest) sizes.push_back(std::min(ceiling_bytes_, largest));
       if (WantsSmallest())
         sizes.insert(sizes.end(), {smallest + kKneeBytes / 8, smallest + kKneeBytes / 4, smallest + kKneeBytes / 2,
@@ -167,7 +169,7 @@ class Scheduler {
     // A budget, or an SRAM of the NPU's own, is there to be used.
     if (ceiling_bytes_ < kUnlimited / 2) return Cheapest(ceiling_bytes_, cycles);
     const auto plain = static_cast<double>(std::max(planners_.front()->candidates.unstriped_bytes, kSmallSramBytes));
-    return Cheapest(kUnlimited, [&](const Point& point) {
+    return Cheapest(std::max(planners_.front()->candidates.plain_bytes, kSmallSramBytes), [&](const Point& point) {
       return cycles(point) * (1 + kSramPrice * static_cast<double>(point.sram_bytes) / plain);
     });
   }
@@ -227,8 +229,10 @@ class Scheduler {
       for (Step& step : steps) {
         if (auto* load = std::get_if<LoadWeights>(&step)) {
           load->offset += base_bytes_;
-        } else if (std::optional<int64_t>& offset = std::get<Compute>(step).weights_offset) {
-          *offset += base_bytes_;
+          continue;
+        }
+        for (Blob* blob : {&std::get<Compute>(step).weights, &std::get<Compute>(step).scales}) {
+          if (blob->sram_offset) *blob->sram_offset += base_bytes_;
         }
       }
     }

@@ -38,27 +38,36 @@ class Unroller {
     result_.weights.resize(keys_.size());
     MARKEB_RETURN_IF_ERROR(
         ParallelFor(context, "encode weights", static_cast<int64_t>(keys_.size()), [&](int64_t index) {
-          const auto& [filter, channels, traversal] = keys_[index];
-          result_.weights[index] =
-              weights::Encode(planner_.setting.target.npu, *filters()[filter].filter, channels, traversal);
+          const auto& [filter, channels, traversal, parts] = keys_[index];
+          result_.weights[index] = weights::Encode(planner_.setting.target.npu, *filter, channels, traversal, parts);
         }));
     return std::move(result_);
   }
 
  private:
   // All that the encoder is given.
-  using Key = std::tuple<int, Range, weights::Traversal>;
+  using Key = std::tuple<const Filter*, Range, weights::Traversal, weights::Parts>;
 
   const std::vector<FilterInfo>& filters() const { return planner_.packing->costs.filters(); }
+
+  int IndexOf(const Key& key) {
+    const auto [entry, is_new] = indices_.emplace(key, static_cast<int>(keys_.size()));
+    if (is_new) keys_.push_back(key);
+    return entry->second;
+  }
 
   void Add(size_t group, int kernel, const Box& box, int round, const Timing& timing, double share, bool buffered) {
     Compute compute{kernel, box, round, timing.blocking, timing.traversal.format};
     if (const int filter = planner_.packing->costs.FilterIndex(kernel); filter >= 0) {
       const int64_t first = graph_.kernels[kernel].first_channel + box.begin.c;
-      const Key key{filter, {first, first + box.size.c}, timing.traversal};
-      const auto [entry, is_new] = indices_.emplace(key, static_cast<int>(keys_.size()));
-      if (is_new) keys_.push_back(key);
-      compute.weights = entry->second;
+      const Range channels{first, first + box.size.c};
+      const FilterInfo& info = filters()[filter];
+      const weights::Parts parts = info.scales_differ ? weights::Parts::kWeights : weights::Parts::kBoth;
+      compute.weights.index = IndexOf({info.filter, channels, timing.traversal, parts});
+      if (info.scales_differ) {
+        compute.scales.index =
+            IndexOf({graph_.kernels[kernel].filter, channels, timing.traversal, weights::Parts::kScales});
+      }
     }
     result_.steps.push_back({compute, group, &timing, share, buffered});
   }

@@ -1,6 +1,7 @@
 #include "schedule/summarise.h"
 
 #include <algorithm>
+#include <map>
 
 namespace markeb::schedule {
 namespace {
@@ -14,9 +15,29 @@ const Group* FullestGroup(const Route& route) {
   return fullest == route.groups.end() ? nullptr : &*fullest;
 }
 
-const std::string& NameOf(const ir::Graph& graph, const packing::PackedGraph& packed, StorageId id) {
-  return graph.value(packed.storage(id).value).name;
-}
+// A value that an operator was expanded into takes the name of that operator's result.
+class Names {
+ public:
+  Names(const ir::Graph& graph, const packing::PackedGraph& packed) : graph_(graph), packed_(packed) {
+    for (const ir::Value& value : graph.values) {
+      if (!value.name.empty()) results_[graph.node(value.producer).source_op] = &value.name;
+    }
+  }
+
+  std::string Of(StorageId id) const {
+    const ir::Value& value = graph_.value(packed_.storage(id).value);
+    if (!value.name.empty()) return value.name;
+    const int source_op = graph_.node(value.producer).source_op;
+    const auto result = results_.find(source_op);
+    return result != results_.end() ? *result->second + " (intermediate)"
+                                    : absl::StrFormat("operator %d (intermediate)", source_op);
+  }
+
+ private:
+  const ir::Graph& graph_;
+  const packing::PackedGraph& packed_;
+  std::map<int, const std::string*> results_;
+};
 
 std::vector<BufferKind> KindsOf(const Plan& plan) {
   std::vector<BufferKind> kinds;
@@ -44,6 +65,7 @@ int64_t MacsOf(const packing::Kernel& kernel) {
 Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangement& arrangement, const Plan& plan,
                   const std::vector<WeightBuffer>& weight_buffers) {
   const packing::PackedGraph& packed = *plan.graph;
+  const Names names(graph, packed);
   Summary summary;
   for (const packing::Kernel& kernel : packed.kernels) {
     summary.timeline.push_back({kernel.source_op, kernel.engine == packing::Engine::kCpu});
@@ -53,13 +75,12 @@ Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangem
   for (StorageId id{0}; id.index < static_cast<int32_t>(plan.buffers.size()); ++id.index) {
     const Buffer& buffer = plan.buffers[id.index];
     if (buffer.live.empty()) continue;
-    summary.buffers.push_back({NameOf(graph, packed, id), kinds[id.index], buffer.layout, buffer.region, buffer.offset,
-                               buffer.size_bytes, buffer.live});
+    summary.buffers.push_back(
+        {names.Of(id), kinds[id.index], buffer.layout, buffer.region, buffer.offset, buffer.size_bytes, buffer.live});
   }
   for (const WeightBuffer& buffer : weight_buffers) {
-    summary.buffers.push_back({NameOf(graph, packed, packed.kernels[buffer.kernel].output().storage),
-                               BufferKind::kWeights, Layout::kNhwc, plan.sram_region, buffer.bytes.begin,
-                               buffer.bytes.size(), buffer.live});
+    summary.buffers.push_back({names.Of(packed.kernels[buffer.kernel].output().storage), BufferKind::kWeights,
+                               Layout::kNhwc, plan.sram_region, buffer.bytes.begin, buffer.bytes.size(), buffer.live});
   }
   summary.arena_bytes = planner.setting.options.arena_base;
   for (BufferSummary& buffer : summary.buffers) {
@@ -102,6 +123,7 @@ std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const A
     text = first == last ? absl::StrFormat("at operator %d", first)
                          : absl::StrFormat("in the cascade of operators %d to %d", first, last);
   }
+  const Names names(graph, packed);
   std::vector<StorageId> alive;
   for (StorageId id{0}; id.index < static_cast<int32_t>(arrangement.buffers.size()); ++id.index) {
     const Buffer& buffer = arrangement.buffers[id.index];
@@ -111,8 +133,7 @@ std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const A
   const auto size = [&](StorageId id) { return arrangement.buffers[id.index].size_bytes; };
   std::stable_sort(alive.begin(), alive.end(), [&](StorageId a, StorageId b) { return size(a) > size(b); });
   for (size_t i = 0; i < std::min(alive.size(), kTensorsNamed); ++i) {
-    absl::StrAppendFormat(&text, "%s '%s' (%d bytes)", i == 0 ? ", with" : ",", NameOf(graph, packed, alive[i]),
-                          size(alive[i]));
+    absl::StrAppendFormat(&text, "%s '%s' (%d bytes)", i == 0 ? ", with" : ",", names.Of(alive[i]), size(alive[i]));
   }
   if (alive.size() > kTensorsNamed)
     absl::StrAppendFormat(&text, " and %d smaller buffers", alive.size() - kTensorsNamed);

@@ -170,7 +170,9 @@ class PlanChecker {
       reads_.clear();
       bool pointwise = false;
       if (operand == kernel.inputs.size()) {
-        if (step.weights_offset) reads_.push_back(Weights(step.weights, *step.weights_offset));
+        for (const Blob& blob : {step.weights, step.scales}) {
+          if (blob.sram_offset) reads_.push_back(Weights(blob.index, *blob.sram_offset));
+        }
       } else if (const packing::Operand& input = kernel.inputs[operand];
                  !input.scalar && graph_.storage(input.view.storage).role != packing::Role::kConstant) {
         MARKEB_RETURN_IF_ERROR(FindReads(input.view, packing::Footprint(kernel, operand, step.box).box, step.round));

@@ -70,15 +70,16 @@ class Sequencer {
 
 }  // namespace
 
-Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, const Traversal& traversal) {
+Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, const Traversal& traversal, Parts parts) {
   const Sequencer sequencer(npu, filter, channels, traversal);
   Encoded encoded;
   Bytes& bytes = encoded.bytes;
   for (int stream = 0; stream < npu.weight_streams; ++stream) {
-    if (stream < npu.cores) {
+    if (stream < npu.cores && parts != Parts::kWeights) {
       encoded.scales.push_back(
           Appended(bytes, [&] { AppendRecords(npu, filter, channels, traversal, stream, bytes); }));
     }
+    if (parts == Parts::kScales) continue;
     encoded.weights.push_back(Appended(bytes, [&] {
       if (traversal.format.fast) {
         if (stream == 0) AppendFastStream(sequencer.Merged(), traversal.format.sparse, bytes);

@@ -35,9 +35,13 @@ struct Encoded {
   std::vector<Range> weights;  // One for each stream.
 };
 
+// Filters that differ only in their biases and scales can share the weights' part.
+enum class Parts : uint8_t { kBoth, kScales, kWeights };
+
 // Encodes the output channels `channels` of `filter` as one operation. Weights are -255 to 255, and the biases and
 // scales fit the NPU's record. Thread-safe.
-Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, const Traversal& traversal);
+Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, const Traversal& traversal,
+               Parts parts = Parts::kBoth);
 
 // What the scheduler knows of a filter before anything is encoded.
 struct Statistics {
