@@ -56,8 +56,9 @@ struct KernelOperation {
 
   target::Blocking blocking;
   target::WeightFormat weight_format;
-  std::vector<Span> weights;  // One for each stream.
-  std::vector<Span> scales;   // One for each core.
+  bool narrow_accumulator = false;  // U85: 32 bits even for 16-bit input, so that the records hold 31-bit multipliers.
+  std::vector<Span> weights;        // One for each stream.
+  std::vector<Span> scales;         // One for each core.
 };
 
 struct CopyOperation {

@@ -2,6 +2,7 @@
 
 #include "lowering/command_writer.h"
 #include "packing/footprint.h"
+#include "target/multipliers.h"
 
 namespace markeb::lowering {
 
@@ -112,6 +113,7 @@ void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& ope
     for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
   }
   operation.weight_format = step.weight_format;
+  operation.narrow_accumulator = target::ForbidsWideAccumulator(npu_, plan_.graph->kernels[step.kernel].filter);
   // The fast decoder reads one stream, however many standard decoders there are.
   if (step.weight_format.fast) operation.weights.resize(1);
 }

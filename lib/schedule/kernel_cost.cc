@@ -6,6 +6,7 @@
 
 #include "cost/cost.h"
 #include "packing/footprint.h"
+#include "target/multipliers.h"
 
 namespace markeb::schedule {
 namespace {
@@ -55,7 +56,8 @@ cost::Workload HeadWorkload(const target::Npu& npu, const Kernel& kernel, const 
     workload.ofm.in_memory = false;
   }
   workload.order = kernel.order;
-  workload.wide_accumulator = cost::NeedsWideAccumulator(npu, kernel.function, workload.ifm.type);
+  workload.wide_accumulator = cost::NeedsWideAccumulator(npu, kernel.function, workload.ifm.type) &&
+                              !target::ForbidsWideAccumulator(npu, kernel.filter);
   workload.scales_operands = std::any_of(kernel.inputs.begin(), kernel.inputs.end(),
                                          [](const packing::Operand& input) { return NeedsWideScale(input.stage); });
   SetOutputStage(*kernel.stage, workload);

@@ -38,7 +38,8 @@ def difference(actual, expected):
 def find_fault(content, settings, inferences, expected):
     """None if the compiled model gives the `expected` outputs for each list of inputs in turn, without a hazard."""
     try:
-        runner = markeb.Runner(markeb.compile(content, **settings))
+        program = markeb.compile(content, **settings)
+        runner = markeb.Runner(program, fully_connected_rounding=settings.get("fully_connected_rounding"))
         for run, (inputs, outputs) in enumerate(zip(inferences, expected, strict=True)):
             for index, pair in enumerate(zip(runner.run(list(inputs)), outputs, strict=True)):
                 if text := difference(*pair):

@@ -25,18 +25,19 @@ void SetStride(isa::Code code, int64_t stride, bool steps, int64_t alignment, Re
 }  // namespace
 
 cost::Workload GeometryOf(const target::Npu& npu, const KernelOperation& op) {
-  return {.function = op.function,
-          .window = op.window,
-          .resize_y = op.resize_y,
-          .resize_x = op.resize_x,
-          .ifm = AccessOf(op.ifm),
-          .ifm2 = op.ifm2 ? std::optional(AccessOf(*op.ifm2)) : std::nullopt,
-          .ofm = {.type = op.ofm.type, .layout = op.ofm.layout, .shape = op.shape, .in_memory = !op.ofm.chain_buffer},
-          .order = op.order,
-          .wide_accumulator =
-              cost::NeedsWideAccumulator(npu, op.function, op.ifm.map.type) || op.ifm.map.type == DataType::kInt64,
-          .lookup = op.stage->lookup,
-          .weight_format = op.weight_format};
+  return {
+      .function = op.function,
+      .window = op.window,
+      .resize_y = op.resize_y,
+      .resize_x = op.resize_x,
+      .ifm = AccessOf(op.ifm),
+      .ifm2 = op.ifm2 ? std::optional(AccessOf(*op.ifm2)) : std::nullopt,
+      .ofm = {.type = op.ofm.type, .layout = op.ofm.layout, .shape = op.shape, .in_memory = !op.ofm.chain_buffer},
+      .order = op.order,
+      .wide_accumulator = (cost::NeedsWideAccumulator(npu, op.function, op.ifm.map.type) && !op.narrow_accumulator) ||
+                          op.ifm.map.type == DataType::kInt64,
+      .lookup = op.stage->lookup,
+      .weight_format = op.weight_format};
 }
 
 uint32_t PrecisionBits(const FeatureMap& map, isa::Field size) {

@@ -5,6 +5,7 @@
 #include "passes/legalize/rules.h"
 #include "passes/legalize/windows.h"
 #include "passes/ranges.h"
+#include "target/multipliers.h"
 
 namespace markeb::passes {
 namespace {
@@ -233,10 +234,29 @@ Replacement SplitKernel(Rewriter& rewriter, const Site& site) {
   return sum;
 }
 
+// Whether any 16-bit input keeps every sum within 32 bits.
+bool SumsFit32Bits(const Filter& filter, int32_t input_zero_point) {
+  const int64_t count = filter.height * filter.width * filter.input_depth;
+  for (int64_t o = 0; o < filter.output_depth; ++o) {
+    int64_t magnitudes = 0;
+    for (int64_t i = o * count; i < (o + 1) * count; ++i) magnitudes += std::abs(filter.values[i]);
+    if (magnitudes * (32768 + std::abs(input_zero_point)) + std::abs(filter.biases[o]) > MaxOf(kInt32)) return false;
+  }
+  return true;
+}
+
 Replacement CheckBiases(Rewriter& rewriter, const Site& site) {
-  const int bits = rewriter.u85() ? 48 : 40;
-  for (int64_t bias : ConvAt(site).filter->biases) {
+  const ir::Conv& conv = ConvAt(site);
+  const bool wide_input = SizeOf(rewriter.graph().type(site.x()).element) == 2;
+  const bool narrowed = wide_input && target::ForbidsWideAccumulator(rewriter.npu(), conv.filter.get());
+  const int u85_bits = wide_input && !narrowed ? 48 : 32;
+  const int bits = rewriter.u85() ? u85_bits : 40;
+  for (int64_t bias : conv.filter->biases) {
     if (bias >> (bits - 1) != bias >> 63) return Unsupported("a bias is %d; the NPU holds %d bits", bias, bits);
+  }
+  // The kernels that round twice sum in 32 bits themselves.
+  if (narrowed && conv.stage.rounding != Rounding::kDouble && !SumsFit32Bits(*conv.filter, conv.input_zero_point)) {
+    return Unsupported("its sums may need more than 32 bits, and beside those the U85 has only 15-bit multipliers");
   }
   return kKeep;
 }
