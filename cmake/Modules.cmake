@@ -34,6 +34,8 @@ if(EMSCRIPTEN)
   # The C API turns a failed allocation into an error.
   add_compile_options(-fexceptions)
   add_link_options(-fexceptions)
+  # Its containers have no three-way comparison. Using one that this deletes is still an error.
+  add_compile_options(-Wno-defaulted-function-deleted)
 endif()
 
 function(markeb_compile_options target)

@@ -15,7 +15,7 @@ USES = {
     "memory": [],
     "tflite": ["ir"],
     "tosa": ["ir"],
-    "passes": ["ir", "target"],
+    "passes": ["ir", "cost"],
     "packing": ["ir", "target"],
     "weights": ["target"],
     "cost": ["target"],
@@ -25,7 +25,7 @@ USES = {
     "sim": ["isa", "weights", "cost"],
     "reference": ["tflite", "tosa"],
     "report": ["schedule", "sim"],
-    "emit": ["schedule", "sim"],
+    "emit": ["report"],
     "driver": ["reference", "passes", "lowering", "report", "emit"],
 }
 # The checkers must be able to disagree with what they check.

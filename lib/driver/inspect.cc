@@ -167,7 +167,10 @@ void DescribeMemory(const tflite::Model& model, const std::vector<Stream>& strea
   report.unplanned_bytes = use.unplanned_bytes;
   report.micro_arena = EstimateMicroArena(model);
 
-  std::set<report::RuntimeOperator> kinds;
+  const auto by_kind = [](const report::RuntimeOperator& a, const report::RuntimeOperator& b) {
+    return a.kind != b.kind ? a.kind < b.kind : a.custom < b.custom;
+  };
+  std::set<report::RuntimeOperator, decltype(by_kind)> kinds(by_kind);
   for (const tflite::Subgraph& subgraph : model.subgraphs) {
     std::set<int> variables;
     for (const tflite::Operator& op : subgraph.operators) {

@@ -232,7 +232,7 @@ int64_t RuntimeBytes(const tflite::Model& model, int64_t tensor_bytes, int64_t p
     for (const tflite::Tensor& tensor : subgraph.tensors) {
       lasting += 3 * pointer_bytes;
       passing += 16 + 2 * pointer_bytes + (tensor.is_constant ? 0 : 40);
-      largest_description = std::max(largest_description, 4 * std::ssize(tensor.quantization.scales));
+      largest_description = std::max<int64_t>(largest_description, 4 * std::ssize(tensor.quantization.scales));
     }
     for (const tflite::Operator& op : subgraph.operators) {
       const int64_t buffers = std::ssize(KernelScratch(subgraph, op));

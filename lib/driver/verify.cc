@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 
+#include "absl/base/casts.h"
 #include "absl/strings/str_join.h"
 #include "driver/verify_inputs.h"
 
@@ -42,7 +43,7 @@ bool HoldsSameValues(const tflite::Tensor& a, const tflite::Tensor& b) {
   if (a.ByteSize() != b.ByteSize() || BitsOf(a.type) != BitsOf(b.type)) return false;
   if (a.quantization.scales.empty() || b.quantization.scales.empty()) return true;
   return a.type == b.type && a.quantization.zero_point() == b.quantization.zero_point() &&
-         std::bit_cast<uint32_t>(a.quantization.scale()) == std::bit_cast<uint32_t>(b.quantization.scale());
+         absl::bit_cast<uint32_t>(a.quantization.scale()) == absl::bit_cast<uint32_t>(b.quantization.scale());
 }
 
 // Empty if the two agree.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <string_view>
 
+#include "absl/base/casts.h"
 #include "emit/npy.h"
 #include "emit/zip.h"
 #include "support/math.h"
@@ -28,7 +29,7 @@ std::string PickledText(const std::string& text) {
 
 std::string PickledFloat(double value) {
   std::string code = "G";
-  for (int shift = 56; shift >= 0; shift -= 8) code += static_cast<char>(std::bit_cast<uint64_t>(value) >> shift);
+  for (int shift = 56; shift >= 0; shift -= 8) code += static_cast<char>(absl::bit_cast<uint64_t>(value) >> shift);
   return code;
 }
 

@@ -15,7 +15,7 @@ using packing::Kernel;
 
 constexpr int64_t kScaleRecordBytes = 10;
 
-auto Content(const Filter& f) { return std::tie(f.output_depth, f.height, f.width, f.input_depth, f.values); }
+auto FieldsOf(const Filter& f) { return std::tie(f.output_depth, f.height, f.width, f.input_depth, f.values); }
 
 cost::Access AccessOf(const packing::View& view, const Hwc& shape, const Situation& situation, size_t slot) {
   const uint32_t place = situation.places >> (2 * slot);
@@ -102,7 +102,7 @@ int64_t WithRefill(const cost::Cycles& cycles) {
 
 KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options)
     : graph_(graph), target_(target), options_(options), known_(graph.kernels.size()) {
-  const auto less = [](const Filter* a, const Filter* b) { return a != b && Content(*a) < Content(*b); };
+  const auto less = [](const Filter* a, const Filter* b) { return a != b && FieldsOf(*a) < FieldsOf(*b); };
   std::map<const Filter*, int, decltype(less)> indices(less);
   for (const Kernel& kernel : graph.kernels) {
     int index = -1;

@@ -297,8 +297,8 @@ StatusOr<Prefetched> Prefetch(const Planner& planner, const Arrangement& arrange
   for (const packing::Segment& segment : planner.setting.graph.segments) {
     const auto end = std::find_if(begin, unrolled.steps.end(),
                                   [&](const TimedStep& step) { return step.compute.kernel >= segment.kernels.end; });
-    SegmentPrefetcher prefetcher(planner, unrolled, {begin, end}, free, {arrangement.sram_bytes, capacity_bytes},
-                                 result.buffers);
+    SegmentPrefetcher prefetcher(planner, unrolled, {std::to_address(begin), static_cast<size_t>(end - begin)}, free,
+                                 {arrangement.sram_bytes, capacity_bytes}, result.buffers);
     MARKEB_ASSIGN_OR_RETURN(result.steps.emplace_back(), prefetcher.Run(context));
     begin = end;
   }

@@ -1,8 +1,8 @@
 // Decoded weights, kept so that the stripes of a layer and the runs of a model decode them once.
 #pragma once
 
-#include <compare>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "sim/machine.h"
@@ -33,7 +33,10 @@ class FilterCache {
     weights::Traversal traversal;
     std::array<Bytes, 4> streams;
 
-    auto operator<=>(const Key&) const = default;
+    bool operator<(const Key& other) const {
+      return std::tie(npu, shape, traversal, streams) <
+             std::tie(other.npu, other.shape, other.traversal, other.streams);
+    }
   };
 
   std::map<Key, DecodedFilter> filters_;

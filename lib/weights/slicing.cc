@@ -7,6 +7,8 @@
 #include <memory>
 #include <utility>
 
+#include "absl/base/casts.h"
+
 namespace markeb::weights {
 namespace {
 
@@ -28,11 +30,11 @@ Lanes Splat(int value) { return Lanes{} + static_cast<int16_t>(value); }
 Lanes Min(Lanes a, Lanes b) { return a < b ? a : b; }
 
 int16_t LeastLane(Lanes lanes) {
-  auto pairs = std::bit_cast<LanePairs>(lanes);
-  lanes = Min(lanes, std::bit_cast<Lanes>(LanePairs{pairs[2], pairs[3], pairs[0], pairs[1]}));
-  pairs = std::bit_cast<LanePairs>(lanes);
-  lanes = Min(lanes, std::bit_cast<Lanes>(LanePairs{pairs[1], pairs[0], pairs[3], pairs[2]}));
-  return Min(lanes, std::bit_cast<Lanes>(std::bit_cast<LanePairs>(lanes) >> 16))[0];
+  auto pairs = absl::bit_cast<LanePairs>(lanes);
+  lanes = Min(lanes, absl::bit_cast<Lanes>(LanePairs{pairs[2], pairs[3], pairs[0], pairs[1]}));
+  pairs = absl::bit_cast<LanePairs>(lanes);
+  lanes = Min(lanes, absl::bit_cast<Lanes>(LanePairs{pairs[1], pairs[0], pairs[3], pairs[2]}));
+  return Min(lanes, absl::bit_cast<Lanes>(absl::bit_cast<LanePairs>(lanes) >> 16))[0];
 }
 
 // The smallest Rice parameter whose truncated form can write nearly every value.

@@ -95,7 +95,7 @@ def test_verify_tells_a_right_file_from_a_wrong_one(program, image):
 def test_failures_are_exceptions_of_their_own_kinds(tmp_path):
     with pytest.raises(markeb.InvalidModelError, match="HTML"):
         markeb.compile(b"<!DOCTYPE html><html></html>")
-    with pytest.raises(markeb.InvalidConfigError, match="optimise"):
+    with pytest.raises(markeb.InvalidConfigError, match="optimize"):
         markeb.compile(paths.DEMO, optimize="Size")
     with pytest.raises(markeb.InvalidConfigError, match="core_clock"):
         markeb.compile(paths.DEMO, config=b"[System_Config.A]\ncore_clok=1")
@@ -144,11 +144,12 @@ def test_threads_share_a_model(program):
 
 def test_litert_runs_what_markeb_has_no_kernel_for():
     b = Builder()
-    x = b.conv(b.input((1, 4, 4, 8)), 8)
-    model = b.finish(b.conv(b.quantize(b.unary("COS", b.dequantize(x)), "int8"), 4)).to_bytes()
+    x = b.unary("COS", b.dequantize(b.conv(b.input((1, 4, 4, 8)), 8)))
+    b.operators[-1].kind = "LOG_SOFTMAX"
+    model = b.finish(b.conv(b.quantize(x, "int8", (0.02, 100)), 4)).to_bytes()
     program = markeb.compile(model, NPU)
     image = np.arange(128, dtype=np.int8).reshape(1, 4, 4, 8)
-    with pytest.raises(markeb.UnsupportedError, match="COS"):
+    with pytest.raises(markeb.UnsupportedError, match="LOG_SOFTMAX"):
         markeb.run(program, image, litert=False)
     assert np.array_equal(markeb.run(program, image)[0], reference_output(model, image))
     assert markeb.verify(model, program).exact

@@ -20,7 +20,13 @@ struct Key {
   std::vector<InputStage> input_stages;
   OutputStage stage;
 
-  auto operator<=>(const Key&) const = default;
+  // Not defaulted: Emscripten's containers have no three-way comparison.
+  auto Fields() const {
+    const auto& [scale, rounding, zero_point, min, max, wrap, lookup, table] = stage;
+    return std::tie(kind, operands, element, shape, numbers, input_stages, scale, rounding, zero_point, min, max, wrap,
+                    lookup, table);
+  }
+  bool operator<(const Key& other) const { return Fields() < other.Fields(); }
 };
 
 std::optional<Key> KeyOf(const ir::Graph& graph, const ir::Node& node) {
