@@ -158,7 +158,10 @@ StatusOr<Program> Compile(const Model& source, const Options& options, const Con
   MARKEB_ASSIGN_OR_RETURN(const target::ResolvedTarget resolved, ResolveTarget(options));
   for (const std::string& warning : resolved.warnings) context.Log(Severity::kWarning, warning);
   for (const std::string& warning : source.tflite.warnings) context.Log(Severity::kWarning, warning);
-  MARKEB_ASSIGN_OR_RETURN(Program program, BuildWithinBudget(source, options, resolved.target, context));
+  MARKEB_ASSIGN_OR_RETURN(const std::optional<Model> stateful,
+                          WithStateOnNpu(source, options, resolved.target, context));
+  MARKEB_ASSIGN_OR_RETURN(Program program,
+                          BuildWithinBudget(stateful ? *stateful : source, options, resolved.target, context));
   for (const std::string& warning : ClosingWarnings(source, program)) context.Log(Severity::kWarning, warning);
   program.report.warnings = std::move(warnings);
   return program;

@@ -5,6 +5,7 @@
 #include "driver/tosa_source.h"
 #include "lowering/executable.h"
 #include "passes/passes.h"
+#include "tflite/import/resources.h"
 
 namespace markeb::driver {
 namespace {
@@ -45,6 +46,25 @@ StatusOr<tflite::ImportedSubgraph> ImportGraph(const Model& model, int subgraph,
   const tflite::ImportOptions import_options = {.litert_fully_connected = options.litert_fully_connected,
                                                 .force_symmetric_int_weights = options.force_symmetric_int_weights};
   return tflite::ImportSubgraph(model.tflite, subgraph, import_options, trial, outer);
+}
+
+StatusOr<std::optional<Model>> WithStateOnNpu(const Model& model, const Options& options, const target::Target& target,
+                                              const Context& context) {
+  for (const std::string& kind : options.ignored_operators) {
+    if (kind == "CALL_ONCE" || kind == "VAR_HANDLE") return std::nullopt;
+  }
+  std::optional<tflite::Model> rewritten = tflite::WithResourcesAsVariables(model.tflite);
+  if (!rewritten) return std::nullopt;
+  Model result = model;
+  result.tflite = *std::move(rewritten);
+  Context silent = context;
+  silent.log = nullptr;
+  MARKEB_ASSIGN_OR_RETURN(const tflite::ImportedSubgraph imported, ImportGraph(result, 0, options, target, silent));
+  const tflite::Subgraph& subgraph = result.tflite.subgraphs[0];
+  for (size_t i = 0; i < subgraph.operators.size(); ++i) {
+    if (IsStateAccess(subgraph, subgraph.operators[i]) && !imported.cpu_reasons[i].empty()) return std::nullopt;
+  }
+  return result;
 }
 
 }  // namespace markeb::driver

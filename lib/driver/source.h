@@ -12,4 +12,8 @@ namespace markeb::driver {
 StatusOr<tflite::ImportedSubgraph> ImportGraph(const Model& model, int subgraph, const Options& options,
                                                const target::Target& target, const Context& context);
 
+// The model with its resource variables as state that the NPU keeps, if it has any and the NPU can keep them all.
+StatusOr<std::optional<Model>> WithStateOnNpu(const Model& model, const Options& options, const target::Target& target,
+                                              const Context& context);
+
 }  // namespace markeb::driver

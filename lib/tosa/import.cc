@@ -22,7 +22,7 @@ constexpr std::pair<Code, Function> kPlainFunctions[] = {
     {Code::kIntdiv, Function::kDiv},
     {Code::kLogicalAnd, Function::kMin},
     {Code::kLogicalOr, Function::kMax},
-    {Code::kLogicalXor, Function::kXor},
+
     {Code::kMaximum, Function::kMax},
     {Code::kMinimum, Function::kMin},
     {Code::kSub, Function::kSub},
@@ -167,6 +167,8 @@ StatusOr<ValueId> AddOperator(const Site& site) {
       return AddTable(site);
     case Code::kBitwiseNot:
       return ir::AddPlain(builder, Function::kSub, -1, x, element);
+    case Code::kLogicalXor:
+      return ir::AddIsNonZero(builder, AddBinaryOf(site, Function::kSub), element);
     case Code::kLogicalNot:
       return ir::AddPlain(builder, Function::kSub, 1, x, element);
     case Code::kNegate:

@@ -49,9 +49,9 @@ int PackedBits(Type type) {
 StatusOr<Bytes> Unpack(const Tensor& tensor, ByteSpan data) {
   const int64_t count = tensor.Elements();
   const int bits = PackedBits(tensor.type);
-  // Some writers pad the data to a multiple of 8 bytes.
+  // Writers pad the data, and ExecuTorch stores a zero point for each channel in a tensor of one.
   const int64_t needed = CeilDiv(count * bits, 8);
-  if (static_cast<int64_t>(data.size()) < needed || static_cast<int64_t>(data.size()) > RoundUp(needed, 8)) {
+  if (static_cast<int64_t>(data.size()) < needed) {
     return InvalidModel("constant '%s' has %d bytes, but %s %s needs %d", tensor.name, data.size(), NameOf(tensor.type),
                         ShapeText(tensor.shape), needed);
   }

@@ -30,7 +30,8 @@ Status CheckWeightScales(const Tensor& weights, WeightOrder order, int64_t chann
   // A channel that was pruned to zeros may have the scale 0.
   for (float scale : quantization.scales) {
     if (!std::isfinite(scale) || scale < 0) {
-      return Unsupported("weights '%s' have the scale %g; quantise the model again", weights.name, scale);
+      return AboutQuantization(
+          Unsupported("weights '%s' have the scale %g; quantise the model again", weights.name, scale));
     }
   }
   return OkStatus();

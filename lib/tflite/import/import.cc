@@ -3,6 +3,7 @@
 #include "ir/verifier.h"
 #include "tflite/import/operators.h"
 #include "tflite/import/patterns.h"
+#include "tflite/import/resources.h"
 
 namespace markeb::tflite {
 namespace {
@@ -40,6 +41,11 @@ class Assembler {
     for (ValueId input : part.inputs) {
       renamed[input.index] = values_[part.value(input).source_tensor];
       if (!renamed[input.index].valid()) return InvalidModel("nothing writes tensor '%s'", part.value(input).name);
+    }
+    for (size_t i = 0; i < part.values.size(); ++i) {
+      const ir::Value& value = part.values[i];
+      const auto* input = std::get_if<ir::Input>(&part.node(value.producer).op);
+      if (input != nullptr && input->variable) renamed[i] = values_[value.source_tensor];
     }
     for (ir::Node& node : part.nodes) {
       if (!node.results.empty() && renamed[node.results[0].index].valid()) continue;
@@ -110,7 +116,8 @@ class PartImporter {
     MARKEB_RETURN_IF_ERROR(pattern.import != nullptr ? pattern.import(site, pattern.operators) : ImportOperator(site));
     MARKEB_RETURN_IF_ERROR(site.status());
     for (int tensor : site.op.inputs) {
-      if (tensor != kNoTensor && subgraph_.tensors[tensor].is_variable && uses_.reads[tensor] > 1) {
+      if (tensor != kNoTensor && subgraph_.tensors[tensor].is_variable && uses_.reads[tensor] > 1 &&
+          !IsStateAccess(subgraph_, site.op)) {
         return Unsupported("variable '%s' has other users; give it a state of its own", subgraph_.tensors[tensor].name);
       }
     }
@@ -167,6 +174,10 @@ StatusOr<ImportedSubgraph> ImportSubgraph(const Model& model, int subgraph_index
     if (added.ok()) continue;
     MARKEB_RETURN_IF_ERROR(failure(added, index));
     cpu_reasons[index] = MessageOf(added);
+    if (IsAboutQuantization(added)) {
+      context.Log(Severity::kWarning,
+                  Describe(subgraph, subgraph.operators[index]) + " stays on the CPU: " + cpu_reasons[index]);
+    }
     assembler.AddOpaque(index);
   }
   return ImportedSubgraph{assembler.Finish(), std::move(cpu_reasons)};

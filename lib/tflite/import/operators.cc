@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tflite/import/resources.h"
 #include "tflite/shapes.h"
 
 namespace markeb::tflite {
@@ -213,6 +214,7 @@ Status CheckOperator(const Subgraph& subgraph, const Operator& op) {
 }
 
 Status ImportOperator(Site& site) {
+  if (IsStateAccess(site.subgraph, site.op)) return ImportStateAccess(site);
   MARKEB_RETURN_IF_ERROR(CheckOperator(site.subgraph, site.op));
   return FindRule(site.op.code)->import(site);
 }

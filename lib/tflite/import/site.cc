@@ -5,7 +5,11 @@
 
 namespace markeb::tflite {
 
-Status CheckQuantized(const Tensor& tensor) {
+namespace {
+
+constexpr char kQuantizationMark[] = "markeb/quantization";
+
+Status FindQuantizationFault(const Tensor& tensor) {
   const Quantization& quantization = tensor.quantization;
   if (quantization.scales.empty() || quantization.has_details) {
     return Unsupported("tensor '%s' has no scale and zero point; convert the model with full integer quantisation",
@@ -26,6 +30,17 @@ Status CheckQuantized(const Tensor& tensor) {
   }
   return OkStatus();
 }
+
+}  // namespace
+
+Status AboutQuantization(Status refusal) {
+  refusal.SetPayload(kQuantizationMark, {});
+  return refusal;
+}
+
+bool IsAboutQuantization(const Status& refusal) { return refusal.GetPayload(kQuantizationMark).has_value(); }
+
+Status CheckQuantized(const Tensor& tensor) { return AboutQuantization(FindQuantizationFault(tensor)); }
 
 Status CheckSymmetricInt16(const Tensor& tensor) {
   if (tensor.type != TensorType::kInt16 || tensor.quantization.zero_point() == 0) return OkStatus();

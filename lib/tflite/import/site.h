@@ -23,6 +23,9 @@ struct Affine {
   bool operator==(const Affine&) const = default;
 };
 
+// Marks a refusal as due to a missing or unusable scale or zero point, which users are warned of.
+Status AboutQuantization(Status refusal);
+bool IsAboutQuantization(const Status& refusal);
 // Refuses a tensor that lacks one usable scale and zero point.
 Status CheckQuantized(const Tensor& tensor);
 // Refuses an int16 tensor with a zero point, which most reference kernels reject or ignore.

@@ -1,0 +1,102 @@
+"""Runs tests from TOSA's own generator through markeb, against TOSA's reference model. docs/tosa.md gives the command.
+
+It needs the `tosa-tools` package, which pins its own NumPy, so it runs in an environment of its own.
+"""
+
+import argparse
+import collections
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import markeb
+import numpy as np
+from generator import tosa_test_select, tosa_verif_build_tests
+
+OPERATORS = """abs add argmax arithmetic_right_shift avg_pool2d bitwise_and bitwise_not bitwise_or bitwise_xor cast clamp
+clz concat const conv2d conv3d depthwise_conv2d equal gather greater greater_equal identity intdiv logical_and
+logical_left_shift logical_not logical_or logical_right_shift logical_xor matmul max_pool2d maximum minimum mul negate pad
+reduce_all reduce_any reduce_max reduce_min reduce_sum rescale reshape resize reverse scatter select slice sub table tile
+transpose transpose_conv2d""".split()
+EXTENSIONS = ["tosa-ext-int16", "tosa-ext-int4", "tosa-ext-doubleround"]
+
+
+def generate(folder, operators, count, seed):
+    """At most `count` of the generator's tests for each operator, with the reference model's results."""
+    list_all = tosa_test_select.TestList.all
+
+    def sample(tests, *arguments, **settings):
+        groups = collections.defaultdict(list)
+        for test in list_all(tests, *arguments, **settings):
+            groups[test.opName].append(test)
+        choose = random.Random(seed)
+        return [test for group in groups.values() for test in choose.sample(group, min(count, len(group)))]
+
+    flags = ["-o", str(folder), "--seed", str(seed), "--tosa-version", "1.0.1", "--tensor-dim-range", "1,20"]
+    flags += ["--profile", "tosa-pro-int", "--extension", *EXTENSIONS, "--filter", f"({'|'.join(operators)})$"]
+    with mock.patch.object(tosa_test_select.TestList, "all", sample):
+        assert tosa_verif_build_tests.main(flags) == 0
+    for descriptor in folder.glob("*/*/desc.json"):
+        command = [Path(sys.executable).parent / "tosa_reference_model", "--test_desc", descriptor]
+        subprocess.run(command, check=True, capture_output=True)
+
+
+def outputs(model, folder, descriptor):
+    """The model's outputs, and the reference model's."""
+    inputs = [np.load(folder / name) for name in descriptor["ifm_file"]]
+    inputs = [
+        value.astype(tensor.dtype).reshape(tensor.shape) for value, tensor in zip(inputs, model.inputs, strict=True)
+    ]
+    expected = [np.load(folder / name) for name in descriptor["ofm_file"]]
+    return zip(markeb.run(model, inputs), expected, strict=True)
+
+
+def outcome(folder, npu):
+    """'agree', or what went wrong. Without an NPU it checks markeb's own reference kernels."""
+    descriptor = json.loads((folder / "desc.json").read_text())
+    try:
+        model = markeb.Model(folder / descriptor["tosa_file"])
+        if npu:
+            model = markeb.compile(model, npu).to_model()
+        pairs = outputs(model, folder, descriptor)
+    except markeb.UnsupportedError as error:
+        return f"refused: {error}" if npu else f"failed: {error}"
+    except markeb.Error as error:
+        return f"failed: {error}"
+    same = all(np.array_equal(actual.ravel(), expected.astype(actual.dtype).ravel()) for actual, expected in pairs)
+    return "agree" if same else "failed: the outputs differ"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=40, help="tests for each operator, at most")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--operators", nargs="+", default=OPERATORS, choices=OPERATORS, metavar="NAME")
+    parser.add_argument("--npus", nargs="+", default=["ethos-u55-128", "ethos-u85-256"])
+    parser.add_argument("--keep", type=Path, help="a folder that holds the tests for the next run")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.keep or Path(scratch)
+        if missing := [name for name in arguments.operators if not (folder / name).exists()]:
+            generate(folder, missing, arguments.count, arguments.seed)
+        failures = 0
+        for npu in [None, *arguments.npus]:
+            counts = collections.defaultdict(collections.Counter)
+            for name in arguments.operators:
+                for test in sorted((folder / name).iterdir()):
+                    result = outcome(test, npu)
+                    counts[result.split(":")[0]][name] += 1
+                    if result != "agree":
+                        print(f"{npu or 'reference'} {test.name}: {result}")
+            failures += counts["failed"].total()
+            totals = ", ".join(f"{counts[kind].total()} {kind}" for kind in ("agree", "refused", "failed"))
+            print(f"== {npu or 'reference'}: {totals}; refused: {dict(counts['refused'])}", flush=True)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
