@@ -7,13 +7,12 @@
 #include "cost/cost.h"
 #include "packing/footprint.h"
 #include "target/multipliers.h"
+#include "weights/records.h"
 
 namespace markeb::schedule {
 namespace {
 
 using packing::Kernel;
-
-constexpr int64_t kScaleRecordBytes = 10;
 
 auto FieldsOf(const Filter& f) { return std::tie(f.output_depth, f.height, f.width, f.input_depth, f.values); }
 
@@ -137,7 +136,7 @@ int64_t KernelCosts::FetchCycles(int64_t bytes) const {
 
 Timing KernelCosts::Compute(int index, const Situation& situation, target::WeightFormat format) const {
   const Kernel& kernel = graph_.kernels[index];
-  Timing timing;
+  Timing timing{.depth = situation.depth};
   if (kernel.engine != packing::Engine::kNpu) {
     const packing::View& moved = kernel.engine == packing::Engine::kScatter ? kernel.inputs[0].view : kernel.output();
     timing.direct_cycles = timing.buffered_cycles =
@@ -157,7 +156,7 @@ Timing KernelCosts::Compute(int index, const Situation& situation, target::Weigh
     timing.traversal = TraversalOf(workload, blocking);
     timing.weight_bytes =
         weights::EstimateBytes(target_.npu, *kernel.filter, statistics, situation.depth, timing.traversal);
-    workload.scale_bytes = kScaleRecordBytes * situation.depth;
+    workload.scale_bytes = weights::kRecordBytes * situation.depth;
     workload.weight_bytes = std::max<int64_t>(16, timing.weight_bytes - workload.scale_bytes);
     workload.zero_weight_share = statistics.zero_share;
   };

@@ -36,6 +36,7 @@ struct Situation {
 struct Timing {
   target::Blocking blocking;
   weights::Traversal traversal;
+  int64_t depth = 1;
   int64_t weight_bytes = 0;  // Estimated, scales included.
   int64_t weight_reads = 0;  // How often the hardware reads them.
   // With the weights left among the constants, and with them in SRAM. Both include refilling the pipeline.
@@ -60,7 +61,7 @@ class KernelCosts {
   int FilterIndex(int kernel) const { return filter_of_[kernel]; }  // -1 if it has none.
   const std::vector<FilterInfo>& filters() const { return filters_; }
 
-  // To bring bytes from the constants into SRAM, and to fetch commands.
+  // To bring bytes from the constants into SRAM, the latency included, and to fetch commands.
   int64_t LoadCycles(int64_t bytes) const;
   int64_t FetchCycles(int64_t bytes) const;
 

@@ -53,13 +53,11 @@ class SegmentPrefetcher {
 
   StatusOr<std::vector<Step>> Run(const Context& context) {
     for (int step = 0; step < Count(); ++step) computes_[step] = steps_[step].compute;
-    if (setting_.CanBufferWeights()) {
-      if (setting_.options.deep_prefetch) KeepSharedWeights();
-      for (int step = 0; step < Count(); ++step) {
-        if (step % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", static_cast<double>(step) / Count()));
-        if (step == 0 || steps_[step].group != steps_[step - 1].group) StartGroup(step);
-        Time(step);
-      }
+    if (setting_.CanBufferWeights() && setting_.options.deep_prefetch) KeepSharedWeights();
+    for (int step = 0; step < Count(); ++step) {
+      if (step % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", static_cast<double>(step) / Count()));
+      if (step == 0 || steps_[step].group != steps_[step - 1].group) StartGroup(step);
+      Time(step);
     }
     std::vector<Step> result;
     for (int step = 0; step < Count(); ++step) {
@@ -68,6 +66,8 @@ class SegmentPrefetcher {
     }
     return result;
   }
+
+  int64_t cycles() const { return EndOf(Count() - 1); }
 
  private:
   struct Gap {
@@ -90,7 +90,7 @@ class SegmentPrefetcher {
   };
 
   int Count() const { return static_cast<int>(steps_.size()); }
-  int64_t SizeOf(int weights) const { return static_cast<int64_t>(unrolled_.weights[weights].bytes.size()); }
+  int64_t SizeOf(int weights) const { return unrolled_.blob_bytes[weights]; }
   int64_t EndOf(int step) const { return step < 0 ? 0 : ends_[step]; }
 
   // Weights that several groups use, such as an unrolled LSTM's, stay in the SRAM that no plan buffer reaches.
@@ -149,7 +149,8 @@ class SegmentPrefetcher {
 
   // A gap that is free until the end of `use`'s group, from as early as is any help.
   std::optional<Gap> FindGap(int use, int64_t size_bytes) const {
-    int wanted_from = static_cast<int>(std::upper_bound(ends_.begin(), ends_.end(), flash_free_) - ends_.begin());
+    int wanted_from =
+        static_cast<int>(std::upper_bound(ends_.begin(), ends_.end(), flash_free_ - latency_) - ends_.begin());
     if (!setting_.options.deep_prefetch)
       wanted_from = std::max(wanted_from, use == group_start_ ? previous_group_start_ : use - 1);
     FreeSpace space = free_[steps_[use].group];
@@ -177,11 +178,13 @@ class SegmentPrefetcher {
   Issue PlanLoad(const Gap& gap, int weights, int use) const {
     // After the step that it runs beside, so that waiting for the gap does not drain the pipeline.
     int position = std::clamp(gap.from_step + 1, last_position_, use);
-    // The command reader stops at a load until the one before is done. The kernels must have work meanwhile.
-    while (position < use && EndOf(position - 1) < flash_free_) ++position;
+    // The command reader stops at a load until the engine has room for it. The kernels must have work meanwhile.
+    const int64_t earlier = std::ssize(load_ends_) - setting_.target.npu.unfinished_dmas;
+    const int64_t accepted = earlier >= 0 ? load_ends_[earlier] : 0;
+    while (position < use && EndOf(position - 1) < accepted) ++position;
     const auto issue = [&] {
-      const int64_t start = std::max({flash_free_, EndOf(gap.from_step - 1), EndOf(position - 3)});
-      return Issue{position, start + costs_.LoadCycles(SizeOf(weights))};
+      const int64_t start = std::max({accepted, EndOf(gap.from_step - 1), EndOf(position - 3)});
+      return Issue{position, std::max(start + latency_, flash_free_) + costs_.LoadCycles(SizeOf(weights)) - latency_};
     };
     // A table is loaded by the same engine, and would queue behind these weights.
     for (auto table = std::lower_bound(table_steps_.begin(), table_steps_.end(), position); table != table_steps_.end();
@@ -196,6 +199,7 @@ class SegmentPrefetcher {
     loads_before_[issue.position].push_back({weights, gap.offset, compute.kernel});
     last_position_ = issue.position;
     flash_free_ = issue.end;
+    load_ends_.push_back(issue.end);
     int64_t last_kernel = compute.kernel;
     int64_t first_kernel = compute.kernel;
     for (const int step : {issue.position, last_use}) {
@@ -216,7 +220,7 @@ class SegmentPrefetcher {
   // Loads `blob` for `step`, unless it is held already, no gap is free or `worthwhile` refuses the time it would
   // arrive. Returns that time.
   int64_t Provide(Blob& blob, int step, auto worthwhile) {
-    if (blob.index < 0) return 0;
+    if (blob.index < 0 || !setting_.CanBufferWeights()) return 0;
     if (IsHeld(blob.index, step)) {
       Held& held = held_[blob.index];
       blob.sram_offset = held.gap.offset;
@@ -239,7 +243,7 @@ class SegmentPrefetcher {
     const TimedStep& timed = steps_[step];
     const Timing& timing = *timed.timing;
     const auto scaled = [&](int64_t cycles) { return static_cast<int64_t>(static_cast<double>(cycles) * timed.share); };
-    const int64_t start = EndOf(step - 1);
+    const int64_t start = std::max(EndOf(step - 1), costs_.FetchCycles(kStepCommandBytes * (step + 1)));
     const int64_t direct_flash_end = std::max(flash_free_, start) + scaled(timing.direct_flash_cycles);
     const int64_t direct_end = std::max(start + scaled(timing.direct_cycles), direct_flash_end);
     const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(timing.buffered_cycles); };
@@ -281,6 +285,8 @@ class SegmentPrefetcher {
   std::map<int, Held> held_;
   std::map<int, bool> table_seen_;
   std::vector<int> table_steps_;
+  std::vector<int64_t> load_ends_;
+  const int64_t latency_ = costs_.LoadCycles(0);
   int64_t flash_free_ = 0;
   int last_position_ = 0;
   int group_start_ = 0;
@@ -300,6 +306,7 @@ StatusOr<Prefetched> Prefetch(const Planner& planner, const Arrangement& arrange
     SegmentPrefetcher prefetcher(planner, unrolled, {std::to_address(begin), static_cast<size_t>(end - begin)}, free,
                                  {arrangement.sram_bytes, capacity_bytes}, result.buffers);
     MARKEB_ASSIGN_OR_RETURN(result.steps.emplace_back(), prefetcher.Run(context));
+    result.cycles += prefetcher.cycles();
     begin = end;
   }
   return result;

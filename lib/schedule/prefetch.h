@@ -15,6 +15,7 @@ struct WeightBuffer {
 struct Prefetched {
   std::vector<std::vector<Step>> steps;  // For each segment.
   std::vector<WeightBuffer> buffers;
+  int64_t cycles = 0;
 };
 
 StatusOr<Prefetched> Prefetch(const Planner& planner, const Arrangement& arrangement, const Unrolled& unrolled,

@@ -1,6 +1,7 @@
 #include "schedule/scheduler.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "packing/homes.h"
 #include "packing/pack.h"
@@ -18,8 +19,12 @@ constexpr int64_t kKneeBytes = 4096;
 // Without a budget, Performance stays within the SRAM of plain execution. Of that, it gives back any part that buys
 // less than this share of the cycles for all of it.
 constexpr double kSramPrice = 0.06;
+constexpr double kBudgetedSramPrice = 0.003;
 // Below this size SRAM is not worth haggling over.
 constexpr int64_t kSmallSramBytes = 16384;
+
+// Above this, only the likeliest plan is made.
+constexpr int kLargeKernelCount = 2000;
 
 struct Point {
   Planner* planner = nullptr;
@@ -52,6 +57,8 @@ class Scheduler {
   }
 
  private:
+  // By a budget, or by an SRAM of the NPU's own. Either is there to be used.
+  bool Bounded() const { return ceiling_bytes_ < kUnlimited / 2; }
   bool WantsSmallest() const { return options_.goal == Goal::kSize && !options_.budget_bytes; }
 
   Status AddPlanner(const std::shared_ptr<Packing>& packing, int64_t spill_above) {
@@ -114,6 +121,8 @@ class Scheduler {
         if (planner->setting.spills() && size > ceiling_bytes_) break;
         MARKEB_RETURN_IF_ERROR(AddPoint(*planner, size));
       }
+      if (WantsSmallest() || Allowance() < smallest) continue;
+      roomiest_.push_back({planner.get(), std::min(Allowance(), largest)});
     }
     std::stable_sort(front_.begin(), front_.end(), [](const Point& a, const Point& b) {
       return std::pair(a.sram_bytes, a.cycles) < std::pair(b.sram_bytes, b.cycles);
@@ -148,49 +157,80 @@ class Scheduler {
 
   StatusOr<Choice> Smallest() { return Fit(*front_.front().planner, front_.front().sram_bytes); }
 
-  const Point& Cheapest(int64_t most_bytes, auto price) const {
-    const Point* best = &front_.front();
-    for (const Point& point : front_) {
-      if (point.sram_bytes <= most_bytes && price(point) < price(*best)) best = &point;
-    }
-    return *best;
+  // The most SRAM that the goal may spend.
+  int64_t Allowance() const {
+    if (WantsSmallest()) return std::min(ceiling_bytes_, front_.front().sram_bytes + kKneeBytes);
+    return Bounded() ? ceiling_bytes_ : std::max(planners_.front()->candidates.plain_bytes, kSmallSramBytes);
   }
 
-  const Point& Wanted() const {
-    const auto cycles = [](const Point& point) { return static_cast<double>(point.cycles); };
+  // What the goal minimises.
+  double Price(int64_t sram_bytes, int64_t cycles) const {
+    double share = static_cast<double>(sram_bytes) / static_cast<double>(std::max<int64_t>(1, Allowance()));
     if (WantsSmallest()) {
-      const int64_t smallest = front_.front().sram_bytes;
       // The same bytes count for less beside a large arena.
-      const auto scale = static_cast<double>(std::max(smallest / 2, 2 * kKneeBytes));
-      return Cheapest(std::min(ceiling_bytes_, smallest + kKneeBytes), [&](const Point& point) {
-        return cycles(point) * (1 + static_cast<double>(point.sram_bytes - smallest) / scale);
-      });
+      const int64_t smallest = front_.front().sram_bytes;
+      share = static_cast<double>(sram_bytes - smallest) / static_cast<double>(std::max(smallest / 2, 2 * kKneeBytes));
+    } else {
+      share *= Bounded() ? kBudgetedSramPrice : kSramPrice;
     }
-    // A budget, or an SRAM of the NPU's own, is there to be used.
-    if (ceiling_bytes_ < kUnlimited / 2) return Cheapest(ceiling_bytes_, cycles);
-    const auto plain = static_cast<double>(std::max(planners_.front()->candidates.unstriped_bytes, kSmallSramBytes));
-    return Cheapest(std::max(planners_.front()->candidates.plain_bytes, kSmallSramBytes), [&](const Point& point) {
-      return cycles(point) * (1 + kSramPrice * static_cast<double>(point.sram_bytes) / plain);
+    return static_cast<double>(cycles) * (1 + share);
+  }
+
+  // The front's cycles are rough, so its best few points are timed step by step, as is each planner's roomiest.
+  std::vector<Point> Contenders() const {
+    std::vector<Point> points;
+    std::copy_if(front_.begin(), front_.end(), std::back_inserter(points),
+                 [&](const Point& point) { return point.sram_bytes <= Allowance(); });
+    std::stable_sort(points.begin(), points.end(), [&](const Point& a, const Point& b) {
+      return Price(a.sram_bytes, a.cycles) < Price(b.sram_bytes, b.cycles);
     });
+    const bool large = planners_.front()->setting.kernel_count() > kLargeKernelCount;
+    points.resize(std::min<size_t>(points.size(), large ? 1 : 2));
+    for (const Point& point : roomiest_) {
+      const auto same = [&](const Point& other) {
+        return other.planner == point.planner && other.sram_bytes == point.sram_bytes;
+      };
+      if (!large && !WantsSmallest() && std::none_of(points.begin(), points.end(), same)) points.push_back(point);
+    }
+    return points;
+  }
+
+  StatusOr<double> PriceOf(Choice& choice) {
+    MARKEB_ASSIGN_OR_RETURN(const Unrolled unrolled,
+                            Unroll(*choice.planner, choice.arrangement, choice.capacity_bytes, context_));
+    MARKEB_ASSIGN_OR_RETURN(const Prefetched prefetched,
+                            Prefetch(*choice.planner, choice.arrangement, unrolled, choice.capacity_bytes, context_));
+    int64_t used_bytes = choice.arrangement.sram_bytes;
+    for (const WeightBuffer& buffer : prefetched.buffers) used_bytes = std::max(used_bytes, buffer.bytes.end);
+    return Price(used_bytes, prefetched.cycles);
   }
 
   StatusOr<Choice> Choose() {
-    const Point& wanted = Wanted();
     // Near the smallest plan, that plan decides what fits, so that the size which an error names is the real limit.
-    const bool near_smallest =
-        std::min(ceiling_bytes_, WantsSmallest() ? 0 : kUnlimited) < front_.front().sram_bytes * 5 / 4;
     std::optional<Choice> smallest;
-    if (near_smallest) {
+    if (WantsSmallest() || ceiling_bytes_ < front_.front().sram_bytes * 5 / 4) {
       MARKEB_ASSIGN_OR_RETURN(smallest, Smallest());
-      if (smallest->capacity_bytes >= wanted.sram_bytes && smallest->capacity_bytes <= ceiling_bytes_)
-        return *std::move(smallest);
+      if (smallest->capacity_bytes > ceiling_bytes_ && !target_.HasFastRegion())
+        return OverTheBudget(*std::move(smallest));
     }
-    if (wanted.sram_bytes <= ceiling_bytes_ && (!smallest || smallest->capacity_bytes <= ceiling_bytes_)) {
-      MARKEB_ASSIGN_OR_RETURN(Choice choice, Fit(*wanted.planner, wanted.sram_bytes));
-      const int64_t most_bytes =
-          WantsSmallest() ? std::min(ceiling_bytes_, smallest->capacity_bytes + kKneeBytes) : ceiling_bytes_;
-      if (choice.capacity_bytes <= most_bytes) return choice;
+    const int64_t most_bytes =
+        WantsSmallest() ? std::min(ceiling_bytes_, smallest->capacity_bytes + kKneeBytes) : ceiling_bytes_;
+    std::optional<Choice> best;
+    double best_price = 0;
+    const std::vector<Point> contenders = Contenders();
+    for (const Point& point : contenders) {
+      const bool known =
+          smallest && point.sram_bytes == front_.front().sram_bytes && point.planner == smallest->planner;
+      MARKEB_ASSIGN_OR_RETURN(Choice choice,
+                              known ? StatusOr<Choice>(*smallest) : Fit(*point.planner, point.sram_bytes));
+      if (choice.capacity_bytes > most_bytes) continue;
+      if (contenders.size() == 1) return choice;
+      MARKEB_ASSIGN_OR_RETURN(const double price, PriceOf(choice));
+      if (best && price >= best_price) continue;
+      best = std::move(choice);
+      best_price = price;
     }
+    if (best) return *std::move(best);
     if (!smallest) {
       MARKEB_ASSIGN_OR_RETURN(smallest, Smallest());
     }
@@ -241,10 +281,11 @@ class Scheduler {
   StatusOr<Plan> Finish(Choice& choice) {
     Planner& planner = *choice.planner;
     MARKEB_ASSIGN_OR_RETURN(Unrolled unrolled, Unroll(planner, choice.arrangement, choice.capacity_bytes, context_));
+    MARKEB_ASSIGN_OR_RETURN(std::vector<weights::Encoded> encoded, EncodeBlobs(target_.npu, unrolled, context_));
     MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched,
                             Prefetch(planner, choice.arrangement, unrolled, choice.capacity_bytes, context_));
-    Plan plan{planner.packing->graph, planner.setting.sram_region(), choice.arrangement.buffers,
-              std::move(unrolled.weights), std::move(prefetched.steps)};
+    Plan plan{planner.packing->graph, planner.setting.sram_region(), choice.arrangement.buffers, std::move(encoded),
+              std::move(prefetched.steps)};
     Rebase(plan, prefetched.buffers);
     MARKEB_RETURN_IF_ERROR(VerifyPlan(plan, context_));
     plan.summary = Summarise(graph_, planner, choice.arrangement, plan, prefetched.buffers);
@@ -260,6 +301,7 @@ class Scheduler {
   int64_t ceiling_bytes_ = kUnlimited;  // Of the SRAM, from `base_bytes_` up.
   std::vector<std::unique_ptr<Planner>> planners_;
   std::vector<Point> front_;
+  std::vector<Point> roomiest_;  // Of each planner, within the allowance.
 };
 
 }  // namespace

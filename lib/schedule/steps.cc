@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 #include "packing/footprint.h"
+#include "weights/records.h"
 
 namespace markeb::schedule {
 namespace {
@@ -35,24 +35,18 @@ class Unroller {
                            graph_.kernels[step.compute.kernel].source_op);
       }
     }
-    result_.weights.resize(keys_.size());
-    MARKEB_RETURN_IF_ERROR(
-        ParallelFor(context, "encode weights", static_cast<int64_t>(keys_.size()), [&](int64_t index) {
-          const auto& [filter, channels, traversal, parts] = keys_[index];
-          result_.weights[index] = weights::Encode(planner_.setting.target.npu, *filter, channels, traversal, parts);
-        }));
     return std::move(result_);
   }
 
  private:
-  // All that the encoder is given.
-  using Key = std::tuple<const Filter*, Range, weights::Traversal, weights::Parts>;
-
   const std::vector<FilterInfo>& filters() const { return planner_.packing->costs.filters(); }
 
-  int IndexOf(const Key& key) {
-    const auto [entry, is_new] = indices_.emplace(key, static_cast<int>(keys_.size()));
-    if (is_new) keys_.push_back(key);
+  int IndexOf(const BlobKey& key, int64_t size_bytes) {
+    const auto [entry, is_new] = indices_.emplace(key, static_cast<int>(result_.blobs.size()));
+    if (is_new) {
+      result_.blobs.push_back(key);
+      result_.blob_bytes.push_back(RoundUp(std::max<int64_t>(1, size_bytes), target::kAlignment));
+    }
     return entry->second;
   }
 
@@ -63,10 +57,12 @@ class Unroller {
       const Range channels{first, first + box.size.c};
       const FilterInfo& info = filters()[filter];
       const weights::Parts parts = info.scales_differ ? weights::Parts::kWeights : weights::Parts::kBoth;
-      compute.weights.index = IndexOf({info.filter, channels, timing.traversal, parts});
+      const int64_t scale_bytes = info.scales_differ ? weights::kRecordBytes * box.size.c : 0;
+      compute.weights.index = IndexOf({info.filter, channels, timing.traversal, parts},
+                                      timing.weight_bytes * box.size.c / timing.depth - scale_bytes);
       if (info.scales_differ) {
         compute.scales.index =
-            IndexOf({graph_.kernels[kernel].filter, channels, timing.traversal, weights::Parts::kScales});
+            IndexOf({graph_.kernels[kernel].filter, channels, timing.traversal, weights::Parts::kScales}, scale_bytes);
       }
     }
     result_.steps.push_back({compute, group, &timing, share, buffered});
@@ -152,14 +148,24 @@ class Unroller {
   const int64_t capacity_bytes_;
   Cascade cascade_;
   Unrolled result_;
-  std::vector<Key> keys_;
-  std::map<Key, int> indices_;
+  std::map<BlobKey, int> indices_;
 };
 
 }  // namespace
 
 StatusOr<Unrolled> Unroll(Planner& planner, Arrangement& arrangement, int64_t capacity_bytes, const Context& context) {
   return Unroller(planner, arrangement, capacity_bytes).Run(context);
+}
+
+StatusOr<std::vector<weights::Encoded>> EncodeBlobs(const target::Npu& npu, Unrolled& unrolled,
+                                                    const Context& context) {
+  std::vector<weights::Encoded> encoded(unrolled.blobs.size());
+  MARKEB_RETURN_IF_ERROR(ParallelFor(context, "encode weights", std::ssize(encoded), [&](int64_t index) {
+    const auto& [filter, channels, traversal, parts] = unrolled.blobs[index];
+    encoded[index] = weights::Encode(npu, *filter, channels, traversal, parts);
+    unrolled.blob_bytes[index] = std::ssize(encoded[index].bytes);
+  }));
+  return encoded;
 }
 
 }  // namespace markeb::schedule

@@ -20,7 +20,8 @@ class Names {
  public:
   Names(const ir::Graph& graph, const packing::PackedGraph& packed) : graph_(graph), packed_(packed) {
     for (const ir::Value& value : graph.values) {
-      if (!value.name.empty()) results_[graph.node(value.producer).source_op] = &value.name;
+      const ir::Node& node = graph.node(value.producer);
+      if (!value.name.empty() && !node.operands.empty()) results_[node.source_op] = &value.name;
     }
   }
 
