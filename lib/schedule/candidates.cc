@@ -1,6 +1,7 @@
 #include "schedule/candidates.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace markeb::schedule {
 namespace {
@@ -11,6 +12,7 @@ constexpr int64_t kAlways = std::numeric_limits<int64_t>::max();
 // take shorter stripes.
 constexpr double kPaces[] = {0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256};
 constexpr double kMostRounds = 520;
+constexpr int kManyKernels = 400;
 constexpr int64_t kSmallBufferBytes = 5120;
 
 class Finder {
@@ -42,15 +44,22 @@ class Finder {
  private:
   bool OnNpu(int kernel) const { return setting_.graph.kernels[kernel].engine == packing::Engine::kNpu; }
 
-  int64_t BytesWithReuse() const {
+  // The cascade as it stands, as a member of the next trial.
+  Candidate Current(int last, int64_t pointless_from_bytes) const {
     const std::optional<Reuse> reuse = cascade_.BestReuse();
-    return cascade_.SramBytes() - (reuse && setting_.SramBytes(reuse->input) > 0 ? reuse->saved_bytes : 0);
+    const int64_t saved = reuse && setting_.SramBytes(reuse->input) > 0 ? reuse->saved_bytes : 0;
+    return {cascade_.first(),
+            last,
+            static_cast<int>(found_.trials.size()),
+            cascade_.SramBytes() - saved,
+            pointless_from_bytes,
+            reuse && reuse->in_place ? 0 : saved};
   }
 
   int64_t UnstripedBytes(int kernel) {
     if (!OnNpu(kernel)) return setting_.SramAcross(kernel + 1) + setting_.SramFreedBy(kernel);
     cascade_.Start(kernel, maps_.Of(kernel, Direction::kTopDown).bands);
-    return BytesWithReuse();
+    return Current(kernel, kAlways).sram_bytes;
   }
 
   // In one piece, and with room for some weights.
@@ -94,12 +103,20 @@ class Finder {
     return useful;
   }
 
+  // With maps in the arena, cascades are there to save traffic, and the last bytes do not matter. Large graphs get
+  // powers of two only.
+  bool Skips(double pace) const {
+    if (pace < 1) return setting_.spills();
+    return setting_.kernel_count() > kManyKernels && !std::has_single_bit(static_cast<uint32_t>(pace));
+  }
+
   void AddStriped(int last) {
     if (!OnNpu(last) || !setting_.options.cascade) return;
     const std::vector<int64_t> useful = UsefulStarts(last);
     const int32_t bands = maps_.Of(last, Direction::kTopDown).bands;
     if (useful.empty() || bands == 1) return;
     for (const double pace : kPaces) {
+      if (Skips(pace)) continue;
       if (2 * pace > bands + 1) break;
       if (bands / pace <= kMostRounds) AddTrial(last, pace, useful);
     }
@@ -115,9 +132,9 @@ class Finder {
       if (cascade_.ring_bytes() > found_.unstriped_bytes && !setting_.spills()) break;
       // A pace below 1 helps only if it slows a kernel that would do several bands at once.
       if (useful[length - 1] == 0 || (pace < 1 && cascade_.fastest_pace() <= 0.5)) continue;
-      const int64_t bytes = BytesWithReuse();
-      if (bytes >= heaviest && useful[length - 1] != kAlways) continue;
-      found_.all.push_back({first, last, static_cast<int>(found_.trials.size()), bytes, useful[length - 1]});
+      const Candidate candidate = Current(last, useful[length - 1]);
+      if (candidate.sram_bytes >= heaviest && useful[length - 1] != kAlways) continue;
+      found_.all.push_back(candidate);
       kept = length;
     }
     if (kept > 0) Keep(pace, last, kept);
@@ -143,20 +160,26 @@ class Finder {
       const int first = map.bands == 1 ? last : setting_.EarliestInCascade(last);
       cascade_.Start(last, pace);
       cascade_.GrowTo(first);
-      found_.all.push_back({first, last, static_cast<int>(found_.trials.size()), BytesWithReuse(), kAlways});
+      found_.all.push_back(Current(last, kAlways));
       Keep(pace, last, last - first + 1);
     }
     std::reverse(found_.all.begin(), found_.all.end());
   }
 
-  void FindSmallest() {
+  int64_t Bottleneck(bool with_overlap) const {
     std::vector<int64_t> until(setting_.kernel_count() + 1, kAlways);
     until[0] = setting_.SramAcross(0);
     for (const Candidate& candidate : found_.all) {
       int64_t& best = until[candidate.last + 1];
-      best = std::min(best, std::max(until[candidate.first], candidate.sram_bytes));
+      best = std::min(
+          best, std::max(until[candidate.first], candidate.sram_bytes + (with_overlap ? 0 : candidate.overlap_bytes)));
     }
-    found_.smallest_bytes = until.back();
+    return until.back();
+  }
+
+  void FindSmallest() {
+    found_.smallest_bytes = Bottleneck(true);
+    found_.unoverlapped_bytes = Bottleneck(false);
     found_.unstriped_bytes = std::max(found_.unstriped_bytes, found_.smallest_bytes);
     found_.plain_bytes = std::max(found_.plain_bytes, found_.smallest_bytes);
   }

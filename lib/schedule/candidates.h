@@ -22,14 +22,16 @@ struct Candidate {
   int64_t sram_bytes = 0;  // Everything alive, weights aside.
   // With this much SRAM its kernels run at least as well one by one.
   int64_t pointless_from_bytes = 0;
+  int64_t overlap_bytes = 0;  // What it saves by overlapping other than in place.
 };
 
 struct Candidates {
   std::vector<Trial> trials;
-  std::vector<Candidate> all;   // In order of `last`.
-  int64_t smallest_bytes = 0;   // Of the best way through all the kernels.
-  int64_t unstriped_bytes = 0;  // Of running each in one piece.
-  int64_t plain_bytes = 0;      // Of that, with a buffer for weights.
+  std::vector<Candidate> all;      // In order of `last`.
+  int64_t smallest_bytes = 0;      // Of the best way through all the kernels.
+  int64_t unoverlapped_bytes = 0;  // Of that, with no overlap but in place.
+  int64_t unstriped_bytes = 0;     // Of running each in one piece.
+  int64_t plain_bytes = 0;         // Of that, with a buffer for weights.
 };
 
 StatusOr<Candidates> FindCandidates(const Setting& setting, RowMaps& maps, const Context& context);

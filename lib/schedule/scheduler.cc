@@ -109,7 +109,8 @@ class Scheduler {
       if (ceiling_bytes_ >= smallest) sizes.push_back(std::min(ceiling_bytes_, largest));
       if (WantsSmallest())
         sizes.insert(sizes.end(), {smallest + kKneeBytes / 8, smallest + kKneeBytes / 4, smallest + kKneeBytes / 2,
-                                   smallest + kKneeBytes * 3 / 4, smallest + kKneeBytes});
+                                   smallest + kKneeBytes * 3 / 4, smallest + kKneeBytes,
+                                   std::min(smallest + kKneeBytes, planner->candidates.unoverlapped_bytes)});
       for (int64_t size = smallest + std::max<int64_t>(smallest / 12, 1024); size < largest;) {
         sizes.push_back(RoundUp(size, target::kAlignment));
         size += size < 2 * planner->candidates.unstriped_bytes + kSmallSramBytes ? std::max<int64_t>(size / 5, 2048)
@@ -167,9 +168,10 @@ class Scheduler {
   double Price(int64_t sram_bytes, int64_t cycles) const {
     double share = static_cast<double>(sram_bytes) / static_cast<double>(std::max<int64_t>(1, Allowance()));
     if (WantsSmallest()) {
-      // The same bytes count for less beside a large arena.
+      // The same bytes count for less beside a large arena. Past what overlap has saved, only halving the cycles pays.
       const int64_t smallest = front_.front().sram_bytes;
       share = static_cast<double>(sram_bytes - smallest) / static_cast<double>(std::max(smallest / 2, 2 * kKneeBytes));
+      if (sram_bytes > front_.front().planner->candidates.unoverlapped_bytes) share += 1;
     } else {
       share *= Bounded() ? kBudgetedSramPrice : kSramPrice;
     }

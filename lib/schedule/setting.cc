@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "packing/footprint.h"
+
 namespace markeb::schedule {
 namespace {
 
@@ -18,6 +20,7 @@ Setting::Setting(const packing::PackedGraph& graph, const target::Target& target
   FindLifetimes();
   ChoosePlaces();
   if (target.HasFastRegion()) Spill(spill_above);
+  MatchLayouts();
   SumLiveBytes();
   FindCascadeBounds();
 }
@@ -101,6 +104,34 @@ void Setting::Spill(int64_t spill_above) {
       spills_ = true;
     }
   }
+}
+
+// An elementwise output can take its input's place only in the same layout. A map that no window reads gains little
+// from bricks, so it follows such a partner.
+void Setting::MatchLayouts() {
+  std::vector<bool> windowed(graph.storages.size());
+  std::vector<std::pair<StorageId, StorageId>> partners;
+  for (int time = 0; time < kernel_count(); ++time) {
+    const packing::Kernel& kernel = graph.kernels[time];
+    for (size_t operand = 0; operand < kernel.inputs.size(); ++operand) {
+      const StorageId input = kernel.inputs[operand].view.storage;
+      if (!input.valid()) continue;
+      if (!packing::IsPointwise(kernel, operand)) {
+        windowed[input.index] = true;
+        continue;
+      }
+      const StorageId output = kernel.output().storage;
+      const bool alike = graph.storage(input).size_bytes == graph.storage(output).size_bytes &&
+                         place(input).region == place(output).region;
+      if (alike && life(input).last_use == time) partners.emplace_back(input, output);
+    }
+  }
+  const auto follow = [&](StorageId leader, StorageId follower) {
+    if (place(leader).layout == Layout::kNhwc && !windowed[follower.index])
+      places_[follower.index].layout = Layout::kNhwc;
+  };
+  for (const auto& [input, output] : partners) follow(input, output);
+  for (auto pair = partners.rbegin(); pair != partners.rend(); ++pair) follow(pair->second, pair->first);
 }
 
 void Setting::SumLiveBytes() {

@@ -58,6 +58,7 @@ class Setting {
   void FindLifetimes();
   void ChoosePlaces();
   void Spill(int64_t spill_above);
+  void MatchLayouts();
   void SumLiveBytes();
   void FindCascadeBounds();
 
