@@ -58,7 +58,7 @@ def _check(kind, number, npus, folder, send):
 
 def _work(kind, numbers, npus, folder, connection):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # TFLite Micro prints every refusal.
-    logging.getLogger("markeb").setLevel(logging.ERROR)
+    logging.getLogger("markeb").propagate = False
     for number in numbers:
         try:
             connection.send(_check(kind, number, npus, folder, connection.send))

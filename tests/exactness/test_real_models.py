@@ -39,6 +39,11 @@ def check(content, settings):
     inferences = [random_inputs(graph, rng, smooth=n != 1) for n in range(3 if has_state else 1 + small)]
     values = run_file(content, inferences)
 
+    # Only a custom operator's kernel knows its results' shapes, and a host callback needs buffers of the right size.
+    for index in (tensors.index(tensor) for op in graph.operators if op.custom for tensor in op.outputs):
+        model.subgraphs[0].tensors[index].shape = list(values[0][index].shape)
+        content = pack(model)
+
     outputs = list(model.subgraphs[0].outputs)
     computed = {tensor for op in graph.operators for tensor in op.outputs}
     inner = [i for i, tensor in enumerate(tensors) if tensor in computed and i in values[0] and i not in outputs]

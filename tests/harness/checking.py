@@ -4,6 +4,7 @@ import markeb
 import numpy as np
 
 from tests.harness.graph import Graph
+from tests.harness.hazards import logged_hazards
 from tests.harness.oracle import Oracle, random_inputs
 
 U55_NPUS = tuple(f"ethos-{name}" for name in ("u55-32", "u55-64", "u55-128", "u55-256", "u65-256", "u65-512"))
@@ -41,7 +42,11 @@ def find_fault(content, settings, inferences, expected):
         program = markeb.compile(content, **settings)
         runner = markeb.Runner(program, fully_connected_rounding=settings.get("fully_connected_rounding"))
         for run, (inputs, outputs) in enumerate(zip(inferences, expected, strict=True)):
-            for index, pair in enumerate(zip(runner.run(list(inputs)), outputs, strict=True)):
+            with logged_hazards() as hazards:
+                actual = runner.run(list(inputs))
+            if hazards:
+                return f"hazard: {hazards[0]}"
+            for index, pair in enumerate(zip(actual, outputs, strict=True)):
                 if text := difference(*pair):
                     return f"wrong: inference {run}, output {index}: {text}"
     except markeb.Error as error:
