@@ -1,5 +1,6 @@
 // Orders the nodes into runs of NPU work with opaque nodes between them.
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -45,14 +46,25 @@ class Partitioner {
     return (last + 1) / 2;
   }
 
-  // What grows the data, or only renames it, waits for the run of its first reader.
-  void DelayWideningUnits() {
-    constexpr int kNever = std::numeric_limits<int>::max();
-    std::vector<int> latest(units_.size(), kNever);
+  // Work that nothing needs yet waits for a later run, where that leaves fewer bytes alive in between.
+  void Delay() {
+    int last_run = 1;
+    for (const Unit& unit : units_) last_run = std::max(last_run, unit.opaque ? 0 : unit.step);
+    std::vector<int> latest(units_.size(), last_run);
+    std::vector<std::vector<int>> movable(last_run + 1);
     for (size_t i = units_.size(); i-- > 0;) {
-      Unit& unit = units_[i];
-      if (!unit.opaque && latest[i] != kNever && Widens(static_cast<int>(i))) unit.step = latest[i];
-      for (int need : unit.needs) latest[need] = std::min(latest[need], unit.step - unit.opaque);
+      const Unit& unit = units_[i];
+      if (unit.opaque) latest[i] = unit.step - 1;
+      for (int need : unit.needs) latest[need] = std::min(latest[need], latest[i]);
+      if (!unit.opaque && latest[i] > unit.step) movable[unit.step].push_back(static_cast<int>(i));
+    }
+    if (last_run > 1) IndexReaders();
+    for (int step = 1; step < last_run; step += 2) {
+      std::sort(movable[step].begin(), movable[step].end(), std::greater());
+      for (const std::vector<int>& branch : Branches(movable[step])) DelayBestTail(branch, step);
+      for (int unit : movable[step]) {
+        if (units_[unit].step > step && latest[unit] > step + 2) movable[step + 2].push_back(unit);
+      }
     }
   }
 
@@ -127,22 +139,76 @@ class Partitioner {
     }
   }
 
-  bool Widens(int unit) const {
-    std::set<ValueId> operands;
-    for (int index : units_[unit].nodes) {
-      for (ValueId x : graph_.nodes[index].operands) {
-        if (UnitOf(x) != unit && !graph_.Producer<ir::Constant>(x)) operands.insert(x);
+  void IndexReaders() {
+    readers_.resize(graph_.values.size());
+    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+      for (ValueId x : graph_.nodes[i].operands) readers_[x.index].push_back(unit_of_[i]);
+    }
+    for (ValueId x : graph_.outputs) readers_[x.index].push_back(kOutside);
+  }
+
+  // Groups the units that depend on one another, keeping their order.
+  std::vector<std::vector<int>> Branches(const std::vector<int>& units) const {
+    std::map<int, int> parent;
+    for (int unit : units) parent[unit] = unit;
+    const auto root = [&](int unit) {
+      while (parent[unit] != unit) unit = parent[unit] = parent[parent[unit]];
+      return unit;
+    };
+    for (int unit : units) {
+      for (int need : units_[unit].needs) {
+        if (!parent.contains(need)) continue;
+        const int joined = root(unit);
+        parent[root(need)] = joined;
       }
     }
-    int64_t read_bytes = 0;
-    for (ValueId x : operands) read_bytes += graph_.type(x).SizeBytes();
-    const ir::Node& last = graph_.nodes[units_[unit].nodes.back()];
-    return !last.results.empty() && graph_.type(last.results[0]).SizeBytes() >= read_bytes;
+    std::map<int, std::vector<int>> by_root;
+    for (int unit : units) by_root[root(unit)].push_back(unit);
+    std::vector<std::vector<int>> branches;
+    for (auto& [ignored, branch] : by_root) branches.push_back(std::move(branch));
+    return branches;
   }
+
+  // Of the values that `unit` reads or makes, the bytes that are made by `step` and outlive the opaque nodes after it.
+  int64_t BytesAcross(int unit, int step) const {
+    std::set<ValueId> values;
+    for (int index : units_[unit].nodes) {
+      values.insert(graph_.nodes[index].operands.begin(), graph_.nodes[index].operands.end());
+      values.insert(graph_.nodes[index].results.begin(), graph_.nodes[index].results.end());
+    }
+    const auto is_later = [&](int reader) { return reader == kOutside || units_[reader].step > step + 1; };
+    int64_t bytes = 0;
+    for (ValueId x : values) {
+      const bool made = UnitOf(x) < 0 ? !graph_.Producer<ir::Constant>(x) : units_[UnitOf(x)].step <= step;
+      if (made && std::any_of(readers_[x.index].rbegin(), readers_[x.index].rend(), is_later)) {
+        bytes += graph_.type(x).SizeBytes();
+      }
+    }
+    return bytes;
+  }
+
+  // `branch` is in reverse order, so any start of it can move to the next run.
+  void DelayBestTail(const std::vector<int>& branch, int step) {
+    int64_t change = 0;
+    int64_t best_change = 0;
+    size_t best_count = 0;
+    for (size_t i = 0; i < branch.size(); ++i) {
+      change -= BytesAcross(branch[i], step);
+      units_[branch[i]].step += 2;
+      change += BytesAcross(branch[i], step);
+      if (change > best_change) continue;
+      best_change = change;
+      best_count = i + 1;
+    }
+    for (size_t i = best_count; i < branch.size(); ++i) units_[branch[i]].step = step;
+  }
+
+  static constexpr int kOutside = -1;
 
   const ir::Graph& graph_;
   std::vector<int> unit_of_;  // -1 for inputs and constants.
   std::vector<Unit> units_;
+  std::vector<std::vector<int>> readers_;  // The units that read each value.
 };
 
 }  // namespace
@@ -152,7 +218,7 @@ ir::Graph Partition(const ir::Graph& graph, const std::function<bool(int)>& has_
   const auto always = [](int) { return true; };
   const int in_order = partitioner.Schedule(always);
   if (has_side_effects && partitioner.Schedule(has_side_effects) >= in_order) partitioner.Schedule(always);
-  partitioner.DelayWideningUnits();
+  partitioner.Delay();
   return Reordered(graph, partitioner.Order());
 }
 

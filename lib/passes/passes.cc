@@ -1,5 +1,6 @@
 #include "passes/passes.h"
 
+#include "passes/channel_selection.h"
 #include "passes/legalize/rules.h"
 #include "passes/optimize/narrow.h"
 #include "passes/optimize/rules.h"
@@ -8,9 +9,17 @@
 namespace markeb::passes {
 namespace {
 
-constexpr Rule kSimplifyingRules[] = {
-    FoldConstants,     SimplifyViews,  FoldTransposeIntoWeights, FoldPad,
-    SplitAtChannelPad, ShrinkOperands, TabulateByteFunction,     FuseStageBeforeExpansion};
+constexpr Rule kSimplifyingRules[] = {FoldConstants,
+                                      SimplifyViews,
+                                      FindChannelSelection,
+                                      FoldChannelSelection,
+                                      TransposeMatMul,
+                                      FoldTransposeIntoWeights,
+                                      FoldPad,
+                                      SplitAtChannelPad,
+                                      ShrinkOperands,
+                                      TabulateByteFunction,
+                                      FuseStageBeforeExpansion};
 
 class Pipeline {
  public:
@@ -37,7 +46,7 @@ class Pipeline {
     MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
     if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
     // A Convert gets its chance to fuse before it is expanded.
-    std::vector<Rule> rules = {SimplifyViews, FuseStage};
+    std::vector<Rule> rules = {SimplifyViews, FoldChannelSelection, FuseStage};
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
     MARKEB_RETURN_IF_ERROR(Settle(rules));
     ShareRepeats(graph_);
@@ -45,10 +54,19 @@ class Pipeline {
   }
 
  private:
+  // Weighted by speed. Moving the channel axis is slow, and so is a reduction of int32 that is not over that axis.
   int64_t TransposedBytes() const {
+    constexpr int64_t kSlowdown = 8;
     int64_t bytes = 0;
     for (const ir::Node& node : graph_.nodes) {
-      if (std::holds_alternative<ir::Transpose>(node.op)) bytes += graph_.type(node.results[0]).SizeBytes();
+      const auto* transpose = std::get_if<ir::Transpose>(&node.op);
+      const auto* reduce = std::get_if<ir::Reduce>(&node.op);
+      if (transpose == nullptr && reduce == nullptr) continue;
+      const ir::Type& input = graph_.type(node.operands[0]);
+      if (input.shape.empty()) continue;
+      const bool slow = transpose ? transpose->permutation.back() + 1 != input.shape.size()
+                                  : input.element == DataType::kInt32 && graph_.type(node.results[0]).shape.back() > 1;
+      bytes += input.SizeBytes() * (slow ? kSlowdown : transpose ? 1 : 0);
     }
     return bytes;
   }
@@ -56,7 +74,8 @@ class Pipeline {
   // Sinking doubles a transpose at each fork, and pays only if enough of them cancel.
   Status CancelTransposes() {
     if (TransposedBytes() == 0) return OkStatus();
-    constexpr Rule kMerging[] = {FoldConstants, SimplifyViews};
+    constexpr Rule kMerging[] = {FoldConstants, SimplifyViews, FindChannelSelection, TransposeMatMul,
+                                 FoldTransposeIntoWeights};
     constexpr Rule kSinking[] = {FoldConstants, SimplifyViews, SinkTranspose};
     MARKEB_RETURN_IF_ERROR(Settle(kMerging));
     Pipeline sunk = *this;

@@ -1,5 +1,6 @@
 // Pad, Broadcast and Gather, from slices and concatenations.
 #include "ir/interpreter.h"
+#include "passes/channel_selection.h"
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
 
@@ -8,8 +9,6 @@ namespace {
 
 // How many times one step copies its data. More steps move more bytes; longer ones take more commands.
 constexpr int64_t kCopiesInAStep = 4;
-
-bool CanConvolve(DataType type) { return type == kUint8 || type == kInt8 || type == kInt16; }
 
 // Each border is computed from the data beside it, so that it stripes with that data.
 ValueId PadAxis(Rewriter& rewriter, ValueId x, size_t axis, int64_t before, int64_t after, int64_t fill) {
@@ -29,32 +28,6 @@ ValueId PadAxis(Rewriter& rewriter, ValueId x, size_t axis, int64_t before, int6
     x = rewriter.AddConcat(std::move(pieces), axis);
   }
   return x;
-}
-
-// Channel o of the result is channel channels[o] of x, or `fill` where that is -1.
-ValueId SelectChannels(Rewriter& rewriter, ValueId x, const Dims& channels, int64_t fill) {
-  Dims shape = rewriter.shape(x);
-  const int64_t depth = shape.back();
-  Filter filter = UniformFilter(static_cast<int64_t>(channels.size()), 1, 1, depth, 0, {});
-  for (size_t o = 0; o < channels.size(); ++o) {
-    if (channels[o] >= 0) filter.values[o * depth + channels[o]] = 1;
-    if (channels[o] < 0) filter.biases[o] = fill;
-  }
-  const ValueId image = rewriter.AddReshape(x, ImageShape(shape));
-  shape.back() = filter.output_depth;
-  return rewriter.AddReshape(rewriter.AddConv(image, {.filter = Share(std::move(filter))}, rewriter.element(x)), shape);
-}
-
-// Short runs of channels copy slowly, one lane of eight at a time. A convolution moves them all in one pass.
-bool SelectsFasterByConvolution(const ir::Type& type, const Dims& channels) {
-  constexpr int64_t kMaxDepth = 512;
-  constexpr int64_t kMinPixels = 16;
-  int64_t runs = 1;
-  for (size_t i = 1; i < channels.size(); ++i) runs += channels[i] != channels[i - 1] + 1;
-  const int64_t depth = type.shape.back();
-  const auto count = static_cast<int64_t>(channels.size());
-  return CanConvolve(type.element) && depth <= kMaxDepth && count <= 4 * kMaxDepth && runs > 2 && runs * 4 > count &&
-         type.Elements() / depth >= kMinPixels;
 }
 
 Replacement GatherKnownRows(Rewriter& rewriter, const Site& site) {
@@ -80,7 +53,7 @@ Replacement GatherKnownRows(Rewriter& rewriter, const Site& site) {
   ValueId x = rewriter.Producer<ir::Reshape>(site.x()) ? rewriter.OperandOf(site.x()) : site.x();
   if (rewriter.shape(x).empty() || rewriter.shape(x).back() != table[1])
     x = rewriter.AddReshape(x, {table[0], table[1]});
-  return rewriter.AddReshape(SelectChannels(rewriter, x, shared, 0), site.type.shape);
+  return rewriter.AddReshape(SelectChannels(rewriter, x, shared), site.type.shape);
 }
 
 }  // namespace
@@ -123,7 +96,7 @@ Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site) {
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (axis + 1 == shape.size() && rewriter.shape(x)[axis] == 1 && shape[axis] > 2 &&
         shape[axis] <= kMaxSelectedChannels && CanConvolve(site.type.element) && !rewriter.Producer<ir::Constant>(x)) {
-      x = SelectChannels(rewriter, x, Dims(shape[axis], 0), 0);
+      x = SelectChannels(rewriter, x, Dims(shape[axis], 0));
     }
     for (int64_t size = rewriter.shape(x)[axis]; size < shape[axis]; size = rewriter.shape(x)[axis]) {
       // The last step may be a longer one, which saves copying nearly all of the data twice.
@@ -171,9 +144,12 @@ Replacement FoldConstants(Rewriter& rewriter, const Site& site) {
   }
   if (site.As<ir::Reshape>() || site.As<ir::Bitcast>())
     return rewriter.Add(rewriter.NodeOf(site.x()).op, {}, site.type);
-  const bool slides = FilterOf(site.op) || site.As<ir::Pool>() || site.As<ir::MatMul>();
-  if (site.type.SizeBytes() > std::clamp(stored_bytes, kFreeBytes, kMaxBytes) ||
-      (slides && SaturatingProduct(site.type.Elements(), stored_bytes) > kMaxWork)) {
+  const Filter* filter = FilterOf(site.op);
+  const int64_t weights = filter ? static_cast<int64_t>(filter->values.size()) : 0;
+  const bool slides = site.As<ir::Pool>() || site.As<ir::MatMul>();
+  const int64_t work_each = filter ? weights / filter->output_depth : slides ? stored_bytes : 0;
+  if (site.type.SizeBytes() > std::clamp(stored_bytes + weights, kFreeBytes, kMaxBytes) ||
+      SaturatingProduct(site.type.Elements(), work_each) > kMaxWork) {
     return kKeep;
   }
   const ValueId unfolded = rewriter.Add(site);

@@ -193,16 +193,9 @@ Replacement LegalizeAverage(Rewriter& rewriter, const Site& site) {
   const int64_t magnitude = (Interval::Of(input) - pool.input_zero_point).Magnitude();
   const Window& window = pool.window;
   if (!IsPadded(window)) {
-    const int64_t count = window.y.taps * window.x.taps;
-    const int shift = std::min(62, 29 + static_cast<int>(std::bit_width(static_cast<uint64_t>(count))) +
-                                       !std::has_single_bit(static_cast<uint64_t>(count)));
-    if (!ReciprocalIsExact(count, shift, magnitude)) {
-      return Unsupported("an average of %d %s elements cannot be divided exactly; pool in two steps", count,
-                         NameOf(input));
-    }
-    Site sum = Rescaled(site, {static_cast<uint32_t>(Reciprocal(count, shift)), shift}, Rounding::kNatural);
-    std::get<ir::Pool>(sum.op).function = Function::kSumPool;
-    return rewriter.Add(std::move(sum));
+    if (std::optional<Site> sum = AverageAsSum(rewriter, site)) return rewriter.Add(*std::move(sum));
+    return Unsupported("an average of %d %s elements cannot be divided exactly; pool in two steps",
+                       window.y.taps * window.x.taps, NameOf(input));
   }
   // The U55's divider is known only with zero points of 0.
   const bool zero_points_fit = rewriter.u85() ? TakesZeroPoint(rewriter, input, pool.input_zero_point)
@@ -260,6 +253,20 @@ Rule RuleFor(Function function) {
 }
 
 }  // namespace
+
+std::optional<Site> AverageAsSum(const Rewriter& rewriter, const Site& site) {
+  const ir::Pool& pool = PoolAt(site);
+  const DataType input = rewriter.element(site.x());
+  const int64_t count = pool.window.y.taps * pool.window.x.taps;
+  const int shift = std::min(62, 30 + static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1))));
+  if (!IsUnit(pool.stage.scale) || site.type.element != input ||
+      !ReciprocalIsExact(count, shift, (Interval::Of(input) - pool.input_zero_point).Magnitude())) {
+    return std::nullopt;
+  }
+  Site sum = Rescaled(site, {static_cast<uint32_t>(Reciprocal(count, shift)), shift}, Rounding::kNatural);
+  std::get<ir::Pool>(sum.op).function = Function::kSumPool;
+  return sum;
+}
 
 Replacement LegalizePool(Rewriter& rewriter, const Site& site) {
   const auto* pool = site.As<ir::Pool>();

@@ -35,19 +35,32 @@ ValueId PoolOver(Rewriter& rewriter, ValueId x, const ir::Reduce& op, int64_t ro
   return rewriter.AddPool(x, {op.function, {{rows}, {columns}}, op.input_zero_point, op.stage}, element);
 }
 
-// Halves axis 2 of [1,outer,length,inner] until it is 1, for what only elementwise operations can do.
-ValueId ReduceByHalving(Rewriter& rewriter, ValueId x, Function function) {
+// Halves `axis` until it is 1, with elementwise operations.
+ValueId ReduceByHalving(Rewriter& rewriter, ValueId x, size_t axis, Function function) {
+  const DataType element = rewriter.element(x);
   std::vector<ValueId> leftovers;
-  for (int64_t length = rewriter.shape(x)[2]; length > 1;) {
+  for (int64_t length = rewriter.shape(x)[axis]; length > 1;) {
     // An extreme may see the middle element twice; a sum sets the last aside.
     const int64_t half = function == Function::kAdd ? length / 2 : CeilDiv(length, 2);
-    if (2 * half < length) leftovers.push_back(rewriter.AddAxisSlice(x, 2, length - 1, 1));
-    const ValueId upper = rewriter.AddAxisSlice(x, 2, length / 2, half);
-    x = Binary(rewriter, function, rewriter.AddAxisSlice(x, 2, 0, half), upper, kInt32);
+    if (2 * half < length) leftovers.push_back(rewriter.AddAxisSlice(x, axis, length - 1, 1));
+    const ValueId upper = rewriter.AddAxisSlice(x, axis, length / 2, half);
+    x = Binary(rewriter, function, rewriter.AddAxisSlice(x, axis, 0, half), upper, element);
     length = half;
   }
-  for (ValueId leftover : leftovers) x = Binary(rewriter, function, x, leftover, kInt32);
+  for (ValueId leftover : leftovers) x = Binary(rewriter, function, x, leftover, element);
   return x;
+}
+
+// A pool needs a row for each lane. With more lanes than that it would be cut into parts, which cannot cascade.
+bool IsHugeImage(const Lanes& lanes) { return lanes.inner == 1 && lanes.outer > target::kMaxAxis; }
+
+// The operand of a reduction of trailing axes as [1,H,W,length].
+ValueId AsImage(Rewriter& rewriter, const Site& site, int64_t length) {
+  const Dims from = rewriter.shape(site.x());
+  const Dims& to = site.type.shape;
+  Dims pixels(to.begin(), std::mismatch(to.begin(), to.end(), from.begin()).first);
+  pixels.push_back(length);
+  return rewriter.AddReshape(site.x(), ImageShape(pixels));
 }
 
 // A pool works on 8 or 16 channels at once, so a long last axis is first reduced as that many lanes.
@@ -63,32 +76,32 @@ int64_t BestLaneCount(int64_t length, int64_t width) {
   return best;
 }
 
-// The position of the first maximum along axis 2 of [1,outer,length,inner], as an int32.
-ValueId ArgMaxByKeys(Rewriter& rewriter, ValueId original, const Lanes& lanes) {
-  const DataType input = rewriter.element(original);
-  const int32_t centre = input == kUint8 ? 128 : 0;
-  const Dims shape = {1, lanes.outer, lanes.length, lanes.inner};
+// The position of the first maximum.
+ValueId ArgMaxByKeys(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
+  const DataType input = rewriter.element(site.x());
+  const int64_t axis = lanes.inner == 1 ? 3 : 2;
+  const ValueId x = axis == 3 ? AsImage(rewriter, site, lanes.length)
+                              : rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length, lanes.inner});
   // The low bits of a key count down, so that the first of equal values wins.
   Dims countdown(lanes.length);
   std::iota(countdown.rbegin(), countdown.rend(), 0);
   const auto maximum = [&](ValueId keys) {
-    return rewriter.AddReduce(rewriter.AddReshape(keys, shape), {2}, {Function::kMaxPool}, rewriter.element(keys));
+    return rewriter.AddReduce(keys, {axis}, {Function::kMaxPool}, rewriter.element(keys));
   };
-  if (SizeOf(input) == 1 && lanes.length <= 128 && lanes.inner == 1) {
+  if (SizeOf(input) == 1 && lanes.length <= 128 && axis == 3) {
     Filter filter = UniformFilter(lanes.length, 1, 1, 1, 128, {});
     filter.biases = countdown;
-    Dims pixels = rewriter.shape(original);
-    while (pixels.back() == 1) pixels.pop_back();
-    const ValueId image = rewriter.AddReshape(original, ImageShape(pixels));
-    const ValueId best = maximum(rewriter.AddConv(image, {{}, 1, true, centre, Share(std::move(filter))}, kInt16));
-    return rewriter.Add(TableSite(rewriter, LowPart(rewriter, best, kInt8), kInt32,
+    const ValueId best =
+        maximum(rewriter.AddConv(x, {{}, 1, true, input == kUint8 ? 128 : 0, Share(std::move(filter))}, kInt16));
+    return rewriter.Add(TableSite(rewriter, LowPart(rewriter, best, kInt8), kInt8,
                                   [&](int64_t low) { return std::max<int64_t>(0, lanes.length - 1 - (low & 127)); }));
   }
-  const ValueId x = rewriter.AddReshape(original, shape);
+  ir::Type counts{kInt16, Dims(4, 1)};
+  counts.shape[axis] = lanes.length;
   const ValueId below = Binary(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
-  const ValueId counts = rewriter.AddIntegers({kInt16, {1, 1, lanes.length, 1}}, countdown);
-  const ValueId best = maximum(rewriter.AddBinary(below, counts, {Function::kAdd, {.left_shift = 15}}, kInt16));
-  return Binary(rewriter, Function::kSub, ScalarLike(rewriter, best, lanes.length - 1), best, kInt32,
+  const ValueId best = maximum(
+      rewriter.AddBinary(below, rewriter.AddIntegers(counts, countdown), {Function::kAdd, {.left_shift = 15}}, kInt16));
+  return Binary(rewriter, Function::kSub, ScalarLike(rewriter, best, lanes.length - 1), best, kInt16,
                 {.min = 0, .max = lanes.length - 1});
 }
 
@@ -100,11 +113,11 @@ Replacement ExpandArgMax(Rewriter& rewriter, const Site& site, const Lanes& lane
   ValueId index;
   if (lanes.length == 1) {
     index = FilledLike(rewriter, site.x(), 0);
-  } else if (rewriter.u85() && SizeOf(rewriter.element(site.x())) <= 2) {
+  } else if (rewriter.u85() && SizeOf(rewriter.element(site.x())) <= 2 && !IsHugeImage(lanes)) {
     const ValueId x = rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length, lanes.inner});
     return PoolOver(rewriter, x, {op.function, 0, op.stage}, 1, lanes.length, site.type.element);
   } else {
-    index = ArgMaxByKeys(rewriter, site.x(), lanes);
+    index = ArgMaxByKeys(rewriter, site, lanes);
   }
   return rewriter.AddConvert(index, {0, op.stage}, site.type.element);
 }
@@ -138,16 +151,18 @@ Replacement ReduceLanes(Rewriter& rewriter, const Site& site) {
 
   const bool sum = op.function == Function::kSumPool;
   if (sum && lanes.inner == 1) {
-    Dims pixels(to.begin(), std::mismatch(to.begin(), to.end(), from.begin()).first);
-    pixels.push_back(lanes.length);
-    const ValueId image = rewriter.AddReshape(site.x(), ImageShape(pixels));
+    const ValueId image = AsImage(rewriter, site, lanes.length);
     return rewriter.AddPool(image, {Function::kDepthSum, {}, op.input_zero_point, op.stage}, element);
   }
   const Dims flat = {1, lanes.outer, lanes.length, lanes.inner};
+  const Function pair = sum ? Function::kAdd : op.function == Function::kMaxPool ? Function::kMax : Function::kMin;
   if (input == kInt32 && (sum || !rewriter.u85())) {
-    const Function pair = sum ? Function::kAdd : op.function == Function::kMaxPool ? Function::kMax : Function::kMin;
     const ValueId x = Cast(rewriter, rewriter.AddReshape(site.x(), flat), kInt32, op.input_zero_point);
-    return rewriter.AddConvert(ReduceByHalving(rewriter, x, pair), {0, op.stage}, element);
+    return rewriter.AddConvert(ReduceByHalving(rewriter, x, 2, pair), {0, op.stage}, element);
+  }
+  if (IsHugeImage(lanes)) {
+    const ValueId extreme = ReduceByHalving(rewriter, AsImage(rewriter, site, lanes.length), 3, pair);
+    return rewriter.AddConvert(extreme, {op.input_zero_point, op.stage}, element);
   }
   // An image keeps its shape, and so its layout.
   if (from.size() == 4 && from[0] == 1 && from[3] == to[3] && from[3] > 1 &&

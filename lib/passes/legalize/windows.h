@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "passes/rewriter.h"
 
@@ -33,6 +34,9 @@ Replacement TidyWindow(Rewriter& rewriter, const Site& site);
 Replacement DetachUpscale(Rewriter& rewriter, const Site& site);
 // For any window: computes too many outputs and skips some, or computes each by itself, whichever is faster.
 Replacement SplitStride(Rewriter& rewriter, const Site& site, size_t axis);
+
+// An unpadded average that keeps its type and does not scale, as a sum; empty if no reciprocal is exact.
+std::optional<Site> AverageAsSum(const Rewriter& rewriter, const Site& site);
 
 // Moves `factor` neighbours along `axis` of a dense convolution's input into its depth; `factor` divides the stride.
 Site FoldIntoDepth(Rewriter& rewriter, const Site& site, size_t axis, int64_t factor);

@@ -1,4 +1,5 @@
 // Data that repeats one value need not exist: a window pads, and an elementwise operator broadcasts.
+#include "passes/channel_selection.h"
 #include "passes/emit.h"
 #include "passes/legalize/windows.h"
 #include "passes/optimize/rules.h"
@@ -13,6 +14,25 @@ bool PaddingMeans(Rewriter& rewriter, const Site& site, ValueId x, int64_t fill)
   return pool->function == Function::kMaxPool && fill <= rewriter.RangeOf(x).min;
 }
 
+// A sum counts the fill, which a depthwise convolution can take for its zero point and give back in its bias.
+Replacement SumWithFill(Rewriter& rewriter, const Site& site, int64_t fill) {
+  const Function function = site.As<ir::Pool>()->function;
+  const DataType input = rewriter.element(site.x());
+  const Window& window = WindowOf(site);
+  if ((function != Function::kSumPool && function != Function::kAveragePool) || IsPadded(window) ||
+      !CanConvolve(input) || !TakesZeroPoint(rewriter, input, fill) || std::max(window.y.taps, window.x.taps) > 8) {
+    return kKeep;
+  }
+  const std::optional<Site> sum = function == Function::kSumPool ? site : AverageAsSum(rewriter, site);
+  if (!sum) return kKeep;
+  const ir::Pool& pool = *sum->As<ir::Pool>();
+  Filter ones = UniformFilter(site.type.shape[3], window.y.taps, window.x.taps, 1, 1, pool.stage.scale);
+  ones.biases.assign(ones.biases.size(), (fill - pool.input_zero_point) * window.y.taps * window.x.taps);
+  ir::Conv conv{window, 1, true, static_cast<int32_t>(fill), Share(std::move(ones)), pool.stage};
+  conv.stage.scale = {};
+  return FoldPad(rewriter, {std::move(conv), site.operands, site.type});
+}
+
 }  // namespace
 
 Replacement FoldPad(Rewriter& rewriter, const Site& site) {
@@ -20,7 +40,8 @@ Replacement FoldPad(Rewriter& rewriter, const Site& site) {
   const auto* pad = rewriter.Producer<ir::Pad>(site.x());
   if (pad == nullptr || WindowOf(site).upscale != Upscale::kNone) return kKeep;
   const ValueId x = rewriter.OperandOf(site.x());
-  if (!PaddingMeans(rewriter, site, x, pad->fill)) return kKeep;
+  if (!PaddingMeans(rewriter, site, x, pad->fill))
+    return site.As<ir::Pool>() ? SumWithFill(rewriter, site, pad->fill) : kKeep;
 
   ir::Pad rest = *pad;
   Site folded = site;

@@ -14,6 +14,8 @@ Replacement FuseStageBeforeExpansion(Rewriter& rewriter, const Site& site);
 Replacement SimplifyViews(Rewriter& rewriter, const Site& site);
 // Moves a transpose below an operator that does not care about the order of axes, towards one that cancels it.
 Replacement SinkTranspose(Rewriter& rewriter, const Site& site);
+// A matrix product makes its transpose by swapping its operands.
+Replacement TransposeMatMul(Rewriter& rewriter, const Site& site);
 // A fully connected layer reads a transposed and flattened map as it lies, with its weights reordered.
 Replacement FoldTransposeIntoWeights(Rewriter& rewriter, const Site& site);
 

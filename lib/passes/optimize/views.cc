@@ -3,6 +3,7 @@
 
 #include "ir/interpreter.h"
 #include "passes/emit.h"
+#include "passes/optimize/index_map.h"
 #include "passes/optimize/rules.h"
 
 namespace markeb::passes {
@@ -80,6 +81,51 @@ void PermuteAttributes(ir::Op& op, const Dims& inverse) {
   if (auto* reverse = std::get_if<ir::Reverse>(&op)) reverse->axis = Inverse(inverse)[reverse->axis];
 }
 
+// A reshape that only splits axes, or joins those that were neighbours before the transpose too, can come first.
+ValueId SinkBelowReshape(Rewriter& rewriter, const Site& site) {
+  if (!rewriter.Producer<ir::Transpose>(site.x())) return kKeep;
+  const ValueId source = rewriter.OperandOf(site.x());
+  IndexMap map(rewriter.shape(source));
+  if (!map.Follow(rewriter.NodeOf(site.x()).op, rewriter.shape(site.x())) || !map.Follow(site.op, site.type.shape))
+    return kKeep;
+  // An axis of size 1 keeps its place.
+  Dims places;
+  for (size_t axis = 0; axis < map.axes().size(); ++axis) {
+    if (map.axes()[axis].size() > 1) return kKeep;
+    if (!map.axes()[axis].empty()) places.push_back(static_cast<int64_t>(axis));
+  }
+  Dims stored = places;
+  std::sort(stored.begin(), stored.end(),
+            [&](int64_t a, int64_t b) { return map.axes()[a][0].stride > map.axes()[b][0].stride; });
+  Dims inverse(site.type.shape.size());
+  std::iota(inverse.begin(), inverse.end(), 0);
+  for (size_t i = 0; i < places.size(); ++i) inverse[places[i]] = stored[i];
+  return rewriter.AddTranspose(rewriter.AddReshape(source, Permuted(site.type.shape, inverse)), Inverse(inverse));
+}
+
+// The transpose of a product is the product of the swapped operands.
+ValueId SwapMatMul(Rewriter& rewriter, const Site& site, const ir::Transpose& transpose) {
+  const ValueId x = rewriter.Producer<ir::Reshape>(site.x()) ? rewriter.OperandOf(site.x()) : site.x();
+  const size_t rank = site.type.shape.size();
+  if (!rewriter.Producer<ir::MatMul>(x) || rewriter.Readers(x) != 1 || rewriter.Readers(site.x()) != 1 || rank < 2)
+    return kKeep;
+  Dims order = transpose.permutation;
+  std::swap(order[rank - 2], order[rank - 1]);
+  Site product = rewriter.SiteOf(x);
+  Dims& shape = product.type.shape;
+  std::swap(shape[1], shape[2]);
+  std::swap(product.operands[0], product.operands[1]);
+  if (!std::is_sorted(order.begin(), order.end()) ||
+      !std::equal(shape.begin() + 1, shape.end(), site.type.shape.end() - 2) ||
+      rewriter.shape(product.x())[0] != shape[0] || rewriter.Producer<ir::Constant>(product.x())) {
+    return kKeep;
+  }
+  auto& op = std::get<ir::MatMul>(product.op);
+  std::swap(op.lhs_zero_point, op.rhs_zero_point);
+  rewriter.set_source_op(rewriter.NodeOf(x).source_op);
+  return rewriter.AddReshape(rewriter.Add(std::move(product)), site.type.shape);
+}
+
 }  // namespace
 
 Replacement SimplifyViews(Rewriter& rewriter, const Site& site) {
@@ -96,10 +142,17 @@ Replacement SimplifyViews(Rewriter& rewriter, const Site& site) {
   if (const auto* inner = rewriter.Producer<ir::Transpose>(x)) {
     return rewriter.AddTranspose(rewriter.OperandOf(x), Permuted(inner->permutation, transpose->permutation));
   }
-  return KeepsOrder(rewriter.shape(x), transpose->permutation) ? rewriter.AddReshape(x, site.type.shape) : kKeep;
+  if (KeepsOrder(rewriter.shape(x), transpose->permutation)) return rewriter.AddReshape(x, site.type.shape);
+  return kKeep;
+}
+
+Replacement TransposeMatMul(Rewriter& rewriter, const Site& site) {
+  const auto* transpose = site.As<ir::Transpose>();
+  return transpose ? SwapMatMul(rewriter, site, *transpose) : kKeep;
 }
 
 Replacement SinkTranspose(Rewriter& rewriter, const Site& site) {
+  if (site.As<ir::Reshape>()) return SinkBelowReshape(rewriter, site);
   if (!site.As<ir::Convert>() && !site.As<ir::Elementwise>() && !site.As<ir::Reduce>() && !site.As<ir::Pad>() &&
       !site.As<ir::Slice>() && !site.As<ir::Concat>() && !site.As<ir::Reverse>()) {
     return kKeep;

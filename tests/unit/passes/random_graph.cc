@@ -273,7 +273,19 @@ class Generator : private ir::Builder {
     }
   }
 
+  // A channel shuffle, spelt as the exporters of channels-first frameworks do.
+  ValueId AddAnyShuffle(ValueId x) {
+    const Dims in = shape(x);
+    const int64_t groups = in[3] % 2 == 0 ? 2 : in[3] % 3 == 0 ? 3 : 1;
+    x = AddReshape(AddTranspose(x, {0, 3, 1, 2}), {in[0], in[3] / groups, groups, in[1] * in[2]});
+    x = AddReshape(AddTranspose(x, {0, 2, 1, 3}), {in[0], in[3], in[1], in[2]});
+    const int64_t begin = Pick<int64_t>({0, 0, in[3] / 2, in[3] / 3});
+    x = AddAxisSlice(x, 1, begin, OneIn(2) ? in[3] - begin : Between(1, in[3] - begin));
+    return OneIn(5) ? x : AddTranspose(x, {0, 2, 3, 1});
+  }
+
   ValueId AddAny(ValueId x) {
+    if (OneIn(16)) return AddAnyShuffle(x);
     switch (Between(element(x) == kInt32 ? 6 : 0, 15)) {
       case 0:
       case 1:

@@ -52,6 +52,10 @@ TEST_CASE("operators past a limit stay exact, in a bounded number of nodes") {
       {"%x = input : i8[1,1000]; %y = reduce_max %x : i8[1,1]", 6},
       {"%x = input : i32[3,12]; %y = reduce_max %x : i32[3,1]", 32},
       {"%x = input : u8[1,9,9,21]; %y = reduce_arg_max %x : i64[1,9,9,1]", 16},
+      {"%x = input : i8[1,260,260,3]; %y = reduce_arg_max %x : i32[1,260,260,1]", 14},
+      {"%x = input : i8[2,6,4]; %z = input : i8[2,5,4]; %m = matmul %x %z zero_points=[1,2] scale=[1,8] : i8[2,6,5];"
+       "%y = transpose %m permutation=[0,2,1] : i8[2,5,6]",
+       12},
       {"%x = input : i8[4,300]; %y = reduce_arg_max %x : i32[4,1]", 20},
       {"%x = input : i16[3,9,5]; %y = reduce_arg_max %x : i32[3,1,5]", 12},
       // Resizes.
@@ -121,6 +125,18 @@ TEST_CASE("rewrites across operators remove what they can, and no more") {
       {"%t = transpose %x permutation=[0,3,1,2] : i8[1,32,8,8]; %r = reshape %t : i8[1,1,1,2048];"
        "%y = conv2d %r weights=random(1) : i8[1,1,1,4]",
        "conv2d"},
+      {"%t = transpose %x permutation=[0,3,1,2] : i8[1,32,8,8]; %r = reshape %t : i8[16,2,64];"
+       "%u = transpose %r permutation=[1,0,2] : i8[2,16,64]; %s = slice %u begin=[1,0,0] : i8[1,16,64];"
+       "%v = reshape %s : i8[1,16,8,8]; %w = transpose %v permutation=[0,2,3,1] : i8[1,8,8,16];"
+       "%y = conv2d %w weights=random(1) : i8[1,8,8,16]",
+       "conv2d"},
+      {"%z = input : i8[1,8,8,32,1]; %r = reshape %x : i8[1,8,8,32,1]; %c = concat %r %z axis=4 : i8[1,8,8,32,2];"
+       "%f = reshape %c : i8[1,8,8,64]; %y = slice %f begin=[0,0,0,8] : i8[1,8,8,24]",
+       "concat conv2d"},
+      {"%t = transpose %x permutation=[0,3,1,2] : i8[1,32,8,8]; %r = reshape %t : i8[1,32,64];"
+       "%c = concat %r %r axis=2 : i8[1,32,128]; %y = transpose %c permutation=[0,2,1] : i8[1,128,32]",
+       "concat"},
+      {pad + "fill=-7 : i8[1,10,10,32]; %y = average_pool %p kernel=3x3 : i8[1,8,8,32]", "depthwise"},
       {"%a = reduce_max %x : i8[1,1,1,32]; %b = broadcast %a : i8[1,8,8,32]; %y = sub %x %b : i8[1,8,8,32]",
        "max_pool sub"},
       {"%a = mul %x %x : i16[1,8,8,32]; %b = mul %x %x : i16[1,8,8,32]; %y = max %a %b : i16[1,8,8,32]", "mul max"},
@@ -174,6 +190,13 @@ TEST_CASE("the partition makes the fewest runs") {
   CHECK(Outline(Partition(Parsed("%x = input : i8[4]; %a = abs %x : i8[4]; %b = opaque %a : i8[4]; %c = not %x : "
                                  "i8[4]; %d = opaque %c : i8[4];"
                                  "output %b %d"))) == "abs not opaque opaque");
+}
+
+TEST_CASE("a branch waits for a later run if its result is larger than its input") {
+  const ir::Graph graph = Parsed(
+      "%x = input : i16[4]; %a = abs %x : i16[4]; %n = convert %a : i8[4]; %w = mul %n %n : i32[4];"
+      "%b = opaque %a : i32[4]; %y = add %b %w : i8[4]; output %y");
+  CHECK(Outline(Partition(graph)) == "abs convert opaque mul add");
 }
 
 TEST_CASE("a variable is assigned after the readers of its views") {
