@@ -45,6 +45,9 @@ function(markeb_compile_options target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12 reports these inside std::string, std::optional and std::vector, wrongly.
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow)
+  else()
+    # Clang 19 reports this inside GCC 12's std::stable_sort.
+    target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)
   endif()
   if(MARKEB_WARNINGS_AS_ERRORS)
     target_compile_options(${target} PRIVATE -Werror)

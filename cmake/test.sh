@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 folder=${MARKEB_BUILD_DIR:-build}
 require_build_tools
-require_packages catch2 pkg-config make binutils gcc-arm-none-eabi libnewlib-arm-none-eabi chromium
+require_packages catch2 pkg-config make binutils gcc-arm-none-eabi chromium
 require_python tests/requirements.txt
 
 # shellcheck disable=SC2086

@@ -18,6 +18,7 @@ import numpy as np
 from tests.harness.checking import NPUS
 from tests.harness.paths import DEMO, ROOT
 from tests.harness.random_graphs import LAYERS, chain, random_graph
+from tests.tosa.examples import EXAMPLES, example
 
 MAX_SEED_BYTES = 6000
 STREAM_REGION_BYTES = 1 << 14  # As in stream.cc.
@@ -65,9 +66,13 @@ def model_seeds():
         yield from compiled_seeds(content, number % len(NPUS))
 
 
+def tosa_seeds():
+    return (("tosa", example(name) + bytes([number])) for number, name in enumerate(EXAMPLES))
+
+
 def main(folder):
     counts = defaultdict(int)
-    for target, content in itertools.chain(text_seeds(), tensor_seeds(), model_seeds()):
+    for target, content in itertools.chain(text_seeds(), tensor_seeds(), model_seeds(), tosa_seeds()):
         (folder / target).mkdir(parents=True, exist_ok=True)
         (folder / target / str(counts[target])).write_bytes(content)
         counts[target] += 1
