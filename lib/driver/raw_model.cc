@@ -71,6 +71,7 @@ StatusOr<Model> LoadRawModel(ByteSpan file) {
 
   Model model = {.format = Format::kRaw, .compiled = true, .inputs = raw.inputs, .outputs = raw.outputs};
   MARKEB_ASSIGN_OR_RETURN(model.tflite, tflite::AssembleCompiledModel(shell, std::move(plan)));
+  model.tflite.description.clear();  // An archive does not say which compiler wrote it.
   model.file = model.tflite.Keep(Bytes(file.begin(), file.end()));
   return model;
 }

@@ -23,7 +23,7 @@ Kernel FindKernel(Builtin code) {
     case kResizeBilinear: return ResizeBilinear;
     case kResizeNearestNeighbor: return ResizeNearest;
     case kAdd: case kSub: case kMul: case kDiv: case kFloorDiv: case kFloorMod: case kMaximum: case kMinimum:
-    case kSquaredDifference: case kPrelu: return Arithmetic;
+    case kSquaredDifference: case kPrelu: case kPow: return Arithmetic;
     case kEqual: case kNotEqual: case kLess: case kLessEqual: case kGreater: case kGreaterEqual: return Compare;
     case kLogicalAnd: case kLogicalOr: case kLogicalNot: return Logic;
     case kSelect: case kSelectV2: return Select;

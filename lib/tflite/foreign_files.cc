@@ -42,7 +42,10 @@ bool LooksLikeOnnx(std::string_view head) {
 }
 
 bool LooksLikeText(std::string_view head) {
-  return std::all_of(head.begin(), head.end(), [](uint8_t c) { return c >= 0x20 || absl::ascii_isspace(c); });
+  const auto is_control = [](uint8_t c) { return c < 0x20 && !absl::ascii_isspace(c); };
+  const auto is_ascii = [](uint8_t c) { return c < 0x80; };
+  return std::none_of(head.begin(), head.end(), is_control) &&
+         4 * std::count_if(head.begin(), head.end(), is_ascii) > std::ssize(head);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "tflite/operands.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/math.h"
 
@@ -36,6 +37,21 @@ StatusOr<std::vector<bool>> Operands::AxisSet(size_t slot, int rank) const {
     set[axis] = true;
   }
   return set;
+}
+
+bool HasUnusableScale(const Subgraph& subgraph, const Operator& op) {
+  if (op.code == Builtin::kCast || op.code == Builtin::kCustom) return false;
+  const auto is_unusable = [&](int index) {
+    if (index == kNoTensor) return false;
+    const Tensor& tensor = subgraph.tensors[index];
+    if (tensor.type != TensorType::kInt8 && tensor.type != TensorType::kUint8 && tensor.type != TensorType::kInt16)
+      return false;
+    const std::vector<float>& scales = tensor.quantization.scales;
+    return scales.empty() ||
+           !std::all_of(scales.begin(), scales.end(), [](float scale) { return std::isfinite(scale) && scale > 0; });
+  };
+  return std::any_of(op.inputs.begin(), op.inputs.end(), is_unusable) ||
+         std::any_of(op.outputs.begin(), op.outputs.end(), is_unusable);
 }
 
 StatusOr<int> NormaliseAxis(int64_t axis, int rank) {

@@ -27,6 +27,10 @@ struct Operands {
   StatusOr<std::vector<bool>> AxisSet(size_t slot, int rank) const;
 };
 
+// Whether one of the operator's 8-bit or 16-bit tensors has no scale, or one that is not positive and finite. A CAST
+// and a custom operator need none.
+bool HasUnusableScale(const Subgraph& subgraph, const Operator& op);
+
 StatusOr<int> NormaliseAxis(int64_t axis, int rank);
 
 // The product of the dimensions from `begin` up to `end`.

@@ -15,6 +15,9 @@ StatusOr<Model> ParseModel(ByteSpan file, const Context& context);
 // The axes of the tensor that the file leaves open, as a bit for each.
 uint32_t OpenAxes(const Tensor& tensor);
 
+// For each tensor, whether it is an input or output of the subgraph.
+std::vector<bool> InterfaceOf(const Subgraph& subgraph);
+
 // Checks the tensors in use, who writes and reads them, and the calls between subgraphs. Trims constants to size.
 Status CheckStructure(Model& model);
 

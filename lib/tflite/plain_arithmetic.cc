@@ -69,6 +69,7 @@ int64_t Combine(Builtin code, int64_t a, int64_t b) {
 }
 
 float Combine(Builtin code, float a, float b) {
+  if (code == kPow) return static_cast<float>(std::pow(double{a}, double{b}));
   if (code == kFloorMod) {
     const float remainder = std::fmod(a, b);
     return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
@@ -109,7 +110,7 @@ StatusOr<Bytes> PlainReduction(const Operands& o, Builtin step, T start) {
   ForEachOffset(o.shape(0), StridesOf(o.shape(0)), targets,
                 [&](int64_t from, int64_t to) { results[to] = Combine(step, results[to], values[from]); });
   if (o.op.code == kMean) {
-    const int64_t count = std::ssize(values) / std::ssize(results);
+    const int64_t count = std::max<int64_t>(std::ssize(values) / std::ssize(results), 1);
     for (T& result : results) result /= static_cast<T>(count);
   }
   return PlainBytes(results, o.out().type);
@@ -128,6 +129,8 @@ StatusOr<Bytes> ComputePlainAs(const Operands& o) {
     case kMinimum:
     case kSquaredDifference:
       return PlainBinary<T>(o);
+    case kPow:
+      return std::is_integral_v<T> ? NoPlainKernel() : PlainBinary<T>(o);
     case kSum:
     case kMean:
       return PlainReduction<T>(o, kAdd, 0);

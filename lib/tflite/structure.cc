@@ -203,16 +203,16 @@ Status CheckSubgraph(Model& model, Subgraph& subgraph, bool compiled) {
   return DataFlowCheck(subgraph, compiled, model.warnings).Run();
 }
 
-Status CheckSignature(const Model& model, const Signature& signature) {
-  const Subgraph& subgraph = model.subgraphs[signature.subgraph];
-  std::vector<int> interface = subgraph.inputs;
-  interface.insert(interface.end(), subgraph.outputs.begin(), subgraph.outputs.end());
-  std::sort(interface.begin(), interface.end());
-  for (const auto* entries : {&signature.inputs, &signature.outputs}) {
-    for (const SignatureEntry& entry : *entries) {
-      if (std::binary_search(interface.begin(), interface.end(), entry.tensor)) continue;
-      return InvalidModel("signature '%s': '%s' is tensor %d, which is no input or output of the model", signature.key,
-                          entry.name, entry.tensor);
+Status CheckSignatures(const Model& model) {
+  std::vector<std::vector<bool>> is_interface;
+  for (const Subgraph& subgraph : model.subgraphs) is_interface.push_back(InterfaceOf(subgraph));
+  for (const Signature& signature : model.signatures) {
+    for (const auto* entries : {&signature.inputs, &signature.outputs}) {
+      for (const SignatureEntry& entry : *entries) {
+        if (is_interface[signature.subgraph][entry.tensor]) continue;
+        return InvalidModel("signature '%s': '%s' is tensor %d, which is no input or output of the model",
+                            signature.key, entry.name, entry.tensor);
+      }
     }
   }
   return OkStatus();
@@ -234,6 +234,14 @@ Status CheckShape(const Tensor& tensor, const Shape& shape) {
   return OkStatus();
 }
 
+std::vector<bool> InterfaceOf(const Subgraph& subgraph) {
+  std::vector<bool> is_interface(subgraph.tensors.size());
+  for (const auto* list : {&subgraph.inputs, &subgraph.outputs}) {
+    for (int tensor : *list) is_interface[tensor] = true;
+  }
+  return is_interface;
+}
+
 Status CheckStructure(Model& model) {
   const bool compiled = IsCompiled(model);
   if (model.subgraphs[0].outputs.empty() && model.subgraphs[0].operators.empty()) {
@@ -243,13 +251,8 @@ Status CheckStructure(Model& model) {
     const Status status = CheckSubgraph(model, model.subgraphs[i], compiled);
     MARKEB_RETURN_IF_ERROR(i == 0 ? status : WithContext(status, "subgraph %d", i));
   }
-  if (std::ssize(model.signatures) > kMaxSubgraphs) {
-    return LimitExceeded("the model has %d signatures; the limit is %d", model.signatures.size(), kMaxSubgraphs);
-  }
-  // Compilers have left stale signatures behind, and nothing that reads a compiled model uses them.
-  for (const Signature& signature : model.signatures) {
-    if (!compiled) MARKEB_RETURN_IF_ERROR(CheckSignature(model, signature));
-  }
+  // Nothing that reads a compiled model uses its signatures.
+  if (!compiled) MARKEB_RETURN_IF_ERROR(CheckSignatures(model));
   return CheckCallDepth(model);
 }
 

@@ -287,10 +287,7 @@ class Writer {
   StatusOr<Offset<fb::SubGraph>> WriteSubgraph(const Subgraph& subgraph) {
     const std::vector<int>& numbers = numbers_.emplace_back(NumberTensors(subgraph));
     // The interface keeps its open dimensions on record, though the compiled model has only the stored shapes.
-    std::vector<bool> is_interface(numbers.size());
-    for (const auto* list : {&subgraph.inputs, &subgraph.outputs}) {
-      for (int tensor : *list) is_interface[tensor] = true;
-    }
+    const std::vector<bool> is_interface = InterfaceOf(subgraph);
     std::vector<Offset<fb::Tensor>> tensors;
     for (size_t i = 0; i < numbers.size(); ++i) {
       if (numbers[i] == kNoTensor) continue;

@@ -4,6 +4,7 @@ import markeb
 import numpy as np
 import pytest
 
+from tests.exactness.operator_examples import FUNCTIONS, whole_range
 from tests.harness import paths
 from tests.harness.graph import kind_of, pack, read_graph, unpack
 from tests.harness.oracle import NoReference, Oracle, random_inputs, run_file
@@ -47,6 +48,16 @@ def test_each_operator(name, long):
 
 def test_litert_rounding(long):
     assert sum(check_layer("fully_connected", seed, litert_rounding=True) for seed in range(200 if long else 10)) > 0
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_every_value_of_a_function(name, long):
+    for dtype in FUNCTIONS[name][1]:
+        for seed in range(20 if long else 1):
+            graph, values = whole_range(name, dtype, seed)
+            (actual,) = markeb.run(graph.to_bytes(), [values], litert=False)
+            wrong = differences(actual, Oracle(graph).run([values])[graph.outputs[0]])
+            assert wrong == 0, f"seed {seed}: {wrong} wrong in\n{graph}"
 
 
 def shared_files():

@@ -50,7 +50,7 @@ def test_control_flow_and_state_keep_their_meaning(name, long):
         assert markeb.verify(source, content, inferences[0], litert=False).exact
 
     # With nothing on the NPU, the real TFLite Micro can run our memory plan.
-    content = markeb.compile(source, ignore_ops="CONV_2D,DEPTHWISE_CONV_2D,QUANTIZE,ADD,SUB").tflite
+    content = markeb.compile(source, ignore_ops="CONV_2D,DEPTHWISE_CONV_2D,QUANTIZE,ADD,SUB,LESS").tflite
     assert list(run_in_micro(content, inferences)) == expected
 
 
