@@ -11,13 +11,17 @@ constexpr int64_t kAlways = std::numeric_limits<int64_t>::max();
 // Bands of the last kernel in each round. Below 1 it idles in some rounds, so that the kernels before a stride can
 // take shorter stripes.
 constexpr double kPaces[] = {0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256};
-constexpr double kMostRounds = 520;
+constexpr double kMostRounds = 130;
 constexpr int kManyKernels = 400;
+// With maps in the arena, cascades are there to save traffic, and neither the last bytes nor the last cut matter.
+constexpr double kMostRoundsWithSpills = 33;
+constexpr int kLongestWithSpills = 16;
 constexpr int64_t kSmallBufferBytes = 5120;
 
 class Finder {
  public:
-  Finder(const Setting& setting, RowMaps& maps) : setting_(setting), maps_(maps), cascade_(setting, maps) {}
+  Finder(const Setting& setting, RowMaps& maps, int64_t most_bytes)
+      : setting_(setting), maps_(maps), most_bytes_(most_bytes), cascade_(setting, maps) {}
 
   StatusOr<Candidates> Run(const Context& context) {
     const int count = setting_.kernel_count();
@@ -88,37 +92,38 @@ class Finder {
     std::vector<int64_t> useful;
     int64_t narrowest_inside = kAlways;
     int64_t heaviest = 0;
-    for (int first = last; first >= setting_.EarliestInCascade(last); --first) {
+    const int earliest =
+        std::max(setting_.EarliestInCascade(last), setting_.spills() ? last + 1 - kLongestWithSpills : 0);
+    for (int first = last; first >= earliest; --first) {
       heaviest = std::max(heaviest, ComfortableBytes(first));
       const StorageId output = setting_.graph.kernels[first].output().storage;
-      const bool spilled =
-          setting_.graph.storage(output).role == packing::Role::kInternal && setting_.SramBytes(output) == 0;
+      const bool spilled = setting_.IsSpilled(output) && setting_.life(output).last_use <= last;
       if (first < last && spilled) heaviest = kAlways;
-      // Where less crosses than at either end, two cascades do as well as one.
+      // Where less crosses than at either end, and none of it through the arena, two cascades do as well as one.
       const bool can_cut = narrowest_inside <= std::min(setting_.BytesAcross(first), setting_.BytesAcross(last + 1));
       useful.push_back(can_cut || heaviest < floor_bytes_ - floor_bytes_ / 8 ? 0 : heaviest);
-      narrowest_inside = std::min(narrowest_inside, setting_.BytesAcross(first));
+      if (setting_.SpilledAcross(first) == 0)
+        narrowest_inside = std::min(narrowest_inside, setting_.BytesAcross(first));
     }
     while (!useful.empty() && useful.back() == 0) useful.pop_back();
     return useful;
   }
 
-  // With maps in the arena, cascades are there to save traffic, and the last bytes do not matter. Large graphs get
-  // powers of two only.
-  bool Skips(double pace) const {
+  bool Skips(double pace, int32_t bands) const {
+    if (bands / pace > (setting_.spills() ? kMostRoundsWithSpills : kMostRounds)) return true;
     if (pace < 1) return setting_.spills();
-    return setting_.kernel_count() > kManyKernels && !std::has_single_bit(static_cast<uint32_t>(pace));
+    return (setting_.spills() || setting_.kernel_count() > kManyKernels) &&
+           !std::has_single_bit(static_cast<uint32_t>(pace));
   }
 
   void AddStriped(int last) {
-    if (!OnNpu(last) || !setting_.options.cascade) return;
+    if (!OnNpu(last) || !setting_.options.cascade || floor_bytes_ > most_bytes_) return;
     const std::vector<int64_t> useful = UsefulStarts(last);
     const int32_t bands = maps_.Of(last, Direction::kTopDown).bands;
     if (useful.empty() || bands == 1) return;
     for (const double pace : kPaces) {
-      if (Skips(pace)) continue;
       if (2 * pace > bands + 1) break;
-      if (bands / pace <= kMostRounds) AddTrial(last, pace, useful);
+      if (!Skips(pace, bands)) AddTrial(last, pace, useful);
     }
   }
 
@@ -129,11 +134,13 @@ class Finder {
       length == 1 ? cascade_.Start(last, pace) : cascade_.Prepend();
       const int first = cascade_.first();
       heaviest = std::max(heaviest, unstriped_[first]);
-      if (cascade_.ring_bytes() > found_.unstriped_bytes && !setting_.spills()) break;
+      if (cascade_.ring_bytes() > (setting_.spills() ? most_bytes_ : std::min(most_bytes_, found_.unstriped_bytes)))
+        break;
       // A pace below 1 helps only if it slows a kernel that would do several bands at once.
       if (useful[length - 1] == 0 || (pace < 1 && cascade_.fastest_pace() <= 0.5)) continue;
       const Candidate candidate = Current(last, useful[length - 1]);
-      if (candidate.sram_bytes >= heaviest && useful[length - 1] != kAlways) continue;
+      if (candidate.sram_bytes > most_bytes_ || (candidate.sram_bytes >= heaviest && useful[length - 1] != kAlways))
+        continue;
       found_.all.push_back(candidate);
       kept = length;
     }
@@ -143,7 +150,11 @@ class Finder {
   void Keep(double pace, int last, size_t length) {
     Trial trial{pace};
     for (size_t i = 0; i < length; ++i) trial.stripes.push_back(cascade_.StripesOf(last - static_cast<int>(i)));
-    trial.rings = cascade_.rings();
+    trial.ring_layouts.resize(length);
+    for (const Ring& ring : cascade_.rings()) {
+      const size_t position = last - setting_.life(ring.storage).first_write;
+      if (position < length) trial.ring_layouts[position] = ring.layout;
+    }
     found_.trials.push_back(std::move(trial));
   }
 
@@ -186,6 +197,7 @@ class Finder {
 
   const Setting& setting_;
   RowMaps& maps_;
+  const int64_t most_bytes_;
   Cascade cascade_;
   Candidates found_;
   std::vector<int64_t> unstriped_;
@@ -194,8 +206,8 @@ class Finder {
 
 }  // namespace
 
-StatusOr<Candidates> FindCandidates(const Setting& setting, RowMaps& maps, const Context& context) {
-  return Finder(setting, maps).Run(context);
+StatusOr<Candidates> FindCandidates(const Setting& setting, RowMaps& maps, int64_t most_bytes, const Context& context) {
+  return Finder(setting, maps, most_bytes).Run(context);
 }
 
 }  // namespace markeb::schedule

@@ -12,7 +12,8 @@ namespace markeb::schedule {
 struct Trial {
   double pace = 1;
   std::vector<Stripes> stripes;  // [last - kernel]
-  std::vector<Ring> rings;       // A candidate has those that are first written inside it.
+  // [last - kernel]: the layout of the ring that the kernel is the first to write, if there is one.
+  std::vector<std::optional<Layout>> ring_layouts;
 };
 
 struct Candidate {
@@ -34,6 +35,7 @@ struct Candidates {
   int64_t plain_bytes = 0;         // Of that, with a buffer for weights.
 };
 
-StatusOr<Candidates> FindCandidates(const Setting& setting, RowMaps& maps, const Context& context);
+// No candidate in stripes needs more than `most_bytes`.
+StatusOr<Candidates> FindCandidates(const Setting& setting, RowMaps& maps, int64_t most_bytes, const Context& context);
 
 }  // namespace markeb::schedule

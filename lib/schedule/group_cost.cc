@@ -19,8 +19,9 @@ int64_t GroupCosts::Score(const GroupCost& cost, int64_t spare_bytes) {
   const double crowding =
       cost.buffer_bytes == 0 ? 0 : static_cast<double>(cost.buffer_bytes) / static_cast<double>(spare_bytes);
   const auto exposed = static_cast<int64_t>(static_cast<double>(cost.exposed_cycles) * (0.1 + 0.8 * crowding));
-  // Time that the flash has left over goes to later weights.
-  return std::max(cost.busy_cycles + exposed, cost.flash_cycles) + cost.flash_cycles / 4 + cost.busy_cycles / 8;
+  // Time that the flash has left over goes to later weights, and commands take room in it.
+  return std::max(cost.busy_cycles + exposed, cost.flash_cycles) + cost.flash_cycles / 4 + cost.busy_cycles / 8 +
+         cost.command_bytes / 2;
 }
 
 const Timing& GroupCosts::TimingOf(const Candidate& candidate, int index, int64_t depth, bool buffered) {
@@ -30,10 +31,9 @@ const Timing& GroupCosts::TimingOf(const Candidate& candidate, int index, int64_
   if (trial != nullptr) situation.rows = std::max(1, trial->stripes[candidate.last - index].most_rows);
   const auto set = [&](size_t slot, StorageId id) {
     Place place = setting_.place(id);
-    if (trial != nullptr && setting_.life(id).first_write >= candidate.first) {
-      for (const Ring& ring : trial->rings) {
-        if (ring.storage == id) place = {setting_.sram_region(), ring.layout};
-      }
+    if (const int writer = setting_.life(id).first_write; trial != nullptr && writer >= candidate.first) {
+      const std::optional<Layout>& ring = trial->ring_layouts[candidate.last - writer];
+      if (ring) place = {setting_.sram_region(), *ring};
     }
     situation.SetPlace(slot, setting_.target.PortOf(place.region), place.layout);
   };
@@ -51,6 +51,7 @@ GroupCost GroupCosts::Unstriped(const Candidate& candidate, int64_t spare_bytes)
   const Timing& direct = TimingOf(candidate, candidate.last, depth, false);
   GroupCost best{direct.direct_cycles, direct.direct_flash_cycles + costs_.FetchCycles(kKernelCommandBytes)};
   best.slice_depth = depth;
+  best.command_bytes = kKernelCommandBytes;
   if (kernel.filter == nullptr || !setting_.CanBufferWeights()) return best;
   if (direct.weight_reads == 1) {
     // Read once, they gain from SRAM only by arriving early, which the prefetcher sees to.
@@ -75,8 +76,9 @@ GroupCost GroupCosts::Unstriped(const Candidate& candidate, int64_t spare_bytes)
       cost.busy_cycles = timing.buffered_cycles * depth / slice;
       cost.loadable_cycles = load * depth / slice;
       cost.exposed_cycles = load;
-      cost.flash_cycles = cost.loadable_cycles + timing.buffered_flash_cycles * depth / slice +
-                          costs_.FetchCycles(kKernelCommandBytes + count * (kLoadCommandBytes + kRepeatCommandBytes));
+      cost.command_bytes = kKernelCommandBytes + count * (kLoadCommandBytes + kRepeatCommandBytes);
+      cost.flash_cycles =
+          cost.loadable_cycles + timing.buffered_flash_cycles * depth / slice + costs_.FetchCycles(cost.command_bytes);
       // With one buffer, loading and computing take turns.
       if (cost.buffer_count == 1) cost.busy_cycles += cost.loadable_cycles - load;
       if (cost.buffer_bytes <= spare_bytes && Score(cost, spare_bytes) < Score(best, spare_bytes)) best = cost;
@@ -106,6 +108,7 @@ GroupCosts::Striped GroupCosts::Analyse(const Candidate& candidate) {
         costs_.FetchCycles(command_bytes * stripes.count * static_cast<int64_t>(1 + kernel.links.size()));
     // Commands compete with weights that are read where they lie.
     const int64_t busy = std::max(direct_busy, direct_flash + commands);
+    result.direct.command_bytes += command_bytes * stripes.count;
     result.direct.busy_cycles += busy;
     result.direct.flash_cycles += direct_flash + commands;
     if (kernel.filter == nullptr || !setting_.CanBufferWeights()) continue;

@@ -13,10 +13,11 @@ struct GroupCost {
   int64_t flash_cycles = 0;     // Of the constants' memory: loads, direct reads and commands.
   int64_t loadable_cycles = 0;  // The part of that which could be done beforehand.
   int64_t exposed_cycles = 0;   // The part which the kernels wait for unless it is.
-  int64_t buffer_bytes = 0;     // For weights.
-  int buffer_count = 0;         // Of equal parts.
-  int64_t slice_depth = 0;      // Of a kernel in one piece.
-  uint64_t buffered = 0;        // Bit [last - kernel]: its weights go through SRAM.
+  int64_t command_bytes = 0;
+  int64_t buffer_bytes = 0;  // For weights.
+  int buffer_count = 0;      // Of equal parts.
+  int64_t slice_depth = 0;   // Of a kernel in one piece.
+  uint64_t buffered = 0;     // Bit [last - kernel]: its weights go through SRAM.
 };
 
 class GroupCosts {

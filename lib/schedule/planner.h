@@ -26,8 +26,8 @@ struct Planner {
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
-  Status Prepare(const Context& context) {
-    MARKEB_ASSIGN_OR_RETURN(candidates, FindCandidates(setting, packing->maps, context));
+  Status Prepare(int64_t most_bytes, const Context& context) {
+    MARKEB_ASSIGN_OR_RETURN(candidates, FindCandidates(setting, packing->maps, most_bytes, context));
     costs.emplace(setting, candidates, packing->costs);
     return OkStatus();
   }

@@ -8,7 +8,7 @@ namespace markeb::schedule {
 namespace {
 
 // Bounds the commands of a very tall map, and the time to plan it.
-constexpr int64_t kMostBands = 512;
+constexpr int64_t kMostBands = 256;
 
 // Result rows to input rows.
 double RowRatio(const packing::Kernel& kernel, size_t operand) {

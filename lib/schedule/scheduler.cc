@@ -63,7 +63,8 @@ class Scheduler {
 
   Status AddPlanner(const std::shared_ptr<Packing>& packing, int64_t spill_above) {
     planners_.push_back(std::make_unique<Planner>(packing, target_, options_, spill_above));
-    return planners_.back()->Prepare(context_);
+    // In a shared SRAM, plans over the budget are still needed, to say what would fit.
+    return planners_.back()->Prepare(target_.HasFastRegion() ? ceiling_bytes_ : kUnlimited, context_);
   }
 
   Status MakePlanners() {
@@ -119,7 +120,7 @@ class Scheduler {
       std::sort(sizes.begin(), sizes.end());
       sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
       for (const int64_t size : sizes) {
-        if (planner->setting.spills() && size > ceiling_bytes_) break;
+        if (target_.HasFastRegion() && size > std::max(ceiling_bytes_, smallest)) break;
         MARKEB_RETURN_IF_ERROR(AddPoint(*planner, size));
       }
       if (WantsSmallest() || Allowance() < smallest) continue;

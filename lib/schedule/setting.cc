@@ -1,6 +1,7 @@
 #include "schedule/setting.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "packing/footprint.h"
 
@@ -135,21 +136,22 @@ void Setting::MatchLayouts() {
 }
 
 void Setting::SumLiveBytes() {
-  sram_across_.assign(kernel_count() + 2, 0);
-  bytes_across_.assign(kernel_count() + 2, 0);
   sram_freed_.assign(kernel_count() + 1, 0);
+  const auto across = [&](auto bytes_of) {
+    std::vector<int64_t> sums(kernel_count() + 2);
+    for (StorageId id{0}; id.index < static_cast<int32_t>(lives_.size()); ++id.index) {
+      if (life(id).last_use < 0) continue;
+      sums[life(id).first_write + 1] += bytes_of(id);
+      sums[life(id).last_use + 1] -= bytes_of(id);
+    }
+    std::partial_sum(sums.begin(), sums.end(), sums.begin());
+    return sums;
+  };
+  sram_across_ = across([&](StorageId id) { return SramBytes(id); });
+  bytes_across_ = across([&](StorageId id) { return WholeBytes(id); });
+  spilled_across_ = across([&](StorageId id) { return IsSpilled(id) ? WholeBytes(id) : 0; });
   for (StorageId id{0}; id.index < static_cast<int32_t>(lives_.size()); ++id.index) {
-    const auto [first_write, last_use, uses] = life(id);
-    if (last_use < 0) continue;
-    sram_across_[first_write + 1] += SramBytes(id);
-    sram_across_[last_use + 1] -= SramBytes(id);
-    bytes_across_[first_write + 1] += WholeBytes(id);
-    bytes_across_[last_use + 1] -= WholeBytes(id);
-    sram_freed_[last_use] += SramBytes(id);
-  }
-  for (int time = 1; time <= kernel_count(); ++time) {
-    sram_across_[time] += sram_across_[time - 1];
-    bytes_across_[time] += bytes_across_[time - 1];
+    if (life(id).last_use >= 0) sram_freed_[life(id).last_use] += SramBytes(id);
   }
 }
 

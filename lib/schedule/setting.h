@@ -44,11 +44,15 @@ class Setting {
   Layout PreferredLayout(StorageId id, int region) const;
   int64_t WholeBytes(StorageId id) const;
   int64_t SramBytes(StorageId id) const { return place(id).region == sram_region() ? WholeBytes(id) : 0; }
+  bool IsSpilled(StorageId id) const {
+    return graph.storage(id).role == packing::Role::kInternal && place(id).region != sram_region();
+  }
   bool spills() const { return spills_; }
 
-  // Alive between `kernel` and the one before it: in SRAM, and in any memory.
+  // Alive between `kernel` and the one before it: in SRAM, in any memory, and moved out of the SRAM.
   int64_t SramAcross(int kernel) const { return sram_across_[kernel]; }
   int64_t BytesAcross(int kernel) const { return bytes_across_[kernel]; }
+  int64_t SpilledAcross(int kernel) const { return spilled_across_[kernel]; }
   // In SRAM and last used by `kernel`.
   int64_t SramFreedBy(int kernel) const { return sram_freed_[kernel]; }
   // The first kernel that may share a cascade with `kernel`.
@@ -66,6 +70,7 @@ class Setting {
   std::vector<Place> places_;
   std::vector<int64_t> sram_across_;
   std::vector<int64_t> bytes_across_;
+  std::vector<int64_t> spilled_across_;
   std::vector<int64_t> sram_freed_;
   std::vector<int> earliest_;
   bool spills_ = false;
