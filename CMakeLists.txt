@@ -14,6 +14,7 @@ endif()
 
 include(cmake/Modules.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/MarkebAddModel.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(capi)

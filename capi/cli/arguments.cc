@@ -53,7 +53,7 @@ std::vector<Flag> OwnFlags() {
       {"verbose-performance", "", kCompile, "Showing", "As verbose-operators, and write NAME_per-layer.csv."},
       {"verbose-schedule", "", kCompile, "Showing", "List the steps and cascades."},
       {"verbose-packing", "", kCompile, "Showing", "As verbose-schedule."},
-      {"verbose-high-level-command-stream", "", kCompile, "Showing", "As verbose-schedule."},
+      {"verbose-high-level-command-stream", "", kCompile, "Showing", "Show the plan: each stripe and each DMA."},
       {"verbose-allocation", "", kCompile, "Showing", "List each buffer's purpose, layout, place and lifetime."},
       {"verbose-tensor-purpose", "", kCompile, "Showing", "As verbose-allocation."},
       {"verbose-tensor-format", "", kCompile, "Showing", "As verbose-allocation."},

@@ -82,7 +82,7 @@ void PrintViews(const Arguments& arguments, const Program& program, const Json& 
       {TargetTable, {"verbose-config"}},
       {InterfaceTable, {"show-subgraph-io-summary", "verbose-quantization"}},
       {OperatorTable, {"verbose-operators", "verbose-cycle-estimate", "verbose-performance"}},
-      {ScheduleTable, {"verbose-schedule", "verbose-packing", "verbose-high-level-command-stream"}},
+      {ScheduleTable, {"verbose-schedule", "verbose-packing"}},
       {BufferTable, {"verbose-allocation", "verbose-tensor-purpose", "verbose-tensor-format"}},
       {WeightSizes, {"verbose-weights"}},
       {PeakTables, {"show-peak"}},
@@ -101,6 +101,7 @@ std::vector<Setting> DumpSettings(const Arguments& arguments) {
   std::string stages = arguments.Last("dump-ir", "");
   if (Wants(arguments, "verbose-quantization")) stages += ",import";
   if (Wants(arguments, "verbose-graph")) stages += ",import,partition";
+  if (Wants(arguments, "verbose-high-level-command-stream")) stages += ",plan";
   return {{"dump-ir", stages}};
 }
 
@@ -154,7 +155,7 @@ Row TrialRow(const Json& trial) {
              option("optimise") + (budget.empty() || option("optimise").empty() ? "" : " ") + budget};
   if (!trial["error"].is_null()) {
     const std::string message = trial["error"]["message"];
-    row.push_back(message.substr(0, message.find_first_of(";\n")));
+    row.push_back(message.substr(0, std::min(message.find(". "), message.find_first_of(";\n"))));
     return row;
   }
   const Json& memory = trial["memory"];

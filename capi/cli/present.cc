@@ -115,6 +115,17 @@ std::vector<std::vector<const Json*>> CpuGroups(const Json& report) {
   return groups;
 }
 
+// Converters make names of hundreds of characters, and reasons quote them.
+std::string WithShortWords(const std::string& text) {
+  std::string result;
+  for (size_t begin = 0; begin < text.size();) {
+    const size_t end = std::min(text.find(' ', begin), text.size() - 1) + 1;
+    result += Shortened(text.substr(begin, end - begin), kNameWidth + 3);
+    begin = end;
+  }
+  return result;
+}
+
 std::string CpuLines(const Json& report) {
   std::string text;
   std::string others;
@@ -127,7 +138,8 @@ std::string CpuLines(const Json& report) {
       continue;
     }
     const std::string more = group.size() > 1 ? " and " + Grouped(std::ssize(group) - 1) + " more of its kind" : "";
-    text += Line(shown++ == 0 ? "On the CPU" : "", OperatorLabel(op) + more + ": " + Text(op, "reason"));
+    text +=
+        Line(shown++ == 0 ? "On the CPU" : "", OperatorLabel(op) + more + ": " + WithShortWords(Text(op, "reason")));
     all_shown &= group.size() == 1;
   }
   if (shown == 0) return others.empty() ? "" : Line("On the CPU", others);

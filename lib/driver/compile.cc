@@ -48,15 +48,17 @@ StatusOr<std::vector<LoweredSubgraph>> ImportAll(const Model& source, const Opti
 
 // Each subgraph gets the arena above those before it, since one may run in the middle of another. The main one comes
 // last, so that its plan meets the budget for them all.
-Status LowerAll(const Options& options, const target::Target& target, const Context& context,
-                std::vector<LoweredSubgraph>& subgraphs, Bytes& constants) {
+Status LowerAll(const tflite::Model& source, const Options& options, const target::Target& target,
+                const Context& context, std::vector<LoweredSubgraph>& subgraphs, Bytes& constants) {
   schedule::Options schedule = ScheduleOptions(options, target);
   for (int s = static_cast<int>(subgraphs.size()) - 1; s >= 0; --s) {
     LoweredSubgraph& lowered = subgraphs[s];
     if (!HasNpuWork(lowered.graph)) continue;
     MARKEB_ASSIGN_OR_RETURN(lowered.graph, passes::Optimize(lowered.graph, target, context));
     DumpGraph("passes", s, lowered.graph, options, context);
-    lowered.graph = passes::Partition(lowered.graph);
+    lowered.graph = passes::Partition(lowered.graph, [&subgraph = source.subgraphs[s]](int op) {
+      return tflite::HasSideEffects(subgraph, subgraph.operators[op]);
+    });
     DumpGraph("partition", s, lowered.graph, options, context);
 
     schedule::Options own = schedule;
@@ -105,7 +107,7 @@ StatusOr<Program> Build(const Model& source, const Options& options, const targe
   MARKEB_RETURN_IF_ERROR(CheckSeparateRegions(report, options));
 
   Bytes constants;
-  MARKEB_RETURN_IF_ERROR(LowerAll(options, target, context, subgraphs, constants));
+  MARKEB_RETURN_IF_ERROR(LowerAll(source.tflite, options, target, context, subgraphs, constants));
 
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 0));
   MARKEB_ASSIGN_OR_RETURN(program.model, Assemble(source, subgraphs, std::move(constants), options, target.npu));

@@ -1,8 +1,10 @@
 #include "driver/compile_report.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/strings/str_join.h"
+#include "driver/micro_arena.h"
 #include "emit/micro_operators.h"
 #include "report/text.h"
 #include "tflite/operands.h"
@@ -12,13 +14,26 @@ namespace {
 
 int NumberOf(const std::vector<int>& numbers, int source_op) { return source_op < 0 ? -1 : numbers[source_op]; }
 
+// The planner names the step whose feature maps set the size. Weights that are fetched ahead fill the space that this
+// leaves at other steps, so a fuller step is the answer only if those weights have clearly made the SRAM larger.
+int64_t PeakTime(const schedule::Summary& summary, int region) {
+  std::vector<int64_t> bytes(summary.timeline.size() + 1);
+  const auto add = [&](Range time, int64_t amount) {
+    bytes[std::clamp<int64_t>(time.begin, 0, std::ssize(bytes) - 1)] += amount;
+    bytes[std::clamp<int64_t>(time.end, 0, std::ssize(bytes) - 1)] -= amount;
+  };
+  for (const schedule::BufferSummary& buffer : summary.buffers)
+    add(buffer.live, buffer.region == region ? buffer.size_bytes : 0);
+  for (const schedule::CascadeSummary& cascade : summary.cascades) add(cascade.time, -cascade.overlap_bytes);
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+  const auto fullest = std::max_element(bytes.begin(), bytes.end());
+  return 10 * bytes[summary.peak_time] >= 9 * *fullest ? summary.peak_time : fullest - bytes.begin();
+}
+
 void AddToPlan(const schedule::Summary& summary, int subgraph, const std::vector<int>& numbers, report::Plan& plan) {
   const int64_t start = std::ssize(plan.timeline);
   const auto shifted = [&](Range range) { return Range{range.begin + start, range.end + start}; };
-  if (start == 0) {
-    plan.front = summary.front;
-    plan.peak_time = summary.peak_time;
-  }
+
   for (schedule::TimelineEntry entry : summary.timeline) {
     entry.source_op = NumberOf(numbers, entry.source_op);
     plan.timeline.push_back(entry);
@@ -153,6 +168,7 @@ Status ReportOnProgram(const std::vector<LoweredSubgraph>& subgraphs, const Oper
   report.inputs = DescribeInterface(main, main.inputs, subgraphs.front());
   report.outputs = DescribeInterface(main, main.outputs, subgraphs.front());
   DescribeMemory(program.model, program.streams, report);
+  report.micro_arena = EstimateMicroArena(program.model, Origin::kAssembled);
 
   report::Plan& plan = report.plan.emplace();
   plan.goal = program.options.schedule.goal == schedule::Goal::kSize ? "Size" : "Performance";
@@ -160,6 +176,10 @@ Status ReportOnProgram(const std::vector<LoweredSubgraph>& subgraphs, const Oper
   for (int s = 0; s < std::ssize(subgraphs); ++s) {
     if (!subgraphs[s].executable) continue;
     const schedule::Summary& summary = subgraphs[s].executable->summary;
+    if (plan.timeline.empty()) {
+      plan.front = summary.front;
+      plan.peak_time = PeakTime(summary, report.SramRegion());
+    }
     AddToPlan(summary, s, numbers[s], plan);
     report.region_bytes[target::kFastRegion] = std::max(report.region_bytes[target::kFastRegion], summary.fast_bytes);
   }

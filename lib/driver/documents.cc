@@ -2,6 +2,7 @@
 
 #include "report/json.h"
 #include "report/text.h"
+#include "tflite/import/catalogue.h"
 
 namespace markeb::driver {
 namespace {
@@ -55,6 +56,18 @@ StatusOr<std::string> DescribeTargets() {
   return report::Dump(json);
 }
 
+std::string DescribeOperators() {
+  std::string text =
+      "# Operators that can run on the NPU\n\n"
+      "markeb tries each operator of a model on the chosen NPU. One that cannot be exact there stays on the CPU, and\n"
+      "`markeb MODEL --show-cpu-operations` gives the rule that it breaks.\n\n"
+      "| TFLite operator | Data types |\n| --- | --- |\n";
+  for (const tflite::ImportableOperator& op : tflite::ImportableOperators()) {
+    text += "| " + op.kind + " | " + op.types + " |\n";
+  }
+  return text;
+}
+
 Json DifferenceJson(const Difference& difference) {
   Json json;
   json["tensor"] = report::Printable(difference.tensor);
@@ -72,6 +85,7 @@ Json DifferenceJson(const Difference& difference) {
 
 StatusOr<std::string> DescribeLibrary(const std::string& topic) {
   if (topic == "targets.json") return DescribeTargets();
+  if (topic == "operators.md") return DescribeOperators();
   if (topic != "options.json") {
     return InvalidArgument("the topic '%s' is not options.json, targets.json or operators.md", topic);
   }

@@ -9,6 +9,7 @@
 #include "report/formats.h"
 #include "report/text.h"
 #include "sim/estimator.h"
+#include "support/math.h"
 
 namespace markeb::driver {
 namespace {
@@ -31,12 +32,13 @@ int64_t FastBytes(const Stream& stream) {
   return stands_in ? 0 : view.fast_scratch_bytes;
 }
 
+// A tensor that the file places keeps its offset.
 void PlaceEndToEnd(int region, std::vector<report::Tensor>& tensors) {
   int64_t offset = 0;
   for (report::Tensor& tensor : tensors) {
+    if (tensor.region == report::kNoRegion) tensor.offset = offset;
     tensor.region = region;
-    tensor.offset = offset;
-    offset += tensor.size_bytes;
+    offset = RoundUp(tensor.offset + tensor.size_bytes, target::kAlignment);
   }
 }
 
@@ -76,6 +78,7 @@ StatusOr<report::Report> DescribeFile(const Model& model, const std::vector<Stre
     report.outputs = model.outputs;
   }
   DescribeMemory(model.tflite, streams, report);
+  report.micro_arena = EstimateMicroArena(model.tflite, Origin::kRead);
 
   std::vector<int> npu_operators;
   for (int s = 0; s < std::ssize(model.tflite.subgraphs); ++s) {
@@ -165,7 +168,6 @@ void DescribeMemory(const tflite::Model& model, const std::vector<Stream>& strea
   const ArenaUse use = MeasureArena(model, fast_tensors);
   report.region_bytes[target::kArenaRegion] = use.planned_bytes;
   report.unplanned_bytes = use.unplanned_bytes;
-  report.micro_arena = EstimateMicroArena(model);
 
   const auto by_kind = [](const report::RuntimeOperator& a, const report::RuntimeOperator& b) {
     return a.kind != b.kind ? a.kind < b.kind : a.custom < b.custom;

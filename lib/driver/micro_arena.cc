@@ -215,7 +215,25 @@ int64_t VariableBytes(const tflite::Model& model) {
   return bytes;
 }
 
-int64_t RuntimeBytes(const tflite::Model& model, int64_t tensor_bytes, int64_t pointer_bytes) {
+// The writer drops the others.
+std::vector<bool> UsedTensors(const tflite::Subgraph& subgraph) {
+  std::vector<bool> used(subgraph.tensors.size());
+  const auto mark = [&](const std::vector<int>& tensors) {
+    for (int tensor : tensors) {
+      if (tensor != tflite::kNoTensor) used[tensor] = true;
+    }
+  };
+  mark(subgraph.inputs);
+  mark(subgraph.outputs);
+  for (const tflite::Operator& op : subgraph.operators) {
+    mark(op.inputs);
+    mark(op.outputs);
+    mark(op.intermediates);
+  }
+  return used;
+}
+
+int64_t RuntimeBytes(const tflite::Model& model, Origin origin, int64_t tensor_bytes, int64_t pointer_bytes) {
   const tflite::Subgraph& main = model.subgraphs.front();
   // The allocators, and a full description of each input and output.
   int64_t lasting = 256 + 48 * pointer_bytes;
@@ -229,7 +247,10 @@ int64_t RuntimeBytes(const tflite::Model& model, int64_t tensor_bytes, int64_t p
   int64_t largest_description = 0;
   for (const tflite::Subgraph& subgraph : model.subgraphs) {
     lasting += 32 + 4 * pointer_bytes;
-    for (const tflite::Tensor& tensor : subgraph.tensors) {
+    const std::vector<bool> used = UsedTensors(subgraph);
+    for (size_t i = 0; i < used.size(); ++i) {
+      if (!used[i] && origin == Origin::kAssembled) continue;
+      const tflite::Tensor& tensor = subgraph.tensors[i];
       lasting += 3 * pointer_bytes;
       passing += 16 + 2 * pointer_bytes + (tensor.is_constant ? 0 : 40);
       largest_description = std::max<int64_t>(largest_description, 4 * std::ssize(tensor.quantization.scales));
@@ -240,7 +261,8 @@ int64_t RuntimeBytes(const tflite::Model& model, int64_t tensor_bytes, int64_t p
       passing += buffers * (80 + 2 * pointer_bytes);
     }
   }
-  passing = 256 + std::max(passing, 512 + 2 * largest_description);
+  // Before that, a kernel that is being prepared holds up to four descriptions of per-channel tensors.
+  passing = 256 + std::max(passing, 512 + 4 * largest_description);
   return RoundUp(lasting + std::max<int64_t>(0, passing - tensor_bytes), kMicroAlignment);
 }
 
@@ -250,11 +272,11 @@ ArenaUse MeasureArena(const tflite::Model& model, const std::set<TensorKey>& lef
   return PlaceAll(model, left_out, false);
 }
 
-report::MicroArena EstimateMicroArena(const tflite::Model& model) {
+report::MicroArena EstimateMicroArena(const tflite::Model& model, Origin origin) {
   const ArenaUse use = PlaceAll(model, {}, true);
   const int64_t tensor_bytes = use.planned_bytes + use.unplanned_bytes;
-  return {tensor_bytes, VariableBytes(model), RuntimeBytes(model, tensor_bytes, 4),
-          RuntimeBytes(model, tensor_bytes, 8)};
+  return {tensor_bytes, VariableBytes(model), RuntimeBytes(model, origin, tensor_bytes, 4),
+          RuntimeBytes(model, origin, tensor_bytes, 8)};
 }
 
 }  // namespace markeb::driver

@@ -19,6 +19,9 @@ struct ArenaUse {
 // Tensors only, without those in `left_out`.
 ArenaUse MeasureArena(const tflite::Model& model, const std::set<TensorKey>& left_out);
 
-report::MicroArena EstimateMicroArena(const tflite::Model& model);
+// A model that was assembled still holds the source's unused tensors, which its file will not.
+enum class Origin : uint8_t { kRead, kAssembled };
+
+report::MicroArena EstimateMicroArena(const tflite::Model& model, Origin origin);
 
 }  // namespace markeb::driver

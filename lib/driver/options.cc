@@ -123,8 +123,12 @@ constexpr Row kRows[] = {
     {"disable-hazard-check", Type::kBoolean, "The compiler", "false",
      "Do not check the finished streams against the hardware's rules.",
      [](Options& o, const Value& v) { o.check_hazards = v.number == 0; }},
-    {"dump-ir", Type::kList, "The compiler", "", "Log the graph after these stages.",
-     [](Options& o, const Value& v) { o.dumps = SplitList(v.text); }, "import,passes,partition"},
+    {"dump-ir", Type::kList, "The compiler", "", "Log the graph after these stages, or the plan.",
+     [](Options& o, const Value& v) {
+       o.dumps = SplitList(v.text);
+       o.schedule.log_plan = absl::StrContains(v.text, "plan");
+     },
+     "import,passes,partition,plan"},
     {"force-stripe-rows", Type::kInteger, "The compiler", "",
      "For tests: cascade wherever that is legal, in stripes of this many rows.",
      [](Options& o, const Value& v) { o.schedule.force_stripe_rows = v.number; }, "", 1, 65536},

@@ -78,9 +78,14 @@ StatusOr<Model> LoadRawModel(ByteSpan file) {
 
 StatusOr<Bytes> RawModelAsTflite(const Model& raw, const Model* original) {
   tflite::Model model = raw.tflite;
+  tflite::Subgraph& subgraph = model.subgraphs.front();
+  // With separate regions, a session takes these as offsets in those.
+  for (size_t i = 0; i < raw.inputs.size(); ++i)
+    subgraph.tensors[subgraph.inputs[i]].arena_offset = raw.inputs[i].offset;
+  for (size_t i = 0; i < raw.outputs.size(); ++i)
+    subgraph.tensors[subgraph.outputs[i]].arena_offset = raw.outputs[i].offset;
   if (original != nullptr) {
     const tflite::Subgraph& source = original->tflite.subgraphs.front();
-    tflite::Subgraph& subgraph = model.subgraphs.front();
     MARKEB_RETURN_IF_ERROR(WithContext(Rename(source, source.inputs, subgraph.inputs, subgraph), "the inputs differ"));
     MARKEB_RETURN_IF_ERROR(
         WithContext(Rename(source, source.outputs, subgraph.outputs, subgraph), "the outputs differ"));

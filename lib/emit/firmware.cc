@@ -117,8 +117,9 @@ std::string ResetBody(const report::Report& report) {
   std::string text = report.variables.empty() ? "  (void)arena;\n" : "";
   for (const report::Tensor& variable : report.variables) {
     // As in TFLite Micro, only 8-bit state starts at its zero point.
-    absl::StrAppendFormat(&text, "  memset((uint8_t*)arena + %d, %d, %d);\n", variable.offset,
-                          variable.element_bytes == 1 ? variable.zero_point() & 0xFF : 0, variable.size_bytes);
+    absl::StrAppendFormat(&text, "  for (size_t i = %d; i < %d; ++i) ((uint8_t*)arena)[i] = %d;\n", variable.offset,
+                          variable.offset + variable.size_bytes,
+                          variable.element_bytes == 1 ? variable.zero_point() & 0xFF : 0);
   }
   return text;
 }
@@ -230,7 +231,7 @@ std::string BareSource(const report::Report& report, ByteSpan payload, ByteSpan 
                                                 absl::StrJoin(sizes, ", "), bases.size());
   return absl::StrCat(
       Named(report,
-            Banner(report) + "#include \"@name_bare.h\"\n\n#include <string.h>\n\n#include \"ethosu_driver.h\"\n\n"),
+            Banner(report) + "#include \"@name_bare.h\"\n\n#include <stddef.h>\n\n#include \"ethosu_driver.h\"\n\n"),
       ByteArray(report, "static const uint8_t @name_commands[]", payload, section),
       ByteArray(report, "static const uint8_t @name_constants[]", constants, section), Named(report, functions));
 }

@@ -100,10 +100,13 @@ StatusOr<std::map<std::string, ZipEntry>> ReadZip(ByteSpan file) {
     const int64_t start =
         local + kLocalBytes + Load<uint16_t>(file.data() + local + 26) + Load<uint16_t>(file.data() + local + 28);
     const int64_t size = Load<uint32_t>(central + 20);
-    if (start + size > std::ssize(file)) return damaged();
+    if (start + size > std::ssize(file) || local + kLocalBytes + name_bytes > start) return damaged();
+    // No checksum covers the name, but it is stored twice.
+    if (std::memcmp(central + kCentralBytes, file.data() + local + kLocalBytes, name_bytes) != 0) return damaged();
     entries[std::string(central + kCentralBytes, central + kCentralBytes + name_bytes)] = {
         file.subspan(start, size), Load<uint32_t>(central + 16), Load<uint16_t>(central + 10) != 0};
   }
+  if (HasRecord(file, offset, kCentralBytes, kCentralSignature)) return damaged();
   return entries;
 }
 

@@ -76,14 +76,15 @@ std::string MemoryMap(const Report& report, int region) {
   std::string svg = StartChart(x, y, "step", "address, KiB");
   for (const Buffer& buffer : plan.buffers) {
     if (buffer.region != region) continue;
-    const double top = y.At(buffer.offset + buffer.size_bytes);
+    // Even the smallest buffer can be seen.
+    const double top = std::min(y.At(buffer.offset + buffer.size_bytes), y.At(buffer.offset) - 2);
     absl::StrAppendFormat(&svg,
                           R"(<rect class="buffer %s" x="%.1f" y="%.1f" width="%.1f" height="%.1f">)"
                           "<title>%s\n%s, %s: %s bytes at %s</title></rect>\n",
                           NameOf(buffer.kind), x.At(buffer.live.begin), top,
-                          std::max(0.5, x.At(buffer.live.end) - x.At(buffer.live.begin)),
-                          std::max(0.5, y.At(buffer.offset) - top), EscapeMarkup(buffer.name), NameOf(buffer.kind),
-                          NameOf(buffer.layout), Grouped(buffer.size_bytes), Grouped(buffer.offset));
+                          std::max(0.5, x.At(buffer.live.end) - x.At(buffer.live.begin)), y.At(buffer.offset) - top,
+                          EscapeMarkup(buffer.name), NameOf(buffer.kind), NameOf(buffer.layout),
+                          Grouped(buffer.size_bytes), Grouped(buffer.offset));
   }
   for (const schedule::CascadeSummary& cascade : plan.cascades) {
     absl::StrAppendFormat(&svg, R"(<path class="cascade" d="M%.1f %gv-6H%.1fv6"/>)", x.At(cascade.time.begin) + 1,

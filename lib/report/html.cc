@@ -112,7 +112,7 @@ std::string MapSection(const Report& report, int region) {
       absl::StrCat("<div class=\"legend\">", Key("input", "input or output"), Key("feature_map", "feature map"),
                    Key("ring", "ring of rows"), Key("weights", "weights"), Key("variable", "variable"), "</div>\n");
   return Section(fast ? "fast" : "arena", fast ? "Dedicated SRAM" : "Arena",
-                 "Each box is a buffer; point at it for its name. Brackets mark cascades. Boxes overlap where output "
+                 "Point at a buffer for its name. Brackets mark cascades. Boxes overlap where output "
                  "rows take the place of consumed input rows.",
                  legend + MemoryMap(report, region));
 }

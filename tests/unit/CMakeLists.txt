@@ -43,3 +43,6 @@ markeb_unit_test(driver)
 add_executable(timing_probe ../benchmark/timing_probe.cc)
 target_link_libraries(timing_probe PRIVATE markeb_sim)
 markeb_compile_options(timing_probe)
+
+markeb_unit_test(capi)
+target_compile_definitions(capi_test PRIVATE MARKEB_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tflite/import/catalogue.h"
 #include "tflite/import/resources.h"
 #include "tflite/shapes.h"
 
@@ -186,6 +187,12 @@ Status CheckShapes(const Subgraph& subgraph, const Operator& op) {
 }
 
 }  // namespace
+
+std::vector<ImportableOperator> ImportableOperators() {
+  std::vector<ImportableOperator> operators;
+  for (const Rule& rule : kRules) operators.push_back({NameOf(rule.code), TypeList(rule.types)});
+  return operators;
+}
 
 Status CheckOperator(const Subgraph& subgraph, const Operator& op) {
   const Rule* rule = FindRule(op.code);

@@ -1,0 +1,110 @@
+# markeb_add_model(<target> MODEL <file> NPU <name>
+#                  [NAME <identifier>] [RUNTIME micro|bare] [SECTION <linker section>]
+#                  [CONFIG <file>...] [SYSTEM_CONFIG <name>] [MEMORY_MODE <name>]
+#                  [OPTIMISE Size|Performance] [ARENA_CACHE_SIZE <bytes>] [VERIFY] [OPTIONS <flag>...])
+#
+# Compiles a model during the build, and adds its C output and include path to an existing target. VERIFY also proves the
+# result on the host. The model is compiled again when it, a CONFIG file, an argument or markeb itself changes.
+#
+# The compiler is MARKEB_EXECUTABLE if that is set, else the target markeb::cli, else `markeb` on the path.
+include_guard(GLOBAL)
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.22)
+
+function(_markeb_find_compiler result)
+  if(NOT MARKEB_EXECUTABLE AND TARGET markeb::cli)
+    # One that this build makes for the firmware's CPU cannot run here.
+    get_target_property(imported markeb::cli IMPORTED)
+    if(imported OR NOT CMAKE_CROSSCOMPILING)
+      set(${result} "$<TARGET_FILE:markeb::cli>" PARENT_SCOPE)
+      return()
+    endif()
+  endif()
+  find_program(MARKEB_EXECUTABLE markeb REQUIRED NO_CMAKE_FIND_ROOT_PATH DOC "The markeb that runs on the build host")
+  set(${result} "${MARKEB_EXECUTABLE}" PARENT_SCOPE)
+endfunction()
+
+# The form in which markeb puts a name in C identifiers and file names.
+function(_markeb_identifier result name)
+  string(TOLOWER "${name}" name)
+  string(REGEX REPLACE "[^a-z0-9]+" "_" name "${name}")
+  string(REGEX REPLACE "^_|_$" "" name "${name}")
+  if(NOT name MATCHES "^[a-z]")
+    string(REGEX REPLACE "_$" "" name "model_${name}")
+  endif()
+  set(${result} "${name}" PARENT_SCOPE)
+endfunction()
+
+function(markeb_add_model target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "VERIFY"
+                        "MODEL;NPU;NAME;RUNTIME;SECTION;SYSTEM_CONFIG;MEMORY_MODE;OPTIMISE;ARENA_CACHE_SIZE" "CONFIG;OPTIONS")
+  if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "markeb_add_model: cannot use ${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
+  endif()
+  if(NOT TARGET ${target} OR NOT DEFINED ARG_MODEL OR NOT DEFINED ARG_NPU)
+    message(FATAL_ERROR "markeb_add_model needs an existing target, MODEL and NPU")
+  endif()
+
+  get_filename_component(model "${ARG_MODEL}" ABSOLUTE)
+  get_filename_component(stem "${model}" NAME_WLE)
+  if(NOT DEFINED ARG_NAME)
+    set(ARG_NAME "${stem}")
+  endif()
+  _markeb_identifier(name "${ARG_NAME}")
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/markeb-models/${target}/${name}")
+
+  if(NOT DEFINED ARG_RUNTIME OR ARG_RUNTIME STREQUAL "micro")
+    set(flags --emit=micro --output-format=tflite)
+    set(sources "${folder}/${name}_micro.cc" "${folder}/${name}_micro.h")
+    set(compiled "${folder}/${stem}_vela.tflite")
+  elseif(ARG_RUNTIME STREQUAL "bare")
+    set(flags --emit=bare --output-format=raw)
+    set(sources "${folder}/${name}_bare.c" "${folder}/${name}_bare.h")
+    set(compiled "${folder}/${stem}_vela.npz")
+  else()
+    message(FATAL_ERROR "markeb_add_model: RUNTIME is micro or bare, not ${ARG_RUNTIME}")
+  endif()
+
+  set(keywords NPU SECTION SYSTEM_CONFIG MEMORY_MODE OPTIMISE ARENA_CACHE_SIZE)
+  set(options accelerator-config linker-section system-config memory-mode optimise arena-cache-size)
+  foreach(keyword option IN ZIP_LISTS keywords options)
+    if(DEFINED ARG_${keyword})
+      list(APPEND flags "--${option}=${ARG_${keyword}}")
+    endif()
+  endforeach()
+
+  _markeb_find_compiler(compiler)
+  set(inputs "${model}" "${compiler}")
+  foreach(config IN LISTS ARG_CONFIG)
+    get_filename_component(path "${config}" ABSOLUTE)
+    if(EXISTS "${path}" OR NOT config STREQUAL "Arm/vela.ini")
+      list(APPEND flags "--config=${path}")
+      list(APPEND inputs "${path}")
+    endif()
+  endforeach()
+
+  set(verify "")
+  if(ARG_VERIFY)
+    set(rounding "")
+    if(ARG_OPTIONS MATCHES "--fully-connected-rounding[=;]([^;]+)")
+      set(rounding "--fully-connected-rounding=${CMAKE_MATCH_1}")
+    endif()
+    set(verify COMMAND "${compiler}" verify "${model}" "${compiled}" ${rounding})
+  endif()
+
+  add_custom_command(
+    OUTPUT ${sources} "${compiled}"
+    COMMAND "${compiler}" "${model}" "--output-dir=${folder}" "--name=${name}" ${flags} ${ARG_OPTIONS}
+    ${verify}
+    DEPENDS ${inputs}
+    COMMENT "Compiling ${name} for ${ARG_NPU}"
+    VERBATIM)
+  # This makes the header before any source that includes it is compiled, in whichever directory the target is.
+  add_custom_target(${target}_${name}_model DEPENDS ${sources})
+  add_dependencies(${target} ${target}_${name}_model)
+  set_source_files_properties(${sources} TARGET_DIRECTORY ${target} PROPERTIES GENERATED TRUE)
+  target_sources(${target} PRIVATE ${sources})
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+endfunction()
+
+cmake_policy(POP)

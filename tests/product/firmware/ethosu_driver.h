@@ -1,0 +1,13 @@
+/* The part of the interface of Arm's core driver that markeb's C output uses. */
+#ifndef ETHOSU_DRIVER_H_
+#define ETHOSU_DRIVER_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct ethosu_driver;
+
+int ethosu_invoke_v3(struct ethosu_driver* driver, const void* payload, int payload_size, uint64_t* bases,
+                     const size_t* sizes, int count, void* user_data);
+
+#endif

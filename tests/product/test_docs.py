@@ -1,0 +1,97 @@
+"""Keeps the manual true. `python -m tests.product.test_docs` rewrites the tables of docs/command-line.md."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import markeb
+import pytest
+
+from tests.harness import paths
+from tests.product.common import C_FLAGS, LINK_MARKEB, execute
+from tests.product.test_abi import json_keys
+
+DOCS = paths.ROOT / "docs"
+FIRMWARE = Path(__file__).parent / "firmware"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), flags=re.S | re.M)
+
+
+def values_of(option):
+    if option["type"] == "integer":
+        return f"{option['min']} to {option['max']}"
+    if option["key"] == "accelerator-config":
+        return "See `--help`"
+    choices = ", ".join(f"`{choice}`" for choice in option["choices"])
+    return f"Any of {choices}" if option["type"] == "list" and choices else choices or option["type"].capitalize()
+
+
+def option_table():
+    rows = ["| Option | Values | Default | Meaning |", "| --- | --- | --- | --- |"]
+    for option in markeb.options()["options"]:
+        default = f"`{option['default']}`" if option["default"] and option["type"] != "boolean" else ""
+        rows.append(f"| `{option['key']}` | {values_of(option)} | {default} | {option['help']} |")
+    return rows
+
+
+def flag_table():
+    rows = ["| Flag | Meaning |", "| --- | --- |"]
+    options = {option["key"] for option in markeb.options()["options"]}
+    shown = execute(paths.CLI, "--help").split("\nVela's flags that have no effect")[0]
+    for name, value, text in re.findall(r"^  --(\S+)( [A-Z{]\S*(?=\s\s))?(.*(?:\n {8}.*)*)", shown, flags=re.M):
+        if name not in options:
+            rows.append(f"| `--{name}{value}` | {' '.join(text.split())} |")
+    return rows
+
+
+def with_current_tables(page):
+    for name, rows in (("options", option_table()), ("flags", flag_table())):
+        head, rest = page.split(f"<!-- {name} -->\n")
+        page = head + "\n".join([f"<!-- {name} -->", *rows, rest[rest.index("<!-- end -->") :]])
+    return page
+
+
+def test_the_tables_of_flags_are_current():
+    page = (DOCS / "command-line.md").read_text()
+    assert page == with_current_tables(page), "run `python -m tests.product.test_docs`"
+
+
+def test_every_json_key_is_described(tmp_path):
+    described = set(re.findall(r"`(\w+)`", (DOCS / "report.md").read_text()))
+    keys = {path.split(".")[-1] for path in json_keys(tmp_path) if not path.startswith("comparison.rows[].options.")}
+    assert not keys - described
+
+
+def run_commands(page, folder):
+    (folder / "examples").symlink_to(paths.ROOT / "examples")
+    search_path = os.pathsep.join([str(paths.CLI.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
+    script = "".join(blocks(page, "sh"))
+    assert "markeb verify" in script
+    execute("sh", "-ec", script, cwd=folder, env={**os.environ, "PATH": search_path})
+
+
+@pytest.mark.parametrize("page", ["command-line.md", "from-vela.md"])
+def test_the_commands_run(tmp_path, page):
+    run_commands(page, tmp_path)
+
+
+def test_the_walk_to_firmware_ends_in_a_program_that_sees_the_triangle(tmp_path):
+    run_commands("firmware.md", tmp_path)
+    pixels = (paths.DEMO.parent / "triangle.npy").read_bytes()[-48 * 48 :]
+    main = f"""int main(void) {{
+      static const uint8_t image[] = {{{",".join(map(str, pixels))}}};
+      int8_t scores[4];
+      return classify(NULL, (const int8_t*)image, scores) != 0 || scores[2] < 64;
+    }}\n"""
+    (tmp_path / "main.c").write_text(blocks("firmware.md", "c")[0] + main)
+    sources = ["main.c", "output/shapes_bare.c", FIRMWARE / "host_driver.c"]
+    execute("cc", "-std=c99", *C_FLAGS, "-Ioutput", f"-I{FIRMWARE}", *sources, *LINK_MARKEB, "-o", "main", cwd=tmp_path)
+    execute(tmp_path / "main")
+
+
+if __name__ == "__main__":
+    manual = DOCS / "command-line.md"
+    manual.write_text(with_current_tables(manual.read_text()))
