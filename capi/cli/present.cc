@@ -153,7 +153,7 @@ Row BufferRow(const Json& buffer) {
           Number(buffer, "size_bytes"),
           buffer["live_begin"].dump() + "-" + std::to_string(buffer["live_end"].get<int64_t>() - 1),
           Text(buffer, "kind"),
-          Text(buffer, "layout"),
+          buffer["kind"] == "weights" ? "" : Text(buffer, "layout"),
           Text(buffer, "name")};
 }
 

@@ -10,7 +10,7 @@
  * markeb_error_free. After a failure each handle that the call would have made is NULL, and nothing else needs
  * freeing. NULL for a required pointer, an index out of range and a failed allocation are all errors. The library
  * never prints, exits, throws, or touches a file or the environment. One exception: the JSON library allocates while
- * it unwinds, so running out of memory inside a call that returns JSON or HTML may end the process.
+ * it unwinds, so running out of memory inside a call that returns JSON may end the process.
  *
  * Ownership. The library copies what it keeps of its arguments. A handle belongs to the caller, depends on no other
  * handle, and may be freed in any order; freeing NULL does nothing. A pointer that is read from a handle is valid
@@ -256,7 +256,7 @@ enum {
 enum { MARKEB_LAYOUT_NHWC = 0, MARKEB_LAYOUT_NHCWB16 = 1 };
 
 /* One buffer of the layout. Two that are alive together share bytes only where one's rows take the place of the
- * other's consumed rows. */
+ * other's consumed rows, or where weights come or go during a step. */
 typedef struct markeb_buffer_info {
   size_t struct_size;
   const char* name; /* The source tensor's, or that of the nearest one. */
@@ -265,7 +265,7 @@ typedef struct markeb_buffer_info {
   int64_t live_begin; /* It is alive in steps [live_begin, live_end) of the report's timeline. */
   int64_t live_end;
   int32_t kind;   /* A MARKEB_BUFFER_ value. */
-  int32_t layout; /* A MARKEB_LAYOUT_ value. */
+  int32_t layout; /* A MARKEB_LAYOUT_ value. It means nothing for weights. */
   int32_t region;
   int32_t subgraph;
 } markeb_buffer_info;

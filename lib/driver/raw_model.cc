@@ -78,6 +78,8 @@ StatusOr<Model> LoadRawModel(ByteSpan file) {
 
 StatusOr<Bytes> RawModelAsTflite(const Model& raw, const Model* original) {
   tflite::Model model = raw.tflite;
+  // An archive does not say who made it, so it is not held to the stricter rules for markeb's own files.
+  model.description.clear();
   tflite::Subgraph& subgraph = model.subgraphs.front();
   // With separate regions, a session takes these as offsets in those.
   for (size_t i = 0; i < raw.inputs.size(); ++i)

@@ -53,9 +53,11 @@ std::string StartChart(const Axis& x, const Axis& y, const char* x_title, const 
   return svg + "\n";
 }
 
+bool LabelGoesLeft(double x) { return x > kWidth * 0.6; }
+
 // A label beside `x`, on the side that has room.
 std::string Callout(double x, double y, const std::string& text) {
-  const bool leftwards = x > kWidth * 0.6;
+  const bool leftwards = LabelGoesLeft(x);
   return absl::StrFormat(R"(<text x="%.1f" y="%.1f" class="callout%s">%s</text>)", x + (leftwards ? -10 : 10), y,
                          leftwards ? " end" : "", text);
 }
@@ -120,7 +122,9 @@ std::string FrontChart(const Report& report) {
         &point == chosen ? "chosen" : "point", x.At(point.sram_bytes), y.At(point.cycles), &point == chosen ? 6 : 3,
         Grouped(point.sram_bytes), Grouped(point.cycles));
   }
-  return svg + Callout(x.At(chosen->sram_bytes), y.At(chosen->cycles) + 22, "this plan") + "</svg>\n";
+  // The line falls to the right, so there is room above it on that side and below it on the other.
+  const double at = x.At(chosen->sram_bytes);
+  return svg + Callout(at, y.At(chosen->cycles) + (LabelGoesLeft(at) ? 22 : -8), "this plan") + "</svg>\n";
 }
 
 }  // namespace markeb::report

@@ -122,7 +122,8 @@ std::string PeakSection(const Report& report) {
   for (int index : report.PeakBuffers()) {
     const Buffer& buffer = report.plan->buffers[index];
     absl::StrAppend(&rows, "<tr>", Name(EscapeMarkup(buffer.name)), Word(NameOf(buffer.kind)),
-                    Word(NameOf(buffer.layout)), Number(buffer.offset), Number(buffer.size_bytes), "</tr>\n");
+                    Word(buffer.kind == schedule::BufferKind::kWeights ? "" : NameOf(buffer.layout)),
+                    Number(buffer.offset), Number(buffer.size_bytes), "</tr>\n");
   }
   const int64_t step = report.plan->peak_time;
   if (rows.empty() || step >= std::ssize(report.plan->timeline)) return "";

@@ -99,8 +99,8 @@ int main() {
   my_net_op_resolver resolver;
   if (my_net_add_operators(resolver) != kTfLiteOk || resolver.added != 11 || (uintptr_t)my_net_model % 16) return 1;
   const int shape[MY_NET_INPUT0_RANK] = MY_NET_INPUT0_SHAPE;
-  printf("%d %d %d %d %.9g %d %s\\n", (int)sizeof arena, shape[3], (int)sizeof(MY_NET_OUTPUT0_TYPE), MY_NET_OUTPUT0_BYTES,
-         (double)MY_NET_INPUT0_SCALE, MY_NET_INPUT0_ZERO_POINT, MY_NET_INPUT0_NAME);
+  printf("%d %d %d %d %.9g %d %s\\n", (int)sizeof arena, shape[3], (int)sizeof(MY_NET_OUTPUT0_TYPE),
+         MY_NET_OUTPUT0_BYTES, (double)MY_NET_INPUT0_SCALE, MY_NET_INPUT0_ZERO_POINT, MY_NET_INPUT0_NAME);
   fwrite(my_net_model, 1, sizeof my_net_model, stdout);
 }
 """
@@ -142,7 +142,8 @@ def micro_accepts(content, arena_bytes):
 
 MICRO_MODELS = """hello_world_int8 micro_speech_int8 person_detect_int8 keyword_svdf_int8 mnist_lstm_int8 dtln_int8
     mlperf_ad_int8 mlperf_kws_int8 mlperf_resnet8_int8 mlperf_resnet8_float mlperf_vww_int8 kws_ds_cnn_s_int16
-    vww4_micronet_int8 yolo_fastest_face_int8 mobilenet_v2_224_int8 int16_conv1x1_and_fc tconv_stride4 matmul_attention""".split()
+    vww4_micronet_int8 yolo_fastest_face_int8 mobilenet_v2_224_int8 int16_conv1x1_and_fc
+    tconv_stride4 matmul_attention""".split()
 
 
 def check_arena_figure(cli, path):

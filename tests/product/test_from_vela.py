@@ -169,8 +169,8 @@ def test_the_debug_database_leads_from_commands_to_source_operators_as_velas_doe
 
 
 @pytest.mark.parametrize("flags", [U55, U65, [*U55, "--separate-io-regions", "--cop-format=COP2"]])
-def test_the_raw_archive_has_velas_keys_and_velas_own_runs(cli, vela, tmp_path, flags):
-    model = common.save(graph := common.two_in_two_out(), tmp_path / "net.tflite")
+def test_the_raw_archive_has_velas_keys_and_both_verify(cli, vela, tmp_path, flags):
+    model = common.save(common.two_in_two_out(), tmp_path / "net.tflite")
     report = compile_report(cli, model, tmp_path, *flags, "--output-format=raw")
     velas = vela(model, *flags, "--output-format=raw")
     ours, theirs = np.load(tmp_path / "net_vela.npz", allow_pickle=True), np.load(velas, allow_pickle=True)
@@ -182,11 +182,8 @@ def test_the_raw_archive_has_velas_keys_and_velas_own_runs(cli, vela, tmp_path, 
             assert repr(ours[key]) == repr(theirs[key]), key
     assert ours["scratch_shape"][0] == report["memory"]["arena_bytes"]
     assert ours["cmd_data"].tobytes()[:4] == theirs["cmd_data"].tobytes()[:4]
-    given, expected = common.reference_runs(graph, 1)
-    (tmp_path / "x").write_bytes(given[: graph.inputs[0].size])
-    (tmp_path / "y").write_bytes(given[graph.inputs[0].size :])
-    cli("run", velas, "--input=x", "--input=y", "--output=a", "--output=b", cwd=tmp_path)
-    assert (tmp_path / "a").read_bytes() + (tmp_path / "b").read_bytes() == expected
+    for archive in (tmp_path / "net_vela.npz", velas):
+        cli("verify", model, archive)
     assert json.loads(cli("inspect", velas, "--json").stdout)["memory"]["arena_bytes"] == theirs["scratch_size"]
 
 
