@@ -29,6 +29,11 @@ bool KeepsOrder(const Dims& shape, const Dims& permutation) {
   return std::is_sorted(moved.begin(), moved.end());
 }
 
+// Any other transpose is a view, which costs nothing where it is.
+bool MovesChannels(const ir::Transpose* transpose) {
+  return transpose != nullptr && transpose->permutation.back() + 1 != transpose->permutation.size();
+}
+
 Replacement SimplifySlice(Rewriter& rewriter, const Site& site, const ir::Slice& slice) {
   const ValueId x = site.x();
   const Dims& size = site.type.shape;
@@ -83,7 +88,7 @@ void PermuteAttributes(ir::Op& op, const Dims& inverse) {
 
 // A reshape that only splits axes, or joins those that were neighbours before the transpose too, can come first.
 ValueId SinkBelowReshape(Rewriter& rewriter, const Site& site) {
-  if (!rewriter.Producer<ir::Transpose>(site.x())) return kKeep;
+  if (!MovesChannels(rewriter.Producer<ir::Transpose>(site.x()))) return kKeep;
   const ValueId source = rewriter.OperandOf(site.x());
   IndexMap map(rewriter.shape(source));
   if (!map.Follow(rewriter.NodeOf(site.x()).op, rewriter.shape(site.x())) || !map.Follow(site.op, site.type.shape))
@@ -158,7 +163,7 @@ Replacement SinkTranspose(Rewriter& rewriter, const Site& site) {
     return kKeep;
   }
   const auto transposed = std::find_if(site.operands.begin(), site.operands.end(),
-                                       [&](ValueId x) { return rewriter.Producer<ir::Transpose>(x) != nullptr; });
+                                       [&](ValueId x) { return MovesChannels(rewriter.Producer<ir::Transpose>(x)); });
   if (transposed == site.operands.end()) return kKeep;
   const Dims permutation = rewriter.Producer<ir::Transpose>(*transposed)->permutation;
   Site plain = site;
