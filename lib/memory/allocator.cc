@@ -13,13 +13,15 @@ namespace {
 // In buffers looked at: a fixed part, and a part for each buffer that is too high.
 constexpr int64_t kBaseWork = 400'000;
 constexpr int64_t kWorkPerOffender = 4'000;
-constexpr int64_t kMostWork = 20'000'000;
+constexpr int64_t kMostWork = 8'000'000;
+constexpr int64_t kQuickShare = 8;
 
 class Allocator {
  public:
-  Allocator(const Problem& problem, int64_t goal_bytes)
+  Allocator(const Problem& problem, int64_t goal_bytes, Effort effort)
       : problem_(problem),
         goal_bytes_(goal_bytes),
+        effort_(effort),
         count_(static_cast<int>(problem.requests.size())),
         neighbours_(count_),
         partners_(count_),
@@ -188,7 +190,8 @@ class Allocator {
     for (int i = 0; i < count_; ++i) {
       if (ExcessOf(i) > 0) offenders_.push_back(i);
     }
-    const int64_t most = std::min(kMostWork, kBaseWork + kWorkPerOffender * static_cast<int64_t>(offenders_.size()));
+    const int64_t most = std::min(kMostWork, kBaseWork + kWorkPerOffender * static_cast<int64_t>(offenders_.size())) /
+                         (effort_ == Effort::kQuick ? kQuickShare : 1);
     work_ = 0;
     for (int64_t next_report = 0; excess_ > 0 && work_ < most; ++work_) {
       if (work_ >= next_report) {
@@ -210,6 +213,7 @@ class Allocator {
 
   const Problem& problem_;
   const int64_t goal_bytes_;
+  const Effort effort_;
   const int count_;
   std::vector<std::vector<int>> neighbours_;  // Alive at the same time.
   std::vector<std::vector<const Overlap*>> partners_;
@@ -231,8 +235,9 @@ class Allocator {
 
 }  // namespace
 
-StatusOr<std::vector<int64_t>> Allocate(const Problem& problem, int64_t goal_bytes, const Context& context) {
-  return Allocator(problem, goal_bytes).Run(context);
+StatusOr<std::vector<int64_t>> Allocate(const Problem& problem, int64_t goal_bytes, Effort effort,
+                                        const Context& context) {
+  return Allocator(problem, goal_bytes, effort).Run(context);
 }
 
 }  // namespace markeb::memory

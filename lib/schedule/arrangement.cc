@@ -128,7 +128,10 @@ class Arranger {
       }
     }
     if (region == setting_.sram_region()) AddSramRequests(request_of, problem);
-    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, memory::Allocate(problem, goal_bytes, context));
+    // With room to spare, a leaner route costs little. Without, only the search can help.
+    const bool tight = goal_bytes <= candidates_.smallest_bytes + candidates_.smallest_bytes / 8 && !setting_.spills();
+    const memory::Effort effort = tight ? memory::Effort::kThorough : memory::Effort::kQuick;
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, memory::Allocate(problem, goal_bytes, effort, context));
     MARKEB_RETURN_IF_ERROR(memory::Validate(problem, offsets));
     for (size_t index = 0; index < owner_.size(); ++index) {
       if (const int request = request_of[owner_[index].index]; request >= 0)

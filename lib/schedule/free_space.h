@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
+#include <iterator>
 #include <optional>
 #include <vector>
 
@@ -27,10 +27,21 @@ class FreeSpace {
     return space;
   }
 
-  void Take(const Range& range) { Intersect(Around({range}, std::numeric_limits<int64_t>::max())); }
+  void Take(const Range& range) {
+    const auto first =
+        std::find_if(gaps_.begin(), gaps_.end(), [&](const Range& gap) { return gap.end > range.begin; });
+    const auto end = std::find_if(first, gaps_.end(), [&](const Range& gap) { return gap.begin >= range.end; });
+    if (first == end) return;
+    const Range below{first->begin, range.begin};
+    const Range above{range.end, std::prev(end)->end};
+    auto at = gaps_.erase(first, end);
+    if (!above.empty()) at = gaps_.insert(at, above);
+    if (!below.empty()) gaps_.insert(at, below);
+  }
 
   void Intersect(const FreeSpace& other) {
     std::vector<Range> both;
+    both.reserve(gaps_.size() + other.gaps_.size());
     auto theirs = other.gaps_.begin();
     for (auto ours = gaps_.begin(); ours != gaps_.end() && theirs != other.gaps_.end();) {
       const Range common{std::max(ours->begin, theirs->begin), std::min(ours->end, theirs->end)};

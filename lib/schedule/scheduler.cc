@@ -149,7 +149,7 @@ class Scheduler {
   // Fragmentation can defeat a route that fits on paper, so this goes on to leaner ones. The result may still be over.
   StatusOr<Choice> Fit(Planner& planner, int64_t goal_bytes) {
     std::optional<Choice> best;
-    for (const int64_t percent : {100, 98, 94, 86, 70}) {
+    for (const int64_t percent : {100, 97, 88, 70}) {
       MARKEB_ASSIGN_OR_RETURN(Choice choice, Try(planner, goal_bytes * percent / 100, goal_bytes));
       if (!best || choice.capacity_bytes < best->capacity_bytes) best = std::move(choice);
       if (best->capacity_bytes <= goal_bytes) break;
@@ -193,7 +193,7 @@ class Scheduler {
       const auto same = [&](const Point& other) {
         return other.planner == point.planner && other.sram_bytes == point.sram_bytes;
       };
-      if (!large && !WantsSmallest() && std::none_of(points.begin(), points.end(), same)) points.push_back(point);
+      if (!large && std::none_of(points.begin(), points.end(), same)) points.push_back(point);
     }
     return points;
   }

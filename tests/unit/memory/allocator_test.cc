@@ -19,7 +19,7 @@ TEST_CASE("random live ranges come within a few percent of the lower bound") {
     problem.requests.push_back(request);
   }
   const int64_t bound = *std::max_element(live_bytes.begin(), live_bytes.end());
-  const std::vector<int64_t> offsets = *Allocate(problem, bound, {});
+  const std::vector<int64_t> offsets = *Allocate(problem, bound, Effort::kThorough, {});
   CHECK(Validate(problem, offsets).ok());
   CHECK(Height(problem, offsets) <= bound + bound / 32);
 }
@@ -30,7 +30,7 @@ TEST_CASE("a chain of overlaps swings to and fro instead of drifting") {
     problem.requests.push_back({1024, {i, i + 2}});
     if (i > 0) problem.overlaps.push_back({i - 1, i, 64, 64});
   }
-  const std::vector<int64_t> offsets = *Allocate(problem, 1088, {});
+  const std::vector<int64_t> offsets = *Allocate(problem, 1088, Effort::kThorough, {});
   CHECK(Validate(problem, offsets).ok());
   CHECK(Height(problem, offsets) == 1088);
 }
