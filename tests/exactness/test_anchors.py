@@ -35,7 +35,6 @@ SAMPLE = [
 VELA_IS_WRONG = {
     "concat_after_bilinear_resize": "u55",
     "concat_after_depth_multiplier": "u55 u85",
-    "deeplabv3_mnv2_05_uint8": "u55 u85",
     "gtcrn_micro_int16": "u55 u85",
     "int16_sum_and_softmax": "u55 u85",
     "pad_after_reduce_max": "u55",
@@ -46,6 +45,8 @@ VELA_IS_WRONG = {
     "slice_step2_focus": "u55 u85",
     "slice_step2_into_softmax": "u55",
     "ssd_mobilenet_v1_uint8": "u55 u85",
+    "state_streaming_buffer": "u55",
+    "wakeword_okay_nabu_int8": "u85",
 }
 
 # Vela is wrong for some shapes or scales of these, so they are anchored by the real models and the cases alone.
