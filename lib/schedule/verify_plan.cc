@@ -159,10 +159,12 @@ class PlanChecker {
 
   Status Check(const Compute& step) {
     const packing::Kernel& kernel = graph_.kernels[step.kernel];
+    // With the slices of channels before it: in a reshaped storage, those may lie in other rows.
+    const Box done{{step.box.begin.h, step.box.begin.w, 0},
+                   {step.box.size.h, step.box.size.w, step.box.begin.c + step.box.size.c}};
     writes_.clear();
     for (const packing::View& output : kernel.outputs) {
-      const Box box =
-          kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, step.box) : Box{{}, output.shape};
+      const Box box = kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, done) : Box{{}, output.shape};
       MARKEB_RETURN_IF_ERROR(AddRows(output.storage, packing::StorageRows(graph_.storage(output.storage), output, box),
                                      step.round, writes_));
     }

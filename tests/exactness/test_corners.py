@@ -20,3 +20,11 @@ def test_int16_fully_connected_rounds_as_litert_whether_or_not_its_sums_fit_32_b
     b = Builder()
     graph = b.finish(b.fully_connected(b.input((3, depth), "int16"), 20))
     assert_exact(graph, npu=npu, fully_connected_rounding="litert")
+
+
+def test_slices_of_channels_may_land_in_different_rows_of_a_reshaped_storage():
+    b = Builder()
+    queries = b.reshape(b.fully_connected(b.input((1, 17, 32)), 32, keep_dims=True), (1, 17, 4, 8))
+    keys = b.transpose(b.input((1, 17, 4, 8)), (0, 2, 3, 1))
+    scores = b.matmul(b.transpose(queries, (0, 2, 1, 3)), keys)
+    assert_exact(b.finish(keys, scores), npu="ethos-u55-128", system_config="Ethos_U65_Mid_End")
