@@ -86,3 +86,8 @@ def test_callers_see_only_the_public_header():
 
 def test_the_library_does_not_print_exit_or_open_files():
     assert [str(path) for path in sources("lib") if re.search(FORBIDDEN, path.read_text())] == []
+
+
+def test_the_library_formats_only_in_a_way_that_survives_a_failed_allocation():
+    from_abseil = re.compile(r"absl::Str(Append)?Format\b")
+    assert not [path for path in (ROOT / "lib").rglob("*.[ch]*") if from_abseil.search(path.read_text())]

@@ -17,7 +17,7 @@ namespace {
 void DumpGraph(const char* stage, int subgraph, const ir::Graph& graph, const Options& options,
                const Context& context) {
   if (std::find(options.dumps.begin(), options.dumps.end(), stage) == options.dumps.end()) return;
-  context.Log(Severity::kDebug, absl::StrFormat("# Subgraph %d after %s\n%s", subgraph, stage, ir::ToText(graph)));
+  context.Log(Severity::kDebug, safe::StrFormat("# Subgraph %d after %s\n%s", subgraph, stage, ir::ToText(graph)));
 }
 
 bool HasNpuWork(const ir::Graph& graph) {

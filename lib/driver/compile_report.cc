@@ -147,9 +147,9 @@ void WarnOfUnusableScales(const tflite::Model& model, const report::Report& repo
     if (source != subgraph.operators.end() && HasUnusableScale(subgraph, *source)) found.push_back(&op);
   }
   if (found.empty()) return;
-  warnings.push_back(absl::StrFormat("operator %d (%s '%s') has a missing or unusable scale, and stays on the CPU: %s",
+  warnings.push_back(safe::StrFormat("operator %d (%s '%s') has a missing or unusable scale, and stays on the CPU: %s",
                                      found[0]->index, found[0]->kind, found[0]->name, found[0]->reason));
-  if (found.size() > 1) warnings.back() += absl::StrFormat(" (and so do %d more)", found.size() - 1);
+  if (found.size() > 1) warnings.back() += safe::StrFormat(" (and so do %d more)", found.size() - 1);
 }
 
 }  // namespace
@@ -186,13 +186,13 @@ Status RefuseCpuOperators(const report::Report& report) {
   constexpr int64_t kShown = 5;
   const int64_t count = report.Count(report::Placement::kCpu);
   if (count == 0) return OkStatus();
-  std::string message = absl::StrFormat("%d %s on the CPU:", count, count == 1 ? "operator stays" : "operators stay");
+  std::string message = safe::StrFormat("%d %s on the CPU:", count, count == 1 ? "operator stays" : "operators stay");
   int64_t shown = 0;
   for (const report::Operator& op : report.operators) {
     if (op.placement != report::Placement::kCpu || shown++ >= kShown) continue;
-    absl::StrAppendFormat(&message, "\n  operator %d (%s '%s'): %s", op.index, op.kind, op.name, op.reason);
+    safe::StrAppendFormat(&message, "\n  operator %d (%s '%s'): %s", op.index, op.kind, op.name, op.reason);
   }
-  if (count > kShown) absl::StrAppendFormat(&message, "\n  and %d more", count - kShown);
+  if (count > kShown) safe::StrAppendFormat(&message, "\n  and %d more", count - kShown);
   return Unsupported("%s", message);
 }
 
@@ -251,7 +251,7 @@ std::vector<std::string> ClosingWarnings(const Model& source, const Program& pro
   const std::optional<int64_t> limit = report.target->arena_cache_size;
   const bool is_size = program.options.schedule.goal == schedule::Goal::kSize;
   if (is_size && !program.options.schedule.budget_bytes && limit && report.SramBytes() > *limit) {
-    warnings.push_back(absl::StrFormat("the plan needs %d bytes of SRAM, and the memory mode's arena_cache_size is %d",
+    warnings.push_back(safe::StrFormat("the plan needs %d bytes of SRAM, and the memory mode's arena_cache_size is %d",
                                        report.SramBytes(), *limit));
   }
   return warnings;

@@ -135,7 +135,7 @@ std::string Disassembly(const std::vector<Stream>& streams) {
   std::string text;
   for (size_t i = 0; i < streams.size(); ++i) {
     const isa::Payload& payload = streams[i].payload;
-    absl::StrAppendFormat(&text, "# Stream %d: %s, %d bytes, operator %d of subgraph %d\n", i, payload.npu->name,
+    safe::StrAppendFormat(&text, "# Stream %d: %s, %d bytes, operator %d of subgraph %d\n", i, payload.npu->name,
                           payload.stream.size(), streams[i].op, streams[i].subgraph);
     text += isa::Disassemble(*payload.npu, payload.stream);
   }

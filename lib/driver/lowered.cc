@@ -44,7 +44,7 @@ class TensorTable {
     if (value.source_tensor >= 0) return value.source_tensor;
     const auto [entry, added] = added_.emplace(id, first_new_ + static_cast<int>(new_tensors_.size()));
     if (added) {
-      new_tensors_.push_back({.name = absl::StrFormat("%s/markeb_%d", value.name, entry->second),
+      new_tensors_.push_back({.name = safe::StrFormat("%s/markeb_%d", value.name, entry->second),
                               .type = tflite::TensorTypeOf(value.type.element),
                               .shape = value.type.shape});
     }

@@ -32,7 +32,7 @@ StatusOr<ByteSpan> DenseBytes(const report::Tensor& tensor, bool sign_is_known, 
   // Raw bytes can start as a .npy file does, but then they are not longer than the tensor.
   if (std::ssize(content) == tensor.size_bytes) return content;
   const std::string wanted =
-      absl::StrFormat("tensor '%s' is %s %s", tensor.name, tensor.type, tflite::ShapeText(tensor.shape));
+      safe::StrFormat("tensor '%s' is %s %s", tensor.name, tensor.type, tflite::ShapeText(tensor.shape));
   if (!emit::IsNpy(content)) {
     return InvalidArgument("%s, which is %d bytes, but %d were given", wanted, tensor.size_bytes, content.size());
   }

@@ -90,7 +90,7 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
     // The run-time hands the driver eight base addresses: three regions, then the first tensors.
     if (&binding - job.bindings.data() < 5 && address % target::kAlignment != 0) {
       hazards.push_back(
-          absl::StrFormat("tensor '%s' is at offset %d; the driver refuses an address that is no multiple of 16",
+          safe::StrFormat("tensor '%s' is at offset %d; the driver refuses an address that is no multiple of 16",
                           memory_.tensor(binding.ref).name, address));
     }
   }

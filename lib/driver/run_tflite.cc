@@ -296,7 +296,7 @@ class TfliteSession final : public Session {
       for (int input : op.inputs) {
         const ArenaRange read = input == kNoTensor ? ArenaRange() : memory_.RangeOf({index, input});
         if (!written.Overlaps(read) || (only_renames && written == read) || hazards.size() >= kMaxHazards) continue;
-        hazards.push_back(absl::StrFormat("the memory plan puts its output over its input '%s'",
+        hazards.push_back(safe::StrFormat("the memory plan puts its output over its input '%s'",
                                           memory_.tensor({index, input}).name));
       }
     }

@@ -50,14 +50,14 @@ bool HoldsSameValues(const tflite::Tensor& a, const tflite::Tensor& b) {
 std::string CompareInterface(const char* role, const std::vector<tflite::Tensor>& source,
                              const std::vector<tflite::Tensor>& compiled) {
   if (source.size() != compiled.size())
-    return absl::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
+    return safe::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
   const auto text = [](const tflite::Tensor& tensor) {
-    return absl::StrFormat("%s %s (scale %g, zero point %d)", NameOf(tensor.type), tflite::ShapeText(tensor.shape),
+    return safe::StrFormat("%s %s (scale %g, zero point %d)", NameOf(tensor.type), tflite::ShapeText(tensor.shape),
                            tensor.quantization.scale(), tensor.quantization.zero_point());
   };
   for (size_t i = 0; i < source.size(); ++i) {
     if (HoldsSameValues(source[i], compiled[i])) continue;
-    return absl::StrFormat("%s %d is %s in the source and %s in the compiled model", role, i, text(source[i]),
+    return safe::StrFormat("%s %d is %s in the source and %s in the compiled model", role, i, text(source[i]),
                            text(compiled[i]));
   }
   return "";
@@ -108,7 +108,7 @@ class Comparison {
       result_.skipped_operators.push_back(name);
       // Made-up results prove nothing unless both sides got them.
       if (counts.first == counts.second || !fault_.empty() || !obstacle_.empty()) continue;
-      obstacle_ = absl::StrFormat(
+      obstacle_ = safe::StrFormat(
           "there is no reference kernel for %s, and the two models do not both leave it to the CPU; pass a host "
           "callback",
           name);
@@ -150,7 +150,7 @@ class Comparison {
 
   std::string Message() const {
     if (const std::optional<Difference>& d = result_.difference) {
-      return absl::StrFormat(
+      return safe::StrFormat(
           "tensor '%s' differs in %d of %d elements, by up to %g; the first, at %s in run %d, is %g and should be %g",
           d->tensor, d->differing_elements, d->elements, d->largest_error, tflite::ShapeText(d->index), d->run + 1,
           d->actual, d->expected);
@@ -158,7 +158,7 @@ class Comparison {
     if (!fault_.empty()) return fault_;
     if (!result_.hazards.empty()) return "the compiled model has a hazard: " + result_.hazards[0];
     if (!obstacle_.empty()) return obstacle_;
-    const std::string message = absl::StrFormat("the outputs agree bit for bit in %d run%s, and there is no hazard",
+    const std::string message = safe::StrFormat("the outputs agree bit for bit in %d run%s, and there is no hazard",
                                                 result_.runs, result_.runs == 1 ? "" : "s");
     if (skipped_.empty()) return message;
     return message + "; with no kernel for " + absl::StrJoin(result_.skipped_operators, ", ") +

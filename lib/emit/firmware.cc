@@ -25,7 +25,7 @@ std::string Quoted(const std::string& text) { return absl::StrReplaceAll(report:
 
 std::string Banner(const report::Report& report) {
   const target::Target& target = *report.target;
-  return absl::StrFormat("/* Made by markeb; do not edit. %s for %s,\n * system %s, memory mode %s. */\n",
+  return safe::StrFormat("/* Made by markeb; do not edit. %s for %s,\n * system %s, memory mode %s. */\n",
                          Quoted(report.name), target.npu.name, Quoted(target.system_config),
                          Quoted(target.memory_mode));
 }
@@ -44,7 +44,7 @@ std::string ElementType(const std::string& type) {
 }
 
 // Nine digits give a float back exactly.
-std::string FloatLiteral(float value) { return absl::StrFormat("%.8ef", std::isfinite(value) ? value : 0.0f); }
+std::string FloatLiteral(float value) { return safe::StrFormat("%.8ef", std::isfinite(value) ? value : 0.0f); }
 
 std::string TensorMacros(const std::string& prefix, const report::Tensor& tensor) {
   std::string text = absl::StrCat(
@@ -117,7 +117,7 @@ std::string ResetBody(const report::Report& report) {
   std::string text = report.variables.empty() ? "  (void)arena;\n" : "";
   for (const report::Tensor& variable : report.variables) {
     // As in TFLite Micro, only 8-bit state starts at its zero point.
-    absl::StrAppendFormat(&text, "  for (size_t i = %d; i < %d; ++i) ((uint8_t*)arena)[i] = %d;\n", variable.offset,
+    safe::StrAppendFormat(&text, "  for (size_t i = %d; i < %d; ++i) ((uint8_t*)arena)[i] = %d;\n", variable.offset,
                           variable.offset + variable.size_bytes,
                           variable.element_bytes == 1 ? variable.zero_point() & 0xFF : 0);
   }
@@ -144,12 +144,12 @@ std::string MicroHeader(const report::Report& report) {
       "kernels. Optimised CPU kernels may want more; arena_used_bytes() tells. */\n",
       Define("ARENA_TENSOR_BYTES", arena.tensor_bytes), Define("ARENA_VARIABLE_BYTES", arena.variable_bytes),
       Define("ARENA_RUNTIME_BYTES",
-             absl::StrFormat("(sizeof(void*) > 4 ? %d : %d)", arena.runtime_bytes_64_bit, arena.runtime_bytes)),
+             safe::StrFormat("(sizeof(void*) > 4 ? %d : %d)", arena.runtime_bytes_64_bit, arena.runtime_bytes)),
       Define("ARENA_BYTES",
              "\\\n  (@NAME_ARENA_TENSOR_BYTES + @NAME_ARENA_VARIABLE_BYTES + @NAME_ARENA_RUNTIME_BYTES)"),
       "/* The fast memory to give ethosu_init. If this is 0, give it none. */\n",
       Define("FAST_BYTES", report.region_bytes[target::kFastRegion]), InterfaceMacros(report, false));
-  absl::StrAppendFormat(&text, "\nusing @name_op_resolver = tflite::MicroMutableOpResolver<%d>;\n\n",
+  safe::StrAppendFormat(&text, "\nusing @name_op_resolver = tflite::MicroMutableOpResolver<%d>;\n\n",
                         std::max<size_t>(1, report.runtime_operators.size()));
   text +=
       "/* Adds exactly the operators that the model uses. */\n"
@@ -180,7 +180,7 @@ std::string BareHeader(const report::Report& report) {
     absl::StrAppend(
         &text,
         Define(region.macro,
-               absl::StrFormat("%d /* Region %d, in %s. */", report.region_bytes[region.number], region.number,
+               safe::StrFormat("%d /* Region %d, in %s. */", report.region_bytes[region.number], region.number,
                                target::NameOf(report.target->memories[report.target->PortOf(region.number)].kind))));
   }
   absl::StrAppend(&text, InterfaceMacros(report, true), R"(
@@ -218,7 +218,7 @@ std::string BareSource(const report::Report& report, ByteSpan payload, ByteSpan 
     bases[region.number] = absl::StrCat("(uintptr_t)", region.parameter);
     sizes[region.number] = absl::StrCat("@NAME_", region.macro);
   }
-  const std::string functions = absl::StrFormat(R"(void @name_reset(void* arena) {
+  const std::string functions = safe::StrFormat(R"(void @name_reset(void* arena) {
 %s}
 
 %s {

@@ -101,7 +101,7 @@ StatusOr<Array> ReadNpy(ByteSpan file) {
 }
 
 std::string WriteNpy(const Array& array) {
-  std::string header = absl::StrFormat("{'descr': '%s', 'fortran_order': False, 'shape': (%s%s), }", array.descriptor,
+  std::string header = safe::StrFormat("{'descr': '%s', 'fortran_order': False, 'shape': (%s%s), }", array.descriptor,
                                        absl::StrJoin(array.shape, ", "), array.shape.size() == 1 ? "," : "");
   // The data starts at a multiple of 64.
   header.resize(RoundUp(std::ssize(header) + 11, 64) - 11, ' ');

@@ -43,7 +43,7 @@ std::string PickledQuantisation(const report::Tensor& tensor) {
   std::string zero_points;
   for (float scale : tensor.scales) scales += PickledFloat(scale);
   for (int64_t zero_point : tensor.zero_points)
-    absl::StrAppendFormat(&zero_points, "I%d\n", static_cast<int32_t>(zero_point));
+    safe::StrAppendFormat(&zero_points, "I%d\n", static_cast<int32_t>(zero_point));
   const char* kind = tensor.scales.empty() ? "none" : (tensor.scales.size() == 1 ? "per_tensor" : "per_channel");
   return "(" + PickledText("quant_type") + PickledText(kind) + PickledText("scale") + PickledArray(scales, "float32") +
          PickledText("zero_point") + PickledArray(zero_points, "int32") + "d";
@@ -61,7 +61,7 @@ void AddByteString(Entries& entries, const std::string& key, ByteSpan bytes) {
   // NumPy has no string type of size 0.
   static constexpr uint8_t kPadding[1] = {};
   if (bytes.empty()) bytes = kPadding;
-  entries.emplace_back(key + ".npy", WriteNpy({absl::StrFormat("|S%d", bytes.size()), {}, bytes}));
+  entries.emplace_back(key + ".npy", WriteNpy({safe::StrFormat("|S%d", bytes.size()), {}, bytes}));
 }
 
 void AddScratch(Entries& entries, const std::string& key, int64_t size_bytes, int region) {
@@ -160,7 +160,7 @@ Status CompleteTensor(report::Tensor& tensor, int64_t region, int64_t arena_byte
     return InvalidModel("it is in region %d, not 1, 3 or 4", region);
   }
   tensor.region = static_cast<int>(region);
-  tensor.type = absl::StrFormat("int%d", 8 * element_bytes);
+  tensor.type = safe::StrFormat("int%d", 8 * element_bytes);
   tensor.size_bytes = *elements * element_bytes;
   const int64_t room = region == target::kArenaRegion ? arena_bytes : kMaxRawRegionBytes;
   if (tensor.offset < 0 || tensor.offset > room - tensor.size_bytes) return InvalidModel("it lies outside its region");
@@ -183,7 +183,7 @@ StatusOr<std::vector<report::Tensor>> ReadTensors(const ArchiveReader& archive, 
   }
   std::vector<report::Tensor> tensors(count);
   for (size_t i = 0; i < count; ++i) {
-    tensors[i] = {.name = absl::StrFormat("%s%d", role, i),
+    tensors[i] = {.name = safe::StrFormat("%s%d", role, i),
                   .shape = std::vector<int64_t>(shapes.data() + i * rank, shapes.data() + (i + 1) * rank),
                   .element_bytes = element_sizes[i],
                   .offset = offsets[i]};

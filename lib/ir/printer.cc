@@ -31,12 +31,12 @@ class AttributePrinter : public AttributeCodec {
 
   bool Abridges(const char* key, size_t count) {
     if (whole_ || count <= kLongList) return false;
-    Print(key, absl::StrFormat("<%d>", count));
+    Print(key, safe::StrFormat("<%d>", count));
     return true;
   }
 
  private:
-  void Print(const char* key, const std::string& value) { absl::StrAppendFormat(&text_, " %s=%s", key, value); }
+  void Print(const char* key, const std::string& value) { safe::StrAppendFormat(&text_, " %s=%s", key, value); }
 
   std::string& text_;
   bool whole_;
@@ -79,7 +79,7 @@ void PrintAttributes(const Graph& graph, const Node& node, AttributePrinter& pri
 
 std::string JoinedNames(const std::vector<ValueId>& ids) {
   std::string text;
-  for (ValueId id : ids) absl::StrAppendFormat(&text, " %%%d", id.index);
+  for (ValueId id : ids) safe::StrAppendFormat(&text, " %%%d", id.index);
   return text;
 }
 
@@ -87,7 +87,7 @@ std::string JoinedNames(const std::vector<ValueId>& ids) {
 
 std::string ToText(const Dims& dims) {
   std::string text = "[";
-  for (size_t i = 0; i < dims.size(); ++i) absl::StrAppendFormat(&text, "%s%d", i > 0 ? "," : "", dims[i]);
+  for (size_t i = 0; i < dims.size(); ++i) safe::StrAppendFormat(&text, "%s%d", i > 0 ? "," : "", dims[i]);
   return text + "]";
 }
 

@@ -1,9 +1,9 @@
 #include "isa/disassembler.h"
 
-#include "absl/strings/str_format.h"
 #include "isa/tables.h"
 #include "isa/u55/registers.h"
 #include "isa/u85/registers.h"
+#include "support/format.h"
 
 namespace markeb::isa {
 namespace {
@@ -34,18 +34,18 @@ const char* ModeName(const Command& command, bool is_u85) {
 }
 
 std::string OperationValue(const Command& command, const CommandInfo& info, bool is_u85) {
-  if (const char* mode = ModeName(command, is_u85)) return absl::StrFormat(" %s", mode);
+  if (const char* mode = ModeName(command, is_u85)) return safe::StrFormat(" %s", mode);
   if (command.code == u85::kOpBranch) {
-    return absl::StrFormat(" %s 0x%x", command.parameter != 0 ? "if set" : "always", command.payload);
+    return safe::StrFormat(" %s 0x%x", command.parameter != 0 ? "if set" : "always", command.payload);
   }
   if (command.code == kOpConv && info.parameter_mask != 0) return command.parameter != 0 ? " IFM2 weights" : "";
-  return info.parameter_mask == 0 ? "" : absl::StrFormat(" %d", command.parameter);
+  return info.parameter_mask == 0 ? "" : safe::StrFormat(" %d", command.parameter);
 }
 
 std::string ScaleValue(const Command& command, bool is_u85) {
-  std::string text = absl::StrFormat(" %d shift %d", command.payload, kScaleShift.Get(command.parameter));
+  std::string text = safe::StrFormat(" %d shift %d", command.payload, kScaleShift.Get(command.parameter));
   if (is_u85) {
-    absl::StrAppendFormat(&text, " dbl_rnd %d rounding %d", u85::kScaleDoubleRound.Get(command.parameter),
+    safe::StrAppendFormat(&text, " dbl_rnd %d rounding %d", u85::kScaleDoubleRound.Get(command.parameter),
                           u85::kScaleRounding.Get(command.parameter));
   }
   return text;
@@ -58,17 +58,17 @@ std::string Value(const target::Npu& npu, const Command& command, const CommandI
     case CommandKind::kOperation:
       return OperationValue(command, info, is_u85);
     case CommandKind::kNumber:
-      return absl::StrFormat(" %d", long_form ? command.payload : command.parameter);
+      return safe::StrFormat(" %d", long_form ? command.payload : command.parameter);
     case CommandKind::kSignedNumber:
-      return absl::StrFormat(
+      return safe::StrFormat(
           " %d", long_form ? static_cast<int32_t>(command.payload) : static_cast<int16_t>(command.parameter));
     case CommandKind::kFields:
-      return long_form ? absl::StrFormat(" 0x%04x 0x%08x", command.parameter, command.payload)
-                       : absl::StrFormat(" 0x%04x", command.parameter);
+      return long_form ? safe::StrFormat(" 0x%04x 0x%08x", command.parameter, command.payload)
+                       : safe::StrFormat(" 0x%04x", command.parameter);
     case CommandKind::kAddress:
-      return absl::StrFormat(" %d", AddressOf(command, npu.address_bits));
+      return safe::StrFormat(" %d", AddressOf(command, npu.address_bits));
     case CommandKind::kStride:
-      return absl::StrFormat(" %d", StrideOf(command, npu.address_bits));
+      return safe::StrFormat(" %d", StrideOf(command, npu.address_bits));
     case CommandKind::kScale:
       break;
   }
@@ -83,13 +83,13 @@ std::string Disassemble(const target::Npu& npu, ByteSpan stream) {
   int64_t offset = 0;
   while (const std::optional<Command> command = ReadCommand(stream, offset)) {
     const CommandInfo* info = table.Find(command->code);
-    const std::string payload = HasPayload(command->code) ? absl::StrFormat("%08x", command->payload) : "";
-    absl::StrAppendFormat(&text, "%06x  %04x%04x %8s  %s%s\n", offset, command->parameter, command->code, payload,
+    const std::string payload = HasPayload(command->code) ? safe::StrFormat("%08x", command->payload) : "";
+    safe::StrAppendFormat(&text, "%06x  %04x%04x %8s  %s%s\n", offset, command->parameter, command->code, payload,
                           info != nullptr ? info->name : "(not a command)",
                           info != nullptr ? Value(npu, *command, *info) : "");
     offset += command->size_bytes();
   }
-  if (offset < std::ssize(stream)) absl::StrAppendFormat(&text, "%06x  (the stream ends inside a command)\n", offset);
+  if (offset < std::ssize(stream)) safe::StrAppendFormat(&text, "%06x  (the stream ends inside a command)\n", offset);
   return text;
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/str_format.h"
 #include "report/text.h"
+#include "support/format.h"
 
 namespace markeb::report {
 namespace {
@@ -36,19 +36,19 @@ struct Axis {
 };
 
 std::string StartChart(const Axis& x, const Axis& y, const char* x_title, const char* y_title) {
-  std::string svg = absl::StrFormat(R"(<svg viewBox="0 0 %g %g" role="img" aria-label="%s against %s">)", kWidth,
+  std::string svg = safe::StrFormat(R"(<svg viewBox="0 0 %g %g" role="img" aria-label="%s against %s">)", kWidth,
                                     y.from + 44, y_title, x_title);
   for (double tick : y.Ticks(6)) {
-    absl::StrAppendFormat(&svg, R"(<path class="grid" d="M%g %.1fH%g"/><text x="%g" y="%.1f" class="end">%g</text>)",
+    safe::StrAppendFormat(&svg, R"(<path class="grid" d="M%g %.1fH%g"/><text x="%g" y="%.1f" class="end">%g</text>)",
                           kLeft, y.At(tick), kRight, kLeft - 8, y.At(tick) + 4, tick / y.unit);
   }
   for (double tick : x.Ticks(12)) {
-    absl::StrAppendFormat(&svg, R"(<path class="grid" d="M%.1f %gv5"/><text x="%.1f" y="%g" class="mid">%g</text>)",
+    safe::StrAppendFormat(&svg, R"(<path class="grid" d="M%.1f %gv5"/><text x="%.1f" y="%g" class="mid">%g</text>)",
                           x.At(tick), y.from, x.At(tick), y.from + 19, tick / x.unit);
   }
-  absl::StrAppendFormat(&svg, R"(<text x="%g" y="%g" class="mid">%s</text>)", (kLeft + kRight) / 2, y.from + 39,
+  safe::StrAppendFormat(&svg, R"(<text x="%g" y="%g" class="mid">%s</text>)", (kLeft + kRight) / 2, y.from + 39,
                         x_title);
-  absl::StrAppendFormat(&svg, R"svg(<text transform="translate(14 %g) rotate(-90)" class="mid">%s</text>)svg",
+  safe::StrAppendFormat(&svg, R"svg(<text transform="translate(14 %g) rotate(-90)" class="mid">%s</text>)svg",
                         (y.from + y.to) / 2, y_title);
   return svg + "\n";
 }
@@ -58,7 +58,7 @@ bool LabelGoesLeft(double x) { return x > kWidth * 0.6; }
 // A label beside `x`, on the side that has room.
 std::string Callout(double x, double y, const std::string& text) {
   const bool leftwards = LabelGoesLeft(x);
-  return absl::StrFormat(R"(<text x="%.1f" y="%.1f" class="callout%s">%s</text>)", x + (leftwards ? -10 : 10), y,
+  return safe::StrFormat(R"(<text x="%.1f" y="%.1f" class="callout%s">%s</text>)", x + (leftwards ? -10 : 10), y,
                          leftwards ? " end" : "", text);
 }
 
@@ -68,7 +68,7 @@ std::string StepLabel(const Report& report, int64_t step) {
   const int op = report.plan->timeline[step].source_op;
   if (op < 0) return "a copy";
   const Operator& source = report.operators[op];
-  return EscapeMarkup(absl::StrFormat("%d %s %s", source.index, source.kind, source.name));
+  return EscapeMarkup(safe::StrFormat("%d %s %s", source.index, source.kind, source.name));
 }
 
 std::string MemoryMap(const Report& report, int region) {
@@ -80,7 +80,7 @@ std::string MemoryMap(const Report& report, int region) {
     if (buffer.region != region) continue;
     // Even the smallest buffer can be seen.
     const double top = std::min(y.At(buffer.offset + buffer.size_bytes), y.At(buffer.offset) - 2);
-    absl::StrAppendFormat(&svg,
+    safe::StrAppendFormat(&svg,
                           R"(<rect class="buffer %s" x="%.1f" y="%.1f" width="%.1f" height="%.1f">)"
                           "<title>%s\n%s, %s: %s bytes at %s</title></rect>\n",
                           NameOf(buffer.kind), x.At(buffer.live.begin), top,
@@ -89,13 +89,13 @@ std::string MemoryMap(const Report& report, int region) {
                           Grouped(buffer.size_bytes), Grouped(buffer.offset));
   }
   for (const schedule::CascadeSummary& cascade : plan.cascades) {
-    absl::StrAppendFormat(&svg, R"(<path class="cascade" d="M%.1f %gv-6H%.1fv6"/>)", x.At(cascade.time.begin) + 1,
+    safe::StrAppendFormat(&svg, R"(<path class="cascade" d="M%.1f %gv-6H%.1fv6"/>)", x.At(cascade.time.begin) + 1,
                           kTop - 4, x.At(cascade.time.end) - 1);
   }
   if (region == report.SramRegion() && plan.peak_time < std::ssize(plan.timeline)) {
     const double at = x.At(static_cast<double>(plan.peak_time) + 0.5);
-    absl::StrAppendFormat(&svg, R"(<path class="peak" d="M%.1f 4V%g"/>)", at, y.from);
-    svg += Callout(at, 15, absl::StrFormat("peak, step %d", plan.peak_time));
+    safe::StrAppendFormat(&svg, R"(<path class="peak" d="M%.1f 4V%g"/>)", at, y.from);
+    svg += Callout(at, 15, safe::StrFormat("peak, step %d", plan.peak_time));
   }
   return svg + "</svg>\n";
 }
@@ -111,13 +111,13 @@ std::string FrontChart(const Report& report) {
   const Axis x = {static_cast<double>(front.back().sram_bytes) * 1.08, kLeft, kRight, 1024};
   const Axis y = {static_cast<double>(front.front().cycles) * 1.08, 230, 12, millions ? 1e6 : 1e3};
   std::string svg = StartChart(x, y, "SRAM, KiB", millions ? "million cycles" : "thousand cycles");
-  absl::StrAppendFormat(&svg, R"(<path class="front" d="M%.1f %.1f)", x.At(front[0].sram_bytes), y.At(front[0].cycles));
+  safe::StrAppendFormat(&svg, R"(<path class="front" d="M%.1f %.1f)", x.At(front[0].sram_bytes), y.At(front[0].cycles));
   for (const schedule::FrontPoint& point : front) {
-    absl::StrAppendFormat(&svg, "H%.1fV%.1f", x.At(point.sram_bytes), y.At(point.cycles));
+    safe::StrAppendFormat(&svg, "H%.1fV%.1f", x.At(point.sram_bytes), y.At(point.cycles));
   }
-  absl::StrAppendFormat(&svg, "H%g\"/>\n", kRight);
+  safe::StrAppendFormat(&svg, "H%g\"/>\n", kRight);
   for (const schedule::FrontPoint& point : front) {
-    absl::StrAppendFormat(
+    safe::StrAppendFormat(
         &svg, R"(<circle class="%s" cx="%.1f" cy="%.1f" r="%d"><title>%s bytes: %s cycles</title></circle>)",
         &point == chosen ? "chosen" : "point", x.At(point.sram_bytes), y.At(point.cycles), &point == chosen ? 6 : 3,
         Grouped(point.sram_bytes), Grouped(point.cycles));

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "report/charts.h"
 #include "report/formats.h"
 #include "report/text.h"
+#include "support/format.h"
 
 namespace markeb::report {
 namespace {
@@ -42,7 +42,7 @@ svg{width:100%;display:block}svg text{font-size:13px;fill:var(--soft)}.mid{text-
 </style>
 )";
 
-std::string Kibibytes(int64_t bytes) { return absl::StrFormat("%.1f KiB", static_cast<double>(bytes) / 1024); }
+std::string Kibibytes(int64_t bytes) { return safe::StrFormat("%.1f KiB", static_cast<double>(bytes) / 1024); }
 
 // These take escaped text.
 std::string Word(const std::string& text) { return "<td class=\"word\">" + text + "</td>"; }
@@ -62,27 +62,27 @@ std::string Table(std::initializer_list<const char*> titles, const std::string& 
 }
 
 std::string Section(const char* id, const std::string& title, const std::string& lead, const std::string& body) {
-  return absl::StrFormat("<section id=\"%s\"><h2>%s</h2><p>%s</p>\n%s</section>\n", id, title, lead, body);
+  return safe::StrFormat("<section id=\"%s\"><h2>%s</h2><p>%s</p>\n%s</section>\n", id, title, lead, body);
 }
 
 std::string Key(const char* style, const char* text) {
-  return absl::StrFormat("<span class=\"%s\"><i></i>%s</span>", style, text);
+  return safe::StrFormat("<span class=\"%s\"><i></i>%s</span>", style, text);
 }
 
 std::string Heading(const Report& report) {
   const target::Target& target = *report.target;
   const auto card = [](const char* title, const std::string& value, const std::string& note) {
-    return absl::StrFormat("<div>%s<b>%s</b>%s</div>", title, value, note);
+    return safe::StrFormat("<div>%s<b>%s</b>%s</div>", title, value, note);
   };
   const int64_t on_npu = report.Count(Placement::kNpu);
-  std::string html = absl::StrFormat(
+  std::string html = safe::StrFormat(
       "<h1>%s</h1><p>%s at %g MHz, %s, %s, optimised for %s</p>\n", EscapeMarkup(report.name), target.npu.name,
       target.clock_hz / 1e6, EscapeMarkup(target.system_config), EscapeMarkup(target.memory_mode), report.plan->goal);
   absl::StrAppend(
       &html, "<div class=\"cards\">",
       card("SRAM", Kibibytes(report.SramBytes()), Grouped(report.SramBytes()) + " bytes"),
       card("Model file", Kibibytes(report.file_bytes), Grouped(report.file_bytes) + " bytes"),
-      card("Estimated NPU time", absl::StrFormat("%.3f ms", report.Seconds() * 1e3),
+      card("Estimated NPU time", safe::StrFormat("%.3f ms", report.Seconds() * 1e3),
            Grouped(report.Cycles()) + " cycles"),
       card("Operators on the NPU", absl::StrCat(on_npu, " of ", on_npu + report.Count(Placement::kCpu)),
            absl::StrCat(report.segments.size(), report.segments.size() == 1 ? " command stream" : " command streams")),
@@ -146,7 +146,7 @@ std::string LayerSection(const Report& report) {
     if (!op.bound) continue;
     absl::StrAppend(&rows, "<tr>", Number(op.index), Word(EscapeMarkup(op.kind)), Name(EscapeMarkup(op.name)),
                     Number(op.cycles), Word(report.BoundOf(op)));
-    absl::StrAppendFormat(&rows, "<td class=\"bar %s\"><i style=\"width:%.1f%%\"></i></td></tr>\n",
+    safe::StrAppendFormat(&rows, "<td class=\"bar %s\"><i style=\"width:%.1f%%\"></i></td></tr>\n",
                           sim::NameOf(*op.bound), 100 * static_cast<double>(op.cycles) / static_cast<double>(longest));
   }
   if (rows.empty()) return "";

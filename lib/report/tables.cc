@@ -3,10 +3,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "report/formats.h"
 #include "report/text.h"
+#include "support/format.h"
 
 namespace markeb::report {
 namespace {
@@ -23,7 +23,7 @@ class CsvRecord {
   void Integer(const std::string& column, int64_t value) { Add(column, std::to_string(value)); }
   // Always with a point or an exponent, so that readers take the column for a real.
   void Real(const std::string& column, double value) {
-    const std::string text = absl::StrFormat("%.15g", value);
+    const std::string text = safe::StrFormat("%.15g", value);
     Add(column, text.find_first_of(".e") == std::string::npos ? text + ".0" : text);
   }
   std::string Finish() const { return header_ + "\r\n" + values_ + "\r\n"; }
@@ -98,12 +98,12 @@ std::string OperatorCells(const Operator& op) {
   std::string kind = op.kind;
   // A custom code must not end the cell or the CDATA section.
   for (char& c : kind) c = absl::ascii_isalnum(c) ? c : '_';
-  return absl::StrFormat("\"%s\",%d,%d,%d,%d,%d", kind, op.kernel.w, op.kernel.h, from_end(2), from_end(3),
+  return safe::StrFormat("\"%s\",%d,%d,%d,%d,%d", kind, op.kernel.w, op.kernel.h, from_end(2), from_end(3),
                          from_end(1));
 }
 
 std::string DebugTable(const char* name, const char* columns, const std::string& rows) {
-  return absl::StrFormat("<table name=\"%s\">\n<![CDATA[\n%s\n%s]]>\n</table>\n", name, columns, rows);
+  return safe::StrFormat("<table name=\"%s\">\n<![CDATA[\n%s\n%s]]>\n</table>\n", name, columns, rows);
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ std::string ToSummaryCsv(const Report& report) {
 std::string ToLayerCsv(const Report& report) {
   std::string csv = "subgraph,index,kind,name,placement,cycles,bound,reason\r\n";
   for (const Operator& op : report.operators) {
-    absl::StrAppendFormat(&csv, "%d,%d,%s,%s,%s,%s,%s,%s\r\n", op.subgraph, op.index, CsvCell(op.kind),
+    safe::StrAppendFormat(&csv, "%d,%d,%s,%s,%s,%s,%s,%s\r\n", op.subgraph, op.index, CsvCell(op.kind),
                           CsvCell(op.name), NameOf(op.placement),
                           op.placement == Placement::kNpu ? std::to_string(op.cycles) : "", report.BoundOf(op),
                           CsvCell(op.reason));
@@ -169,16 +169,16 @@ std::string ToDebugDatabase(const Report& report) {
   std::string optimised;
   for (int i = 0; i < std::ssize(report.operators); ++i) {
     const std::string cells = OperatorCells(report.operators[i]);
-    absl::StrAppendFormat(&source, "%d,%s,%d\n", i + 1, cells, report.operators[i].index);
-    absl::StrAppendFormat(&optimised, "%d,%d,%s\n", i + 1, i + 1, cells);
+    safe::StrAppendFormat(&source, "%d,%s,%d\n", i + 1, cells, report.operators[i].index);
+    safe::StrAppendFormat(&optimised, "%d,%d,%s\n", i + 1, i + 1, cells);
   }
   std::string streams;
   std::string queue;
   for (int i = 0; i < std::ssize(report.segments); ++i) {
-    absl::StrAppendFormat(&streams, "%d\n", i + 1);
+    safe::StrAppendFormat(&streams, "%d\n", i + 1);
     for (const Launch& launch : report.segments[i].launches) {
       if (launch.op < 0) continue;
-      absl::StrAppendFormat(&queue, "%d,%d,%d,%d\n", launch.offset, i + 1, launch.op + 1, launch.op + 1);
+      safe::StrAppendFormat(&queue, "%d,%d,%d,%d\n", launch.offset, i + 1, launch.op + 1, launch.op + 1);
     }
   }
   return absl::StrCat(

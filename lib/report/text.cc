@@ -1,8 +1,8 @@
 #include "report/text.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "support/format.h"
 
 namespace markeb::report {
 namespace {
@@ -60,7 +60,7 @@ std::string CLiteral(std::string_view text) {
     if (absl::ascii_isprint(c) && std::string_view("\"\\?*").find(c) == std::string_view::npos) {
       literal += c;
     } else {
-      absl::StrAppendFormat(&literal, "\\%03o", static_cast<uint8_t>(c));
+      safe::StrAppendFormat(&literal, "\\%03o", static_cast<uint8_t>(c));
     }
   }
   return literal + "\"";

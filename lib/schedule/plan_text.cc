@@ -5,7 +5,7 @@
 namespace markeb::schedule {
 namespace {
 
-std::string ShapeText(const Hwc& shape) { return absl::StrFormat("%dx%dx%d", shape.h, shape.w, shape.c); }
+std::string ShapeText(const Hwc& shape) { return safe::StrFormat("%dx%dx%d", shape.h, shape.w, shape.c); }
 
 std::string FunctionText(Function function) {
   if (HasWeights(function)) return ir::NameOf(ir::Conv{.depthwise = function == Function::kDepthwise});
@@ -15,33 +15,33 @@ std::string FunctionText(Function function) {
 }
 
 std::string ViewText(const packing::View& view) {
-  return absl::StrFormat(" s%d+%d:%s[%s]", view.storage.index, view.offset, NameOf(view.type), ShapeText(view.shape));
+  return safe::StrFormat(" s%d+%d:%s[%s]", view.storage.index, view.offset, NameOf(view.type), ShapeText(view.shape));
 }
 
 std::string KernelText(const packing::Kernel& kernel) {
   constexpr const char* kEngines[] = {"", "gather", "scatter", "cpu"};
   std::string text = kEngines[static_cast<int>(kernel.engine)];
   if (kernel.engine == packing::Engine::kNpu) text = FunctionText(kernel.function);
-  for (const packing::Link& link : kernel.links) absl::StrAppendFormat(&text, "+%s", FunctionText(link.function));
+  for (const packing::Link& link : kernel.links) safe::StrAppendFormat(&text, "+%s", FunctionText(link.function));
   if (const Window& window = kernel.window; window != Window{}) {
-    absl::StrAppendFormat(&text, " %dx%d/%dx%d", window.y.taps, window.x.taps, window.y.stride, window.x.stride);
+    safe::StrAppendFormat(&text, " %dx%d/%dx%d", window.y.taps, window.x.taps, window.y.stride, window.x.stride);
   }
   for (const packing::Operand& input : kernel.inputs)
-    text += input.scalar ? absl::StrFormat(" %d", *input.scalar) : ViewText(input.view);
+    text += input.scalar ? safe::StrFormat(" %d", *input.scalar) : ViewText(input.view);
   text += kernel.reversed_operands ? " reversed ->" : " ->";
   for (const packing::View& output : kernel.outputs) text += ViewText(output);
   return text;
 }
 
-std::string StepText(const LoadWeights& load) { return absl::StrFormat("load w%d at %d", load.weights, load.offset); }
+std::string StepText(const LoadWeights& load) { return safe::StrFormat("load w%d at %d", load.weights, load.offset); }
 
 std::string StepText(const Compute& step) {
   const auto& [begin, size] = step.box;
-  std::string text = absl::StrFormat("k%d rows %d-%d channels %d-%d block %s", step.kernel, begin.h, begin.h + size.h,
+  std::string text = safe::StrFormat("k%d rows %d-%d channels %d-%d block %s", step.kernel, begin.h, begin.h + size.h,
                                      begin.c, begin.c + size.c, ShapeText(step.blocking.block));
   for (const Blob& blob : {step.weights, step.scales}) {
-    if (blob.index >= 0) absl::StrAppendFormat(&text, " w%d", blob.index);
-    if (blob.sram_offset) absl::StrAppendFormat(&text, " at %d", *blob.sram_offset);
+    if (blob.index >= 0) safe::StrAppendFormat(&text, " w%d", blob.index);
+    if (blob.sram_offset) safe::StrAppendFormat(&text, " at %d", *blob.sram_offset);
   }
   return text;
 }
@@ -54,20 +54,20 @@ std::string ToText(const ir::Graph& graph, const Plan& plan) {
     const Buffer& buffer = plan.buffers[index];
     const packing::Storage& storage = plan.graph->storages[index];
     if (buffer.live.empty()) continue;
-    absl::StrAppendFormat(&text, "s%d: %s %s, region %d, %d bytes at %d, live %d-%d", index, ShapeText(storage.shape),
+    safe::StrAppendFormat(&text, "s%d: %s %s, region %d, %d bytes at %d, live %d-%d", index, ShapeText(storage.shape),
                           buffer.layout == Layout::kBricks ? "bricks" : "nhwc", buffer.region, buffer.size_bytes,
                           buffer.offset, buffer.live.begin, buffer.live.end);
-    if (buffer.ring_rows > 0) absl::StrAppendFormat(&text, ", ring of %d rows", buffer.ring_rows);
-    absl::StrAppendFormat(&text, "  # %s\n", graph.value(storage.value).name);
+    if (buffer.ring_rows > 0) safe::StrAppendFormat(&text, ", ring of %d rows", buffer.ring_rows);
+    safe::StrAppendFormat(&text, "  # %s\n", graph.value(storage.value).name);
   }
   for (size_t index = 0; index < plan.weights.size(); ++index)
-    absl::StrAppendFormat(&text, "w%d: %d bytes\n", index, plan.weights[index].bytes.size());
+    safe::StrAppendFormat(&text, "w%d: %d bytes\n", index, plan.weights[index].bytes.size());
   for (size_t index = 0; index < plan.graph->kernels.size(); ++index) {
     const packing::Kernel& kernel = plan.graph->kernels[index];
-    absl::StrAppendFormat(&text, "k%d: %s  # operator %d\n", index, KernelText(kernel), kernel.source_op);
+    safe::StrAppendFormat(&text, "k%d: %s  # operator %d\n", index, KernelText(kernel), kernel.source_op);
   }
   for (size_t segment = 0; segment < plan.steps.size(); ++segment) {
-    if (!plan.steps[segment].empty()) absl::StrAppendFormat(&text, "segment %d:\n", segment);
+    if (!plan.steps[segment].empty()) safe::StrAppendFormat(&text, "segment %d:\n", segment);
     for (const Step& step : plan.steps[segment])
       text += "  " + std::visit([](const auto& each) { return StepText(each); }, step) + "\n";
   }

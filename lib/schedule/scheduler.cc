@@ -251,7 +251,7 @@ class Scheduler {
       }
     }
     const int64_t needed = smallest.capacity_bytes + base_bytes_;
-    const std::string message = absl::StrFormat(
+    const std::string message = safe::StrFormat(
         "the model needs at least %d bytes of SRAM, and the budget is %d. The peak is %s. Raise --arena-cache-size to "
         "%d, "
         "or make those tensors smaller",

@@ -31,7 +31,7 @@ class Names {
     const int source_op = graph_.node(value.producer).source_op;
     const auto result = results_.find(source_op);
     return result != results_.end() ? *result->second + " (intermediate)"
-                                    : absl::StrFormat("operator %d (intermediate)", source_op);
+                                    : safe::StrFormat("operator %d (intermediate)", source_op);
   }
 
  private:
@@ -121,8 +121,8 @@ std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const A
   if (fullest != nullptr) {
     const int first = packed.kernels[time.begin].source_op;
     const int last = packed.kernels[time.end - 1].source_op;
-    text = first == last ? absl::StrFormat("at operator %d", first)
-                         : absl::StrFormat("in the cascade of operators %d to %d", first, last);
+    text = first == last ? safe::StrFormat("at operator %d", first)
+                         : safe::StrFormat("in the cascade of operators %d to %d", first, last);
   }
   const Names names(graph, packed);
   std::vector<StorageId> alive;
@@ -134,10 +134,10 @@ std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const A
   const auto size = [&](StorageId id) { return arrangement.buffers[id.index].size_bytes; };
   std::stable_sort(alive.begin(), alive.end(), [&](StorageId a, StorageId b) { return size(a) > size(b); });
   for (size_t i = 0; i < std::min(alive.size(), kTensorsNamed); ++i) {
-    absl::StrAppendFormat(&text, "%s '%s' (%d bytes)", i == 0 ? ", with" : ",", names.Of(alive[i]), size(alive[i]));
+    safe::StrAppendFormat(&text, "%s '%s' (%d bytes)", i == 0 ? ", with" : ",", names.Of(alive[i]), size(alive[i]));
   }
   if (alive.size() > kTensorsNamed)
-    absl::StrAppendFormat(&text, " and %d smaller buffers", alive.size() - kTensorsNamed);
+    safe::StrAppendFormat(&text, " and %d smaller buffers", alive.size() - kTensorsNamed);
   return text;
 }
 

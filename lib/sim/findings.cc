@@ -1,6 +1,6 @@
 #include "sim/findings.h"
 
-#include "absl/strings/str_format.h"
+#include "support/format.h"
 
 namespace markeb::sim {
 
@@ -15,7 +15,7 @@ const char* NameOf(Fault fault) {
 }
 
 std::string Finding::ToString() const {
-  return absl::StrFormat("%s at stream byte 0x%x: %s", NameOf(fault), offset, message);
+  return safe::StrFormat("%s at stream byte 0x%x: %s", NameOf(fault), offset, message);
 }
 
 }  // namespace markeb::sim

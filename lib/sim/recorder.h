@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "sim/findings.h"
+#include "support/format.h"
 
 namespace markeb::sim {
 
@@ -30,7 +30,7 @@ class Recorder {
   template <typename... Args>
   [[gnu::cold]] void Add(std::vector<Finding>& list, Fault fault, const absl::FormatSpec<Args...>& format,
                          const Args&... args) {
-    if (list.size() < Findings::kMaxKept) list.push_back({fault, offset_, absl::StrFormat(format, args...)});
+    if (list.size() < Findings::kMaxKept) list.push_back({fault, offset_, safe::StrFormat(format, args...)});
   }
 
   int64_t offset_ = 0;

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_format.h"
+#include "support/format.h"
 
 namespace markeb {
 
@@ -29,7 +29,7 @@ inline constexpr auto kInternal = absl::StatusCode::kInternal;
 #define MARKEB_DEFINE_ERROR(Name)                                                           \
   template <typename... Args>                                                               \
   [[gnu::cold]] Status Name(const absl::FormatSpec<Args...>& format, const Args&... args) { \
-    return Status(error::k##Name, absl::StrFormat(format, args...));                        \
+    return Status(error::k##Name, safe::StrFormat(format, args...));                        \
   }
 MARKEB_DEFINE_ERROR(InvalidArgument)  // The caller's mistake.
 MARKEB_DEFINE_ERROR(InvalidModel)     // A damaged or inconsistent file.
@@ -46,7 +46,7 @@ Status Prefixed(const Status& status, const std::string& where);
 // Says where a failure happened: "<where>: <message>". Success stays success.
 template <typename... Args>
 Status WithContext(const Status& status, const absl::FormatSpec<Args...>& format, const Args&... args) {
-  return status.ok() ? status : Prefixed(status, absl::StrFormat(format, args...));
+  return status.ok() ? status : Prefixed(status, safe::StrFormat(format, args...));
 }
 
 }  // namespace markeb

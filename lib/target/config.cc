@@ -33,7 +33,7 @@ StatusOr<const Section*> Pick(const SectionSet& set, SectionKind kind, const std
   }
   if (offered.size() == 1) return set.Find(kind, offered[0]);
   if (!offered.empty()) {
-    warnings.push_back(absl::StrFormat("no %s was named, so %s is used; the configuration offers %s", NounOf(kind),
+    warnings.push_back(safe::StrFormat("no %s was named, so %s is used; the configuration offers %s", NounOf(kind),
                                        fallback->name, absl::StrJoin(offered, ", ")));
   }
   return fallback;
@@ -57,7 +57,7 @@ class SettingReader {
 
   void WarnOfAssumptions(Warnings& warnings) const {
     if (assumed_.empty()) return;
-    warnings.push_back(absl::StrFormat("%s: %s %s lacks some keys; assuming %s", section_.where, NounOf(section_.kind),
+    warnings.push_back(safe::StrFormat("%s: %s %s lacks some keys; assuming %s", section_.where, NounOf(section_.kind),
                                        Quoted(section_.name), absl::StrJoin(assumed_, ", ")));
   }
 
@@ -93,7 +93,7 @@ void WarnOfUnusedMemories(const Section& system, const Target& target, Warnings&
     if (kind == target.memories[0].kind || kind == target.memories[1].kind) continue;
     const auto setting = system.settings.lower_bound(NameOf(kind));
     if (setting != system.settings.end() && setting->first.starts_with(NameOf(kind))) {
-      warnings.push_back(absl::StrFormat("%s: %s has no effect, since neither axi0_port nor axi1_port is %s",
+      warnings.push_back(safe::StrFormat("%s: %s has no effect, since neither axi0_port nor axi1_port is %s",
                                          setting->second.where, setting->first, NameOf(kind)));
     }
   }
@@ -115,7 +115,7 @@ Status ReadSystem(const SectionSet& set, const Section& system, Target& target, 
   reader.WarnOfAssumptions(warnings);
   WarnOfUnusedMemories(system, target, warnings);
   if (target.clock_hz < 1e5) {
-    warnings.push_back(absl::StrFormat("%s: core_clock is %g Hz; write %gMHz if that was meant", system.where,
+    warnings.push_back(safe::StrFormat("%s: core_clock is %g Hz; write %gMHz if that was meant", system.where,
                                        target.clock_hz, target.clock_hz));
   }
   return OkStatus();

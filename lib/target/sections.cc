@@ -84,7 +84,7 @@ class SectionSet::FileReader {
     place_ = absl::EqualsIgnoreCase(line.name, "DEFAULT") ? Place::kDefault : Place::kForeign;
     if (place_ == Place::kForeign) {
       warnings_.push_back(
-          absl::StrFormat("%s: section %s is skipped; markeb reads [System_Config.NAME] and [Memory_Mode.NAME]",
+          safe::StrFormat("%s: section %s is skipped; markeb reads [System_Config.NAME] and [Memory_Mode.NAME]",
                           line.where, Quoted(line.name)));
     }
     return OkStatus();
@@ -100,7 +100,7 @@ class SectionSet::FileReader {
       return InvalidConfig("unknown key %s; did you mean '%s'?", Quoted(line.name), nearest.name);
     }
     // Other tools share [DEFAULT].
-    warnings_.push_back(absl::StrFormat("%s: unknown key %s is skipped; the nearest is '%s'", line.where,
+    warnings_.push_back(safe::StrFormat("%s: unknown key %s is skipped; the nearest is '%s'", line.where,
                                         Quoted(line.name), nearest.name));
     return OkStatus();
   }
@@ -135,7 +135,7 @@ class SectionSet::FileReader {
     if (earlier.substr(0, earlier.rfind(':')) == file_.name) {
       return InvalidConfig("%s already has another value, from %s; keep one of the two", key, earlier);
     }
-    warnings_.push_back(absl::StrFormat("%s: %s overrides the value from %s", line.where, key, earlier));
+    warnings_.push_back(safe::StrFormat("%s: %s overrides the value from %s", line.where, key, earlier));
     return OkStatus();
   }
 

@@ -69,7 +69,7 @@ std::string DescribeForeignFile(ByteSpan file) {
     }
     return prefix + "text, not a TFLite model";
   }
-  if (file.size() < 8) return absl::StrFormat("the file is truncated: it has only %d bytes", file.size());
+  if (file.size() < 8) return safe::StrFormat("the file is truncated: it has only %d bytes", file.size());
   return "the file is not a TFLite model: it lacks the identifier TFL3 at byte 4";
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "support/format.h"
 #include "support/math.h"
 
 namespace markeb::tflite {
@@ -35,7 +35,7 @@ const TypeFacts* FactsOf(TensorType type) {
 }  // namespace
 
 std::string NameOf(TensorType type) {
-  return FactsOf(type) ? FactsOf(type)->name : absl::StrFormat("type %d", static_cast<int>(type));
+  return FactsOf(type) ? FactsOf(type)->name : safe::StrFormat("type %d", static_cast<int>(type));
 }
 
 int BitsOf(TensorType type) { return FactsOf(type) ? FactsOf(type)->bits : 0; }
@@ -66,8 +66,8 @@ std::optional<std::vector<int64_t>> Tensor::Integers() const {
 
 std::string Describe(const Subgraph& subgraph, const Operator& op) {
   const bool named = !op.outputs.empty() && !subgraph.tensors[op.outputs[0]].name.empty();
-  if (!named) return absl::StrFormat("operator %d (%s)", op.source_index, op.Name());
-  return absl::StrFormat("operator %d (%s '%s')", op.source_index, op.Name(), subgraph.tensors[op.outputs[0]].name);
+  if (!named) return safe::StrFormat("operator %d (%s)", op.source_index, op.Name());
+  return safe::StrFormat("operator %d (%s '%s')", op.source_index, op.Name(), subgraph.tensors[op.outputs[0]].name);
 }
 
 std::vector<int> CalleesOf(const Operator& op) {

@@ -65,13 +65,13 @@ class Settler {
       open_input_axes_ |= OpenAxes(tensor);
       if (OpenAxes(tensor) > 1) {
         model_.warnings.push_back(
-            absl::StrFormat("input '%s' has open dimensions; it is compiled for the stored shape %s", tensor.name,
+            safe::StrFormat("input '%s' has open dimensions; it is compiled for the stored shape %s", tensor.name,
                             ShapeText(tensor.shape)));
       }
     }
     for (size_t index = 0; index < settled_.size(); ++index) MARKEB_RETURN_IF_ERROR(SettleSubgraph(index));
     if (corrections_ > 1)
-      first_correction_ += absl::StrFormat(" (%d stored shapes were corrected in all)", corrections_);
+      first_correction_ += safe::StrFormat(" (%d stored shapes were corrected in all)", corrections_);
     if (corrections_ > 0) model_.warnings.push_back(first_correction_);
     return OkStatus();
   }
@@ -90,7 +90,7 @@ class Settler {
       }
       const Status status = CalleesOf(op).empty() ? SettleOperator(subgraph, op, is_output) : SettleCall(subgraph, op);
       if (status.ok()) continue;
-      return Prefixed(status, (index == 0 ? "" : absl::StrFormat("subgraph %d: ", index)) + Describe(subgraph, op));
+      return Prefixed(status, (index == 0 ? "" : safe::StrFormat("subgraph %d: ", index)) + Describe(subgraph, op));
     }
     if (fold_) DropDeadOperators(subgraph);
     return OkStatus();
@@ -108,7 +108,7 @@ class Settler {
                           ShapeText(shape));
     }
     if (corrections_++ == 0) {
-      first_correction_ = absl::StrFormat("tensor '%s' has the stored shape %s; using the inferred shape %s",
+      first_correction_ = safe::StrFormat("tensor '%s' has the stored shape %s; using the inferred shape %s",
                                           tensor.name, ShapeText(tensor.shape), ShapeText(shape));
     }
     tensor.shape = shape;

@@ -19,12 +19,12 @@ Status CheckData(Tensor& tensor, std::vector<std::string>& warnings) {
   if (!tensor.is_constant || tensor.is_sparse || BitsOf(tensor.type) == 0) return OkStatus();
   const int64_t needed = tensor.ByteSize();
   const auto sizes = [&] {
-    return absl::StrFormat("buffer has %d bytes, but %s %s needs %d", tensor.data.size(), NameOf(tensor.type),
+    return safe::StrFormat("buffer has %d bytes, but %s %s needs %d", tensor.data.size(), NameOf(tensor.type),
                            ShapeText(tensor.shape), needed);
   };
   if (std::ssize(tensor.data) < needed) return InvalidModel("its %s", sizes());
   if (std::ssize(tensor.data) > RoundUp(needed, 16)) {
-    warnings.push_back(absl::StrFormat("tensor '%s': its %s; the rest is ignored", tensor.name, sizes()));
+    warnings.push_back(safe::StrFormat("tensor '%s': its %s; the rest is ignored", tensor.name, sizes()));
   }
   tensor.data = tensor.data.first(needed);
   return OkStatus();
@@ -87,7 +87,7 @@ class DataFlowCheck {
   static constexpr int kApplication = -1;
 
   std::string Name(int index) const {
-    return absl::StrFormat("tensor %d ('%s')", index, subgraph_.tensors[index].name);
+    return safe::StrFormat("tensor %d ('%s')", index, subgraph_.tensors[index].name);
   }
 
   // In a compiled model, tensors can also get their values by sharing memory.

@@ -1,7 +1,7 @@
 #include "tosa/model.h"
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "support/format.h"
 #include "support/math.h"
 
 namespace markeb::tosa {
@@ -21,14 +21,14 @@ std::string NameOf(Code code) {
   // clang-format on
   static_assert(std::size(kNames) == static_cast<size_t>(Code::kConstShape) + 1);
   const auto number = static_cast<uint32_t>(code);
-  return number < std::size(kNames) ? kNames[number] : absl::StrFormat("OPERATOR_%d", number);
+  return number < std::size(kNames) ? kNames[number] : safe::StrFormat("OPERATOR_%d", number);
 }
 
 std::string NameOf(Type type) {
   static constexpr const char* kNames[] = {"unknown", "bool",    "int4",    "int8",     "int16", "int32",
                                            "int48",   "float32", "float16", "bfloat16", "shape"};
   const auto number = static_cast<uint32_t>(type);
-  return number < std::size(kNames) ? kNames[number] : absl::StrFormat("type %d", number);
+  return number < std::size(kNames) ? kNames[number] : safe::StrFormat("type %d", number);
 }
 
 DataType StorageOf(Type type) {
@@ -49,7 +49,7 @@ std::vector<int64_t> Tensor::Values() const {
 }
 
 std::string Describe(const Model& model, const Operator& op) {
-  return absl::StrFormat("operator %d (%s '%s')", op.source_index, NameOf(op.code), model.tensors[op.output].name);
+  return safe::StrFormat("operator %d (%s '%s')", op.source_index, NameOf(op.code), model.tensors[op.output].name);
 }
 
 }  // namespace markeb::tosa
