@@ -338,7 +338,9 @@ Replacement ExpandTransposeConv(Rewriter& rewriter, const Site& site) {
   const int64_t column_phases = std::min(op->window.x.stride, site.type.shape[2]);
   MARKEB_RETURN_IF_ERROR(CheckPieces(row_phases * column_phases, "a transposed convolution with such strides"));
   MARKEB_RETURN_IF_ERROR(CheckPieces(op->window.y.dilation * op->window.x.dilation, "so large a dilation"));
-  const int64_t merged = site.type.shape[2] % op->window.x.stride == 0 ? column_phases : 1;
+  const WindowAxis& across = op->window.x;
+  const bool merges = site.type.shape[2] % across.stride == 0 && across.stride <= 2 * across.taps;
+  const int64_t merged = merges ? column_phases : 1;
   std::vector<ValueId> rows;
   for (int64_t row = 0; row < row_phases; ++row) {
     std::vector<ValueId> columns;

@@ -1,8 +1,10 @@
 // Reductions as pools over a view of their operand.
+#include <cmath>
 #include <numeric>
 
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
+#include "passes/ranges.h"
 
 namespace markeb::passes {
 namespace {
@@ -98,7 +100,9 @@ ValueId ArgMaxByKeys(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
   }
   ir::Type counts{kInt16, Dims(4, 1)};
   counts.shape[axis] = lanes.length;
-  const ValueId below = Binary(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
+  // -1 where x is not the maximum. The U85's difference of two int32 could wrap.
+  const ValueId below = rewriter.u85() ? Binary(rewriter, Function::kNotEqual, x, maximum(x), kInt16)
+                                       : Binary(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
   const ValueId best = maximum(
       rewriter.AddBinary(below, rewriter.AddIntegers(counts, countdown), {Function::kAdd, {.left_shift = 15}}, kInt16));
   return Binary(rewriter, Function::kSub, ScalarLike(rewriter, best, lanes.length - 1), best, kInt16,
@@ -136,6 +140,24 @@ ValueId GatherReducedAxes(Rewriter& rewriter, const Site& site) {
   return rewriter.Add(site.op, {rewriter.AddTranspose(site.x(), order)}, {site.type.element, shape});
 }
 
+// A sum that no pool can make needs a weight for each element of its window, so a long one goes row by row.
+ValueId SumRowsFirst(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
+  constexpr int64_t kLongestRow = 4096;
+  const ir::Reduce& op = *site.As<ir::Reduce>();
+  const bool pools =
+      lanes.length <= target::kMaxAxis && (rewriter.u85() || site.type.element == rewriter.element(site.x()));
+  if (lanes.length <= kLongestRow || pools || !AccumulatorRange(rewriter, site).Fits(kInt32)) return kKeep;
+  // Of the widths that divide the length, the nearest above a square's side needs the fewest weights and rows.
+  auto width = static_cast<int64_t>(std::sqrt(static_cast<double>(lanes.length)));
+  while (width <= kLongestRow && lanes.length % width != 0) ++width;
+  if (width > kLongestRow) return kKeep;
+  const int64_t rows = lanes.length / width;
+  const ValueId x = rewriter.AddReshape(site.x(), {1, lanes.outer * rows, width, lanes.inner});
+  const ValueId sums = PoolOver(rewriter, x, {op.function, op.input_zero_point}, 1, width, kInt32);
+  return rewriter.AddReduce(rewriter.AddReshape(sums, {1, lanes.outer, rows, lanes.inner}), {2},
+                            {op.function, 0, op.stage}, site.type.element);
+}
+
 // The result has the right elements, in any shape.
 Replacement ReduceLanes(Rewriter& rewriter, const Site& site) {
   const ir::Reduce& op = *site.As<ir::Reduce>();
@@ -164,6 +186,7 @@ Replacement ReduceLanes(Rewriter& rewriter, const Site& site) {
     const ValueId extreme = ReduceByHalving(rewriter, AsImage(rewriter, site, lanes.length), 3, pair);
     return rewriter.AddConvert(extreme, {op.input_zero_point, op.stage}, element);
   }
+  if (const ValueId total = sum ? SumRowsFirst(rewriter, site, lanes) : kKeep; total.valid()) return total;
   // An image keeps its shape, and so its layout.
   if (from.size() == 4 && from[0] == 1 && from[3] == to[3] && from[3] > 1 &&
       from[1] / to[1] <= (element == input ? 256 : kMaxRowsOfWindow)) {

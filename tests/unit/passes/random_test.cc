@@ -6,18 +6,39 @@
 #include "passes/checks.h"
 #include "passes/passes.h"
 #include "passes/random_graph.h"
+#include "schedule/built.h"
 
 namespace markeb::passes {
 namespace {
 
 // MARKEB_GRAPHS sets the count for a longer search.
+int GraphCount(int usual) {
+  const char* requested = std::getenv("MARKEB_GRAPHS");
+  return requested ? std::atoi(requested) : usual;
+}
+
+ir::Graph GraphNumber(int seed) { return RandomGraph(seed, seed % 2 == 0 ? 1 : 2 + seed % 5); }
+
+TEST_CASE("simulated random graphs give what the interpreter does") {
+  const int seed = GENERATE(range(0, GraphCount(300)));
+  const std::span<const target::Npu> npus = target::AllNpus();
+  const ir::Graph graph = GraphNumber(seed);
+  schedule::Built built{.target = schedule::TargetOf({npus[seed % npus.size()].name})};
+  if (!Legalize(graph, built.target).ok()) return;
+  built.graph = Partition(*Optimize(graph, built.target));
+  INFO(built.target.npu.name << ", seed " << seed << "\n" << ir::ToText(graph));
+  const auto executable = lowering::Lower(built.graph, built.target, {}, {}, built.constants);
+  REQUIRE(MessageOf(executable.status()) == "");
+  built.executable = *executable;
+  schedule::CheckExact(built, ModerateInputs(graph, 1));
+}
+
 TEST_CASE("random graphs keep their outputs, and the back end takes what the passes make") {
   const target::Target target{*target::FindNpu(GENERATE("ethos-u55-128", "ethos-u85-256"))};
-  const char* requested = std::getenv("MARKEB_GRAPHS");
-  const int count = requested ? std::atoi(requested) : 1200;
+  const int count = GraphCount(1200);
   int refused = 0;
   for (int seed = 0; seed < count; ++seed) {
-    const ir::Graph graph = RandomGraph(seed, seed % 2 == 0 ? 1 : 2 + seed % 5);
+    const ir::Graph graph = GraphNumber(seed);
     CAPTURE(target.npu.name, seed);
     REQUIRE(MessageOf(ir::Verify(graph)) == "");
     const StatusOr<ir::Graph> legal = Legalize(graph, target);

@@ -47,7 +47,7 @@ TEST_CASE("operators past a limit stay exact, in a bounded number of nodes") {
       // Pools and reductions.
       {"%x = input : i8[1,20,20,2]; %y = average_pool %x kernel=9x9 pad=4 : i8[1,20,20,2]", 4},
       {"%x = input : i16[1,300,2,2]; %y = max_pool %x kernel=290x1 pad=[200,0,0,0] : i16[1,211,2,2]", 16},
-      {"%x = input : i8[1,300,300,2]; %y = reduce_sum %x input_zero_point=3 scale=[1500000000,40] : i8[1,1,1,2]", 90},
+      {"%x = input : i8[1,300,300,2]; %y = reduce_sum %x input_zero_point=3 scale=[1500000000,40] : i8[1,1,1,2]", 50},
       {"%x = input : i8[2,70001]; %y = reduce_max %x : i8[2,1]", 10},
       {"%x = input : i8[1,1000]; %y = reduce_max %x : i8[1,1]", 6},
       {"%x = input : i32[3,12]; %y = reduce_max %x : i32[3,1]", 32},

@@ -89,9 +89,8 @@ int64_t Built::Cycles() const {
   return Taken(sim::EstimateStream(target, executable.stages.at(0).commands)).nominal_cycles;
 }
 
-void CheckExact(const Built& built) {
+void CheckExact(const Built& built, const ir::Tensors& inputs) {
   const ir::Graph& graph = built.graph;
-  const ir::Tensors inputs = ir::RandomInputs(graph, 7);
   Bytes arena(built.ArenaBytes());
   Bytes fast(built.executable.summary.fast_bytes);
   const auto bytes_of = [&](ir::ValueId value) {

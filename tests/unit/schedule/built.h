@@ -37,6 +37,7 @@ Built Build(const std::string& text, const Options& options = {}, const System& 
 
 // Checks the streams for hazards, and their results against the interpreter's. An opaque node copies its operand.
 // Between two operators of the file, all memory but the declared tensors is overwritten.
-void CheckExact(const Built& built);
+void CheckExact(const Built& built, const ir::Tensors& inputs);
+inline void CheckExact(const Built& built) { CheckExact(built, ir::RandomInputs(built.graph, 7)); }
 
 }  // namespace markeb::schedule
