@@ -33,6 +33,7 @@ void RunMemory::TraceLifetimes(const tflite::Subgraph& subgraph) {
     for (size_t i = 0; i < op.inputs.size(); ++i) {
       if (op.inputs[i] == tflite::kNoTensor) continue;
       slots[op.inputs[i]].last_read = step;
+      slots[op.inputs[i]].is_npu_input |= tflite::IsNpuOperator(op);
       // The driver moves fast scratch out of the arena.
       const bool is_fast =
           tflite::IsNpuOperator(op) && i == tflite::kNpuMemoryInputs - 1 && op.inputs[i] != op.inputs[i - 1];

@@ -47,6 +47,13 @@ class RunMemory {
   // Empty for a tensor outside the arena.
   ArenaRange RangeOf(TensorRef ref) const;
 
+  // Whether the tensor is whole after operator `step`. Other compilers let an `ethos-u` operator write to a tensor that
+  // it lists as an input, so only `strict` rules can tell for those.
+  bool IsFinished(TensorRef ref, int step, bool strict) const {
+    const Slot& slot = slots_[ref.subgraph][ref.tensor];
+    return slot.last_write == step && (strict || !slot.is_npu_input);
+  }
+
   // The last operator that writes the tensor, or -1.
   int LastWriter(TensorRef ref) const { return slots_[ref.subgraph][ref.tensor].last_write; }
 
@@ -60,6 +67,7 @@ class RunMemory {
   struct Slot {
     bool in_use = false;
     bool in_arena = false;
+    bool is_npu_input = false;
     int first_write = kNever;  // -1 for the subgraph's inputs.
     int last_write = -1;
     int last_read = -1;

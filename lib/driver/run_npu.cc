@@ -84,7 +84,7 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
   }
   for (const Job::Binding& binding : job.bindings) {
     if (!binding.is_output) environment.inputs.push_back(binding.span);
-    if (binding.is_output && (strict_ || memory_.LastWriter(binding.ref) == frame.step))
+    if (binding.is_output && memory_.IsFinished(binding.ref, frame.step, strict_))
       environment.outputs.push_back(binding.span);
     const int64_t address = binding.span.offset + (binding.span.region == target::kArenaRegion ? job.scratch.begin : 0);
     // The run-time hands the driver eight base addresses: three regions, then the first tensors.

@@ -17,6 +17,8 @@ class NpuRunner {
   NpuRunner(const tflite::Model& model, RunMemory& memory, bool strict, uint64_t seed)
       : model_(model), memory_(memory), strict_(strict), seed_(seed) {}
 
+  bool is_strict() const { return strict_; }
+
   // Runs the innermost operator of `stack`. The first time, it also checks the stream and adds to `hazards`.
   Status Run(std::span<const Frame> stack, std::vector<std::string>& hazards, const Context& context);
 

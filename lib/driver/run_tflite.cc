@@ -190,8 +190,9 @@ class TfliteSession final : public Session {
           hazards_.push_back(text);
       }
       if (!status.ok()) return Prefixed(status, Describe(subgraph, op));
+      const bool strict = npu_.is_strict() || !tflite::IsNpuOperator(op);
       for (int output : op.outputs) {
-        if (memory_.LastWriter({index, output}) == step && !subgraph.tensors[output].is_variable)
+        if (memory_.IsFinished({index, output}, step, strict) && !subgraph.tensors[output].is_variable)
           Report({index, output});
       }
     }

@@ -53,7 +53,10 @@ Limits LimitsOf(TensorType integer_type) {
 StatusOr<Affine> AffineOf(const Tensor& tensor) {
   const tflite::Quantization& quantization = tensor.quantization;
   const Limits limits = LimitsOf(tensor.type);
-  const auto is_usable = [](float scale) { return std::isfinite(scale) && scale > 0; };
+  // A channel that was pruned away may have the scale 0.
+  const auto is_usable = [&](float scale) {
+    return std::isfinite(scale) && (scale > 0 || (scale == 0 && quantization.scales.size() > 1));
+  };
   const auto is_stored = [&](int64_t zero) { return zero >= limits.low && zero <= limits.high; };
   if ((!IsQuantizedType(tensor.type) && tensor.type != TensorType::kInt32) || quantization.scales.empty() ||
       quantization.has_details || !std::all_of(quantization.scales.begin(), quantization.scales.end(), is_usable) ||

@@ -154,6 +154,19 @@ Status MultiplyMatrices(const Call& call, const std::vector<T>& a, const std::ve
   return status;
 }
 
+// Two int4 weights share a byte, the first in its low half.
+Output WithWidenedWeights(const Call& call) {
+  tflite::Subgraph widened = call.subgraph;
+  Tensor& weights = widened.tensors[call.op.inputs[1]];
+  Bytes values(weights.ElementCount());
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = static_cast<uint8_t>(static_cast<int8_t>(weights.data[i / 2] << (i % 2 == 0 ? 4 : 0)) >> 4);
+  }
+  weights.type = TensorType::kInt8;
+  weights.data = values;
+  return Convolution({{widened, call.op}, call.kernel_options, call.context, call.states});
+}
+
 Output FloatConvolution(const Call& call) {
   const ConvLayout layout(call);
   const bool has_bias = call.has(layout.bias_slot);
@@ -188,6 +201,7 @@ Output FloatConvolution(const Call& call) {
 }  // namespace
 
 Output Convolution(const Call& call) {
+  if (call.in(1).type == TensorType::kInt4) return WithWidenedWeights(call);
   if (call.options.shuffled_weights) return Unsupported("its weights are shuffled");
   if (call.out().type == TensorType::kFloat32) return FloatConvolution(call);
   const ConvLayout layout(call);

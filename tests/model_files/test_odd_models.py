@@ -4,6 +4,7 @@ import markeb
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from tflite_micro.python.tflite_micro import runtime as micro
 
 from tests.harness.builder import Builder
 from tests.harness.graph import Tensor, cpu_operators, pack, unpack
@@ -109,3 +110,28 @@ def test_an_operator_after_a_shape_that_depends_on_values_stays_on_the_cpu():
     for op in model.subgraphs[0].operators:
         model.subgraphs[0].tensors[op.outputs[0]].shapeSignature = [-1, -1]
     assert cpu_operators(compiled(model)) == ["SLICE", "RELU"]
+
+
+def test_a_bias_that_can_overflow_its_sum_stays_on_the_cpu():
+    model = samples.network()
+    bias = model.buffers[model.subgraphs[0].tensors[find(model, "CONV_2D").inputs[2]].buffer]
+    for value, on_cpu in ((2**31 - 2**24, []), (2**31 - 1, ["CONV_2D"])):
+        bias.data = np.full(8, value, np.int32).view(np.uint8)
+        assert cpu_operators(content := compiled(model)) == on_cpu
+        assert markeb.verify(pack(model), content, litert=False).exact
+
+
+def test_int4_weights_and_a_pruned_channel():
+    b = Builder()
+    model = unpack(b.finish(b.conv(b.input(samples.SHAPE), 5, (3, 3))).to_bytes())
+    weights = model.subgraphs[0].tensors[find(model, "CONV_2D").inputs[1]]
+    weights.type = schema.TensorType.INT4
+    weights.quantization.scale = weights.quantization.scale * np.float32([16, 16, 0, 16, 16])
+    model.buffers[weights.buffer].data = b.rng.integers(256, size=5 * 3 * 3 * 8 // 2, dtype=np.uint8)
+    source, image = pack(model), b.rng.integers(-128, 128, samples.SHAPE, np.int8)
+
+    interpreter = micro.Interpreter.from_bytes(source, arena_size=1 << 16)
+    interpreter.set_input(image, 0)
+    interpreter.invoke()
+    for content in (source, compiled(source)):
+        assert np.array_equal(markeb.run(content, [image], litert=False)[0], interpreter.get_output(0))

@@ -148,3 +148,9 @@ def test_velas_separate_regions(vela):
     path = vela(source, "--accelerator-config", "ethos-u55-128", "--cop-format", "COP2", "--separate-io-regions")
     verification = markeb.verify(source, path, litert=False)
     assert verification.exact, verification.report
+
+
+def test_a_vendors_file_that_finishes_a_tensor_in_a_later_operator(shared):
+    source, compiled = shared / "models" / "yolov8n_192_int8.tflite", shared / "compiled" / "yolov8n_192_u55_64.tflite"
+    verification = markeb.verify(source, compiled, litert=False, runs=1)
+    assert verification.exact, verification.report

@@ -76,6 +76,23 @@ std::vector<int16_t> LastAxisFirst(const std::vector<int16_t>& values, size_t la
   return moved;
 }
 
+// The reference kernels wrap where a bias takes their 32-bit sum out of range, and the NPU does not.
+Status CheckBiasHeadroom(const Filter& filter, const FilterSource& source) {
+  const size_t depth = filter.values.size() / filter.biases.size();
+  const int64_t largest_input = MaxOf(source.input.type) - MinOf(source.input.type);
+  for (size_t channel = 0; channel < filter.biases.size(); ++channel) {
+    const int64_t bias = filter.biases[channel];
+    if (source.precision != Precision::kTwoSteps || (bias > INT32_MIN / 2 && bias < INT32_MAX / 2)) continue;
+    if (filter.scales[channel].multiplier == 0) continue;
+    int64_t reach = 0;
+    for (size_t i = 0; i < depth; ++i) reach += std::abs(filter.values[channel * depth + i]) * largest_input;
+    if (bias <= INT32_MAX - reach && bias >= INT32_MIN + reach) continue;
+    return Unsupported("the bias %d of channel %d can overflow its 32-bit sum; quantise the model again", bias,
+                       channel);
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 Precision PrecisionOf(const Site& site, DataType input, int bias) {
@@ -144,6 +161,7 @@ StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSourc
   if (!reordered && earlier && earlier->scales == filter.scales && earlier->biases == filter.biases) return earlier;
   filter.values = StoredWeights(weights, zero_point);
   if (reordered) filter.values = LastAxisFirst(filter.values, static_cast<size_t>(filter.output_depth));
+  MARKEB_RETURN_IF_ERROR(CheckBiasHeadroom(filter, source));
   auto made = std::make_shared<const Filter>(std::move(filter));
   if (!reordered) earlier = made;
   return made;
