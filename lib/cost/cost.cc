@@ -21,4 +21,8 @@ int64_t DmaCycles(const target::Target& target, int source_port, int destination
   return WholeNumber(dma.latency + dma.transfer);
 }
 
+int64_t CommandCycles(const target::Target& target, int64_t size_bytes) {
+  return WholeNumber(AnalyseCommands(target, static_cast<double>(size_bytes), CalibratedTiming(target.npu)).transfer);
+}
+
 }  // namespace markeb::cost

@@ -25,6 +25,10 @@ std::optional<target::Blocking> ChooseBlocking(const target::Target& target, con
 
 int64_t DmaCycles(const target::Target& target, int source_port, int destination_port, int64_t size_bytes);
 
+// The time that the command reader takes. It runs beside the operation before, and from DRAM it is bound by latency,
+// so it can take far longer than the memory is busy.
+int64_t CommandCycles(const target::Target& target, int64_t size_bytes);
+
 // Whether `function` needs the wide accumulators for input of this type.
 constexpr bool NeedsWideAccumulator(const target::Npu& npu, Function function, DataType input) {
   if (SizeOf(input) != 2) return false;

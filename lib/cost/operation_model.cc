@@ -199,8 +199,10 @@ void OperationModel::ReadWeights(double positions, Breakdown& result) const {
   const double scale_bytes = positions * workload_.scale_bytes;
   result.traffic[weights_.port].weight_reads += weight_bytes + scale_bytes;
   result.port[weights_.port] += (weight_bytes + scale_bytes) * weights_.port_cycles_per_byte;
-  result.latency = Larger(result.latency, Larger(weight_bytes * weights_.channel_cycles_per_byte,
-                                                 scale_bytes * scales_.channel_cycles_per_byte));
+  const double waiting =
+      Larger(weight_bytes * weights_.channel_cycles_per_byte, scale_bytes * scales_.channel_cycles_per_byte);
+  // The first round trip is part of the fill.
+  result.latency = Larger(result.latency, timing_.nominal ? waiting : waiting - weights_.latency);
 }
 
 Breakdown OperationModel::Evaluate(const Cut& rows, const Cut& columns, const Cut& depth, bool double_buffered) const {

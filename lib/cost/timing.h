@@ -20,8 +20,8 @@ constexpr Timing NominalTiming() { return {.nominal = true}; }
 
 // Fitted to measured cycle counts by tests/benchmark/calibrate.py.
 constexpr Timing CalibratedTiming(const target::Npu& npu) {
-  if (npu.isa == target::Isa::kU55) return {.overlap_loss = 0.025};
-  return {.overlap_loss = 0.1, .command_queue_bytes = 256};
+  if (npu.isa == target::Isa::kU55) return {.overlap_loss = 0.05};
+  return {.overlap_loss = 0.2, .command_queue_bytes = 128};
 }
 
 }  // namespace markeb::cost

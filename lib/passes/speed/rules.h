@@ -5,9 +5,10 @@
 
 namespace markeb::passes {
 
+Replacement TransposeByConvolution(Rewriter& rewriter, const Site& site);
 Replacement UseWholeFactors(Rewriter& rewriter, const Site& site);
 Replacement FillShallowArray(Rewriter& rewriter, const Site& site);
 
-inline constexpr Rule kSpeedRules[] = {UseWholeFactors, FillShallowArray};
+inline constexpr Rule kSpeedRules[] = {UseWholeFactors, FillShallowArray, TransposeByConvolution};
 
 }  // namespace markeb::passes

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <random>
 
 #include "catch.h"
 #include "ir/interpreter.h"
 #include "ir/scalar.h"
 #include "ir/verifier.h"
+#include "passes/checks.h"
 #include "passes/speed/cheap_add.h"
 #include "passes/speed/gather_taps.h"
 
@@ -110,6 +112,34 @@ TEST_CASE("a convolution that fills the array is left alone") {
   std::mt19937 random(3);
   CHECK_FALSE(ConvGraph({DataType::kInt8, {1, 16, 16, 32}}, RandomConv(random, {{3}, {3}}, 32, 64), npu));
   CHECK_FALSE(ConvGraph({DataType::kInt8, {1, 16, 16, 8}}, RandomConv(random, {{2}, {2}}, 8, 64), npu));
+}
+
+// Checks the optimised form of views(input), and returns how many transposes it has.
+template <typename Views>
+int64_t TransposesLeft(const char* npu, const ir::Type& input, Views views) {
+  ir::Builder builder;
+  const ir::ValueId x = builder.Bind(builder.AddInput(input), 0, "x");
+  builder.AddOutput(builder.Bind(views(builder, x), 1, "y"));
+  const ir::Graph graph = builder.Finish();
+  const target::Target target = {.npu = *target::FindNpu(npu)};
+  const StatusOr<ir::Graph> result = Optimize(graph, target);
+  REQUIRE(FaultOf(graph, result, target) == "");
+  return std::count_if(result->nodes.begin(), result->nodes.end(),
+                       [](const ir::Node& node) { return std::holds_alternative<ir::Transpose>(node.op); });
+}
+
+TEST_CASE("the U55 transposes long rows by convolution") {
+  const auto [shape, order, left] = GENERATE(table<ir::Dims, ir::Dims, int>({
+      {{1, 3, 10, 12}, {0, 2, 3, 1}, 0},
+      {{2, 19, 100}, {0, 2, 1}, 0},
+      {{3, 4, 1, 96}, {3, 2, 0, 1}, 0},
+      {{100, 20}, {1, 0}, 1},
+      {{3, 4, 100}, {2, 1, 0}, 1},
+      {{3, 4, 100}, {1, 0, 2}, 1},
+  }));
+  const ir::Type input = {GENERATE(DataType::kInt8, DataType::kUint8, DataType::kInt16), shape};
+  const auto views = [&order = order](ir::Builder& b, ir::ValueId x) { return b.AddTranspose(x, order); };
+  CHECK(TransposesLeft("ethos-u55-128", input, views) == left);
 }
 
 }  // namespace
