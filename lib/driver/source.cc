@@ -43,8 +43,13 @@ StatusOr<tflite::ImportedSubgraph> ImportGraph(const Model& model, int subgraph,
     }
     return TryOnNpu(graph, target, inner);
   };
+  // The fast forms cost a few kilobytes, which only a budget below this would notice.
+  constexpr int64_t kAmpleBytes = 64 << 10;
+  const bool tight = options.schedule.budget_bytes ? *options.schedule.budget_bytes < kAmpleBytes
+                                                   : options.schedule.goal == schedule::Goal::kSize;
   const tflite::ImportOptions import_options = {.litert_fully_connected = options.litert_fully_connected,
-                                                .force_symmetric_int_weights = options.force_symmetric_int_weights};
+                                                .force_symmetric_int_weights = options.force_symmetric_int_weights,
+                                                .least_memory = tight};
   return tflite::ImportSubgraph(model.tflite, subgraph, import_options, trial, outer);
 }
 

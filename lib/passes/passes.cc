@@ -46,7 +46,7 @@ class Pipeline {
     MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
     if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
     // A Convert gets its chance to fuse before it is expanded.
-    std::vector<Rule> rules = {SimplifyViews, FoldChannelSelection, FuseStage};
+    std::vector<Rule> rules = {SimplifyViews, FoldChannelSelection, FuseStage, SpreadOverChannels};
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
     MARKEB_RETURN_IF_ERROR(Settle(rules));
     ShareRepeats(graph_);

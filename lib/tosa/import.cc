@@ -15,7 +15,7 @@ constexpr std::pair<Code, Function> kPlainFunctions[] = {
     {Code::kBitwiseAnd, Function::kAnd},
     {Code::kBitwiseOr, Function::kOr},
     {Code::kBitwiseXor, Function::kXor},
-    {Code::kClz, Function::kCountLeadingZeros},
+
     {Code::kEqual, Function::kEqual},
     {Code::kGreater, Function::kGreater},
     {Code::kGreaterEqual, Function::kGreaterEqual},
@@ -38,6 +38,21 @@ ValueId AddPlainFunction(const Site& site, Function function) {
   if (function < Function::kEqual || function > Function::kGreaterEqual) return AddBinaryOf(site, function);
   const ValueId lhs = site.Read(0);
   return ir::AddComparison(site.builder, lhs, site.Read(1), {function}, site.result().element);
+}
+
+// Only positive values are known to work on every NPU. A softmax's sum is one; any other is replaced by 1 if it is not.
+ValueId AddLeadingZeros(ir::Builder& builder, ValueId x) {
+  constexpr DataType kWord = DataType::kInt32;
+  const auto* sum = builder.graph().Producer<ir::Reduce>(x);
+  if (sum != nullptr && sum->function == Function::kSumPool)
+    return builder.AddUnary(x, {Function::kCountLeadingZeros}, kWord);
+  const ValueId sign = builder.AddConvert(x, {}, DataType::kInt8);
+  std::vector<int32_t> corrections(256, 0);
+  std::fill_n(corrections.begin(), 128, -31);
+  corrections[128] = 1;
+  const ValueId count =
+      builder.AddUnary(ir::AddPlain(builder, Function::kMax, x, 1, kWord), {Function::kCountLeadingZeros}, kWord);
+  return ir::AddPlain(builder, Function::kAdd, count, ir::AddByteTable(builder, sign, corrections, kWord), kWord);
 }
 
 // Whether `amount` is CLZ(x) - 1, the shift that normalises x and so cannot overflow.
@@ -163,6 +178,8 @@ StatusOr<ValueId> AddOperator(const Site& site) {
       return AddBinaryOf(
           site, Function::kMul,
           {.scale = {1, site.Number(2)}, .wrap = site.input().type == Type::kInt32 && site.Number(2) == 0});
+    case Code::kClz:
+      return AddLeadingZeros(builder, x);
     case Code::kTable:
       return AddTable(site);
     case Code::kBitwiseNot:

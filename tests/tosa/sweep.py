@@ -17,11 +17,13 @@ import markeb
 import numpy as np
 from generator import tosa_test_select, tosa_verif_build_tests
 
-OPERATORS = """abs add argmax arithmetic_right_shift avg_pool2d bitwise_and bitwise_not bitwise_or bitwise_xor cast clamp
-clz concat const conv2d conv3d depthwise_conv2d equal gather greater greater_equal identity intdiv logical_and
-logical_left_shift logical_not logical_or logical_right_shift logical_xor matmul max_pool2d maximum minimum mul negate pad
-reduce_all reduce_any reduce_max reduce_min reduce_sum rescale reshape resize reverse scatter select slice sub table tile
-transpose transpose_conv2d""".split()
+OPERATORS = """
+    abs add argmax arithmetic_right_shift avg_pool2d bitwise_and bitwise_not bitwise_or bitwise_xor cast clamp clz
+    concat const conv2d conv3d depthwise_conv2d equal gather greater greater_equal identity intdiv logical_and
+    logical_left_shift logical_not logical_or logical_right_shift logical_xor matmul max_pool2d maximum minimum mul
+    negate pad reduce_all reduce_any reduce_max reduce_min reduce_sum rescale reshape resize reverse scatter select
+    slice sub table tile transpose transpose_conv2d
+""".split()
 EXTENSIONS = ["tosa-ext-int16", "tosa-ext-int4", "tosa-ext-doubleround"]
 
 

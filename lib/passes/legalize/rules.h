@@ -13,6 +13,7 @@ Replacement LegalizeElementwise(Rewriter& rewriter, const Site& site);
 Replacement LegalizeMatMul(Rewriter& rewriter, const Site& site);
 Replacement LegalizeResize(Rewriter& rewriter, const Site& site);
 Replacement LegalizeIndexing(Rewriter& rewriter, const Site& site);
+Replacement LegalizeSignedShift(Rewriter& rewriter, const Site& site);
 Replacement LegalizeOverflow(Rewriter& rewriter, const Site& site);
 // The output stage of any operator.
 Replacement LegalizeStage(Rewriter& rewriter, const Site& site);
@@ -25,10 +26,10 @@ Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site);
 // Computes operators of constants, unless that would store more bytes.
 Replacement FoldConstants(Rewriter& rewriter, const Site& site);
 
-inline constexpr Rule kLegalizingRules[] = {FoldConstants,   ExpandTransposeConv, ExpandReduce,     ExpandPad,
-                                            ExpandBroadcast, LegalizeConv,        LegalizePool,     LegalizeMatMul,
-                                            LegalizeResize,  LegalizeIndexing,    LegalizeOverflow, LegalizeElementwise,
-                                            LegalizeStage,   LegalizeConvert};
+inline constexpr Rule kLegalizingRules[] = {
+    FoldConstants,    ExpandTransposeConv, ExpandReduce,        ExpandPad,      ExpandBroadcast,
+    LegalizeConv,     LegalizePool,        LegalizeMatMul,      LegalizeResize, LegalizeIndexing,
+    LegalizeOverflow, LegalizeSignedShift, LegalizeElementwise, LegalizeStage,  LegalizeConvert};
 
 inline bool IsPrimitive(Rewriter& rewriter, const Site& site) {
   const Replacement replacement = rewriter.Try(kLegalizingRules, site);

@@ -1,4 +1,5 @@
-// TOSA's int32 left shift and product keep their low 32 bits. The U55 saturates, so the high bits must go first.
+// TOSA's int32 shifts and product are defined for all values. The U55 saturates where they keep the low 32 bits, and
+// nothing shows how it shifts a negative value right.
 #include "ir/idioms.h"
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
@@ -51,7 +52,54 @@ ValueId WrappingProduct(Rewriter& rewriter, ValueId lhs, ValueId rhs) {
   return Wide(rewriter, Function::kAdd, Wide(rewriter, Function::kMul, top, 65536), digit);
 }
 
+// Whether `amount` comes from a count of leading zeros. It then undoes a softmax's normalisation, of positive values.
+bool Denormalizes(const Rewriter& rewriter, ValueId amount) {
+  constexpr size_t kMostNodes = 24;
+  std::vector<ValueId> sources = {amount};
+  for (size_t i = 0; i < std::min(sources.size(), kMostNodes); ++i) {
+    const ir::Node& node = rewriter.NodeOf(sources[i]);
+    const auto* op = std::get_if<ir::Elementwise>(&node.op);
+    if (op != nullptr && op->function == Function::kCountLeadingZeros) return true;
+    if (node.operands.size() <= 2) sources.insert(sources.end(), node.operands.begin(), node.operands.end());
+  }
+  return false;
+}
+
+// A product with 2^(31 - amount) and a fixed shift. That factor does not fit for an amount of 0, which adds x itself.
+ValueId ShiftByProduct(Rewriter& rewriter, ValueId x, ValueId amount, Rounding rounding) {
+  const auto of_amount = [&](const std::function<int64_t(int64_t)>& function) {
+    OutputStage stage;
+    SetTable(stage, kInt32, [&](int64_t bits) { return function(bits & 31); });
+    return rewriter.AddConvert(amount, {0, std::move(stage)}, kInt32);
+  };
+  // Where this saturates, the result is right all the same.
+  if (rounding == Rounding::kFloor) {
+    x = Wide(rewriter, Function::kSub, x, of_amount([](int64_t bits) { return (int64_t{1} << bits) / 2; }));
+  }
+  const ValueId factor = of_amount([](int64_t bits) { return bits == 0 ? 0 : int64_t{1} << (31 - bits); });
+  const ValueId shifted = Wide(rewriter, Function::kMul, x, factor, {.scale = {1, 31}});
+  const ValueId unshifted = Wide(rewriter, Function::kMul, x, of_amount([](int64_t bits) { return bits == 0; }));
+  return Wide(rewriter, Function::kAdd, shifted, unshifted);
+}
+
 }  // namespace
+
+Replacement LegalizeSignedShift(Rewriter& rewriter, const Site& site) {
+  const auto* op = site.As<ir::Elementwise>();
+  if (op == nullptr || rewriter.u85() || op->function != Function::kShiftRight ||
+      rewriter.element(site.x()) != kInt32 || op->lhs != InputStage{} || op->rhs != InputStage{} ||
+      op->stage.rounding == Rounding::kSymmetric) {
+    return kKeep;
+  }
+  const ValueId amount = site.operands[1];
+  if (UniformValue(rewriter, amount) && rewriter.shape(site.x()) == site.type.shape) return kKeep;
+  if (op->stage.rounding != Rounding::kFloor &&
+      (Denormalizes(rewriter, amount) || rewriter.RangeOf(site.x()).min >= 0)) {
+    return kKeep;
+  }
+  return rewriter.AddConvert(ShiftByProduct(rewriter, site.x(), amount, op->stage.rounding), {0, op->stage},
+                             site.type.element);
+}
 
 Replacement LegalizeOverflow(Rewriter& rewriter, const Site& site) {
   const auto* op = site.As<ir::Elementwise>();

@@ -279,4 +279,22 @@ Replacement TabulateByteFunction(Rewriter& rewriter, const Site& site) {
   return same ? function->argument : rewriter.Add(std::move(table));
 }
 
+Replacement SpreadOverChannels(Rewriter& rewriter, const Site& site) {
+  constexpr int64_t kShortestColumn = 8;
+  const Dims& column = site.type.shape;
+  if (!IsPointwise(site.op) || rewriter.element(site.x()) != kInt32 || column.size() < 2 || column.back() != 1 ||
+      column[column.size() - 2] < kShortestColumn) {
+    return kKeep;
+  }
+  Site row = {site.op, {}, site.type};
+  Dims& shape = row.type.shape;
+  std::swap(shape[shape.size() - 2], shape.back());
+  for (ValueId x : site.operands) {
+    const bool scalar = rewriter.type(x).Elements() == 1;
+    if (!scalar && rewriter.shape(x) != site.type.shape) return kKeep;
+    row.operands.push_back(scalar ? x : rewriter.AddReshape(x, shape));
+  }
+  return rewriter.AddReshape(rewriter.Add(std::move(row)), site.type.shape);
+}
+
 }  // namespace markeb::passes

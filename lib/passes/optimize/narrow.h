@@ -11,4 +11,8 @@ Replacement NarrowArithmetic(Rewriter& rewriter, const Site& site);
 // settled, whose patterns it would hide.
 Replacement TabulateByteFunction(Rewriter& rewriter, const Site& site);
 
+// Arithmetic on a column of int32 values, such as one for each row of a softmax, runs along the channels, where the
+// hardware works on many at once.
+Replacement SpreadOverChannels(Rewriter& rewriter, const Site& site);
+
 }  // namespace markeb::passes

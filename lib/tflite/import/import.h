@@ -18,6 +18,8 @@ struct ImportOptions {
   bool litert_fully_connected = false;
   // Take the zero point of signed weights as 0, whatever the file says.
   bool force_symmetric_int_weights = false;
+  // Where an operator has a fast form and a small one, take the small one.
+  bool least_memory = false;
 };
 
 // Judges one source operator, or one pattern of several, as a small graph of its own whose inputs and outputs are

@@ -1,4 +1,4 @@
-// UNIDIRECTIONAL_SEQUENCE_LSTM, unrolled. The four gates share one product for the input and one for the state.
+// UNIDIRECTIONAL_SEQUENCE_LSTM, unrolled. For speed the four gates share their products; for size they take turns.
 #include <algorithm>
 #include <cmath>
 
@@ -15,7 +15,8 @@ constexpr size_t kGateBiases = 12;
 constexpr size_t kHiddenState = 18;
 constexpr size_t kCellState = 19;
 // The gates that take a sigmoid come first, so that one operation computes them all.
-constexpr size_t kGateOrder[] = {0, 1, 3, 2};
+enum Gate : uint8_t { kInputGate, kForgetGate, kOutputGate, kCellGate };
+constexpr size_t kGateSlots[] = {0, 1, 3, 2};
 
 constexpr DataType kGateType = DataType::kInt16;
 constexpr int64_t kMostSteps = 4096;
@@ -52,11 +53,12 @@ Status CheckState(const Site& site, size_t slot, TensorType type, int64_t elemen
   return CheckSymmetricInt16(site.input(slot));
 }
 
-// The product of `input` with the four weight matrices from slot `first`, in units of 2^-12.
-StatusOr<ir::Conv> GateProduct(Site& site, size_t first, const Affine& input, int64_t depth, int64_t units) {
+// The product of `input` with the weight matrices at `slots` after slot `first`, in units of 2^-12.
+StatusOr<ir::Conv> GateProduct(Site& site, size_t first, std::span<const size_t> slots, const Affine& input,
+                               int64_t depth, int64_t units) {
   const Precision precision = input.type == DataType::kInt16 ? Precision::kReduced : Precision::kTwoSteps;
-  Filter gates{4 * units, 1, 1, depth};
-  for (size_t gate : kGateOrder) {
+  Filter gates{static_cast<int64_t>(slots.size()) * units, 1, 1, depth};
+  for (size_t gate : slots) {
     const int bias = first == kInputWeights ? site.op.input(kGateBiases + gate) : kNoTensor;
     MARKEB_ASSIGN_OR_RETURN(
         const std::shared_ptr<const Filter> part,
@@ -73,9 +75,15 @@ StatusOr<ir::Conv> GateProduct(Site& site, size_t first, const Affine& input, in
                   .stage = {.rounding = RoundingOf(precision)}};
 }
 
+// The products for some gates, side by side in the channels.
+struct GateGroup {
+  ir::Conv of_input;
+  ir::Conv of_state;
+};
+
 // Values are [1,1,batch,units].
 struct LstmCell {
-  ir::Conv state_product;
+  std::vector<GateGroup> groups;  // One for all gates, or one for each.
   OutputStage keep;
   OutputStage admit;
   OutputStage clip;
@@ -84,23 +92,42 @@ struct LstmCell {
   ValueId hidden;
   ValueId cell;
 
-  void Step(Site& site, ValueId input_product) {
+  // The kernel saturates the sum to 16 bits, where the sigmoid is 11 and 32757 and tanh is already flat.
+  static ValueId Activate(Site& site, ValueId of_input, ValueId of_state, bool tanh) {
+    const OutputStage sigmoid{.scale = {3, 0}, .min = 11, .max = 32757, .lookup = Lookup::kSigmoid};
+    return ir::AddPlain(site, Function::kAdd, of_input, of_state, kGateType,
+                        tanh ? OutputStage{.scale = {3, 0}, .lookup = Lookup::kTanh} : sigmoid);
+  }
+
+  // Asks for each gate just before its use.
+  void Update(Site& site, const std::function<ValueId(Gate)>& gate) {
+    const ValueId admitted_share = gate(kInputGate);
+    const ValueId admitted = ir::AddPlain(site, Function::kMul, gate(kCellGate), admitted_share, kGateType, admit);
+    const ValueId kept = ir::AddPlain(site, Function::kMul, gate(kForgetGate), cell, kGateType, keep);
+    cell = ir::AddPlain(site, Function::kAdd, kept, admitted, kGateType, clip);
+    const ValueId emitted_share = gate(kOutputGate);
+    const ValueId squashed = site.AddConvert(cell, {.stage = squash}, kGateType);
+    hidden = ir::AddPlain(site, Function::kMul, squashed, emitted_share, site.element(hidden), emit);
+  }
+
+  void StepGateByGate(Site& site, ValueId x) {
+    Update(site, [&](Gate gate) {
+      const ValueId of_input = site.AddConv(x, groups[gate].of_input, kGateType);
+      return Activate(site, of_input, site.AddConv(hidden, groups[gate].of_state, kGateType), gate == kCellGate);
+    });
+  }
+
+  void StepAllGates(Site& site, ValueId of_input) {
     const int64_t units = site.shape(cell)[3];
-    const ValueId state = site.AddConv(hidden, state_product, kGateType);
-    const auto gates = [&](int64_t first, int64_t count, const OutputStage& stage) {
-      const ValueId lhs = site.AddAxisSlice(input_product, 3, first * units, count * units);
-      const ValueId rhs = site.AddAxisSlice(state, 3, first * units, count * units);
-      return ir::AddPlain(site, Function::kAdd, lhs, rhs, kGateType, stage);
+    const ValueId of_state = site.AddConv(hidden, groups[0].of_state, kGateType);
+    const auto gates = [&](Gate first, int64_t count) {
+      const ValueId lhs = site.AddAxisSlice(of_input, 3, first * units, count * units);
+      return Activate(site, lhs, site.AddAxisSlice(of_state, 3, first * units, count * units), first == kCellGate);
     };
-    // The kernel saturates the sum to 16 bits, where the sigmoid is 11 and 32757 and tanh is already flat.
-    const ValueId sigmoids = gates(0, 3, {.scale = {3, 0}, .min = 11, .max = 32757, .lookup = Lookup::kSigmoid});
-    const ValueId candidate = gates(3, 1, {.scale = {3, 0}, .lookup = Lookup::kTanh});
-    const auto gated = [&](ValueId x, int64_t gate, DataType element, const OutputStage& stage) {
-      return ir::AddPlain(site, Function::kMul, x, site.AddAxisSlice(sigmoids, 3, gate * units, units), element, stage);
-    };
-    const ValueId kept = gated(cell, 1, kGateType, keep);
-    cell = ir::AddPlain(site, Function::kAdd, kept, gated(candidate, 0, kGateType, admit), kGateType, clip);
-    hidden = gated(site.AddConvert(cell, {.stage = squash}, kGateType), 2, site.element(hidden), emit);
+    const ValueId sigmoids = gates(kInputGate, 3);
+    Update(site, [&](Gate gate) {
+      return gate == kCellGate ? gates(gate, 1) : site.AddAxisSlice(sigmoids, 3, gate * units, units);
+    });
   }
 };
 
@@ -114,7 +141,14 @@ StatusOr<LstmCell> MakeLstmCell(Site& site, int64_t batch, int64_t units) {
     return Unsupported("its cell scale is %g and must be from 2^-30 to 1; calibrate the model again", cell.scale);
   }
   LstmCell lstm;
-  MARKEB_ASSIGN_OR_RETURN(lstm.state_product, GateProduct(site, kStateWeights, hidden, units, units));
+  const size_t group_size = site.import_options.least_memory ? 1 : std::size(kGateSlots);
+  for (size_t first = 0; first < std::size(kGateSlots); first += group_size) {
+    const std::span<const size_t> slots(kGateSlots + first, group_size);
+    GateGroup& group = lstm.groups.emplace_back();
+    MARKEB_ASSIGN_OR_RETURN(
+        group.of_input, GateProduct(site, kInputWeights, slots, AffineOf(site.input()), site.input().shape[2], units));
+    MARKEB_ASSIGN_OR_RETURN(group.of_state, GateProduct(site, kStateWeights, slots, hidden, units, units));
+  }
   lstm.keep = site.StageFor(0x1p-15, cell);
   lstm.admit = site.StageFor(0x1p-30 / cell.scale, cell);
   if (site.options.cell_clip > 0) {
@@ -141,8 +175,6 @@ Status ImportLstm(Site& site) {
     return Unsupported("it has %d time steps and may have %d; feed the sequence in parts", steps, kMostSteps);
   }
   MARKEB_ASSIGN_OR_RETURN(LstmCell lstm, MakeLstmCell(site, batch, units));
-  MARKEB_ASSIGN_OR_RETURN(const ir::Conv input_product,
-                          GateProduct(site, kInputWeights, AffineOf(site.input()), shape[2], units));
 
   // Time runs along H if it is the major axis or there is one sequence, else along W.
   const size_t time_axis = time_major || batch == 1 ? 1 : 2;
@@ -150,13 +182,18 @@ Status ImportLstm(Site& site) {
     return time_axis == 1 ? Dims{1, count, batch, depth} : Dims{1, batch, count, depth};
   };
   const ValueId x = site.AddReshape(site.Read(), sequence(steps, shape[2]));
-  const int64_t at_once = std::max<int64_t>(kInputProductBytes / (batch * 4 * units * SizeOf(kGateType)), 1);
+  const bool together = lstm.groups.size() == 1;
+  const int64_t at_once =
+      together ? std::max<int64_t>(kInputProductBytes / (batch * 4 * units * SizeOf(kGateType)), 1) : 1;
   std::vector<ValueId> outputs;
   for (int64_t first = 0; first < steps; first += at_once) {
     const int64_t count = std::min(at_once, steps - first);
-    const ValueId products = site.AddConv(site.AddAxisSlice(x, time_axis, first, count), input_product, kGateType);
+    ValueId part = site.AddAxisSlice(x, time_axis, first, count);
+    if (together) part = site.AddConv(part, lstm.groups[0].of_input, kGateType);
     for (int64_t step = 0; step < count; ++step) {
-      lstm.Step(site, site.AddReshape(site.AddAxisSlice(products, time_axis, step, 1), {1, 1, batch, 4 * units}));
+      const Dims one_step{1, 1, batch, site.shape(part)[3]};
+      const ValueId now = site.AddReshape(site.AddAxisSlice(part, time_axis, step, 1), one_step);
+      together ? lstm.StepAllGates(site, now) : lstm.StepGateByGate(site, now);
       outputs.push_back(site.AddReshape(lstm.hidden, sequence(1, units)));
     }
   }
