@@ -53,6 +53,7 @@ VELA_IS_WRONG = {
 UNRELIABLE_LAYERS = {
     *("mirror_pad", "transpose", "conv", "depthwise", "transpose_conv", "average_pool_2d", "sum", "reduce_max"),
     *("reduce_min", "mul", "neg", "leaky_relu", "prelu", "arg_max", "divide", "softmax", "relu", "fully_connected"),
+    *("logic", "select", "look_up_rows"),  # Vela stops with an error on these.
 }
 
 
