@@ -18,13 +18,14 @@ from pathlib import Path
 
 from tests.harness import checking
 from tests.harness.oracle import NoReference
-from tests.harness.random_graphs import LAYERS, OPERATORS, VIEWS, chain, random_graph, random_settings
+from tests.harness.random_graphs import LAYERS, OPERATORS, VIEWS, ExtremeGenerator, chain, random_graph, random_settings
 
 FAMILIES = {"u55": checking.U55_NPUS, "u85": checking.U85_NPUS, "all": checking.NPUS}
 SINGLES = [(name,) for name in LAYERS]
 PAIRS = [*itertools.product(VIEWS, OPERATORS), *itertools.product(OPERATORS, VIEWS), *itertools.product(VIEWS, VIEWS)]
 GRAPHS = {
     "random": random_graph,
+    "extreme": lambda number: random_graph(number, ExtremeGenerator),
     "singles": lambda number: chain(SINGLES[number % len(SINGLES)], number),
     "pairs": lambda number: chain(PAIRS[number % len(PAIRS)], number),
 }

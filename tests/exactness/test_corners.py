@@ -28,3 +28,10 @@ def test_slices_of_channels_may_land_in_different_rows_of_a_reshaped_storage():
     keys = b.transpose(b.input((1, 17, 4, 8)), (0, 2, 3, 1))
     scores = b.matmul(b.transpose(queries, (0, 2, 1, 3)), keys)
     assert_exact(b.finish(keys, scores), npu="ethos-u55-128", system_config="Ethos_U65_Mid_End")
+
+
+@pytest.mark.parametrize("npu", ["ethos-u55-128", "ethos-u85-128"])
+def test_a_shallow_convolution_whose_one_output_row_leaves_input_rows_unread(npu):
+    b = Builder()
+    x = b.input((1, 4, 63, 3), "int16")
+    assert_exact(b.finish(b.conv(x, 7, (3, 3), (2, 3), padding="VALID", bias_type="int32")), npu=npu)

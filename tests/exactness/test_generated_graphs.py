@@ -30,6 +30,10 @@ def test_random_graphs(family, long_count, long):
     assert_all_exact("random", long_count if long else long_count // 40, FAMILIES[family])
 
 
+def test_graphs_with_extreme_scales_and_long_axes(long):
+    assert_all_exact("extreme", 5000 if long else 100, FAMILIES["all"])
+
+
 def test_the_outputs_of_random_graphs_vary():
     """A graph whose values collapse would pass whatever the compiler did."""
     counts = []

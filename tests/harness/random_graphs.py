@@ -23,6 +23,11 @@ def _layer(table, types=ALL, weight=1, name=None):
     return register
 
 
+def _is_undefined(op):
+    """The comparison kernels shift by a negative amount when a scale is 1 or more."""
+    return op.outputs[0].dtype == bool and any(t.scales and t.scales[0] >= 1 for t in op.inputs)
+
+
 class Generator(Builder):
     def __init__(self, seed):
         super().__init__(seed)
@@ -50,9 +55,13 @@ class Generator(Builder):
         """Returns None, having added nothing, if the layer does not suit `x` or grows too large."""
         function, types, _ = layer
         operators, inputs, results = len(self.operators), len(self.inputs), len(self.results)
-        result = function(self, x) if x.dtype.name in types else None
+        result = function(self, x) if x.dtype.name in types or not x.scales else None
         added = [tensor for op in self.operators[operators:] for tensor in op.outputs]
-        if result is None or any(not 0 < t.size <= max(_MOST_ELEMENTS, x.size) or len(t.shape) > 5 for t in added):
+        if (
+            result is None
+            or any(map(_is_undefined, self.operators[operators:]))
+            or any(not 0 < t.size <= max(_MOST_ELEMENTS, x.size) or len(t.shape) > 5 for t in added)
+        ):
             del self.operators[operators:], self.inputs[inputs:], self.results[results:]
             return None
         (self.results if result.scales and result.shape else self.ends).append(result)
@@ -94,6 +103,8 @@ class Generator(Builder):
 
     def partner(self, x, shape, same_quantisation=False):
         """Another operand: an earlier tensor, a constant or a new input."""
+        if not x.scales:
+            return self.input(shape, x.dtype)
         low, high = self.real_range(x)
         earlier = [t for t in self.results if t.shape == tuple(shape) and t.dtype == x.dtype]
         if earlier and self.chance(0.12 if earlier == [x] else 0.85):
@@ -115,6 +126,26 @@ class Generator(Builder):
 
     def amounts(self, limits):
         return [(self.between(0, limit), self.between(0, limit)) for limit in limits]
+
+
+class ExtremeGenerator(Generator):
+    """Scales far from the data's, any zero point, and maps that are long, deep or too large for one block."""
+
+    def _calibrate(self, dtype, sample):
+        scale, zero_point = super()._calibrate(dtype, sample)
+        if self.chance(0.4):
+            scale *= 2 ** self.random.uniform(-5, 7)
+        if dtype != np.int16 and self.chance(0.4):
+            zero_point = np.iinfo(dtype).min + self.pick([0, 255, 128, self.between(0, 255)])
+        return scale, zero_point
+
+    def start(self, dtype, tall=False):
+        if self.chance(0.5):
+            return super().start(dtype, tall)
+        shape = [self.between(1, 5) for _ in range(3)]
+        shape[self.between(0, 2)] = self.pick([63, 64, 65, 127, 129, 255, 257, 513, 1025])
+        self.results.append(self.input([1, *shape], dtype, -2, 2))
+        return self.results[-1]
 
 
 # Views: operators that only move data.
@@ -190,7 +221,7 @@ def pack(g, x):
 def pad(g, x):
     spatial = len(x.shape) == 4 and g.chance(0.6)
     limits = [0, *g.pair([1, 2, 4]), 0] if spatial else [g.pick([0, 0, 1, 3]) for _ in x.shape]
-    return g.pad(x, g.amounts(limits), g.pick([None, None, g.random.uniform(*g.real_range(x))]))
+    return g.pad(x, g.amounts(limits), g.pick([None, None, g.random.uniform(*g.real_range(x))]) if x.scales else None)
 
 
 @_layer(VIEWS)
@@ -389,6 +420,8 @@ def arg_max(g, x):
 def divide(g, x):
     divisors = g.rng.uniform(0.5, 2, g.pick([(1,), x.shape[-1:], x.shape])) * g.pick([1, -1])
     divisors = g.constant(divisors, x.dtype)
+    if (divisors.data == divisors.zero_points[0]).any():
+        return None
     # With coarser output steps the 8-bit kernels shift by more than 31 bits, which is undefined.
     scale = x.scales[0] / divisors.scales[0] / g.random.uniform(130, 200)
     return g.binary("DIV", x, divisors, quantisation=(scale, x.zero_points[0]) if x.dtype != np.int16 else None)
@@ -451,9 +484,9 @@ LAYERS = {**VIEWS, **OPERATORS}
 _STREAMING = [LAYERS[name] for name in "conv conv conv depthwise depthwise add add sub mul max_pool_2d".split()]
 
 
-def random_graph(seed):
+def random_graph(seed, generator=Generator):
     """A few layers with forks and joins. A third are tall chains, which cascade."""
-    g = Generator(seed)
+    g = generator(seed)
     tall = g.chance(0.35)
     last = g.start(g.pick(["int8"] * 5 + ["uint8", "int16", "int16"]), tall)
     layers, weights = list(LAYERS.values()), [weight for _, _, weight in LAYERS.values()]
@@ -472,7 +505,7 @@ def chain(names, seed):
         g.operators, g.inputs, g.results, g.ends = [], [], [], []
         x = g.start(g.pick(["int8"] * 3 + ["uint8", "int16"]))
         for name in names:
-            x = g.apply(LAYERS[name], x) if x is not None and x.shape and x.scales else None
+            x = g.apply(LAYERS[name], x) if x is not None and x.shape and (x.scales or name in VIEWS) else None
         if x is not None:
             return g.finish_with(x)
     return None

@@ -18,6 +18,12 @@ Replacement FillShallowArray(Rewriter& rewriter, const Site& site) {
   const auto* conv = site.As<ir::Conv>();
   if (conv == nullptr) return kKeep;
   const ValueId x = site.x();
+  // A legal convolution may ask for fewer outputs than its window yields, and the gathering would make them all.
+  const auto& input = rewriter.graph().type(x).shape;
+  if (site.type.shape[1] != ir::WindowOutputs(input[1], conv->window.y) ||
+      site.type.shape[2] != ir::WindowOutputs(input[2], conv->window.x)) {
+    return kKeep;
+  }
   const bool dense_input =
       rewriter.Producer<ir::Input>(x) || rewriter.Producer<ir::Opaque>(x) || rewriter.Producer<ir::Reshape>(x);
   return GatherTaps(rewriter, rewriter.npu(), x, *conv, site.type.element, dense_input).value_or(kKeep);
