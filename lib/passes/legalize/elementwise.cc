@@ -86,20 +86,36 @@ Replacement ExpandLogicalShift(Rewriter& rewriter, const Site& site) {
   return WithStageOf(rewriter, site, y);
 }
 
-// The U55 rounds to nearest only. Where the offset saturates, the result is right all the same.
-ValueId ExpandDirectedShift(Rewriter& rewriter, const Site& site) {
-  const ValueId x = site.x();
-  const ValueId amount = site.operands[1];
-  ValueId offset;
-  if (ElementwiseAt(site).stage.rounding == Rounding::kFloor) {
-    const ValueId minus_one = FilledLike(rewriter, amount, -1);
-    const ValueId unit = Binary(rewriter, kShiftLeft, minus_one, amount, kInt32);
-    offset = rewriter.AddConvert(unit, {.stage = {.scale = {1, 1}}}, kInt32);
-  } else {
-    offset = Binary(rewriter, kMul, BySign(rewriter, x, -1, 0, 0), BySign(rewriter, amount, 0, 0, 1), kInt32);
+// Nothing shows how the U55 shifts a negative number, but a product with 2^(30 - amount) rounds in the same way.
+ValueId ShiftByProduct(Rewriter& rewriter, ValueId x, ValueId amount) {
+  const ValueId factor = Binary(rewriter, kShiftRight, ScalarLike(rewriter, amount, 1 << 30), amount, kInt32);
+  return Binary(rewriter, kMul, x, factor, kInt32, {.scale = {1, 30}});
+}
+
+// Where the offset saturates, the result is right all the same.
+ValueId FloorByProduct(Rewriter& rewriter, ValueId x, ValueId amount) {
+  const ValueId unit = Binary(rewriter, kShiftLeft, ScalarLike(rewriter, amount, -1), amount, kInt32);
+  const ValueId offset = rewriter.AddConvert(unit, {.stage = {.scale = {1, 1}}}, kInt32);
+  return ShiftByProduct(rewriter, Binary(rewriter, kAdd, x, offset, kInt32), amount);
+}
+
+// The U55 rounds to nearest only. An amount that may be 31 is taken in two halves.
+ValueId ExpandSignedShift(Rewriter& rewriter, const Site& site) {
+  ValueId x = site.x();
+  ValueId amount = site.operands[1];
+  const Rounding rounding = ElementwiseAt(site).stage.rounding;
+  if (rounding == Rounding::kSymmetric) {
+    const ValueId offset =
+        Binary(rewriter, kMul, BySign(rewriter, x, -1, 0, 0), BySign(rewriter, amount, 0, 0, 1), kInt32);
+    x = Binary(rewriter, kAdd, x, offset, kInt32);
+  }
+  if (rewriter.RangeOf(amount).max > 30) {
+    const ValueId upper_half = rewriter.AddConvert(amount, {.stage = {.scale = {1, 1}}}, kInt32);
+    x = FloorByProduct(rewriter, x, Binary(rewriter, kSub, amount, upper_half, kInt32));
+    amount = upper_half;
   }
   return WithStageOf(rewriter, site,
-                     Binary(rewriter, kShiftRight, Binary(rewriter, kAdd, x, offset, kInt32), amount, kInt32));
+                     (rounding == Rounding::kFloor ? FloorByProduct : ShiftByProduct)(rewriter, x, amount));
 }
 
 ValueId ExpandComparison(Rewriter& rewriter, const Site& site) {
@@ -202,7 +218,11 @@ Replacement LegalizeU55Function(Rewriter& rewriter, const Site& site) {
     stage.scale = {1, static_cast<int32_t>(*amount & 31)};
     return rewriter.AddConvert(site.x(), {0, std::move(stage)}, site.type.element);
   }
-  return directed ? ExpandDirectedShift(rewriter, site) : kKeep;
+  // A softmax shifts int32 that are never negative, although no range shows it, and must stay one operation.
+  const Interval range = rewriter.RangeOf(site.x());
+  const bool known_amounts = rewriter.Producer<ir::Constant>(site.operands[1]) != nullptr;
+  return directed || (range.min < 0 && (known_amounts || range.Fits(kInt16))) ? ExpandSignedShift(rewriter, site)
+                                                                              : kKeep;
 }
 
 Replacement LegalizeU85Function(Rewriter& rewriter, const Site& site) {

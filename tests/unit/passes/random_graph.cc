@@ -204,9 +204,12 @@ class Generator : private ir::Builder {
     ir::Elementwise op{OneIn(2) ? Pick({kAdd, kSub, kMul})
                                 : static_cast<Function>(Between(static_cast<int>(kAdd), static_cast<int>(kNot)))};
     const DataType input = element(x);
-    // No graph may rely on what an overflow of int32 gives.
-    const bool may_overflow = input == kInt32 && op.function == kMul && !graph().Producer<ir::Input>(x);
-    const DataType output = may_overflow ? kInt16 : ResultType(x);
+    const DataType output = ResultType(x);
+    // No graph may rely on an overflow of int32, nor on how the U55 counts the zeros of what is not positive.
+    if (input == kInt32 && (op.function == kMul || op.function == kShiftLeft)) {
+      x = AddConvert(x, {.stage = {.min = -32767, .max = 32767}}, input);
+    }
+    if (op.function == kCountLeadingZeros) x = AddConvert(x, {.stage = {.min = 1}}, input);
     const bool shifts = op.function >= kShiftLeft && op.function <= kLogicalShiftRight;
     double magnitude = static_cast<double>(Reach(input)) * (op.function == kMul ? Reach(input) : 1);
     if (!shifts && op.function < kAnd && input != kInt32) op = {op.function, {ZeroPoint(input)}, {ZeroPoint(input)}};

@@ -86,11 +86,13 @@ TEST_CASE("operators past a limit stay exact, in a bounded number of nodes") {
 }
 
 TEST_CASE("int32 extremes and shifts are exact over the whole range") {
-  const std::string op = GENERATE("max %a %b", "min %a %b", "greater %a %b", "shift_right %a %n rounding=floor",
-                                  "shift_right %a %n rounding=symmetric", "logical_shift_right %a %n");
+  const std::string op =
+      GENERATE("max %a %b", "min %a %b", "greater %a %b", "shift_right %a %n rounding=floor",
+               "shift_right %a %n rounding=symmetric", "shift_right %a %k", "logical_shift_right %a %n");
   const ir::Graph graph = Parsed(
-      "%a = input : i32[256]; %b = input : i32[256]; %n = convert %b scale=[1,26] min=0 max=31 : i32[256]; %y = " + op +
-      " : i32[256]; output %y");
+      "%a = input : i32[256]; %b = input : i32[256]; %n = convert %b scale=[1,26] min=0 max=31 : i32[256];"
+      "%r = constant values=random(1) : i32[256]; %k = convert %r scale=[1,26] min=0 max=31 : i32[256]; %y = " +
+      op + " : i32[256]; output %y");
   const StatusOr<ir::Graph> result = Optimize(graph, kU55);
   CAPTURE(op);
   REQUIRE(result.ok());
