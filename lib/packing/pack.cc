@@ -1,5 +1,6 @@
 #include "packing/pack.h"
 
+#include <map>
 #include <utility>
 
 #include "packing/chain.h"
@@ -51,21 +52,22 @@ class Packer {
       storage.data = constant->data;
     } else {
       storage.role = input->variable ? Role::kVariable : Role::kDeclared;
-      packed_.declared.push_back({value, places_[value.index].storage});
+      if (input->variable) variables_[value] = places_[value.index];
+ packed_.declared.push_back({value, places_[value.index].storage});
     }
   }
 
   Status AddSegment(const std::vector<ir::NodeId>& nodes) {
-    // State changes last, when every view of its old value has been read.
-    for (const bool assigning : {false, true}) {
-      for (const ir::NodeId id : nodes) {
-        const ir::Node& node = graph_.node(id);
-        if (std::holds_alternative<ir::Assign>(node.op) != assigning) continue;
-        list_.source_op = node.source_op;
-        MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& op) { return Add(node, op); }, node.op));
-        for (const ir::ValueId result : node.results) {
-          if (cut_.declared[result.index]) MARKEB_RETURN_IF_ERROR(Declare(result));
-        }
+    for (const ir::NodeId id : nodes) {
+      const ir::Node& node = graph_.node(id);
+      if (std::holds_alternative<ir::Assign>(node.op)) unassigned_.push_back(node.operands[1]);
+    }
+    for (const ir::NodeId id : nodes) {
+      const ir::Node& node = graph_.node(id);
+      list_.source_op = node.source_op;
+      MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& op) { return Add(node, op); }, node.op));
+      for (const ir::ValueId result : node.results) {
+        if (cut_.declared[result.index]) MARKEB_RETURN_IF_ERROR(Declare(result));
       }
     }
     return OkStatus();
@@ -124,10 +126,13 @@ class Packer {
   }
 
   Status Add(const ir::Node& node, const ir::Assign&) {
-    const Strided& state = places_[node.operands[0].index];
-    const ir::ValueId value = node.operands[1];
-    if (StorageOf(places_[value.index]).role == Role::kVariable) MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
-    return list_.AddCopy(places_[value.index], state);
+    const Strided state = variables_[node.operands[0]];
+    // The old state may itself be on its way to a variable.
+    for (const ir::ValueId value : unassigned_) {
+      if (places_[value.index].storage == state.storage) MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
+    }
+    unassigned_.erase(unassigned_.begin());
+    return list_.AddCopy(places_[node.operands[1].index], state);
   }
 
   Status AddWindowed(const ir::Node& node, Kernel kernel, int32_t input_zero_point) {
@@ -245,7 +250,9 @@ class Packer {
   PackedGraph packed_;
   KernelList list_;
   std::vector<std::optional<Strided>> homes_;
-  std::vector<Strided> places_;  // Where each value made so far can be read.
+  std::map<ir::ValueId, Strided> variables_;
+ std::vector<ir::ValueId> unassigned_;  // The new states of this segment's remaining assignments.
+ std::vector<Strided> places_;  // Where each value made so far can be read.
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct PackOptions {
   bool distinct_outputs = false;     // No declared value shares its storage with another.
 };
 
+// An assignment must come after every other node that reads its variable, or a view of it.
 StatusOr<PackedGraph> Pack(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu,
                            const PackOptions& options);
 

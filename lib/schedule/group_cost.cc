@@ -1,6 +1,7 @@
 #include "schedule/group_cost.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace markeb::schedule {
 namespace {
@@ -81,6 +82,8 @@ GroupCost GroupCosts::Unstriped(const Candidate& candidate, int64_t spare_bytes)
           cost.loadable_cycles + timing.buffered_flash_cycles * depth / slice + costs_.FetchCycles(cost.command_bytes);
       // With one buffer, loading and computing take turns.
       if (cost.buffer_count == 1) cost.busy_cycles += cost.loadable_cycles - load;
+ cost.busy_cycles = std::max(cost.busy_cycles, costs_.ReadCycles(cost.command_bytes));
+ if (setting_.StartsSegment(candidate.first)) cost.busy_cycles += std::exchange(cost.exposed_cycles, 0);
       if (cost.buffer_bytes <= spare_bytes && Score(cost, spare_bytes) < Score(best, spare_bytes)) best = cost;
     }
     if (slice <= granule || !may_slice) break;
@@ -104,11 +107,12 @@ GroupCosts::Striped GroupCosts::Analyse(const Candidate& candidate) {
     const int64_t direct_flash =
         kernel.filter != nullptr ? direct.direct_flash_cycles * stripes.count : in_all(direct.direct_flash_cycles);
     const int64_t direct_busy = std::max(in_all(direct.direct_cycles), direct_flash);
-    const int64_t commands =
-        costs_.FetchCycles(command_bytes * stripes.count * static_cast<int64_t>(1 + kernel.links.size()));
+    const int64_t all_command_bytes = command_bytes * stripes.count * (1 + std::ssize(kernel.links));
+ const int64_t commands = costs_.FetchCycles(all_command_bytes);
+ const int64_t reading = costs_.ReadCycles(all_command_bytes);
     // Commands compete with weights that are read where they lie.
-    const int64_t busy = std::max(direct_busy, direct_flash + commands);
-    result.direct.command_bytes += command_bytes * stripes.count;
+    const int64_t busy = std::max({direct_busy, direct_flash + commands, reading});
+    result.direct.command_bytes += all_command_bytes;
     result.direct.busy_cycles += busy;
     result.direct.flash_cycles += direct_flash + commands;
     if (kernel.filter == nullptr || !setting_.CanBufferWeights()) continue;
@@ -116,7 +120,7 @@ GroupCosts::Striped GroupCosts::Analyse(const Candidate& candidate) {
     const Timing& held = TimingOf(candidate, index, kernel.shape.c, true);
     const int64_t load = costs_.LoadCycles(held.weight_bytes);
     const Hold hold{candidate.last - index, Reserved(held), load,
-                    busy - std::max(in_all(held.buffered_cycles), commands),
+                    busy - std::max(in_all(held.buffered_cycles), reading),
                     direct_flash - in_all(held.buffered_flash_cycles) - load};
     if (hold.busy_saved + hold.flash_saved / 4 > load / 2) result.holds.push_back(hold);
   }

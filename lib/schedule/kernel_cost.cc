@@ -134,6 +134,8 @@ int64_t KernelCosts::FetchCycles(int64_t bytes) const {
   return static_cast<int64_t>(static_cast<double>(bytes) / target_.memories[target_.constant_port].bytes_per_cycle);
 }
 
+int64_t KernelCosts::ReadCycles(int64_t command_bytes) const { return cost::CommandCycles(target_, command_bytes); }
+
 Timing KernelCosts::Compute(int index, const Situation& situation, target::WeightFormat format) const {
   const Kernel& kernel = graph_.kernels[index];
   Timing timing{.depth = situation.depth};

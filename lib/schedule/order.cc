@@ -1,6 +1,7 @@
 #include "schedule/order.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace markeb::schedule {
@@ -67,6 +68,29 @@ class Orderer {
     return order;
   }
 
+  // Each assignment goes right after its value is made and its variable last read, so that the value dies early.
+  Order WithAssignmentsPlaced(const Order& nodes) {
+    const auto assigns = [&](ir::NodeId id) { return std::holds_alternative<ir::Assign>(graph_.node(id).op); };
+    if (std::none_of(nodes.begin(), nodes.end(), assigns)) return nodes;
+    std::map<ir::ValueId, size_t> made;
+    std::map<ir::ValueId, size_t> read;
+    std::vector<Order> slots(nodes.size() + 1);
+    for (size_t position = 1; position <= nodes.size(); ++position) {
+      const ir::NodeId id = nodes[position - 1];
+      if (assigns(id)) continue;
+      slots[position] = {id};
+      for (const ir::ValueId result : graph_.node(id).results) made[result] = position;
+      for (const ir::ValueId operand : graph_.node(id).operands) read[owner_[operand.index]] = position;
+    }
+    for (const ir::NodeId id : nodes) {
+      const std::vector<ir::ValueId>& operands = graph_.node(id).operands;
+      if (assigns(id)) slots[std::max(read[operands[0]], made[operands[1]])].push_back(id);
+    }
+    Order order;
+    for (const Order& slot : slots) order.insert(order.end(), slot.begin(), slot.end());
+    return order;
+  }
+
   // Cascades flatten the highest peaks, so the lower ones count too: this sums a high power of the live bytes.
   double Pressure(const Order& order) {
     std::vector<int64_t> freed(order.size() + 1);
@@ -122,11 +146,12 @@ packing::Segmentation OrderSegments(const ir::Graph& graph) {
   Orderer orderer(graph, cut);
   for (size_t segment = 0; segment < cut.nodes.size(); ++segment) {
     Order& nodes = cut.nodes[segment];
-    if (nodes.size() < 3) continue;
-    const Order in_file = nodes;
+    nodes = orderer.WithAssignmentsPlaced(nodes);
+ if (nodes.size() < 3) continue;
+ const Order in_file = nodes;
     double least = orderer.Pressure(nodes);
     for (const bool deepest_first : {true, false}) {
-      Order order = orderer.DepthFirst(in_file, static_cast<int>(segment), deepest_first);
+      Order order = orderer.WithAssignmentsPlaced(orderer.DepthFirst(in_file, static_cast<int>(segment), deepest_first));
       if (const double pressure = orderer.Pressure(order); pressure <= least) {
         least = pressure;
         nodes = std::move(order);

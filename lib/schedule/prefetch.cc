@@ -243,7 +243,7 @@ class SegmentPrefetcher {
     const TimedStep& timed = steps_[step];
     const Timing& timing = *timed.timing;
     const auto scaled = [&](int64_t cycles) { return static_cast<int64_t>(static_cast<double>(cycles) * timed.share); };
-    const int64_t start = std::max(EndOf(step - 1), costs_.FetchCycles(kStepCommandBytes * (step + 1)));
+    const int64_t start = std::max(EndOf(step - 1), costs_.ReadCycles(kStepCommandBytes * (step + 1)));
     const int64_t direct_flash_end = std::max(flash_free_, start) + scaled(timing.direct_flash_cycles);
     const int64_t direct_end = std::max(start + scaled(timing.direct_cycles), direct_flash_end);
     const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(timing.buffered_cycles); };

@@ -130,6 +130,27 @@ TEST_CASE("equal filters are stored once and stay in SRAM") {
   CheckExact(built);
 }
 
+TEST_CASE("a variable is assigned as soon as its old value has been read, and two can be swapped") {
+  const Built built = Build(R"(
+    %x = input : i8[1,1,1,16]
+    %u = variable : i8[1,1,1,16]
+    %v = variable : i8[1,1,1,16]
+    %a = add %x %u : i8[1,1,1,16]
+    %y = conv2d %a weights=random(1) : i8[1,1,1,16]
+    assign %u %v
+    assign %v %u
+    output %y)");
+  std::vector<std::string> moves;
+  for (const packing::Kernel& kernel : built.plan.graph->kernels) {
+    const auto name = [&](const packing::View& view) {
+      const packing::Storage& storage = built.plan.graph->storage(view.storage);
+      return storage.role == packing::Role::kInternal ? "_" : built.graph.value(storage.value).name;
+    };
+    moves.push_back(name(kernel.inputs[0].view) + name(kernel.output()));
+  }
+  CHECK(moves == std::vector<std::string>{"v_", "uv", "x_", "_u", "_y"});
+}
+
 TEST_CASE("a U85 chains elementwise operations to their producer") {
   const auto chained = [](const Built& built) {
     const std::vector<sim::Kernel> operations = built.Operations();
