@@ -14,6 +14,18 @@
 namespace markeb::driver {
 namespace {
 
+// The graph shows neither side effects nor the tensors whose memory the compiler does not plan.
+bool MustKeepOrder(const tflite::Subgraph& subgraph, const tflite::Operator& op) {
+  const auto is_hidden = [&](int index) {
+    if (index == tflite::kNoTensor) return false;
+    const tflite::Tensor& tensor = subgraph.tensors[index];
+    return !tensor.is_constant &&
+           (tensor.is_dynamic || BitsOf(tensor.type) == 0 || tensor.type == tflite::TensorType::kResource);
+  };
+  return HasSideEffects(subgraph, op) || std::any_of(op.inputs.begin(), op.inputs.end(), is_hidden) ||
+         std::any_of(op.outputs.begin(), op.outputs.end(), is_hidden);
+}
+
 void DumpGraph(const char* stage, int subgraph, const ir::Graph& graph, const Options& options,
                const Context& context) {
   if (std::find(options.dumps.begin(), options.dumps.end(), stage) == options.dumps.end()) return;
@@ -57,7 +69,7 @@ Status LowerAll(const tflite::Model& source, const Options& options, const targe
     MARKEB_ASSIGN_OR_RETURN(lowered.graph, passes::Optimize(lowered.graph, target, context));
     DumpGraph("passes", s, lowered.graph, options, context);
     lowered.graph = passes::Partition(lowered.graph, [&subgraph = source.subgraphs[s]](int op) {
-      return tflite::HasSideEffects(subgraph, subgraph.operators[op]);
+      return MustKeepOrder(subgraph, subgraph.operators[op]);
     });
     DumpGraph("partition", s, lowered.graph, options, context);
 

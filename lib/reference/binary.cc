@@ -34,7 +34,7 @@ struct BinaryScales {
 };
 
 // Both inputs gain `headroom` bits and are brought to twice the larger of their scales.
-Bytes AlignedSum(const Call& call, const BinaryScales& s) {
+Output AlignedSum(const Call& call, const BinaryScales& s) {
   const bool is_square = call.op.code == Builtin::kSquaredDifference;
   const bool is_wide = call.out().type == TensorType::kInt16;
   const int headroom = is_square ? (is_wide ? 0 : 7) : (is_wide ? 15 : 20);
@@ -43,6 +43,7 @@ Bytes AlignedSum(const Call& call, const BinaryScales& s) {
   const Factor factor_a = Factor::Of(s.a.scale / common);
   const Factor factor_b = Factor::Of(s.b.scale / common);
   const Factor factor = Factor::Of((is_square ? unit * unit : unit) / s.out.scale);
+  if (!is_square && factor.exponent > 0) return Unsupported("its output scale is too fine for the kernel");
   const int64_t sign = call.op.code == Builtin::kAdd ? 1 : -1;
   return s.Apply(call, [&](int32_t x, int32_t y) {
     const int64_t sum = factor_a.Scale(x * (1 << headroom)) + sign * factor_b.Scale(y * (1 << headroom));

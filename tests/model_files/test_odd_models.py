@@ -135,3 +135,15 @@ def test_int4_weights_and_a_pruned_channel():
     interpreter.invoke()
     for content in (source, compiled(source)):
         assert np.array_equal(markeb.run(content, [image], litert=False)[0], interpreter.get_output(0))
+
+
+def test_cpu_operators_joined_only_by_an_open_tensor_keep_their_order():
+    b = Builder()
+    x = b.conv(b.input(samples.SHAPE), 8)
+    part = b.tensor(samples.SHAPE, "int8", b.samples[x], x)
+    b.add_operator("SLICE", [x, b.integers([0] * 4), b.input((4,), "int32")], part)
+    model = unpack(b.finish(b.conv(b.unary("RELU", part), 8)).to_bytes())
+    model.subgraphs[0].tensors[find(model, "SLICE").outputs[0]].shapeSignature = [-1] * 4
+    assert cpu_operators(content := compiled(model)) == ["SLICE", "RELU"]
+    inputs = [b.rng.integers(-128, 128, samples.SHAPE, np.int8), np.int32(samples.SHAPE)]
+    assert markeb.verify(pack(model), content, inputs, litert=False).exact
