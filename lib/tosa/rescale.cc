@@ -79,6 +79,9 @@ ValueId AddRescale(ir::Builder& builder, ValueId x, const Rescaling& rescaling) 
     }
     return builder.AddConvert(x, std::move(convert), rescaling.output);
   }
+  if (rescaling.input == DataType::kUint16) {  // No convolution reads it.
+    return AddByProducts(builder, builder.AddConvert(x, {rescaling.input_zero_point}, DataType::kInt32), rescaling);
+  }
   if (SizeOf(rescaling.input) <= 2) return AddByFilter(builder, x, rescaling);
   return rescaling.input == DataType::kInt32 ? AddByProducts(builder, x, rescaling)
                                              : AddByChannels(builder, x, rescaling);

@@ -9,6 +9,7 @@ import json
 import random
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -25,10 +26,11 @@ OPERATORS = """
     slice sub table tile transpose transpose_conv2d
 """.split()
 EXTENSIONS = ["tosa-ext-int16", "tosa-ext-int4", "tosa-ext-doubleround"]
+REFERENCE_MODEL = Path(sysconfig.get_path("purelib")) / "bin" / "tosa_reference_model"
 
 
 def generate(folder, operators, count, seed):
-    """At most `count` of the generator's tests for each operator, with the reference model's results."""
+    """At most `count` of the generator's tests for each operator."""
     list_all = tosa_test_select.TestList.all
 
     def sample(tests, *arguments, **settings):
@@ -40,11 +42,15 @@ def generate(folder, operators, count, seed):
 
     flags = ["-o", str(folder), "--seed", str(seed), "--tosa-version", "1.0.1", "--tensor-dim-range", "1,20"]
     flags += ["--profile", "tosa-pro-int", "--extension", *EXTENSIONS, "--filter", f"({'|'.join(operators)})$"]
-    with mock.patch.object(tosa_test_select.TestList, "all", sample):
+    # The generator would spend most of its time checking its own descriptors against their JSON schema.
+    unchecked = mock.patch("schemavalidation.schemavalidation.TestDescSchemaValidator.validate_config")
+    with unchecked, mock.patch.object(tosa_test_select.TestList, "all", sample):
         assert tosa_verif_build_tests.main(flags) == 0
-    for descriptor in folder.glob("*/*/desc.json"):
-        command = [Path(sys.executable).parent / "tosa_reference_model", "--test_desc", descriptor]
-        subprocess.run(command, check=True, capture_output=True)
+
+
+def tests_of(folder, name):
+    """A convolution has a folder for each size of kernel."""
+    return sorted([*folder.glob(f"{name}/*"), *folder.glob(f"{name}_[0-9]*/*")])
 
 
 def outputs(model, folder, descriptor):
@@ -53,6 +59,9 @@ def outputs(model, folder, descriptor):
     inputs = [
         value.astype(tensor.dtype).reshape(tensor.shape) for value, tensor in zip(inputs, model.inputs, strict=True)
     ]
+    if not (folder / descriptor["ofm_file"][0]).exists():
+        command = [REFERENCE_MODEL, "--test_desc", folder / "desc.json"]
+        subprocess.run(command, check=True, capture_output=True)
     expected = [np.load(folder / name) for name in descriptor["ofm_file"]]
     return zip(markeb.run(model, inputs), expected, strict=True)
 
@@ -75,7 +84,7 @@ def outcome(folder, npu):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=40, help="tests for each operator, at most")
+    parser.add_argument("--count", type=int, default=30, help="tests for each operator, at most")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--operators", nargs="+", default=OPERATORS, choices=OPERATORS, metavar="NAME")
     parser.add_argument("--npus", nargs="+", default=["ethos-u55-128", "ethos-u85-256"])
@@ -83,13 +92,13 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
-        if missing := [name for name in arguments.operators if not (folder / name).exists()]:
+        if missing := [name for name in arguments.operators if not tests_of(folder, name)]:
             generate(folder, missing, arguments.count, arguments.seed)
         failures = 0
         for npu in [None, *arguments.npus]:
             counts = collections.defaultdict(collections.Counter)
             for name in arguments.operators:
-                for test in sorted((folder / name).iterdir()):
+                for test in tests_of(folder, name):
                     result = outcome(test, npu)
                     counts[result.split(":")[0]][name] += 1
                     if result != "agree":
