@@ -6,10 +6,10 @@
 namespace markeb::schedule {
 namespace {
 
-// Typical bytes of commands for one operation after another kernel's, after its own kernel's, and for a load.
+// Typical bytes of commands for one operation after another kernel's, and after its own kernel's.
 constexpr int64_t kKernelCommandBytes = 110;
 constexpr int64_t kRepeatCommandBytes = 32;
-constexpr int64_t kLoadCommandBytes = 48;
+
 
 constexpr int kSliceDepthsTried = 3;
 

@@ -12,6 +12,9 @@
 
 namespace markeb::schedule {
 
+// Typical of the commands that start a load and wait for it.
+inline constexpr int64_t kLoadCommandBytes = 48;
+
 // The distinct filters of a graph. Those with equal weights count as one, so that the weights are stored once.
 struct FilterInfo {
   const Filter* filter = nullptr;

@@ -54,6 +54,16 @@ std::vector<BufferKind> KindsOf(const Plan& plan) {
   return kinds;
 }
 
+// The rings that are emptied make some of a cascade's kernels need more than others.
+int64_t FullestTime(const Candidate& candidate, const Plan& plan) {
+  std::vector<int64_t> bytes(candidate.last - candidate.first + 1);
+  for (const Buffer& buffer : plan.buffers) {
+    if (buffer.ring_rows == 0 || !buffer.live.Meets({candidate.first, candidate.last + 1})) continue;
+    for (int64_t time = buffer.live.begin; time < buffer.live.end; ++time) bytes[time - candidate.first] += buffer.size_bytes;
+  }
+  return candidate.first + (std::max_element(bytes.begin(), bytes.end()) - bytes.begin());
+}
+
 int64_t MacsOf(const packing::Kernel& kernel) {
   if (kernel.engine != packing::Engine::kNpu) return 0;
   if (kernel.function == Function::kMatMul) return kernel.shape.Elements() * kernel.inputs[0].view.shape.c;
@@ -104,7 +114,7 @@ Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangem
                                 arrangement.directions[index] == Direction::kBottomUp,
                                 arrangement.overlap_bytes[index]});
   }
-  if (const Group* fullest = FullestGroup(arrangement.route)) summary.peak_time = fullest->candidate.first;
+  if (const Group* fullest = FullestGroup(arrangement.route)) summary.peak_time = FullestTime(fullest->candidate, plan);
   for (const FilterInfo& info : planner.packing->costs.filters()) {
     summary.raw_weight_bytes += static_cast<int64_t>(info.filter->values.size());
   }

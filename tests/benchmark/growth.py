@@ -24,6 +24,13 @@ NOISE = Usage(cpu_seconds=0.02, peak_kib=1024)
 MAP = (1, 16, 16, 16)
 
 
+class SteadyBuilder(Builder):
+    """Gives every map one scale. Fitted ones would overflow over thousands of layers."""
+
+    def _calibrate(self, dtype: object, sample: object) -> tuple[float, int]:
+        return 1 / 16, 0
+
+
 def chain(b: Any, operators: int) -> list[Any]:
     x = b.input(MAP)
     for i in range(operators):
@@ -56,7 +63,7 @@ def fan_out(b: Any, readers: int) -> list[Any]:
 def islands(b: Any, count: int) -> list[Any]:
     x = b.input(MAP)
     for _ in range(count):
-        x = b.quantize(b.unary("TANH", b.dequantize(b.conv(x, MAP[3]))), "int8")
+        x = b.l2_normalise(b.conv(x, MAP[3]))
     return [x]
 
 
@@ -97,8 +104,7 @@ FAMILIES = {
 def model_path(folder: Path, family: Family, size: int) -> Path:
     path = folder / f"{family.build.__name__}_{size}.tflite"
     if not path.exists():
-        builder: Any = Builder
-        b = builder()
+        b: Any = SteadyBuilder()
         folder.mkdir(parents=True, exist_ok=True)
         path.write_bytes(b.finish(*family.build(b, size)).to_bytes())
     return path

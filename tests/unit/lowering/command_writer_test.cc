@@ -211,7 +211,12 @@ TEST_CASE("wide types, reductions and curves run on both families") {
   REQUIRE_OK(bench.Add(Storing(Unary(kSumPool, kInt8, shape, 0, 1), kInt32), Tabulated(Lookup::kInt8ToInt32, 1)));
   REQUIRE_OK(bench.Add(Storing(Unary(kSumPool, kInt16, shape, 4, 0), kInt32), {.scale = {3, 0}}));
   REQUIRE_OK(bench.Add(Binary(kMul, kInt32, shape), {.scale = {1 << 30, 33}}));
-  REQUIRE_OK(bench.Add(Unary(kCountLeadingZeros, kInt32, shape, 2, 3), kPlain));
+  // Leading zeros are confirmed for positive numbers only, so they are counted on squares.
+  KernelOperation square = Binary(kMul, kInt32, shape);
+  square.ifm.map = square.ifm2->map = DenseMap(kInt32, shape, 6 * kSlot);
+  square.ofm = DenseMap(kInt32, shape, 3 * kSlot);
+  REQUIRE_OK(bench.Add(square, {.scale = {1, 32}}));
+  REQUIRE_OK(bench.Add(Unary(kCountLeadingZeros, kInt32, shape, 3, 3), kPlain));
   KernelOperation sum = Unary(kDepthSum, kInt32, {3, 5, 1}, 2, 4);
   sum.ifm.map = DenseMap(kInt32, shape, 2 * kSlot);
   REQUIRE_OK(bench.Add(sum, {.scale = ScaleOf(0.37), .rounding = Rounding::kDouble}));
