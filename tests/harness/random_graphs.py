@@ -23,11 +23,6 @@ def _layer(table, types=ALL, weight=1, name=None):
     return register
 
 
-def _is_undefined(op):
-    """The comparison kernels shift by a negative amount when a scale is 1 or more."""
-    return op.outputs[0].dtype == bool and any(t.scales and t.scales[0] >= 1 for t in op.inputs)
-
-
 class Generator(Builder):
     def __init__(self, seed):
         super().__init__(seed)
@@ -51,6 +46,10 @@ class Generator(Builder):
         self.results.append(self.input(shape, dtype, -size * self.pick([0, 0.3, 1, 1]), size))
         return self.results[-1]
 
+    def is_undefined(self, op):
+        """The comparison kernels shift by a negative amount when a scale is 1 or more."""
+        return op.outputs[0].dtype == bool and any(t.scales and t.scales[0] >= 1 for t in op.inputs)
+
     def apply(self, layer, x):
         """Returns None, having added nothing, if the layer does not suit `x` or grows too large."""
         function, types, _ = layer
@@ -59,7 +58,7 @@ class Generator(Builder):
         added = [tensor for op in self.operators[operators:] for tensor in op.outputs]
         if (
             result is None
-            or any(map(_is_undefined, self.operators[operators:]))
+            or any(map(self.is_undefined, self.operators[operators:]))
             or any(not 0 < t.size <= max(_MOST_ELEMENTS, x.size) or len(t.shape) > 5 for t in added)
         ):
             del self.operators[operators:], self.inputs[inputs:], self.results[results:]
@@ -130,6 +129,10 @@ class Generator(Builder):
 
 class ExtremeGenerator(Generator):
     """Scales far from the data's, any zero point, and maps that are long, deep or too large for one block."""
+
+    def is_undefined(self, op):
+        """A huge scale would overflow a later kernel's 32-bit product."""
+        return max(op.outputs[0].scales, default=0) > 1e4 or super().is_undefined(op)
 
     def _calibrate(self, dtype, sample):
         scale, zero_point = super()._calibrate(dtype, sample)
@@ -422,9 +425,9 @@ def divide(g, x):
     divisors = g.constant(divisors, x.dtype)
     if (divisors.data == divisors.zero_points[0]).any():
         return None
-    # With coarser output steps the 8-bit kernels shift by more than 31 bits, which is undefined.
-    scale = x.scales[0] / divisors.scales[0] / g.random.uniform(130, 200)
-    return g.binary("DIV", x, divisors, quantisation=(scale, x.zero_points[0]) if x.dtype != np.int16 else None)
+    # With coarser output steps the kernels shift by more than 31 bits, which is undefined.
+    scale = x.scales[0] / divisors.scales[0] / (g.random.uniform(130, 200) * (256 if x.dtype == np.int16 else 1))
+    return g.binary("DIV", x, divisors, quantisation=(scale, x.zero_points[0]))
 
 
 def _comparison(g, x):
