@@ -17,6 +17,7 @@ constexpr int kManyKernels = 400;
 constexpr double kMostRoundsWithSpills = 33;
 constexpr int kLongestWithSpills = 16;
 constexpr int64_t kSmallBufferBytes = 5120;
+constexpr int64_t kOneBlockPixels = 32;
 
 class Finder {
  public:
@@ -67,11 +68,14 @@ class Finder {
   }
 
   // In one piece, and with room for some weights.
-  int64_t ComfortableBytes(int kernel) const {
-    const Filter* filter = setting_.graph.kernels[kernel].filter;
-    const int64_t weights =
-        filter == nullptr ? 0 : static_cast<int64_t>(filter->values.size()) + 16 * filter->output_depth;
-    return unstriped_[kernel] + std::min(weights, std::max(unstriped_[kernel] / 4, kSmallBufferBytes));
+  int64_t ComfortableBytes(int index) const {
+    const packing::Kernel& kernel = setting_.graph.kernels[index];
+    if (kernel.filter == nullptr) return unstriped_[index];
+    const int64_t channel_bytes = std::ssize(kernel.filter->values) / kernel.filter->output_depth * 9 / 8 + 16;
+    // A map of several blocks reads its weights several times, so it needs room for a few thin slices of them.
+    const int64_t slices = kernel.shape.h * kernel.shape.w > kOneBlockPixels ? 3 * kBrickDepth * channel_bytes : 0;
+    return unstriped_[index] +
+           std::min(kernel.shape.c * channel_bytes, std::max({unstriped_[index] / 4, kSmallBufferBytes, slices}));
   }
 
   // No plan needs less than this: a cascade has to end somewhere.

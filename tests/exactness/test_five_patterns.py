@@ -32,13 +32,17 @@ VELA_ARENA_BYTES = {
 
 @pytest.fixture
 def report(cli, tmp_path):
-    return lambda model: json.loads(cli(model, *SMALLEST, "--output-dir", tmp_path, "--json").stdout)
+    return lambda model, *flags: json.loads(cli(model, *SMALLEST, *flags, "--output-dir", tmp_path, "--json").stdout)
 
 
-def saved(graph, folder):
-    path = folder / "model.tflite"
+@pytest.fixture
+def softmax(tmp_path):
+    """The graph and its file."""
+    b = Builder()
+    graph = b.finish(b.softmax(b.input((1, 32, 16, 32))))
+    path = tmp_path / "softmax.tflite"
     path.write_bytes(graph.to_bytes())
-    return path
+    return graph, path
 
 
 def steps_of(report, kind):
@@ -56,7 +60,8 @@ def test_a_chain_of_elementwise_operators_needs_one_map(shared, report):
 
 
 @pytest.mark.parametrize(
-    "case", ["reshape_after_small_mean", "reshape_after_large_mean", "reshape_after_mean_height", "reshape_after_mean_width"]
+    "case",
+    ["reshape_after_small_mean", "reshape_after_large_mean", "reshape_after_mean_height", "reshape_after_mean_width"],
 )
 def test_a_reshape_after_mean_has_no_step(case, shared, report):
     result = report(shared / "cases" / f"{case}.tflite")
@@ -64,11 +69,15 @@ def test_a_reshape_after_mean_has_no_step(case, shared, report):
     assert not steps_of(result, "RESHAPE")
 
 
-def test_every_step_of_a_softmax_cascades(tmp_path, report):
-    b = Builder()
-    graph = b.finish(b.softmax(b.input((1, 32, 16, 32))))
-    result = report(saved(graph, tmp_path))
-    assert all(step["stripes"] > 1 for step in steps_of(result, "SOFTMAX"))
-    # One of its 32-bit temporaries alone, kept whole, would take four times the input.
+def test_a_softmax_keeps_no_wide_map_whole(softmax, report):
+    result = report(softmax[1])
+    # One of its 32-bit temporaries alone would take four times the input.
     assert result["memory"]["sram_bytes"] < 2 * result["inputs"][0]["size_bytes"]
-    assert_exact(graph, npu="ethos-u55-128", optimise="Size")
+    assert_exact(softmax[0], npu="ethos-u55-128", optimise="Size")
+
+
+def test_every_step_of_a_softmax_can_cascade_its_reversed_subtractions_too(softmax, report):
+    result = report(softmax[1], "--force-stripe-rows", 1)
+    assert all(step["stripes"] > 1 for step in steps_of(result, "SOFTMAX"))
+    assert len(result["plan"]["cascades"]) == 1
+    assert_exact(softmax[0], npu="ethos-u55-128", force_stripe_rows=1)
