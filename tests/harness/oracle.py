@@ -5,6 +5,7 @@ where it skips a rescale or a zero point, and for int16 RSQRT. Few models get th
 operator runs by itself.
 """
 
+import ctypes
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from tests.harness.graph import Graph, kind_of, pack, read_graph, unpack
 
 
 class NoReference(Exception):
-    """Neither package can run an operator."""
+    """Neither package can run an operator, or its answer depends on the host."""
 
 
 class _Micro:
@@ -65,10 +66,33 @@ def _follows_litert(op):
     return op.kind not in _MICRO_UINT8 and any(t is not None and t.dtype == np.uint8 for t in op.inputs)
 
 
+def _depends_on_host(op):
+    """Whether the C library's expf, by misrounding a last bit, changes the table that LiteRT makes for an int16 EXP."""
+    if op.kind != "EXP" or op.inputs[0].dtype != np.int16:
+        return False
+    expf = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)(("expf", ctypes.CDLL(None)))
+    (low, high), (least, most) = (np.float32(t.scales[0]) * np.float32([-32768, 32767]) for t in op.inputs + op.outputs)
+    step = (high - low) / 512
+    ends = low + np.arange(513, dtype=np.float32) * step
+    arguments = np.concatenate([ends, ends[:-1] + step / 2])
+
+    def table(values):
+        values = values * (65536 / (most - least))
+        samples = np.floor(values[:512] + np.float64(0.5)).astype(np.float32)
+        error = np.floor((values[1:513] + samples) / 2 + np.float64(0.5)) - np.floor(values[513:] + np.float64(0.5))
+        return np.minimum(samples - np.trunc(error / 2 + np.copysign(0.5, error)), 32767)
+
+    with np.errstate(all="ignore"):
+        hosts, exact = np.float32([expf(x) for x in arguments]), np.exp(arguments.astype(float)).astype(np.float32)
+        return not np.array_equal(table(hosts), table(exact), equal_nan=True)
+
+
 class _Step:
     """One operator as a model of its own."""
 
     def __init__(self, op, known, litert_kinds, infer_shapes):
+        if _depends_on_host(op):
+            raise NoReference("this host's expf is not correctly rounded where it matters")
         self.inputs = [t for t in dict.fromkeys(op.inputs) if t and known[t].data is None and not t.variable]
         self._graph = Graph([], [known[t] for t in self.inputs], [known[t] for t in op.outputs])
         operands = [t and known[t] for t in op.inputs]
