@@ -12,6 +12,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL)
+  option(CMAKE_UNITY_BUILD "Compile each module as one file, which takes under half the time" ON)
+endif()
+
 include(cmake/Modules.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/MarkebAddModel.cmake)
