@@ -22,7 +22,7 @@ int64_t GroupCosts::Score(const GroupCost& cost, int64_t spare_bytes) {
   const auto exposed = static_cast<int64_t>(static_cast<double>(cost.exposed_cycles) * (0.1 + 0.8 * crowding));
   // Time that the flash has left over goes to later weights, and commands take room in it.
   return std::max(cost.busy_cycles + exposed, cost.flash_cycles) + cost.flash_cycles / 4 + cost.busy_cycles / 8 +
-         cost.command_bytes / 2;
+         cost.command_bytes / kCommandBytesPerCycle;
 }
 
 const Timing& GroupCosts::TimingOf(const Candidate& candidate, int index, int64_t depth, bool buffered) {

@@ -8,6 +8,9 @@
 
 namespace markeb::schedule {
 
+// The price of flash: this many bytes of commands are worth one cycle.
+inline constexpr int64_t kCommandBytesPerCycle = 2;
+
 struct GroupCost {
   int64_t busy_cycles = 0;      // Of the kernels, if loads took no time.
   int64_t flash_cycles = 0;     // Of the constants' memory: loads, direct reads and commands.

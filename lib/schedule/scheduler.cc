@@ -205,7 +205,10 @@ class Scheduler {
                             Prefetch(*choice.planner, choice.arrangement, unrolled, choice.capacity_bytes, context_));
     int64_t used_bytes = choice.arrangement.sram_bytes;
     for (const WeightBuffer& buffer : prefetched.buffers) used_bytes = std::max(used_bytes, buffer.bytes.end);
-    return Price(used_bytes, prefetched.cycles);
+    // Thin stripes can win a little time with a great deal of flash.
+    int64_t command_bytes = 0;
+    for (const Group& group : choice.arrangement.route.groups) command_bytes += group.cost.command_bytes;
+    return Price(used_bytes, prefetched.cycles + command_bytes / kCommandBytesPerCycle);
   }
 
   StatusOr<Choice> Choose() {
