@@ -1,5 +1,19 @@
 set(MARKEB_ABSEIL_SOURCE "" CACHE PATH "Abseil's source: build it into the library, instead of linking the system's")
 
+# Debian's source of Abseil asks for libatomic, with flags that WebAssembly's linker lacks.
+function(markeb_drop_libatomic folder)
+  get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_property(links TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
+    list(FILTER links EXCLUDE REGEX "-latomic|-Wl,")
+    set_property(TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES ${links})
+  endforeach()
+  get_property(children DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    markeb_drop_libatomic("${child}")
+  endforeach()
+endfunction()
+
 # Compiles only the parts of Abseil that markeb links, with its symbols hidden like our own.
 function(markeb_add_abseil)
   set(ABSL_PROPAGATE_CXX_STD ON)
@@ -9,6 +23,9 @@ function(markeb_add_abseil)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   add_compile_options(-w -ffunction-sections -fdata-sections)
   add_subdirectory("${MARKEB_ABSEIL_SOURCE}" "${PROJECT_BINARY_DIR}/abseil" EXCLUDE_FROM_ALL)
+  if(EMSCRIPTEN)
+    markeb_drop_libatomic("${MARKEB_ABSEIL_SOURCE}")
+  endif()
 endfunction()
 
 # A cross compiler must not see the host's C headers, so a header-only package gets a folder to itself.

@@ -20,7 +20,7 @@ if(MARKEB_CCACHE)
 endif()
 
 if(MARKEB_SANITIZE)
-  add_compile_options(-O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS -fsanitize=${MARKEB_SANITIZE}
+  add_compile_options(-g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS -fsanitize=${MARKEB_SANITIZE}
                       -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${MARKEB_SANITIZE})
 endif()
@@ -32,10 +32,7 @@ endif()
 
 if(EMSCRIPTEN)
   # The C API turns a failed allocation into an error.
-  add_compile_options(-fexceptions)
-  add_link_options(-fexceptions)
-  # Its containers have no three-way comparison. Using one that this deletes is still an error.
-  add_compile_options(-Wno-defaulted-function-deleted)
+  string(APPEND CMAKE_CXX_FLAGS " -fexceptions")
 endif()
 
 function(markeb_compile_options target)
@@ -48,6 +45,10 @@ function(markeb_compile_options target)
   else()
     # Clang 19 reports this inside GCC 12's std::stable_sort.
     target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)
+  endif()
+  if(EMSCRIPTEN)
+    # Its containers have no three-way comparison. Using one that this deletes is still an error.
+    target_compile_options(${target} PRIVATE -Wno-defaulted-function-deleted)
   endif()
   if(MARKEB_WARNINGS_AS_ERRORS)
     target_compile_options(${target} PRIVATE -Werror)

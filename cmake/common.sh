@@ -82,11 +82,12 @@ build() {
   cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${1:+--target "$@"}
 }
 
-# The unit tests and the fuzzers, under AddressSanitizer and UndefinedBehaviorSanitizer.
+# configure_sanitized FOLDER [CMAKE ARGUMENT...]: the unit tests and the fuzzers, under AddressSanitizer and
+# UndefinedBehaviorSanitizer. Optimising such code takes longer than the tests do, so by default it is not optimised.
 configure_sanitized() {
   require_build_tools
   require_packages catch2 clang-19 libclang-rt-19-dev llvm-19
-  configure build-sanitize -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Sanitize \
+  configure "$@" -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Sanitize \
     -DMARKEB_SANITIZE=address,undefined -DMARKEB_BUILD_TESTS=ON -DMARKEB_BUILD_FUZZERS=ON \
     -DMARKEB_WARNINGS_AS_ERRORS=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 }

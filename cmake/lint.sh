@@ -18,7 +18,7 @@ clang-format-19 --dry-run --Werror "${sources[@]}"
 "$python" -m ruff check --quiet
 "$python" -m mypy
 
-configure_sanitized
+configure_sanitized build-sanitize
 build build-sanitize markeb_tflite_schema markeb_tosa_schema
 step clang-tidy
 "$python" cmake/tidy.py build-sanitize "$cache/tidy"

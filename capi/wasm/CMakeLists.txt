@@ -4,6 +4,11 @@ string(REGEX MATCHALL "MARKEB_API [^(\n]* markeb_[a-z_]+" exports "${header}")
 list(TRANSFORM exports REPLACE ".* " "_")
 list(JOIN exports "," exports)
 
+set(runtime addFunction,removeFunction)
+if(EMSCRIPTEN_VERSION VERSION_GREATER_EQUAL 4)
+  string(APPEND runtime ,HEAPU8)  # Earlier versions always export it.
+endif()
+
 set(folder "${PROJECT_BINARY_DIR}/wasm")
 add_executable(markeb_wasm $<TARGET_OBJECTS:markeb_capi>)
 target_link_libraries(markeb_wasm PRIVATE markeb_driver)
@@ -14,7 +19,7 @@ target_link_options(
   --no-entry "--extern-post-js=${CMAKE_CURRENT_SOURCE_DIR}/wrapper.js"
   -sMODULARIZE=1 -sEXPORT_NAME=instantiateMarkeb -sSINGLE_FILE=1 -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0
   -sALLOW_MEMORY_GROWTH=1 -sALLOW_TABLE_GROWTH=1 -sTOTAL_STACK=1048576
-  "-sEXPORTED_FUNCTIONS=${exports},_malloc,_free" -sEXPORTED_RUNTIME_METHODS=addFunction,removeFunction,HEAPU8
+  "-sEXPORTED_FUNCTIONS=${exports},_malloc,_free" "-sEXPORTED_RUNTIME_METHODS=${runtime}"
   # The host's own handlers for uncaught errors stay in charge.
   -sNODEJS_CATCH_EXIT=0 -sNODEJS_CATCH_REJECTION=0)
 configure_file(markeb.d.ts "${folder}/markeb.d.ts" COPYONLY)

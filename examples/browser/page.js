@@ -1,6 +1,7 @@
 "use strict";
 
 const $ = (id) => document.getElementById(id);
+const stemOf = (file) => file.name.replace(/\.[^.]*$/, "");
 const workerUrl = URL.createObjectURL(new Blob([$("worker").textContent], { type: "text/javascript" }));
 let worker;
 let chosen;
@@ -35,7 +36,7 @@ const handlers = {
     show(`${stage}: ${Math.round(100 * done)}%`);
   },
   done({ extension, file, report, arenaBytes, fastBytes, npuOperatorCount, cpuOperatorCount }) {
-    const stem = compiling.name.replace(/\.[^.]*$/, "");
+    const stem = stemOf(compiling);
     offer($("download"), `${stem}_vela.${extension}`, file);
     offer($("download-report"), `${stem}_report.html`, report);
     $("download").textContent = `Download ${$("download").download}`;
@@ -82,7 +83,7 @@ $("form").onsubmit = async (event) => {
   $("result").hidden = true;
   $("progress").removeAttribute("value");
   show("Reading the model");
-  const options = { "accelerator-config": $("npu").value, optimise: $("optimise").value };
+  const options = { name: stemOf(chosen), "accelerator-config": $("npu").value, optimise: $("optimise").value };
   if ($("budget").value) options["arena-cache-size"] = $("budget").valueAsNumber * 1024;
   try {
     const model = new Uint8Array(await compiling.arrayBuffer());

@@ -53,7 +53,7 @@ class Packer {
     } else {
       storage.role = input->variable ? Role::kVariable : Role::kDeclared;
       if (input->variable) variables_[value] = places_[value.index];
- packed_.declared.push_back({value, places_[value.index].storage});
+      packed_.declared.push_back({value, places_[value.index].storage});
     }
   }
 
@@ -251,8 +251,8 @@ class Packer {
   KernelList list_;
   std::vector<std::optional<Strided>> homes_;
   std::map<ir::ValueId, Strided> variables_;
- std::vector<ir::ValueId> unassigned_;  // The new states of this segment's remaining assignments.
- std::vector<Strided> places_;  // Where each value made so far can be read.
+  std::vector<ir::ValueId> unassigned_;  // The new states of this segment's remaining assignments.
+  std::vector<Strided> places_;          // Where each value made so far can be read.
 };
 
 }  // namespace

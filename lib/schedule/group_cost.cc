@@ -10,7 +10,6 @@ namespace {
 constexpr int64_t kKernelCommandBytes = 110;
 constexpr int64_t kRepeatCommandBytes = 32;
 
-
 constexpr int kSliceDepthsTried = 3;
 
 }  // namespace
@@ -82,8 +81,8 @@ GroupCost GroupCosts::Unstriped(const Candidate& candidate, int64_t spare_bytes)
           cost.loadable_cycles + timing.buffered_flash_cycles * depth / slice + costs_.FetchCycles(cost.command_bytes);
       // With one buffer, loading and computing take turns.
       if (cost.buffer_count == 1) cost.busy_cycles += cost.loadable_cycles - load;
- cost.busy_cycles = std::max(cost.busy_cycles, costs_.ReadCycles(cost.command_bytes));
- if (setting_.StartsSegment(candidate.first)) cost.busy_cycles += std::exchange(cost.exposed_cycles, 0);
+      cost.busy_cycles = std::max(cost.busy_cycles, costs_.ReadCycles(cost.command_bytes));
+      if (setting_.StartsSegment(candidate.first)) cost.busy_cycles += std::exchange(cost.exposed_cycles, 0);
       if (cost.buffer_bytes <= spare_bytes && Score(cost, spare_bytes) < Score(best, spare_bytes)) best = cost;
     }
     if (slice <= granule || !may_slice) break;
@@ -108,8 +107,8 @@ GroupCosts::Striped GroupCosts::Analyse(const Candidate& candidate) {
         kernel.filter != nullptr ? direct.direct_flash_cycles * stripes.count : in_all(direct.direct_flash_cycles);
     const int64_t direct_busy = std::max(in_all(direct.direct_cycles), direct_flash);
     const int64_t all_command_bytes = command_bytes * stripes.count * (1 + std::ssize(kernel.links));
- const int64_t commands = costs_.FetchCycles(all_command_bytes);
- const int64_t reading = costs_.ReadCycles(all_command_bytes);
+    const int64_t commands = costs_.FetchCycles(all_command_bytes);
+    const int64_t reading = costs_.ReadCycles(all_command_bytes);
     // Commands compete with weights that are read where they lie.
     const int64_t busy = std::max({direct_busy, direct_flash + commands, reading});
     result.direct.command_bytes += all_command_bytes;

@@ -67,8 +67,8 @@ class KernelCosts {
   // To bring bytes from the constants into SRAM, the latency included, and to fetch commands.
   int64_t LoadCycles(int64_t bytes) const;
   int64_t FetchCycles(int64_t bytes) const;
- // For the command reader to get through them, which from DRAM is longer than they occupy the bus.
- int64_t ReadCycles(int64_t command_bytes) const;
+  // For the command reader to get through them, which from DRAM is longer than they occupy the bus.
+  int64_t ReadCycles(int64_t command_bytes) const;
 
  private:
   Timing Compute(int kernel, const Situation& situation, target::WeightFormat format) const;

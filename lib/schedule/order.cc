@@ -147,11 +147,12 @@ packing::Segmentation OrderSegments(const ir::Graph& graph) {
   for (size_t segment = 0; segment < cut.nodes.size(); ++segment) {
     Order& nodes = cut.nodes[segment];
     nodes = orderer.WithAssignmentsPlaced(nodes);
- if (nodes.size() < 3) continue;
- const Order in_file = nodes;
+    if (nodes.size() < 3) continue;
+    const Order in_file = nodes;
     double least = orderer.Pressure(nodes);
     for (const bool deepest_first : {true, false}) {
-      Order order = orderer.WithAssignmentsPlaced(orderer.DepthFirst(in_file, static_cast<int>(segment), deepest_first));
+      Order order =
+          orderer.WithAssignmentsPlaced(orderer.DepthFirst(in_file, static_cast<int>(segment), deepest_first));
       if (const double pressure = orderer.Pressure(order); pressure <= least) {
         least = pressure;
         nodes = std::move(order);

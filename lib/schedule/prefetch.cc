@@ -200,7 +200,7 @@ class SegmentPrefetcher {
     last_position_ = issue.position;
     flash_free_ = issue.end;
     load_ends_.push_back(issue.end);
- reader_free_ += costs_.ReadCycles(kLoadCommandBytes);
+    reader_free_ += costs_.ReadCycles(kLoadCommandBytes);
     int64_t last_kernel = compute.kernel;
     int64_t first_kernel = compute.kernel;
     for (const int step : {issue.position, last_use}) {
@@ -245,8 +245,8 @@ class SegmentPrefetcher {
     const Timing& timing = *timed.timing;
     const auto scaled = [&](int64_t cycles) { return static_cast<int64_t>(static_cast<double>(cycles) * timed.share); };
     // The reader is at most two operations ahead.
- reader_free_ = std::max(reader_free_, EndOf(step - 3)) + costs_.ReadCycles(kStepCommandBytes);
- const int64_t start = std::max(EndOf(step - 1), reader_free_);
+    reader_free_ = std::max(reader_free_, EndOf(step - 3)) + costs_.ReadCycles(kStepCommandBytes);
+    const int64_t start = std::max(EndOf(step - 1), reader_free_);
     const int64_t direct_flash_end = std::max(flash_free_, start) + scaled(timing.direct_flash_cycles);
     const int64_t direct_end = std::max(start + scaled(timing.direct_cycles), direct_flash_end);
     const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(timing.buffered_cycles); };
@@ -255,7 +255,7 @@ class SegmentPrefetcher {
     // Freeing the flash sooner is worth something too: the next load can start.
     int64_t ready = Provide(compute.weights, step, [&](int64_t arrival) {
       const int64_t issued = reader_free_ + costs_.ReadCycles(kLoadCommandBytes);
- return 2 * buffered_end(std::max(arrival, issued)) + arrival + costs_.FetchCycles(kStepCommandBytes) <
+      return 2 * buffered_end(std::max(arrival, issued)) + arrival + costs_.FetchCycles(kStepCommandBytes) <
              2 * direct_end + direct_flash_end;
     });
     const bool buffered = compute.weights.sram_offset.has_value();
@@ -292,7 +292,7 @@ class SegmentPrefetcher {
   std::vector<int64_t> load_ends_;
   const int64_t latency_ = costs_.LoadCycles(0);
   int64_t flash_free_ = 0;
- int64_t reader_free_ = 0;
+  int64_t reader_free_ = 0;
   int last_position_ = 0;
   int group_start_ = 0;
   int previous_group_start_ = 0;

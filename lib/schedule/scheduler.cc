@@ -216,8 +216,8 @@ class Scheduler {
     std::optional<Choice> smallest;
     if (WantsSmallest() || !target_.HasFastRegion()) {
       MARKEB_ASSIGN_OR_RETURN(smallest, Smallest());
- smallest_bytes_ = smallest->capacity_bytes;
- if (smallest->capacity_bytes > ceiling_bytes_ && !target_.HasFastRegion())
+      smallest_bytes_ = smallest->capacity_bytes;
+      if (smallest->capacity_bytes > ceiling_bytes_ && !target_.HasFastRegion())
         return OverTheBudget(*std::move(smallest));
     }
     const int64_t most_bytes =
@@ -297,11 +297,11 @@ class Scheduler {
     MARKEB_RETURN_IF_ERROR(VerifyPlan(plan, context_));
     plan.summary = Summarise(graph_, planner, choice.arrangement, plan, prefetched.buffers);
     std::vector<FrontPoint>& front = plan.summary.front;
-for (const Point& point : front_) {
- // Fragmentation may have ruled out the first points.
- const int64_t sram_bytes = std::max(point.sram_bytes, smallest_bytes_) + base_bytes_;
- if (front.empty() || sram_bytes > front.back().sram_bytes) front.push_back({sram_bytes, point.cycles});
-}
+    for (const Point& point : front_) {
+      // Fragmentation may have ruled out the first points.
+      const int64_t sram_bytes = std::max(point.sram_bytes, smallest_bytes_) + base_bytes_;
+      if (front.empty() || sram_bytes > front.back().sram_bytes) front.push_back({sram_bytes, point.cycles});
+    }
     return plan;
   }
 
@@ -311,8 +311,8 @@ for (const Point& point : front_) {
   const Context& context_;
   int64_t base_bytes_ = 0;
   int64_t ceiling_bytes_ = kUnlimited;  // Of the SRAM, from `base_bytes_` up.
-  int64_t smallest_bytes_ = 0;  // As allocated.
- std::vector<std::unique_ptr<Planner>> planners_;
+  int64_t smallest_bytes_ = 0;          // As allocated.
+  std::vector<std::unique_ptr<Planner>> planners_;
   std::vector<Point> front_;
   std::vector<Point> roomiest_;  // Of each planner, within the allowance.
 };

@@ -32,7 +32,7 @@ void AddUpCycles(const Setting& setting, KernelCosts& costs, int64_t capacity_by
     const int64_t free_bytes =
         (capacity_bytes - group.candidate.sram_bytes - cost.buffer_bytes / std::max(1, cost.buffer_count)) * 3 / 4;
     if (!setting.options.deep_prefetch) credit = 0;
- credit = std::clamp<int64_t>(credit + cycles - flash, 0, costs.FetchCycles(std::max<int64_t>(0, free_bytes)));
+    credit = std::clamp<int64_t>(credit + cycles - flash, 0, costs.FetchCycles(std::max<int64_t>(0, free_bytes)));
     if (setting.graph.kernels[group.candidate.last].engine == packing::Engine::kCpu) credit = 0;
   }
 }

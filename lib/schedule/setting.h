@@ -56,8 +56,10 @@ class Setting {
   // In SRAM and last used by `kernel`.
   int64_t SramFreedBy(int kernel) const { return sram_freed_[kernel]; }
   // Nothing can be fetched ahead for such a kernel.
- bool StartsSegment(int kernel) const { return kernel == 0 || graph.kernels[kernel - 1].engine == packing::Engine::kCpu; }
- // The first kernel that may share a cascade with `kernel`.
+  bool StartsSegment(int kernel) const {
+    return kernel == 0 || graph.kernels[kernel - 1].engine == packing::Engine::kCpu;
+  }
+  // The first kernel that may share a cascade with `kernel`.
   int EarliestInCascade(int kernel) const { return earliest_[kernel]; }
 
  private:

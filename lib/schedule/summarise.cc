@@ -59,7 +59,8 @@ int64_t FullestTime(const Candidate& candidate, const Plan& plan) {
   std::vector<int64_t> bytes(candidate.last - candidate.first + 1);
   for (const Buffer& buffer : plan.buffers) {
     if (buffer.ring_rows == 0 || !buffer.live.Meets({candidate.first, candidate.last + 1})) continue;
-    for (int64_t time = buffer.live.begin; time < buffer.live.end; ++time) bytes[time - candidate.first] += buffer.size_bytes;
+    for (int64_t time = buffer.live.begin; time < buffer.live.end; ++time)
+      bytes[time - candidate.first] += buffer.size_bytes;
   }
   return candidate.first + (std::max_element(bytes.begin(), bytes.end()) - bytes.begin());
 }

@@ -18,7 +18,7 @@ SAMPLE = DEMO_ONLY + [
     (path, npu)
     for name, npu in [
         ("models/person_detect", "ethos-u55-64"),
-        ("models/mlperf_resnet8", "ethos-u85-256"),
+        ("models/mlperf_resnet8_int8", "ethos-u85-256"),
         ("models/kws_ds_cnn_s_int16", "ethos-u65-512"),
         ("cases/lut_many_tables", "ethos-u55-32"),
         ("cases/lut_rsqrt_exp_whole_range", "ethos-u55-256"),

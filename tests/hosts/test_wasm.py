@@ -84,6 +84,7 @@ def test_the_page_compiles_a_dropped_model(page):
         page.click("#download")
     assert download.value.path().read_bytes() == native_bytes(paths.DEMO, "ethos-u85-256")
 
+    page.select_option("#npu", "ethos-u55-128")
     page.fill("#budget", "1")
     page.click("#compile")
     expect(page.locator("#status.failed")).to_contain_text("bytes")
