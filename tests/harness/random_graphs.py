@@ -131,8 +131,13 @@ class ExtremeGenerator(Generator):
     """Scales far from the data's, any zero point, and maps that are long, deep or too large for one block."""
 
     def is_undefined(self, op):
-        """A huge scale would overflow a later kernel's 32-bit product."""
-        return max(op.outputs[0].scales, default=0) > 1e4 or super().is_undefined(op)
+        """A huge scale or factor overflows the 32 bits in which the kernels hold a scaled sum."""
+        scale = max(op.outputs[0].scales, default=0)
+        if "CONV" in op.kind or op.kind == "FULLY_CONNECTED":
+            source, weights = op.inputs[2 if op.kind == "TRANSPOSE_CONV" else 0], op.inputs[1]
+            if source.scales[0] * max(weights.scales) > 16 * scale:
+                return True
+        return scale > 1e4 or super().is_undefined(op)
 
     def _calibrate(self, dtype, sample):
         scale, zero_point = super()._calibrate(dtype, sample)
