@@ -83,7 +83,7 @@ build() {
 }
 
 # configure_sanitized FOLDER [CMAKE ARGUMENT...]: the unit tests and the fuzzers, under AddressSanitizer and
-# UndefinedBehaviorSanitizer. Optimising such code takes longer than the tests do, so by default it is not optimised.
+# UndefinedBehaviorSanitizer. Such code is slow to optimise, so by default only the hot modules are.
 configure_sanitized() {
   require_build_tools
   require_packages catch2 clang-19 libclang-rt-19-dev llvm-19

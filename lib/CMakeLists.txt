@@ -21,3 +21,10 @@ target_compile_options(markeb_sim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-m
 markeb_module(report USES schedule sim LINKS nlohmann_json::nlohmann_json)
 markeb_module(emit USES report)
 markeb_module(driver USES reference passes lowering report emit)
+
+if(MARKEB_SANITIZE)
+  # The sanitized tests spend their time in these. The others would take longer to optimise than to run.
+  foreach(module support ir reference weights sim)
+    target_compile_options(markeb_${module} PRIVATE -O1)
+  endforeach()
+endif()

@@ -229,7 +229,7 @@ double ResizeElementsPerCycle(const target::Npu& npu, const Workload& workload) 
   const int64_t full_rate_from = npu.macs / 512;
   const bool slow = SizeOf(workload.ifm.type) > 1 ||
                     (npu.macs > 512 && workload.resize_x.numerator < full_rate_from * workload.resize_x.denominator);
-  return npu.macs / (slow ? 128 : 64);
+  return npu.macs / (slow ? 128.0 : 64.0);
 }
 
 double OutputCycles(const target::Npu& npu, const Workload& workload) {
