@@ -66,11 +66,11 @@ TEST_CASE("the nominal model gives the published cycles of the MAC array") {
     return Analyse(target, workload, {block, target.npu.micro_block, part_kernel_first}, NominalTiming()).array;
   };
   const Workload conv = Layer(Function::kConvolution, {8, 8, 16}, 64, 3);
-  CHECK(array_cycles(conv, {4, 8, 16}, false) == 8 * 8 * 16 * 64 * 9 / 128);
-  CHECK(array_cycles(conv, {4, 8, 16}, true) == 8 * 8 * 16 * 64 * 12 / 128);
+  CHECK(array_cycles(conv, {4, 8, 16}, false) == 8 * 8 * 16 * 64 * 9 / 128.0);
+  CHECK(array_cycles(conv, {4, 8, 16}, true) == 8 * 8 * 16 * 64 * 12 / 128.0);
   // Four micro-blocks wait half their time for weights.
-  CHECK(array_cycles(conv, {1, 8, 16}, false) == 2 * 8 * 8 * 16 * 64 * 9 / 128);
-  CHECK(array_cycles(Layer(Function::kDepthwise, {8, 8, 16}, 16, 3), {8, 8, 16}, false) == 8 * 8 * 16 * 12 / 16);
+  CHECK(array_cycles(conv, {1, 8, 16}, false) == 2 * 8 * 8 * 16 * 64 * 9 / 128.0);
+  CHECK(array_cycles(Layer(Function::kDepthwise, {8, 8, 16}, 16, 3), {8, 8, 16}, false) == 8 * 8 * 16 * 12 / 16.0);
 }
 
 TEST_CASE("the search loses under one percent against trying every block") {

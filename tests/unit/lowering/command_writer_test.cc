@@ -4,6 +4,7 @@
 
 #include "catch.h"
 #include "isa/registers.h"
+#include "nothing.h"
 #include "stream_bench.h"
 
 namespace markeb::lowering {
@@ -17,7 +18,7 @@ constexpr const char* kU85 = "ethos-u85-256";
 constexpr int64_t kSlot = 1 << 14;
 const OutputStage kPlain;
 
-#define REQUIRE_OK(expression) REQUIRE(MessageOf(expression) == std::string())
+#define REQUIRE_OK(expression) REQUIRE(MessageOf(expression) == kNothing)
 
 // From the start of slot `from` to that of slot `to`, with dense maps.
 KernelOperation Unary(Function function, DataType type, const Hwc& shape, int from = 0, int to = 1) {
@@ -142,7 +143,7 @@ TEST_CASE("random programs have no hazard and compute what their operations say"
     StreamBench bench(npu.name);
     RandomProgram program(bench, ++seed);
     for (int i = 0; i < 60; ++i) REQUIRE_OK(program.AddOperation());
-    CHECK(bench.Faults() == "");
+    CHECK(bench.Faults() == kNothing);
   }
 }
 
@@ -155,7 +156,7 @@ TEST_CASE("BLOCKDEP is as large as the bytes allow, and no larger than the optio
     KernelOperation second = Windowed(Unary(kMaxPool, kInt8, {16, 8, 16}, from, 2), {3, 1, 1, 1, 1}, {3, 1, 1, 1, 1});
     second.blocking = {{block_rows, 8, 16}, {1, 2, 8}};
     REQUIRE_OK(bench.Add(second, kPlain));
-    REQUIRE(bench.Faults() == "");
+    REQUIRE(bench.Faults() == kNothing);
     return bench.AtEachKernel(isa::kBlockDep);
   };
   CHECK(dependency(8, 1, 7) == std::vector{0, 1});
@@ -170,7 +171,7 @@ TEST_CASE("double buffering waits for the older operation only") {
     REQUIRE_OK(bench.Add(CopyOperation{{1, 0, 256}, {1, buffer * kSlot, 256}}));
     REQUIRE_OK(bench.Add(Unary(kSumPool, kInt8, {4, 4, 16}, buffer, 3), kPlain));
   }
-  REQUIRE(bench.Faults() == "");
+  REQUIRE(bench.Faults() == kNothing);
   CHECK(bench.Parameters(isa::kOpKernelWait) == std::vector{1});
   CHECK(bench.Parameters(isa::kOpDmaWait) == std::vector{0, 0, 0});
 }
@@ -181,7 +182,7 @@ TEST_CASE("a table is loaded again only after something has destroyed it") {
     for (int seed : {1, 2, 1, 0, 2, 1}) {
       REQUIRE_OK(bench.Add(Unary(kSumPool, kInt8, {4, 4, 16}), seed == 0 ? kPlain : Tabulated(Lookup::kInt8, seed)));
     }
-    REQUIRE(bench.Faults() == "");
+    REQUIRE(bench.Faults() == kNothing);
     return bench.Parameters(isa::kOpDmaStart).size();
   };
   CHECK(loads(kU55) == 2);
@@ -202,7 +203,7 @@ TEST_CASE("the next stripe of a kernel costs two addresses and a start") {
     if (row == 4) CHECK(bench.size_bytes() - before == 20);
   }
   CHECK(bench.size_bytes() - before <= 28);
-  CHECK(bench.Faults() == "");
+  CHECK(bench.Faults() == kNothing);
 }
 
 TEST_CASE("wide types, reductions and curves run on both families") {
@@ -223,7 +224,7 @@ TEST_CASE("wide types, reductions and curves run on both families") {
   REQUIRE_OK(bench.Add(Windowed(Unary(kAveragePool, kInt16, {1, 2, 8}, 5, 6), {25}, {5}), kPlain));
   REQUIRE_OK(bench.Add(Unary(kSumPool, kInt16, {16, 16, 32}, 5, 7), {.scale = {5, 0}, .lookup = Lookup::kSigmoid}));
   REQUIRE_OK(bench.Add(Unary(kSumPool, kInt16, {16, 16, 32}, 7, 5), {.scale = {5, 1}, .lookup = Lookup::kTanh}));
-  CHECK(bench.Faults() == "");
+  CHECK(bench.Faults() == kNothing);
 }
 
 TEST_CASE("the U85 stores in every order") {
@@ -235,7 +236,7 @@ TEST_CASE("the U85 stores in every order") {
     op.ofm = DenseMap(op.ofm.type, stored[order < 6 ? order : 0], op.ofm.base);
     REQUIRE_OK(bench.Add(op, kPlain));
   }
-  CHECK(bench.Faults() == "");
+  CHECK(bench.Faults() == kNothing);
 }
 
 TEST_CASE("the U85 resizes, multiplies matrices, compares and finds maxima") {
@@ -259,7 +260,7 @@ TEST_CASE("the U85 resizes, multiplies matrices, compares and finds maxima") {
     op.reversed_operands = true;
     REQUIRE_OK(bench.Add(op, kPlain));
   }
-  CHECK(bench.Faults() == "");
+  CHECK(bench.Faults() == kNothing);
 }
 
 TEST_CASE("a chain loads its tables first and has one BLOCKDEP") {
@@ -282,7 +283,7 @@ TEST_CASE("a chain loads its tables first and has one BLOCKDEP") {
   CHECK(bench.Add(link, Tabulated(Lookup::kInt8ToInt32, 3)).code() == error::kUnsupported);
   REQUIRE_OK(bench.Add(link, kPlain));
   REQUIRE_OK(bench.Add(Unary(kAbs, kInt8, shape, 2, 3), kPlain));
-  REQUIRE(bench.Faults() == "");
+  REQUIRE(bench.Faults() == kNothing);
   const std::vector<int> dependencies = bench.AtEachKernel(isa::kBlockDep);
   CHECK(dependencies[1] == 0);
   CHECK(dependencies[1] == dependencies[3]);
@@ -296,7 +297,7 @@ TEST_CASE("gather and scatter take indices of either width") {
   const Span list = bench.AddConstant(indices);
   REQUIRE_OK(bench.Add(IndexedCopyOperation{false, {1, 3, 50}, {1, 101, 20}, list, type, 4, 5}));
   REQUIRE_OK(bench.Add(IndexedCopyOperation{true, {1, 101, 20}, {1, 200, 50}, list, type, 4, 5}));
-  CHECK(bench.Faults() == "");
+  CHECK(bench.Faults() == kNothing);
 }
 
 TEST_CASE("what would leave the envelope is refused with the rule, and writes nothing") {

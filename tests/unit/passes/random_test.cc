@@ -3,6 +3,7 @@
 #include "catch.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "nothing.h"
 #include "passes/checks.h"
 #include "passes/passes.h"
 #include "passes/random_graph.h"
@@ -28,7 +29,7 @@ TEST_CASE("simulated random graphs give what the interpreter does") {
   built.graph = Partition(*Optimize(graph, built.target));
   INFO(built.target.npu.name << ", seed " << seed << "\n" << ir::ToText(graph));
   const auto executable = lowering::Lower(built.graph, built.target, {}, {}, built.constants);
-  REQUIRE(MessageOf(executable.status()) == "");
+  REQUIRE(MessageOf(executable.status()) == kNothing);
   built.executable = *executable;
   schedule::CheckExact(built, ModerateInputs(graph, 1));
 }
@@ -40,7 +41,7 @@ TEST_CASE("random graphs keep their outputs, and the back end takes what the pas
   for (int seed = 0; seed < count; ++seed) {
     const ir::Graph graph = GraphNumber(seed);
     CAPTURE(target.npu.name, seed);
-    REQUIRE(MessageOf(ir::Verify(graph)) == "");
+    REQUIRE(MessageOf(ir::Verify(graph)) == kNothing);
     const StatusOr<ir::Graph> legal = Legalize(graph, target);
     if (legal.status().code() == error::kUnsupported) {
       ++refused;

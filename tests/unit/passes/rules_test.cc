@@ -3,6 +3,7 @@
 
 #include "catch.h"
 #include "ir/text.h"
+#include "nothing.h"
 #include "passes/checks.h"
 #include "passes/passes.h"
 
@@ -12,7 +13,7 @@ namespace {
 ir::Graph Parsed(std::string text) {
   std::replace(text.begin(), text.end(), ';', '\n');
   StatusOr<ir::Graph> graph = ir::ParseGraph(text);
-  REQUIRE(MessageOf(graph.status()) == "");
+  REQUIRE(MessageOf(graph.status()) == kNothing);
   return *std::move(graph);
 }
 
@@ -80,7 +81,7 @@ TEST_CASE("operators past a limit stay exact, in a bounded number of nodes") {
   for (const target::Target& target : {kU55, kU85}) {
     CAPTURE(text, target.npu.name);
     const StatusOr<ir::Graph> result = Optimize(graph, target);
-    REQUIRE(FaultOf(graph, result, target) == "");
+    REQUIRE(FaultOf(graph, result, target) == kNothing);
     CHECK(result->nodes.size() <= most_nodes);
   }
 }
@@ -146,7 +147,7 @@ TEST_CASE("rewrites across operators remove what they can, and no more") {
   CAPTURE(text);
   const ir::Graph graph = Parsed("%x = input : i8[1,8,8,32]; " + text + "; output %y");
   const StatusOr<ir::Graph> result = Optimize(graph, kU55);
-  REQUIRE(FaultOf(graph, result, kU55) == "");
+  REQUIRE(FaultOf(graph, result, kU55) == kNothing);
   CHECK(Outline(*result) == outline);
 }
 

@@ -5,6 +5,7 @@
 #include "ir/interpreter.h"
 #include "ir/scalar.h"
 #include "ir/verifier.h"
+#include "nothing.h"
 #include "passes/checks.h"
 #include "passes/speed/cheap_add.h"
 #include "passes/speed/gather_taps.h"
@@ -123,7 +124,7 @@ int64_t TransposesLeft(const char* npu, const ir::Type& input, Views views) {
   const ir::Graph graph = builder.Finish();
   const target::Target target = {.npu = *target::FindNpu(npu)};
   const StatusOr<ir::Graph> result = Optimize(graph, target);
-  REQUIRE(FaultOf(graph, result, target) == "");
+  REQUIRE(FaultOf(graph, result, target) == kNothing);
   return std::count_if(result->nodes.begin(), result->nodes.end(),
                        [](const ir::Node& node) { return std::holds_alternative<ir::Transpose>(node.op); });
 }
