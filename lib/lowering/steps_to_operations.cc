@@ -170,6 +170,16 @@ void StepLowerer::Add(const schedule::Compute& step) {
                             .table = TableOf(*kernel.stage),
                             .blocking = step.blocking};
   if (kernel.OwnInputCount() == 2) operation.ifm2 = OperandOf(step, 1);
+  if (npu_.isa == target::Isa::kU55 && operation.ifm2 && operation.ifm2->map.wrap_row > 0) {
+    // No known U55 stream has tiles in its second operand, so the stripe is cut where that ring wraps.
+    const int64_t cut = step.box.begin.h + operation.ifm2->map.wrap_row;
+    for (const Range rows : {Range{step.box.begin.h, cut}, Range{cut, step.box.begin.h + step.box.size.h}}) {
+      schedule::Compute part = step;
+      part.box = packing::Stripe(kernel, rows);
+      Add(part);
+    }
+    return;
+  }
   SetOutput(step, operation);
   if (step.weights.index >= 0) SetWeights(step, operation);
   operations_.emplace_back(operation);

@@ -27,7 +27,7 @@ class StepLowerer {
  public:
   StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants);
 
-  // One operation, or one for each link of a chain. The result lasts until the next call.
+  // Usually one operation; a chain has one for each link. The result lasts until the next call.
   const std::vector<NpuOperation>& Lower(const schedule::Step& step);
 
  private:

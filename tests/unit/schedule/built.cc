@@ -124,6 +124,11 @@ void CheckExact(const Built& built, const ir::Tensors& inputs) {
     CheckNone(Taken(sim::Simulator().Run(built.target.npu, stage.commands, {built.constants, {{{}, arena, fast}}})));
   }
 
+  // Tiles in the second operand are outside the U55's envelope.
+  for (const sim::Kernel& operation : built.Operations()) {
+    if (built.target.npu.isa == target::Isa::kU55 && operation.ifm2.tile_count > 1) FAIL("IFM2 wraps");
+  }
+
   ir::Graph plain = graph;
   for (ir::Node& node : plain.nodes) {
     if (std::holds_alternative<ir::Opaque>(node.op)) node.op = ir::Reshape{};
