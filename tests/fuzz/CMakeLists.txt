@@ -21,7 +21,7 @@ set(api markeb_capi markeb_driver)
 markeb_fuzzer(tensor SOURCES tensor.cc LINKS ${api})
 target_compile_definitions(fuzz_tensor PRIVATE "MARKEB_DEMO_MODEL=\"${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite\"")
 markeb_fuzzer(fields SOURCES model.cc field_mutator.cc LINKS ${api})
-# One reader tells these formats apart, but each has its own seeds and its own share of the time.
-foreach(format model archive tosa)
-  markeb_fuzzer(${format} SOURCES model.cc LINKS ${api})
-endforeach()
+# One reader tells the formats apart, but each has its own seeds, mutations and share of the time.
+markeb_fuzzer(model SOURCES model.cc LINKS ${api})
+markeb_fuzzer(tosa SOURCES model.cc field_mutator.cc LINKS ${api})
+markeb_fuzzer(archive SOURCES model.cc archive_mutator.cc LINKS ${api})

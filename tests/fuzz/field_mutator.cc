@@ -1,5 +1,5 @@
-// Changes the numbers in a .tflite file and leaves its structure alone, so that the file stays a valid flatbuffer and
-// the wrong content reaches the compiler.
+// Changes the numbers in a .tflite or .tosa file and leaves its structure alone, so that the file stays a valid
+// flatbuffer and the wrong content reaches the compiler.
 #include <algorithm>
 #include <bit>
 #include <iterator>
@@ -13,25 +13,40 @@ namespace markeb::fuzz {
 namespace {
 
 // One letter for each field of a table, in the schema's order:
-//   b, i     a byte, an int                      B, I, F, L   a vector of bytes, ints, floats, longs
-//   q, o     a quantisation or options table     c, g, d, t, p   a vector of codes, subgraphs, buffers, tensors,
-//   operators
-constexpr const char* kModelFields = "-cg-d";
+//   b, i          a byte, an int
+//   B, I, F, L    a vector of bytes, ints, floats, longs
+//   ?             a byte or a vector of ints, whichever it looks like
+//   q, o, a       a table: TFLite's quantisation or options, TOSA's attributes
+//   other letters a vector of tables, as below
+constexpr const char* kTfliteFields = "-cg-d";
+constexpr const char* kTosaFields = "-r";
 
 const char* FieldsOf(char kind) {
   switch (kind) {
-    case 'c':
+    case 'c':  // Operator codes.
       return "b-ii";
-    case 'g':
+    case 'g':  // Subgraphs.
       return "tIIp";
-    case 'd':
+    case 'd':  // Buffers.
       return "B";
-    case 't':
+    case 't':  // Tensors.
       return "Ibi-qb-I";
     case 'q':
       return "--FL--i";
-    case 'p':
+    case 'p':  // Operators.
       return "iIIboB--I";
+    case 'r':  // TOSA's regions.
+      return "-k";
+    case 'k':  // Blocks.
+      return "-uv--s";
+    case 'u':  // Operators.
+      return "iba";
+    case 'v':  // Tensors.
+      return "-IiB";
+    case 's':  // Shapes.
+      return "-iB";
+    case 'a':
+      return "?????";
     default:
       return "bbbbbbbb";  // The low byte of any option will do.
   }
@@ -44,7 +59,7 @@ struct Number {
 
 class Survey {
  public:
-  explicit Survey(ByteSpan file) : file_(file) { Table(Follow(0), kModelFields); }
+  Survey(ByteSpan file, const char* root_fields) : file_(file) { Table(Follow(0), root_fields); }
 
   // Each field, and each vector as a whole, is as likely to be chosen as any other.
   const std::vector<std::vector<Number>>& groups() const { return groups_; }
@@ -65,10 +80,16 @@ class Survey {
     }
   }
 
+  bool LeadsToShortVector(size_t position) const {
+    const uint32_t offset = Read<uint32_t>(position);
+    return offset != 0 && offset % 4 == 0 && offset < 256 && Read<uint32_t>(position + offset) <= 8;
+  }
+
   void Field(size_t position, char kind) {
+    if (kind == '?') kind = LeadsToShortVector(position) ? 'I' : 'b';
     if (kind == 'b' || kind == 'i') return groups_.push_back({{position, kind}});
     const size_t target = Follow(position);
-    if (kind == 'q' || kind == 'o') return Table(target, FieldsOf(kind));
+    if (kind == 'q' || kind == 'o' || kind == 'a') return Table(target, FieldsOf(kind));
     const size_t length = std::min<size_t>(Read<uint32_t>(target), 64);
     if (kind >= 'a') {
       for (size_t i = 0; i < length; ++i) Table(Follow(target + 4 + 4 * i), FieldsOf(kind));
@@ -105,10 +126,15 @@ int32_t Changed(int32_t value, char kind, ir::Random& random) {
 }  // namespace
 }  // namespace markeb::fuzz
 
-extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t, unsigned seed) {
-  if (size < 8) return size;
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
+  namespace fuzz = markeb::fuzz;
   markeb::ir::Random random(seed);
-  const markeb::fuzz::Survey survey({data, size});
+  const bool tosa = size >= 8 && std::memcmp(data + 4, "TOSA", 4) == 0;
+  // TFLite has a second target for damage to its structure. TOSA has only this one.
+  if (size < 8 || (tosa && random.Between(0, 1) == 0)) return LLVMFuzzerMutate(data, size, max_size);
+  const fuzz::Survey survey({data, size}, tosa ? fuzz::kTosaFields : fuzz::kTfliteFields);
   // The last byte lies after the flatbuffer, and chooses the options.
   if (survey.groups().empty() || random.Between(0, 7) == 0) {
     data[size - 1] = static_cast<uint8_t>(random.Next());
@@ -120,7 +146,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t, un
   if (position > size - width) return size;
   int32_t value = 0;
   std::memcpy(&value, data + position, width);
-  value = markeb::fuzz::Changed(value, kind, random);
+  value = fuzz::Changed(value, kind, random);
   std::memcpy(data + position, &value, width);
   return size;
 }
