@@ -9,6 +9,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "report/text.h"
+#include "target/ini_text.h"
+#include "target/sections.h"
 #include "tflite/builtin.h"
 
 namespace markeb::driver {
@@ -232,14 +235,14 @@ Status Config::Set(const std::string& key, const std::string& value) {
     values_[i] = *std::move(canonical);
     return OkStatus();
   }
-  return InvalidConfig("there is no option '%s'; markeb_describe(\"options.json\") lists them", key);
+  std::vector<std::string> keys;
+  for (const Row& row : kRows) keys.emplace_back(row.key);
+  return InvalidConfig("there is no option '%s'; the nearest is '%s'", key, target::NearestName(key, keys).name);
 }
 
 Status Config::AddFile(target::ConfigFile file) {
-  std::vector<target::ConfigFile> files = files_;
-  files.push_back(std::move(file));
-  MARKEB_RETURN_IF_ERROR(target::ListSections(files).status());
-  files_ = std::move(files);
+  MARKEB_RETURN_IF_ERROR(target::SectionSet::CheckLines(file));
+  files_.push_back(std::move(file));
   return OkStatus();
 }
 
@@ -272,6 +275,8 @@ StatusOr<target::ResolvedTarget> ResolveTarget(const Options& options, const tar
   MARKEB_ASSIGN_OR_RETURN(target::ResolvedTarget resolved,
                           target::ResolveTarget(*npu, options.files, options.system_config, options.memory_mode));
   if (options.schedule.budget_bytes) resolved.target.arena_cache_size = options.schedule.budget_bytes;
+  resolved.target.system_config = report::Printable(resolved.target.system_config);
+  resolved.target.memory_mode = report::Printable(resolved.target.memory_mode);
   return resolved;
 }
 

@@ -99,6 +99,17 @@ void WarnOfUnusedMemories(const Section& system, const Target& target, Warnings&
   }
 }
 
+void WarnOfUnusedDefaults(const SectionSet& set, const Section& section, Warnings& warnings) {
+  if (!section.where.empty() || set.defaults().empty()) return;
+  for (const ConfigKey& key : ConfigKeys()) {
+    const auto setting = set.defaults().find(key.name);
+    if (key.section != section.kind || setting == set.defaults().end()) continue;
+    warnings.push_back(
+        safe::StrFormat("%s: %s has no effect, since the %s is the standard %s; write one that inherits from it",
+                        setting->second.where, key.name, NounOf(section.kind), section.name));
+  }
+}
+
 Status ReadSystem(const SectionSet& set, const Section& system, Target& target, Warnings& warnings) {
   SettingReader reader(set, system);
   target.system_config = system.name;
@@ -156,6 +167,7 @@ StatusOr<ResolvedTarget> ResolveTarget(const Npu& npu, std::span<const ConfigFil
   MARKEB_ASSIGN_OR_RETURN(const SectionSet set, SectionSet::Read(files, warnings));
   MARKEB_ASSIGN_OR_RETURN(const Section* system, Pick(set, SectionKind::kSystem, system_config, npu, warnings));
   MARKEB_ASSIGN_OR_RETURN(const Section* mode, Pick(set, SectionKind::kMemoryMode, memory_mode, npu, warnings));
+  for (const Section* section : {system, mode}) WarnOfUnusedDefaults(set, *section, warnings);
   MARKEB_RETURN_IF_ERROR(ReadSystem(set, *system, resolved.target, warnings));
   MARKEB_RETURN_IF_ERROR(ReadMemoryMode(set, *mode, resolved.target, warnings));
   return resolved;

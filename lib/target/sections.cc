@@ -1,6 +1,7 @@
 #include "target/sections.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -24,6 +25,14 @@ std::pair<std::string, std::string> SplitAtDot(absl::string_view text) {
 std::string LookupName(SectionKind kind, const std::string& name) {
   const auto [prefix, rest] = SplitAtDot(name);
   return absl::AsciiStrToLower(absl::EqualsIgnoreCase(prefix, PrefixOf(kind)) ? rest : name);
+}
+
+// With no ".NAME" it takes a closer match, since [Memory_Map] is as near to Memory_Mode as many a slip.
+bool IsMeantFor(SectionKind kind, absl::string_view section) {
+  const auto [prefix, name] = SplitAtDot(section);
+  const std::string ours[] = {PrefixOf(kind)};
+  return NearestName(prefix, ours).edits <= (name.empty() ? 1 : kTypoEdits) ||
+         absl::StartsWithIgnoreCase(prefix, ours[0]);
 }
 
 }  // namespace
@@ -50,7 +59,7 @@ class SectionSet::FileReader {
 
   Status ReadLine(const IniLine& line) {
     if (line.kind == IniLine::Kind::kSection) return OpenSection(line);
-    if (line.name.starts_with('[')) return InvalidConfig("the section header %s must end in ']'", Quoted(line.name));
+    if (IsBrokenHeader(line.name)) return InvalidConfig("the section header %s must end in ']'", Quoted(line.name));
     if (place_ == Place::kForeign) return OkStatus();
     if (line.kind == IniLine::Kind::kOther) {
       return InvalidConfig("%s is neither 'key=value' nor '[section]'; a comment starts with ; or #",
@@ -66,18 +75,25 @@ class SectionSet::FileReader {
     return key == keys_.end() ? UnknownKey(line) : Set(*key, line);
   }
 
+  // Another tool's value may run on to a line that starts with a bracket.
+  bool IsBrokenHeader(const std::string& text) const {
+    if (!text.starts_with('[')) return false;
+    const std::string name = text.substr(1);
+    return place_ != Place::kForeign || absl::StartsWithIgnoreCase(name, "DEFAULT") ||
+           IsMeantFor(SectionKind::kSystem, name) || IsMeantFor(SectionKind::kMemoryMode, name);
+  }
+
   Status OpenSection(const IniLine& line) {
     const auto [prefix, name] = SplitAtDot(line.name);
     for (const SectionKind kind : kSectionKinds) {
-      const std::string ours[] = {PrefixOf(kind)};
-      if (absl::EqualsIgnoreCase(prefix, ours[0]) && !name.empty()) {
+      if (absl::EqualsIgnoreCase(prefix, PrefixOf(kind)) && !name.empty()) {
         section_ = &set_.FindOrAdd(kind, name, line.where);
         place_ = Place::kOurs;
         found_any_ = true;
         return OkStatus();
       }
-      if (NearestName(prefix, ours).edits <= kTypoEdits || absl::StartsWithIgnoreCase(prefix, ours[0])) {
-        return InvalidConfig("unknown section %s; did you mean [%s.%s]?", Quoted(line.name), ours[0],
+      if (IsMeantFor(kind, line.name)) {
+        return InvalidConfig("unknown section %s; did you mean [%s.%s]?", Quoted(line.name), PrefixOf(kind),
                              name.empty() ? "NAME" : name);
       }
     }
@@ -115,6 +131,7 @@ class SectionSet::FileReader {
       MARKEB_RETURN_IF_ERROR(Replace(key.name, earlier->second.where, line));
     }
     settings[key.name] = {value, line.where};
+    set_here_.insert(SlotOf(key.name));
     return OkStatus();
   }
 
@@ -127,12 +144,18 @@ class SectionSet::FileReader {
     }
     section_->parent = line.value;
     section_->parent_where = line.where;
+    set_here_.insert(SlotOf("inherit"));
     return OkStatus();
+  }
+
+  // The current section's number, or -1 for [DEFAULT], with the key.
+  std::pair<int64_t, std::string> SlotOf(const std::string& key) const {
+    return {place_ == Place::kOurs ? section_ - set_.sections_.data() : -1, key};
   }
 
   // A later file may override an earlier one, but one file may not contradict itself.
   Status Replace(const std::string& key, const std::string& earlier, const IniLine& line) {
-    if (earlier.substr(0, earlier.rfind(':')) == file_.name) {
+    if (set_here_.contains(SlotOf(key))) {
       return InvalidConfig("%s already has another value, from %s; keep one of the two", key, earlier);
     }
     warnings_.push_back(safe::StrFormat("%s: %s overrides the value from %s", line.where, key, earlier));
@@ -145,6 +168,7 @@ class SectionSet::FileReader {
   const std::vector<ConfigKey> keys_;
   Place place_ = Place::kStart;
   Section* section_ = nullptr;
+  std::set<std::pair<int64_t, std::string>> set_here_;  // Two files may have one name.
   bool found_any_ = false;
 };
 
@@ -157,6 +181,12 @@ StatusOr<SectionSet> SectionSet::Read(std::span<const ConfigFile> files, std::ve
   }
   MARKEB_RETURN_IF_ERROR(set.CheckParents());
   return set;
+}
+
+Status SectionSet::CheckLines(const ConfigFile& file) {
+  SectionSet set;
+  std::vector<std::string> warnings;
+  return FileReader(set, file, warnings).Read();
 }
 
 std::vector<std::string> SectionSet::Names(SectionKind kind) const {

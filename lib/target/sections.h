@@ -38,8 +38,11 @@ class SectionSet {
  public:
   // The files' sections, then the standard ones that they do not replace. Every parent exists, and none is in a loop.
   static StatusOr<SectionSet> Read(std::span<const ConfigFile> files, std::vector<std::string>& warnings);
+  // Finds the mistakes that no other file could put right. A missing parent is not one.
+  static Status CheckLines(const ConfigFile& file);
 
   const std::vector<Section>& sections() const { return sections_; }
+  const Settings& defaults() const { return defaults_; }
   std::vector<std::string> Names(SectionKind kind) const;
   // In any letter case, with or without the kind's prefix. Null if there is none.
   const Section* Find(SectionKind kind, const std::string& name) const;

@@ -131,6 +131,8 @@ TEST_CASE("a mistake is named with its file, line and remedy") {
       {"[System_Config", "[SystemConfig",
        "my.ini:1: unknown section 'SystemConfig.Board'; did you mean [System_Config."},
       {"Board]", "Board", "my.ini:1: the section header"},
+      {"[Memory_Mode.Base]", "[flake8]\n[Memory_Mode.Base", "my.ini:14: the section header"},
+      {"[Memory_Mode.Base]", "[MemoryMode]", "my.ini:13: unknown section 'MemoryMode'"},
       {"[System_Config.Board]", "", "my.ini:2: 'core_clock' comes before any section"},
       {"core_clock=", "core_clock ", "my.ini:2: 'core_clock 500e6' is neither"},
       {"core_clock=500e6", "arena_cache_size=1", "my.ini:2: arena_cache_size belongs in a [Memory_Mode.NAME]"},
@@ -149,6 +151,8 @@ TEST_CASE("nothing is skipped or assumed in silence") {
   const auto [from, to, message] = GENERATE(table<const char*, const char*, const char*>({
       {"[Memory_Mode.Base]", "[flake8]\nselect =\n  E1\n[Memory_Mode.Base]", "my.ini:13: section 'flake8' is skipped"},
       {"[Memory_Mode.Base]", "[DEFAULT]\nauthor=me\n[Memory_Mode.Base]", "my.ini:14: unknown key 'author' is skipped"},
+      {"[Memory_Mode.Base]", "[mypy]\nexclude =\n  [a-z]+.py\n[Memory_Mode.Base]", "section 'mypy' is skipped"},
+      {"[Memory_Mode.Base]", "[Memory_Map]\nflash=0\n[Memory_Mode.Base]", "section 'Memory_Map' is skipped"},
       {"Sram_burst_length=32\n", "", "assuming Sram_burst_length=64"},
       {"core_clock=500e6", "core_clock=500", "write 500MHz"},
       {"=250", "=250\nOnChipFlash_clock_scale=1", "my.ini:13: OnChipFlash_clock_scale has no effect"},
@@ -158,6 +162,14 @@ TEST_CASE("nothing is skipped or assumed in silence") {
   const std::string warnings = absl::StrJoin(resolved->warnings, "\n");
   CAPTURE(warnings, message);
   CHECK(warnings.find(message) != std::string::npos);
+}
+
+TEST_CASE("a default that a standard section does not take gets a warning") {
+  const auto resolved = Resolve(absl::StrCat(kClean, "[DEFAULT]\ncore_clock=1MHz\n"), "Ethos_U65_High_End");
+  REQUIRE(resolved.ok());
+  CHECK(resolved->target.clock_hz == 1e9);
+  REQUIRE(resolved->warnings.size() == 1);
+  CHECK(resolved->warnings[0].starts_with("my.ini:21: core_clock has no effect"));
 }
 
 TEST_CASE("names only select sections") {
@@ -172,11 +184,13 @@ TEST_CASE("names only select sections") {
 }
 
 TEST_CASE("a later file overrides an earlier one, with a warning") {
-  const ConfigFile files[] = {{"a.ini", kClean}, {"b.ini", "[Memory_Mode.Mine]\narena_cache_size=1MB"}};
+  const std::string name = GENERATE("b.ini", "a.ini");
+  const ConfigFile files[] = {{"a.ini", kClean}, {name, "[Memory_Mode.Mine]\narena_cache_size=1MB"}};
   const auto resolved = ResolveTarget(*FindNpu("ethos-u65-256"), files, "Board", "Mine");
   REQUIRE(resolved.ok());
   CHECK(resolved->target.arena_cache_size == 1 << 20);
-  CHECK(resolved->warnings == std::vector<std::string>{"b.ini:2: arena_cache_size overrides the value from a.ini:19"});
+  CHECK(resolved->warnings ==
+        std::vector<std::string>{name + ":2: arena_cache_size overrides the value from a.ini:19"});
 }
 
 }  // namespace
