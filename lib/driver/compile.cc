@@ -130,13 +130,16 @@ StatusOr<Program> Build(const Model& source, const Options& options, const targe
   return program;
 }
 
-// The back end knows only what it places. Tensors left to the run-time come out of the same budget.
+// The back end knows only what it places, and under Size it is not told the .ini file's size. Tensors left to the
+// run-time come out of the same budget.
 StatusOr<Program> BuildWithinBudget(const Model& source, const Options& options, const target::Target& target,
                                     const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(Program program, Build(source, options, target, context));
-  const std::optional<int64_t> budget = options.schedule.budget_bytes;
-  const int64_t unplanned = program.report.unplanned_bytes;
-  if (!budget || unplanned == 0 || program.report.SramBytes() <= *budget || target.HasFastRegion()) return program;
+  const std::optional<int64_t> budget = target.arena_cache_size;
+  if (!budget || program.report.SramBytes() <= *budget) return program;
+  const int64_t unplanned = target.HasFastRegion() ? 0 : program.report.unplanned_bytes;
+  // Then the back end was allowed over the budget, and has said so.
+  if (unplanned == 0 && ScheduleOptions(options, target).budget_bytes) return program;
 
   Options tighter = options;
   tighter.schedule.budget_bytes = std::max<int64_t>(0, *budget - unplanned);
@@ -145,14 +148,17 @@ StatusOr<Program> BuildWithinBudget(const Model& source, const Options& options,
   silent.log = nullptr;
   MARKEB_ASSIGN_OR_RETURN(program, Build(source, tighter, target, silent));
   program.options = options;
-  program.report.plan->budget_bytes = budget;
+  program.report.plan->budget_bytes = options.schedule.budget_bytes;
   if (program.report.SramBytes() <= *budget) return program;
-  const Status failure = OverBudget(
-      "no plan fits in %d bytes; the smallest needs %d, of which %d are CPU operators' tensors that the run-time "
-      "places",
-      *budget, program.report.SramBytes(), program.report.unplanned_bytes);
-  if (!options.schedule.allow_over_budget) return failure;
-  context.Log(Severity::kWarning, MessageOf(failure));
+  std::string failure = safe::StrFormat("no plan fits in %d bytes%s; the smallest needs %d", *budget,
+                                        options.schedule.budget_bytes ? "" : ", the memory mode's arena_cache_size",
+                                        program.report.SramBytes());
+  if (unplanned > 0) {
+    safe::StrAppendFormat(&failure, ", of which %d are CPU operators' tensors that the run-time places",
+                          program.report.unplanned_bytes);
+  }
+  if (!options.schedule.allow_over_budget) return OverBudget("%s", failure);
+  context.Log(Severity::kWarning, failure);
   return program;
 }
 

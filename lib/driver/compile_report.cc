@@ -248,12 +248,6 @@ std::vector<std::string> ClosingWarnings(const Model& source, const Program& pro
     warnings.push_back("TFLite Micro has no kernel for " + absl::StrJoin(missing, ", ") +
                        ", so the firmware must bring its own");
   }
-  const std::optional<int64_t> limit = report.target->arena_cache_size;
-  const bool is_size = program.options.schedule.goal == schedule::Goal::kSize;
-  if (is_size && !program.options.schedule.budget_bytes && limit && report.SramBytes() > *limit) {
-    warnings.push_back(safe::StrFormat("the plan needs %d bytes of SRAM, and the memory mode's arena_cache_size is %d",
-                                       report.SramBytes(), *limit));
-  }
   return warnings;
 }
 
