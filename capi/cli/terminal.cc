@@ -121,7 +121,7 @@ Hooks Monitor::hooks(bool with_messages) {
   Hooks hooks;
   hooks.progress = [this](const char* stage, double done) {
     Advance(stage, done);
-    return true;
+    return false;
   };
   if (!with_messages) return hooks;
   hooks.log = [this](int32_t level, const char* message) {

@@ -29,7 +29,7 @@ class Error : public std::runtime_error {
 // An exception from a hook stops the call, and is thrown again from it.
 struct Hooks {
   std::function<void(int32_t level, const char* message)> log;
-  std::function<bool(const char* stage, double done)> progress;   // Returns false to cancel.
+  std::function<bool(const char* stage, double done)> progress;   // Returns true to cancel.
   std::function<bool(const markeb_operator_call&)> cpu_operator;  // Returns false to decline.
 };
 
@@ -103,7 +103,7 @@ class Bridge {
   }
 
   static int32_t Progress(void* self, const char* stage, double done) {
-    return Try(self, [&](const Hooks& hooks) { return !hooks.progress || hooks.progress(stage, done); }) ? 0 : 1;
+    return Try(self, [&](const Hooks& hooks) { return !hooks.progress || !hooks.progress(stage, done); }) ? 0 : 1;
   }
 
   static int32_t CpuOperator(void* self, const markeb_operator_call* call) {

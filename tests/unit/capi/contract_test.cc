@@ -216,7 +216,7 @@ TEST_CASE("a compile can be cancelled at each report of progress") {
   int reports = 0;
   int cancel_at = -1;
   Hooks hooks;
-  hooks.progress = [&](const char*, double) { return reports++ != cancel_at; };
+  hooks.progress = [&](const char*, double) { return reports++ == cancel_at; };
   CompiledFile(model, config, hooks);
   const int total = reports;
   REQUIRE(total > 10);
@@ -256,7 +256,7 @@ TEST_CASE("threads that share a model, a config and a program get the same bytes
       Hooks hooks;
       hooks.progress = [&, caller = std::this_thread::get_id()](const char*, double) {
         hooks_elsewhere += std::this_thread::get_id() != caller ? 1 : 0;
-        return true;
+        return false;
       };
       const std::string file = CompiledFile(model, config, hooks);
       agreements += file == expected && shared.Artifact("report.json").view() == report &&
