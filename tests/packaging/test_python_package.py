@@ -13,6 +13,7 @@ from tests.harness.builder import Builder
 from tests.harness.graph import unpack
 from tests.harness.hosts import execute
 from tests.harness.oracle import run_file
+from tests.product.common import two_in_two_out
 
 NPU = "ethos-u55-128"
 
@@ -80,7 +81,21 @@ def test_the_layout_is_enough_to_run_the_stream(program, image):
     arena[source.offset : source.offset + source.size_bytes] = image.tobytes()
     markeb.simulate(*program.command_streams, [program.artifact("constants.bin"), arena])
     assert arena[result.offset : result.offset + result.size_bytes] == markeb.run(paths.DEMO, image)[0].tobytes()
-    assert {"input", "output"} <= {buffer.kind for buffer in program.buffers}
+    assert [buffer.kind for buffer in program.buffers] == [item["kind"] for item in program.report["plan"]["buffers"]]
+
+
+def test_an_array_may_be_big_endian_or_unsigned_where_the_file_has_no_signs():
+    for dtype, given, artifact in (("int16", ">i2", "model.tflite"), ("uint8", "u1", "model.npz")):
+        b = Builder()
+        model = b.finish(b.conv(b.input((1, 4, 4, 8), dtype), 4)).to_bytes()
+        image = np.arange(100, 228).astype(dtype).reshape(1, 4, 4, 8)
+        (output,) = markeb.run(markeb.compile(model, NPU).artifact(artifact), image.astype(given))
+        assert output.tobytes() == markeb.run(model, image)[0].tobytes()
+
+
+def test_a_program_that_has_only_a_raw_form_can_be_verified():
+    model = two_in_two_out().to_bytes()
+    assert markeb.verify(model, markeb.compile(model, NPU, separate_io_regions=True)).exact
 
 
 def test_verify_tells_a_right_file_from_a_wrong_one(program, image):
@@ -95,7 +110,7 @@ def test_verify_tells_a_right_file_from_a_wrong_one(program, image):
 def test_failures_are_exceptions_of_their_own_kinds(tmp_path):
     with pytest.raises(markeb.InvalidModelError, match="HTML"):
         markeb.compile(b"<!DOCTYPE html><html></html>")
-    with pytest.raises(markeb.InvalidConfigError, match="optimize"):
+    with pytest.raises(markeb.InvalidConfigError, match="'optimize'; the nearest is 'optimise'"):
         markeb.compile(paths.DEMO, optimize="Size")
     with pytest.raises(markeb.InvalidConfigError, match="core_clock"):
         markeb.compile(paths.DEMO, config=b"[System_Config.A]\ncore_clok=1")

@@ -8,10 +8,11 @@ from typing import Any
 
 from markeb import _abi
 from markeb._config import IniFiles, OptionValue, make_config
+from markeb._errors import UnsupportedError
 from markeb._hooks import Progress, hooks
 from markeb._model import Model, ModelSource, Tensor, as_model, read_tensors
 
-_BUFFER_KINDS = dict(enumerate(("input", "output", "variable", "feature map", "ring", "weights")))
+_BUFFER_KINDS = dict(enumerate(("input", "output", "variable", "feature_map", "ring", "weights")))
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,8 @@ class Buffer:
 class Program:
     """The result of `compile`. Immutable."""
 
-    def __init__(self, handle: _abi.Handle, source_format: str) -> None:
+    def __init__(self, handle: _abi.Handle) -> None:
         self._handle = handle
-        self._source_format = source_format
         self._info = info = _abi.read_struct(_abi.ProgramInfo, "program_get_info", handle)
         inputs, total = info.input_count, info.input_count + info.output_count
         self.inputs: tuple[Tensor, ...] = read_tensors("program_tensor", handle, range(inputs))
@@ -89,7 +89,10 @@ class Program:
 
     def to_model(self) -> Model:
         """The compiled file, loaded. `run`, `verify` and `inspect` call this when they are given a program."""
-        return Model(self.tflite if self._source_format == "tflite" else self.artifact("model.npz"))
+        try:
+            return Model(self.tflite)
+        except UnsupportedError:
+            return Model(self.artifact("model.npz"))
 
 
 def compile(
@@ -105,7 +108,7 @@ def compile(
     settings = make_config(npu, config, options)
     with hooks(progress) as callbacks:
         handle = _abi.Handle("program", "compile", source._handle, settings, callbacks)
-    return Program(handle, source.format)
+    return Program(handle)
 
 
 def _inspect(model: ModelSource, topic: bytes, settings: _abi.Handle | None) -> bytes:

@@ -78,12 +78,15 @@ class Model:
         tensor = self.inputs[index]
         if isinstance(source, np.ndarray | np.generic) and tensor.dtype is not None:
             sides = [[side for side in shape if side != 1] for shape in (source.shape, tensor.shape)]
-            if source.dtype != tensor.dtype or sides[0] != sides[1]:
+            dtype = source.dtype.newbyteorder("<")
+            # Raw archives and TOSA give only the size of an element.
+            unsigned = self.format != "tflite" and dtype.str.replace("u", "i") == tensor.dtype.str
+            if (dtype != tensor.dtype and not unsigned) or sides[0] != sides[1]:
                 raise InvalidArgumentError(
                     f"input {index} ({tensor.name!r}) is {tensor.dtype}{list(tensor.shape)}, "
                     f"but the array is {source.dtype}{list(source.shape)}"
                 )
-            return source.tobytes()
+            return np.asarray(source, dtype).tobytes()
         content = read_source(source)
         return _abi.read_blob("model_convert_tensor", self._handle, index, content, len(content), b"raw")
 

@@ -104,11 +104,17 @@ def verify(
     return Verification(Verdict(verdict.value), json.loads(report))
 
 
-def simulate(stream: bytes, regions: Sequence[bytes | bytearray | Array], *, progress: Progress | None = None) -> None:
+def simulate(
+    stream: bytes | bytearray | memoryview,
+    regions: Sequence[bytes | bytearray | Array],
+    *,
+    progress: Progress | None = None,
+) -> None:
     """Does what the driver and the NPU would: runs one stream on `regions`, of which all but the first are written."""
     arrays = [region if isinstance(region, np.ndarray) else np.frombuffer(region, np.uint8) for region in regions]
     for index, array in enumerate(arrays):
         if not array.flags.c_contiguous or (index > 0 and array.size > 0 and not array.flags.writeable):
             raise InvalidArgumentError(f"region {index} must be contiguous{' and writable' if index else ''}")
+    content = memoryview(stream).tobytes()
     with hooks(progress) as callbacks:
-        _abi.call("simulate", stream, len(stream), *_borrow(arrays), callbacks)
+        _abi.call("simulate", content, len(content), *_borrow(arrays), callbacks)
