@@ -77,6 +77,18 @@ std::vector<Flag> OwnFlags() {
   };
 }
 
+// Every command takes the options and --config, so that a script can give one list of flags to them all.
+unsigned CommandsThatHeed(const std::string& name) {
+  constexpr unsigned kCompiling = kCompile | kCompare;
+  if (name == "threads") return kAnyCommand;
+  if (name == "runs" || name == "seed") return kVerify;
+  if (name == "fully-connected-rounding") return kCompiling | kVerify | kRun;
+  for (const char* described : {"config", "system-config", "memory-mode", "arena-cache-size", "name"}) {
+    if (name == described) return kCompiling | kInspect;
+  }
+  return kCompiling;
+}
+
 Flag FlagOf(const Json& option) {
   const std::string type = option["type"];
   Flag flag{option["key"], "", kAnyCommand, option["group"], option["help"], true, type == "list"};
@@ -137,7 +149,12 @@ const Flag& FindFlag(const std::vector<Flag>& flags, const std::string& name, Co
 
 // A list option grows when it is repeated.
 void AddSetting(Arguments& arguments, const Flag& flag, std::string value) {
+  // The library would take it for the default, but here it is most likely a script's unset variable.
+  if (value.empty() && !flag.is_list && flag.name != "emit") FailUsage("--" + flag.name + " needs a value");
   if (flag.group == kNoEffect) Say("note", "--" + flag.name + " has no effect: " + flag.help);
+  if ((flag.is_option || flag.name == "config") && (CommandsThatHeed(flag.name) & arguments.command) == 0) {
+    Say("note", "--" + flag.name + " has no effect on this command");
+  }
   if (flag.is_list && arguments.Has(flag.name)) value = arguments.Last(flag.name, "") + "," + value;
   arguments.settings.push_back({flag.name, value, flag.is_option});
 }
@@ -175,7 +192,11 @@ std::string Arguments::Last(const std::string& flag, const std::string& otherwis
 
 void Arguments::ExpectPaths(size_t count, const char* names) const {
   if (paths.size() < count) FailUsage(std::string("expected ") + names + "; see --help");
-  if (paths.size() > count) FailUsage("'" + paths[count] + "' is one argument too many; expected " + names);
+  if (paths.size() == count) return;
+  if (command == kCompile && !FileExists(paths[0])) {
+    FailUsage("'" + paths[0] + "' is no file; a command comes first, and is compile, verify, run, inspect or compare");
+  }
+  FailUsage("'" + paths[count] + "' is one argument too many; expected " + names);
 }
 
 Command CommandOf(const std::string& word) {
@@ -264,6 +285,8 @@ Config ConfigMaker::Make(const std::vector<Setting>& overrides) const {
   for (const IniFile& file : ini_files_) {
     file.built_in ? config.AddBuiltInFile(file.name) : config.AddFile(file.name, file.content);
   }
+  // Only now can a missing parent be told from one in a later file.
+  if (!ini_files_.empty()) config.Describe("sections.json");
   if (!arguments_.paths.empty()) config.Set("name", Stem(arguments_.paths.back()));
   for (const Setting& setting : arguments_.settings) {
     const auto same = [&](const Setting& other) { return other.flag == setting.flag; };

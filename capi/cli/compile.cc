@@ -1,5 +1,6 @@
 // The commands that compile: the default one, and compare.
 #include <algorithm>
+#include <set>
 
 #include "commands.h"
 #include "failure.h"
@@ -126,7 +127,9 @@ std::vector<std::vector<Setting>> Combinations(const Arguments& arguments) {
   return combinations;
 }
 
-Json Trial(const Model& model, const Config& config, const std::vector<Setting>& settings, Monitor& monitor) {
+// A failure is part of the result, and is added to `failures` too.
+Json Trial(const Model& model, const Config& config, const std::vector<Setting>& settings, const Hooks& hooks,
+           std::vector<Error>& failures) {
   Json result;
   for (const Setting& setting : settings) {
     result["options"][setting.flag] = setting.value.empty() ? Json() : Json(setting.value);
@@ -134,10 +137,11 @@ Json Trial(const Model& model, const Config& config, const std::vector<Setting>&
   result["error"] = result["target"] = nullptr;
   try {
     result["target"] = Parse(config.Describe("target.json"))["target"];
-    const Json report = Parse(Program(model, config, monitor.hooks(false)).Artifact("report.json"));
+    const Json report = Parse(Program(model, config, hooks).Artifact("report.json"));
     for (const char* key : {"memory", "estimate", "operator_counts", "warnings"}) result[key] = report[key];
   } catch (const Error& error) {
     result["error"] = {{"kind", NameOfError(error.code())}, {"message", error.what()}};
+    failures.push_back(error);
   }
   return result;
 }
@@ -208,12 +212,17 @@ int CompareCommand(const Arguments& arguments) {
 
   Json document = {{"document", "comparison"}, {"version", 1}, {"rows", Json::array()}};
   std::vector<Row> rows;
-  bool any_compiled = false;
+  std::vector<Error> failures;
   Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
+  // Most warnings are the same for every row.
+  std::set<std::string> said;
+  Hooks hooks = monitor.hooks();
+  hooks.log = [&said, say = hooks.log](int32_t level, const char* message) {
+    if (said.insert(message).second) say(level, message);
+  };
   for (size_t i = 0; i < configs.size(); ++i) {
-    document["rows"].push_back(Trial(model, configs[i], combinations[i], monitor));
+    document["rows"].push_back(Trial(model, configs[i], combinations[i], hooks, failures));
     rows.push_back(TrialRow(document["rows"].back()));
-    any_compiled |= document["rows"].back()["error"].is_null();
   }
   monitor.Finish();
   if (arguments.Has("json")) {
@@ -223,7 +232,9 @@ int CompareCommand(const Arguments& arguments) {
         {"NPU", "System", "Memory mode", "Goal", "#SRAM KiB", "#DRAM KiB", "#Flash KiB", "#Cycles", "#ms", "#On CPU"},
         rows));
   }
-  return any_compiled ? kExitSuccess : kExitFailure;
+  if (failures.size() < rows.size()) return kExitSuccess;
+  Say("error", failures.front().what());
+  return ExitCodeOf(failures.front().code());
 }
 
 }  // namespace markeb::cli

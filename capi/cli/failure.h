@@ -18,6 +18,24 @@ enum ExitCode : int {
   kExitUnsupported = 5,
 };
 
+inline int ExitCodeOf(int32_t error_code) {
+  switch (error_code) {
+    case kErrorUsage:
+    case MARKEB_ERROR_INVALID_ARGUMENT:
+    case MARKEB_ERROR_INVALID_CONFIG:
+      return kExitUsage;
+    case MARKEB_ERROR_INVALID_MODEL:
+    case MARKEB_ERROR_LIMIT_EXCEEDED:
+      return kExitInvalidModel;
+    case MARKEB_ERROR_OVER_BUDGET:
+      return kExitOverBudget;
+    case MARKEB_ERROR_UNSUPPORTED:
+      return kExitUnsupported;
+    default:
+      return kExitFailure;
+  }
+}
+
 [[noreturn]] inline void FailUsage(const std::string& message) { throw Error(kErrorUsage, message); }
 
 }  // namespace markeb::cli

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <random>
+#include <set>
 
 #include "failure.h"
 
@@ -44,6 +45,14 @@ void WriteWhole(const fs::path& path, const OutputFile& output) {
       std::fclose(stream.release()) != 0) {
     FailOnFile("write", output.path, std::strerror(errno));
   }
+}
+
+// The file that the output replaces: a link is followed. Empty for what can only be written to: a device, a pipe, or
+// a link that leads to no name.
+fs::path FileToReplace(const fs::path& path) {
+  std::error_code problem;
+  if (fs::is_other(path, problem)) return {};
+  return fs::is_symlink(path, problem) ? fs::canonical(path, problem) : path;
 }
 
 // Removes the temporary files that were not renamed.
@@ -104,25 +113,28 @@ void Files::Write(const std::vector<OutputFile>& outputs) const {
   }
 
   Temporaries temporaries;
-  std::vector<const OutputFile*> pending;
+  std::vector<std::pair<const OutputFile*, fs::path>> pending;
+  std::set<fs::path> taken;
   const std::string prefix = ".markeb-" + std::to_string(std::random_device()()) + "-";
   for (const OutputFile& output : outputs) {
-    const fs::path path = PathOf(output.path);
-    // A device or a pipe is written to, not replaced.
-    if (fs::is_other(path, problem)) {
-      WriteWhole(path, output);
+    const fs::path path = FileToReplace(PathOf(output.path));
+    if (path.empty()) {
+      WriteWhole(PathOf(output.path), output);
       continue;
+    }
+    if (!taken.insert(fs::absolute(path, problem).lexically_normal()).second) {
+      FailOnFile("write", output.path, "two outputs have that name");
     }
     if (path.has_parent_path() && !fs::create_directories(path.parent_path(), problem) && problem) {
       FailOnFile("make the folder of", output.path, problem.message());
     }
     temporaries.paths.push_back(path.parent_path() / (prefix + std::to_string(pending.size())));
-    pending.push_back(&output);
+    pending.emplace_back(&output, path);
     WriteWhole(temporaries.paths.back(), output);
   }
   for (size_t i = 0; i < pending.size(); ++i) {
-    fs::rename(temporaries.paths[i], PathOf(pending[i]->path), problem);
-    if (problem) FailOnFile("write", pending[i]->path, problem.message());
+    fs::rename(temporaries.paths[i], pending[i].second, problem);
+    if (problem) FailOnFile("write", pending[i].first->path, problem.message());
   }
 }
 

@@ -29,27 +29,12 @@ int Dispatch(const Arguments& arguments) {
   }
 }
 
-int ExitCodeOf(int32_t error_code) {
-  switch (error_code) {
-    case kErrorUsage:
-    case MARKEB_ERROR_INVALID_ARGUMENT:
-    case MARKEB_ERROR_INVALID_CONFIG:
-      return kExitUsage;
-    case MARKEB_ERROR_INVALID_MODEL:
-    case MARKEB_ERROR_LIMIT_EXCEEDED:
-      return kExitInvalidModel;
-    case MARKEB_ERROR_OVER_BUDGET:
-      return kExitOverBudget;
-    case MARKEB_ERROR_UNSUPPORTED:
-      return kExitUnsupported;
-    default:
-      return kExitFailure;
-  }
-}
-
 int ReportFailure(const std::vector<std::string>& words, const Error& error) {
   Say("error", error.what());
-  if (std::find(words.begin(), words.end(), "--json") != words.end()) PrintJsonError(error);
+  const auto asks_for_json = [](const std::string& word) {
+    return word.size() > 2 && std::string_view("--json").starts_with(word);
+  };
+  if (std::any_of(words.begin(), words.end(), asks_for_json)) PrintJsonError(error);
   const bool verifying = !words.empty() && CommandOf(words[0]) == kVerify;
   return verifying ? MARKEB_VERDICT_UNCHECKED : ExitCodeOf(error.code());
 }

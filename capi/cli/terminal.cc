@@ -117,13 +117,12 @@ Monitor::Monitor(bool quiet, bool list_stages)
       show_bar_(!quiet && isatty(2) != 0),
       next_draw_(Clock::now() + std::chrono::milliseconds(300)) {}
 
-Hooks Monitor::hooks(bool with_messages) {
+Hooks Monitor::hooks() {
   Hooks hooks;
   hooks.progress = [this](const char* stage, double done) {
     Advance(stage, done);
     return false;
   };
-  if (!with_messages) return hooks;
   hooks.log = [this](int32_t level, const char* message) {
     EraseBar();
     if (level == MARKEB_LOG_WARNING) return Say("warning", message);

@@ -42,7 +42,7 @@ class Monitor {
   Monitor& operator=(const Monitor&) = delete;
   ~Monitor() { EraseBar(); }
 
-  Hooks hooks(bool with_messages = true);
+  Hooks hooks();
   // Ends the last stage and removes the bar.
   void Finish();
 

@@ -81,7 +81,9 @@ StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled
   for (ByteSpan input : inputs) verify_options.inputs.back().emplace_back(input.begin(), input.end());
   Bytes storage;
   MARKEB_ASSIGN_OR_RETURN(const ByteSpan file, RunnableFile(compiled, &original, storage));
-  return Verify(original.file, file, verify_options, context);
+  MARKEB_ASSIGN_OR_RETURN(Verification result, Verify(original.file, file, verify_options, context));
+  if (!compiled.compiled) result.message += "; the second model has no command stream, so nothing ran on the NPU";
+  return result;
 }
 
 Status SimulatePayload(ByteSpan bytes, std::span<const std::span<uint8_t>> regions, const Context& context) {

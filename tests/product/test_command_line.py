@@ -100,6 +100,44 @@ def test_the_ini_files_size_is_only_a_ceiling_under_size(cli, tmp_path):
     assert small["memory"]["fast_bytes"] < fast["memory"]["fast_bytes"] <= 256 * 1024
 
 
+def test_the_ini_files_size_binds_as_the_flag_does(cli, tmp_path):
+    def flags(size):
+        (tmp_path / "board.ini").write_text(f"[Memory_Mode.Board]\ninherit=Shared_Sram\narena_cache_size={size}\n")
+        return ["--config", tmp_path / "board.ini"]
+
+    knee = compile_report(cli, paths.DEMO, tmp_path, "--optimise=Size")["memory"]["sram_bytes"]
+    report = compile_report(cli, paths.DEMO, tmp_path, "--optimise=Size", *flags(knee - 16))
+    assert report["memory"]["sram_bytes"] < knee and not report["warnings"]
+    assert "arena_cache_size" in cli(paths.DEMO, "--optimise=Size", *flags(100), cwd=tmp_path, status=4).stderr
+
+    b = Builder()
+    x = b.input((1, 64), "float32")
+    on_the_cpu = common.save(b.finish(b.binary("ADD", x, x)), tmp_path / "float.tflite")
+    assert "smallest needs 512" in cli(on_the_cpu, *flags(100), cwd=tmp_path, status=4).stderr
+
+
+def test_a_parent_may_be_in_a_later_file_and_a_sections_name_stays_text(cli, tmp_path):
+    (tmp_path / "child.ini").write_text("[Memory_Mode.A\x1b[2J]\ninherit=Memory_Mode.Parent\n")
+    (tmp_path / "parent.ini").write_text("[Memory_Mode.Parent]\ninherit=Sram_Only\n")
+    files = ["--config=child.ini", "--config=parent.ini"]
+    assert ", A\ufffd[2J)" in cli(paths.DEMO, *files, "--memory-mode=A\x1b[2J", cwd=tmp_path).stdout
+    for command in ("compile", "compare", "inspect"):
+        assert "child.ini:2: inherit names" in cli(command, paths.DEMO, files[0], cwd=tmp_path, status=2).stderr
+
+
+def test_compare_warns_once_and_fails_as_a_compile_would(cli, tmp_path):
+    (tmp_path / "board.ini").write_text("[flake8]\n[Memory_Mode.Board]\ninherit=Shared_Sram\n")
+    assert cli("compare", paths.DEMO, U55, "--config=board.ini", cwd=tmp_path).stderr.count("is skipped") == 1
+    assert "budget" in cli("compare", paths.DEMO, U55, "--arena-cache-size=1,2", status=4).stderr
+    assert "did you mean" in cli("compare", paths.DEMO, U55, "--memory-mode=Shared", "--quiet", status=2).stderr
+
+
+def test_verify_says_what_it_did_not_check(cli):
+    process = cli("verify", paths.DEMO, paths.DEMO, U55, "--runs=1")
+    assert process.stderr == "markeb: note: --accelerator-config has no effect on this command\n"
+    assert "nothing ran on the NPU" in " ".join(process.stdout.split())
+
+
 def test_compare_gives_what_each_compile_would(cli, tmp_path):
     flags = [
         "--accelerator-config=ethos-u55-32,ethos-u65-256",
@@ -181,6 +219,9 @@ def test_verify_tells_wrong_from_unchecked(cli, tmp_path, mixed):
         ([], 2, "expected a model"),
         ([paths.DEMO, "--optimize=Size"], 2, "the nearest is --optimise"),
         ([paths.DEMO, "--optimise"], 2, "needs a value"),
+        ([paths.DEMO, "--accelerator-config="], 2, "needs a value"),
+        ([paths.DEMO, "--arena-cache-size", ""], 2, "needs a value"),
+        (["verfy", paths.DEMO], 2, "a command comes first"),
         ([paths.DEMO, "--optimise=Fast"], 2, "not one of Performance, Size"),
         ([paths.DEMO, "--disable"], 2, "could be"),
         ([paths.DEMO, "--arena-cache-size=-1"], 2, "not a size"),
@@ -231,6 +272,23 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     assert "one of the inputs" in cli("net.tflite", "--output-dir=.", cwd=tmp_path, status=1).stderr
     cli("run", "net.tflite", "--input=x.bin", "--output=./x.bin", cwd=tmp_path, status=1)
     assert (tmp_path / "net_vela.tflite").read_bytes() == original and (tmp_path / "x.bin").stat().st_size == 48 * 48
+
+
+def test_an_output_goes_through_a_link_and_never_over_another(cli, tmp_path):
+    model = common.save(graph := common.two_in_two_out(), tmp_path / "net.tflite")
+    given, expected = common.reference_runs(graph, 1)
+    (tmp_path / "x").write_bytes(given[: graph.inputs[0].size])
+    (tmp_path / "y").write_bytes(given[graph.inputs[0].size :])
+    (tmp_path / "old").write_bytes(b"old")
+    (tmp_path / "a").symlink_to("old")
+    (tmp_path / "b").symlink_to("new")
+    run = ["run", model, "--input=x", "--input=y"]
+
+    assert "two outputs" in cli(*run, "--output=a", "--output=./old", cwd=tmp_path, status=1).stderr
+    assert (tmp_path / "old").read_bytes() == b"old"
+    cli(*run, "--output=a", "--output=b", cwd=tmp_path)
+    assert (tmp_path / "old").read_bytes() + (tmp_path / "new").read_bytes() == expected
+    assert (tmp_path / "a").is_symlink() and (tmp_path / "b").is_symlink()
 
 
 @pytest.mark.parametrize("stem", ["\u6a21\u578b v1.2", os.fsdecode(b"caf\xe9"), "-dash"])
