@@ -244,12 +244,14 @@ std::vector<bool> InterfaceOf(const Subgraph& subgraph) {
 
 Status CheckStructure(Model& model) {
   const bool compiled = IsCompiled(model);
-  if (model.subgraphs[0].outputs.empty() && model.subgraphs[0].operators.empty()) {
-    return InvalidModel("the model has no operators and no outputs");
-  }
   for (size_t i = 0; i < model.subgraphs.size(); ++i) {
     const Status status = CheckSubgraph(model, model.subgraphs[i], compiled);
     MARKEB_RETURN_IF_ERROR(i == 0 ? status : WithContext(status, "subgraph %d", i));
+  }
+  const Subgraph& main = model.subgraphs[0];
+  const auto has_effect = [&](const Operator& op) { return HasSideEffects(main, op); };
+  if (main.outputs.empty() && std::none_of(main.operators.begin(), main.operators.end(), has_effect)) {
+    return InvalidModel("the model has no outputs, so it computes nothing; export it again with its outputs");
   }
   // Nothing that reads a compiled model uses its signatures.
   if (!compiled) MARKEB_RETURN_IF_ERROR(CheckSignatures(model));

@@ -144,6 +144,7 @@ DAMAGE = [
     (in_subgraph(inputs=[999]), "tensor index 999"),
     (in_subgraph(outputs=[-1]), "tensor index -1"),
     (in_subgraph(inputs=[]), "no operator writes"),
+    (in_subgraph(outputs=[]), "has no outputs"),
     (in_subgraph(operators=[]), "written by no operator"),
     (in_operator("ADD", inputs=[0, 999]), "input 1 has tensor index 999"),
     (in_operator("ADD", inputs=[0, -7]), "input 1 has tensor index -7"),
