@@ -1,85 +1,53 @@
 // Fails the library's allocations in turn. MARKEB_EVERY_ALLOCATION=1 tries them all, not a sample.
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <new>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
 
 #include "catch.h"
 #include "demo.h"
+#include "failing_heap.h"
 #include "markeb/markeb.hpp"
-
-namespace {
-
-// Only the thread that runs the test is counted.
-struct Heap {
-  int64_t made = 0;
-  int64_t live = 0;
-  int64_t fail_from = -1;  // Allocations [fail_from, fail_until) fail.
-  int64_t fail_until = -1;
-};
-
-thread_local Heap heap;
-
-void* TryAllocate(size_t size) {
-  const int64_t number = heap.made++;
-  if (number >= heap.fail_from && number < heap.fail_until) return nullptr;
-  void* memory = std::malloc(size == 0 ? 1 : size);
-  heap.live += memory != nullptr ? 1 : 0;
-  return memory;
-}
-
-void* Allocate(size_t size) {
-  void* memory = TryAllocate(size);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-
-[[gnu::noinline]] void Release(void* memory) {
-  heap.live -= memory != nullptr ? 1 : 0;
-  std::free(memory);
-}
-
-}  // namespace
-
-void* operator new(size_t size) { return Allocate(size); }
-void* operator new[](size_t size) { return Allocate(size); }
-void* operator new(size_t size, const std::nothrow_t&) noexcept { return TryAllocate(size); }
-void* operator new[](size_t size, const std::nothrow_t&) noexcept { return TryAllocate(size); }
-void operator delete(void* memory) noexcept { Release(memory); }
-void operator delete[](void* memory) noexcept { Release(memory); }
-void operator delete(void* memory, size_t) noexcept { Release(memory); }
-void operator delete[](void* memory, size_t) noexcept { Release(memory); }
 
 namespace markeb {
 namespace {
 
 // `call` uses the C API alone, frees what it made, and sets its argument to whether the result was right.
 template <typename Call>
-void FailEachAllocation(int64_t samples, Call call) {
-  bool right = false;
-  const int64_t first = heap.made;
-  markeb_error* error = call(right);
-  const int64_t total = heap.made - first;
-  INFO(markeb_error_message(error));
-  REQUIRE((error == nullptr && right && total > 0));
-
-  const int64_t step = std::getenv("MARKEB_EVERY_ALLOCATION") != nullptr ? 1 : 1 + total / samples;
-  for (int64_t number = 0; number < total; number += step) {
-    const int64_t live = heap.live;
+void FailAllocations(const std::vector<int64_t>& numbers, Call call) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    bool right = false;
+    const int64_t live = LiveAllocations();
     // Memory comes back at once, or stays exhausted.
-    heap.fail_from = heap.made + number;
-    heap.fail_until = number / step % 2 == 0 ? heap.fail_from + 1 : INT64_MAX;
-    right = false;
-    error = call(right);
-    heap.fail_until = -1;
+    FailFrom(numbers[i], i % 2 == 0 ? 1 : INT32_MAX);
+    markeb_error* error = call(right);
+    FailFrom(0, 0);
     const int32_t code = markeb_error_code(error);
     markeb_error_free(error);
-    const int64_t leaked = heap.live - live;
+    const int64_t leaked = LiveAllocations() - live;
 
-    CAPTURE(number, total, code);
+    CAPTURE(numbers[i], code);
     // Some algorithms do without a buffer that they cannot have.
     REQUIRE((code == MARKEB_ERROR_OUT_OF_MEMORY || (code == MARKEB_OK && right)));
     REQUIRE(leaked == 0);
   }
+}
+
+template <typename Call>
+void FailEachAllocation(int64_t samples, Call call) {
+  bool right = false;
+  const int64_t first = MadeAllocations();
+  markeb_error* error = call(right);
+  const int64_t total = MadeAllocations() - first;
+  INFO(markeb_error_message(error));
+  REQUIRE((error == nullptr && right && total > 0));
+
+  const int64_t step = std::getenv("MARKEB_EVERY_ALLOCATION") != nullptr ? 1 : 1 + total / samples;
+  std::vector<int64_t> numbers;
+  for (int64_t number = 0; number < total; number += step) numbers.push_back(number);
+  FailAllocations(numbers, call);
 }
 
 // Frees the blob.
@@ -173,6 +141,64 @@ TEST_CASE("running and verifying survive a failed allocation") {
     right = verdict == MARKEB_VERDICT_EXACT;
     return error;
   });
+}
+
+// From the file's bytes to the verdict on what was made of them.
+markeb_error* LoadCompileAndVerify(const std::string& file, const markeb_config* config, int32_t& verdict) {
+  markeb_model* source = nullptr;
+  markeb_program* program = nullptr;
+  markeb_blob* blob = nullptr;
+  markeb_model* compiled = nullptr;
+  const char* name = file.compare(4, 4, "TOSA") == 0 ? "model.npz" : "model.tflite";
+  markeb_error* error = markeb_model_load(file.data(), file.size(), &source);
+  if (error == nullptr) error = markeb_compile(source, config, nullptr, &program);
+  if (error == nullptr) error = markeb_program_artifact(program, name, &blob);
+  if (error == nullptr) error = markeb_model_load(markeb_blob_data(blob), markeb_blob_size(blob), &compiled);
+  if (error == nullptr) error = markeb_verify(source, compiled, config, nullptr, 0, nullptr, &verdict, nullptr);
+  markeb_model_free(compiled);
+  markeb_blob_free(blob);
+  markeb_program_free(program);
+  markeb_model_free(source);
+  return error;
+}
+
+// A loop allocates in one place many times, so this tries each place once, and gets through many models.
+TEST_CASE("each place that allocates for the models in MARKEB_MODELS survives a failure", "[.places]") {
+  const char* folder = std::getenv("MARKEB_MODELS");
+  REQUIRE(folder != nullptr);
+  std::vector<std::pair<uintmax_t, std::filesystem::path>> paths;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    const std::filesystem::path extension = entry.path().extension();
+    if (extension == ".tflite" || extension == ".tosa") paths.emplace_back(entry.file_size(), entry.path());
+  }
+  std::sort(paths.begin(), paths.end());
+  size_t places = 0;
+  for (const auto& sized : paths) {
+    std::ifstream stream(sized.second, std::ios::binary);
+    const std::string file(std::istreambuf_iterator<char>(stream), {});
+    for (const char* npu : {"ethos-u55-128", "ethos-u85-256"}) {
+      CAPTURE(sized.second, npu);
+      Config config(npu);
+      config.Set("runs", "1").Set("optimise", npu[7] == '5' ? "Size" : "Performance");
+      int32_t expected = MARKEB_VERDICT_WRONG;
+      StartSurvey();
+      markeb_error* error = LoadCompileAndVerify(file, config.get(), expected);
+      const std::vector<int64_t> numbers = EndSurvey();
+      const int32_t expected_code = markeb_error_code(error);
+      markeb_error_free(error);
+      places += numbers.size();
+      FailAllocations(numbers, [&](bool& right) -> markeb_error* {
+        int32_t verdict = MARKEB_VERDICT_WRONG;
+        markeb_error* failure = LoadCompileAndVerify(file, config.get(), verdict);
+        right = markeb_error_code(failure) == expected_code && verdict == expected;
+        if (!right) return failure;
+        markeb_error_free(failure);
+        return nullptr;
+      });
+    }
+  }
+  WARN(places << " places in " << paths.size() << " models");
+  CHECK(places > 0);
 }
 
 }  // namespace
