@@ -1,5 +1,16 @@
 set(MARKEB_ABSEIL_SOURCE "" CACHE PATH "Abseil's source: build it into the library, instead of linking the system's")
 
+# Someone who runs `pip install` sees only this of the build, so it names every package at once.
+function(markeb_require found what)
+  if(NOT found)
+    message(FATAL_ERROR "markeb needs ${what}, which was not found. Install its dependencies first.\n"
+                        "  Debian, Ubuntu: apt-get install libabsl-dev libflatbuffers-dev flatbuffers-compiler "
+                        "nlohmann-json3-dev\n"
+                        "  conda-forge: conda install libabseil flatbuffers nlohmann_json\n"
+                        "If they are in a folder of their own, name it in CMAKE_PREFIX_PATH.")
+  endif()
+endfunction()
+
 # Debian's source of Abseil asks for libatomic, with flags that WebAssembly's linker lacks.
 function(markeb_drop_libatomic folder)
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
@@ -30,7 +41,8 @@ endfunction()
 
 # A cross compiler must not see the host's C headers, so a header-only package gets a folder to itself.
 function(markeb_find_headers variable folder header)
-  find_path(${variable} ${folder}/${header} REQUIRED NO_CMAKE_FIND_ROOT_PATH HINTS ${ARGN})
+  find_path(${variable} ${folder}/${header} NO_CMAKE_FIND_ROOT_PATH HINTS ${ARGN})
+  markeb_require("${${variable}}" ${folder}/${header})
   if(CMAKE_CROSSCOMPILING)
     file(COPY "${${variable}}/${folder}" DESTINATION "${PROJECT_BINARY_DIR}/host_include")
     set(${variable} "${PROJECT_BINARY_DIR}/host_include" PARENT_SCOPE)
@@ -48,7 +60,8 @@ endif()
 if(MARKEB_ABSEIL_SOURCE)
   markeb_add_abseil()
 elseif(NOT TARGET absl::status)
-  find_package(absl CONFIG REQUIRED)
+  find_package(absl CONFIG QUIET)
+  markeb_require("${absl_FOUND}" Abseil)
 endif()
 
 if(CMAKE_CROSSCOMPILING)
@@ -57,9 +70,11 @@ if(CMAKE_CROSSCOMPILING)
   add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
   target_include_directories(nlohmann_json::nlohmann_json INTERFACE "${MARKEB_JSON_INCLUDE}")
 elseif(NOT TARGET nlohmann_json::nlohmann_json)
-  find_package(nlohmann_json 3.9 CONFIG REQUIRED)
+  find_package(nlohmann_json 3.9 CONFIG QUIET)
+  markeb_require("${nlohmann_json_FOUND}" "nlohmann_json 3.9 or later")
 endif()
 
 # Only FlatBuffers' headers and schema compiler are used, and its package file is spelt differently in each release.
 markeb_find_headers(MARKEB_FLATBUFFERS_INCLUDE flatbuffers flatbuffers.h ${host_include})
-find_program(MARKEB_FLATC flatc REQUIRED)
+find_program(MARKEB_FLATC flatc)
+markeb_require("${MARKEB_FLATC}" "FlatBuffers' flatc")

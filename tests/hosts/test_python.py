@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.harness import paths
-from tests.harness.hosts import CACHE, assert_same_bytes, execute, native_bytes
+from tests.harness.hosts import assert_same_bytes, execute, native_bytes
 
 SCRIPT = """
 import pathlib, sys
@@ -16,8 +16,8 @@ program = markeb.compile(model, npu, optimise="Size")
 assert markeb.verify(model, program, runs=1).verdict != markeb.Verdict.WRONG
 pathlib.Path(output).write_bytes(program.tflite)
 """
-# These two only let the three builds share their objects.
-BUILD = {"MARKEB_CCACHE": "ON", "MARKEB_ABSEIL_SOURCE": CACHE / "abseil"}
+# The wheel holds its own Abseil. The other two use the system's, as a user's would, and share their objects.
+BUILD = {"MARKEB_CCACHE": "ON", "MARKEB_ABSEIL_SOURCE": None}
 AWAY = {"MARKEB_LIBRARY": None, "PYTHONPATH": None}
 
 
