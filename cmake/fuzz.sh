@@ -18,6 +18,6 @@ for target in "${targets[@]}"; do
   step "Fuzzing $target for $seconds s"
   mkdir -p "$cache/corpus/$target" "build-fuzz/"{found,seeds}"/$target"
   time "build-fuzz/bin/fuzz_$target" -max_total_time="$seconds" -timeout=30 -rss_limit_mb=4096 -malloc_limit_mb=2048 \
-    -verbosity=0 -print_final_stats=1 -artifact_prefix="build-fuzz/found/$target/" \
+    -entropic_scale_per_exec_time=1 -verbosity=0 -print_final_stats=1 -artifact_prefix="build-fuzz/found/$target/" \
     "$cache/corpus/$target" "build-fuzz/seeds/$target"
 done

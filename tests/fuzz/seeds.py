@@ -15,9 +15,12 @@ from pathlib import Path
 import markeb
 import numpy as np
 
+from tests.exactness import operator_examples
 from tests.harness.checking import NPUS
+from tests.harness.graph import pack
 from tests.harness.paths import DEMO, ROOT
 from tests.harness.random_graphs import LAYERS, chain, random_graph
+from tests.model_files import samples
 from tests.tosa.examples import EXAMPLES, example
 
 MAX_SEED_BYTES = 6000
@@ -55,10 +58,19 @@ def compiled_seeds(content, npu_number):
         yield "stream", struct.pack("<BH", npu_number, len(constants) // 16) + constants + payload[32:]
 
 
-def model_seeds():
+def source_models():
     graphs = [chain([name], seed) for name in LAYERS for seed in range(3)] + [random_graph(seed) for seed in range(60)]
-    for number, graph in enumerate(filter(None, graphs)):
-        content = graph.to_bytes()
+    for kind, dtype in itertools.product(operator_examples.EXAMPLES, ("int8", "int16", "int32", "float32")):
+        with contextlib.suppress(IndexError, TypeError, ValueError):  # The builder has no such form of it.
+            graphs.append(operator_examples.example(kind, dtype))
+    yield from (graph.to_bytes() for graph in graphs if graph)
+    # Control flow, state, and operators that no kernel runs.
+    models = [samples.network(), samples.branches(), samples.loop(), samples.resource_variable()]
+    yield from map(pack, [*models, samples.sandwich("CUSTOM", custom=("Mine", b"abc"))])
+
+
+def model_seeds():
+    for number, content in enumerate(source_models()):
         if len(content) > MAX_SEED_BYTES:
             continue
         # The byte after the file chooses the options.
