@@ -12,7 +12,7 @@ int64_t Height(const Problem& problem, std::span<const int64_t> offsets) {
   return height;
 }
 
-Status Validate(const Problem& problem, std::span<const int64_t> offsets) {
+Status Validate(const Problem& problem, std::span<const int64_t> offsets, const Context& context) {
   const std::vector<Request>& requests = problem.requests;
   const auto bytes = [&](int i) { return Range{offsets[i], offsets[i] + requests[i].size_bytes}; };
   std::map<std::pair<int, int>, bool> allowed;
@@ -28,6 +28,7 @@ Status Validate(const Problem& problem, std::span<const int64_t> offsets) {
                    [&](int a, int b) { return requests[a].live.begin < requests[b].live.begin; });
   std::vector<int> alive;
   for (const int i : by_start) {
+    if (i % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("allocate", 1));
     if (offsets[i] < 0 || offsets[i] % requests[i].alignment != 0) {
       return Internal("buffer %d is misplaced at offset %d", i, offsets[i]);
     }

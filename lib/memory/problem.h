@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "support/context.h"
 #include "support/geometry.h"
 #include "support/status.h"
 
@@ -34,6 +35,6 @@ struct Problem {
 int64_t Height(const Problem& problem, std::span<const int64_t> offsets);
 
 // Checks a solution, sharing no code with the allocator.
-Status Validate(const Problem& problem, std::span<const int64_t> offsets);
+Status Validate(const Problem& problem, std::span<const int64_t> offsets, const Context& context = {});
 
 }  // namespace markeb::memory

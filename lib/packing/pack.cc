@@ -18,18 +18,19 @@ class Packer {
     homes_ = FindHomes(graph, cut, options.copy_distant_pieces, packed_.storages);
   }
 
-  StatusOr<PackedGraph> Run() {
+  StatusOr<PackedGraph> Run(const Context& context) {
     for (const ir::Node& node : graph_.nodes) AddSource(node);
     packed_.segments = cut_.segments;
     for (size_t index = 0; index < cut_.nodes.size(); ++index) {
       packed_.segments[index].kernels.begin = static_cast<int64_t>(packed_.kernels.size());
-      MARKEB_RETURN_IF_ERROR(AddSegment(cut_.nodes[index]));
+      MARKEB_RETURN_IF_ERROR(AddSegment(cut_.nodes[index], context));
       packed_.segments[index].kernels.end = static_cast<int64_t>(packed_.kernels.size());
     }
     for (const ir::ValueId input : graph_.inputs) packed_.inputs.push_back(places_[input.index].storage);
     for (const ir::ValueId output : graph_.outputs) {
       if (cut_.declared[output.index]) packed_.outputs.push_back(places_[output.index].storage);
     }
+    MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
     if (options_.chain && npu_.isa == target::Isa::kU85) ChainKernels(packed_);
     ShapeStorages(graph_, npu_, packed_);
     return std::move(packed_);
@@ -57,13 +58,14 @@ class Packer {
     }
   }
 
-  Status AddSegment(const std::vector<ir::NodeId>& nodes) {
+  Status AddSegment(const std::vector<ir::NodeId>& nodes, const Context& context) {
     for (const ir::NodeId id : nodes) {
       const ir::Node& node = graph_.node(id);
       if (std::holds_alternative<ir::Assign>(node.op)) unassigned_.push_back(node.operands[1]);
     }
     for (const ir::NodeId id : nodes) {
       const ir::Node& node = graph_.node(id);
+      if (id.index % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
       list_.source_op = node.source_op;
       MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& op) { return Add(node, op); }, node.op));
       for (const ir::ValueId result : node.results) {
@@ -258,8 +260,8 @@ class Packer {
 }  // namespace
 
 StatusOr<PackedGraph> Pack(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu,
-                           const PackOptions& options) {
-  return Packer(graph, cut, npu, options).Run();
+                           const PackOptions& options, const Context& context) {
+  return Packer(graph, cut, npu, options).Run(context);
 }
 
 }  // namespace markeb::packing

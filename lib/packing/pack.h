@@ -4,7 +4,7 @@
 
 #include "packing/kernel.h"
 #include "packing/segments.h"
-#include "support/status.h"
+#include "support/context.h"
 #include "target/npu.h"
 
 namespace markeb::packing {
@@ -17,6 +17,6 @@ struct PackOptions {
 
 // An assignment must come after every other node that reads its variable, or a view of it.
 StatusOr<PackedGraph> Pack(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu,
-                           const PackOptions& options);
+                           const PackOptions& options, const Context& context = {});
 
 }  // namespace markeb::packing

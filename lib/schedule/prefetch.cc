@@ -14,7 +14,8 @@ namespace {
 constexpr int kLookBack = 96;
 constexpr int64_t kStepCommandBytes = 80;
 
-std::vector<FreeSpace> FreeInEachGroup(const Setting& setting, const Arrangement& arrangement, int64_t capacity_bytes) {
+StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Setting& setting, const Arrangement& arrangement,
+                                                 int64_t capacity_bytes, const Context& context) {
   std::vector<const Buffer*> waiting;
   for (const Buffer& buffer : arrangement.buffers) {
     if (buffer.region == setting.sram_region() && !buffer.live.empty()) waiting.push_back(&buffer);
@@ -24,6 +25,7 @@ std::vector<FreeSpace> FreeInEachGroup(const Setting& setting, const Arrangement
   std::vector<const Buffer*> alive;  // By offset.
   std::vector<Range> taken;
   for (const Group& group : arrangement.route.groups) {
+    if (free.size() % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", 0));
     std::erase_if(alive, [&](const Buffer* buffer) { return buffer->live.end <= group.candidate.first; });
     for (; !waiting.empty() && waiting.back()->live.begin <= group.candidate.last; waiting.pop_back()) {
       const auto lower = [](const Buffer* a, const Buffer* b) { return a->offset < b->offset; };
@@ -302,7 +304,8 @@ class SegmentPrefetcher {
 
 StatusOr<Prefetched> Prefetch(const Planner& planner, const Arrangement& arrangement, const Unrolled& unrolled,
                               int64_t capacity_bytes, const Context& context) {
-  const std::vector<FreeSpace> free = FreeInEachGroup(planner.setting, arrangement, capacity_bytes);
+  MARKEB_ASSIGN_OR_RETURN(const std::vector<FreeSpace> free,
+                          FreeInEachGroup(planner.setting, arrangement, capacity_bytes, context));
   Prefetched result;
   auto begin = unrolled.steps.begin();
   for (const packing::Segment& segment : planner.setting.graph.segments) {

@@ -1,6 +1,7 @@
 #include "schedule/setting.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "packing/footprint.h"
@@ -88,20 +89,25 @@ void Setting::Spill(int64_t spill_above) {
   const auto regret = [&](StorageId id) {
     return static_cast<double>(life(id).uses) / static_cast<double>(WholeBytes(id) * LiveRange(id).size());
   };
-  std::vector<StorageId> resident;
-  for (int time = 0; time < kernel_count(); ++time) {
-    std::erase_if(resident, [&](StorageId id) { return life(id).last_use < time; });
+  // By regret, then by age. An entry stays after its storage's last use, until it comes first.
+  std::multimap<double, StorageId> resident;
+  std::vector<int64_t> freed_by(kernel_count() + 1);
+  int64_t bytes = 0;
+  for (int time = 0; time < kernel_count(); bytes -= freed_by[time++]) {
     for (const packing::View& output : graph.kernels[time].outputs) {
-      if (life(output.storage).first_write == time && SramBytes(output.storage) > 0) resident.push_back(output.storage);
+      const StorageId id = output.storage;
+      if (life(id).first_write != time || SramBytes(id) == 0) continue;
+      resident.emplace(regret(id), id);
+      bytes += WholeBytes(id);
+      freed_by[life(id).last_use] += WholeBytes(id);
     }
-    int64_t bytes = 0;
-    for (const StorageId id : resident) bytes += WholeBytes(id);
     while (bytes > spill_above && !resident.empty()) {
-      const auto victim = std::min_element(resident.begin(), resident.end(),
-                                           [&](StorageId a, StorageId b) { return regret(a) < regret(b); });
-      bytes -= WholeBytes(*victim);
-      places_[victim->index] = {target::kArenaRegion, PreferredLayout(*victim, target::kArenaRegion)};
-      resident.erase(victim);
+      const StorageId victim = resident.begin()->second;
+      resident.erase(resident.begin());
+      if (life(victim).last_use < time) continue;
+      bytes -= WholeBytes(victim);
+      freed_by[life(victim).last_use] -= WholeBytes(victim);
+      places_[victim.index] = {target::kArenaRegion, PreferredLayout(victim, target::kArenaRegion)};
       spills_ = true;
     }
   }

@@ -76,7 +76,7 @@ class PlanChecker {
         MARKEB_RETURN_IF_ERROR(Check(Compute{.kernel = kernel, .box = {{}, {1, 1, 1}}}));
       }
       for (const Step& step : plan_.steps[segment]) {
-        if (++count % 1024 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
+        if (count++ % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
         MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& each) { return Check(each); }, step));
       }
     }
