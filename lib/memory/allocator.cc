@@ -15,39 +15,42 @@ constexpr int64_t kBaseWork = 400'000;
 constexpr int64_t kWorkPerOffender = 4'000;
 constexpr int64_t kMostWork = 8'000'000;
 constexpr int64_t kQuickShare = 8;
+constexpr int kMostRestarts = 160;
+constexpr int64_t kRestartWork = 1'000'000;
+constexpr int64_t kWorkPerReport = 100'000;
 
 class Allocator {
  public:
-  Allocator(const Problem& problem, int64_t goal_bytes, Effort effort)
+  Allocator(const Problem& problem, int64_t goal_bytes, Effort effort, const Context& context)
       : problem_(problem),
         goal_bytes_(goal_bytes),
         effort_(effort),
+        context_(context),
         count_(static_cast<int>(problem.requests.size())),
         neighbours_(count_),
         partners_(count_),
         rank_(count_),
         offsets_(count_),
-        queued_(count_) {
-    FindNeighbours();
-  }
+        queued_(count_) {}
 
-  StatusOr<std::vector<int64_t>> Run(const Context& context) {
+  StatusOr<std::vector<int64_t>> Run() {
+    MARKEB_RETURN_IF_ERROR(FindNeighbours());
     // Large buffers first is the usual winner. Long-lived ones first suits skip connections, and time order chains.
     std::vector<double> best_rank;
     int64_t least_excess = 0;
     for (int rule = 0; rule < 3 && (rule == 0 || least_excess > 0); ++rule) {
-      MARKEB_RETURN_IF_ERROR(context.Progress("allocate", 0));
       for (int i = 0; i < count_; ++i) rank_[i] = FirstRank(request(i), rule);
-      PlaceAll();
+      MARKEB_RETURN_IF_ERROR(PlaceAll());
       if (rule > 0 && excess_ >= least_excess) continue;
       least_excess = excess_;
       best_rank = rank_;
     }
     if (best_rank != rank_) {
       rank_ = best_rank;
-      PlaceAll();
+      MARKEB_RETURN_IF_ERROR(PlaceAll());
     }
-    MARKEB_RETURN_IF_ERROR(Search(context));
+    MARKEB_RETURN_IF_ERROR(Search());
+    if (effort_.restarts) MARKEB_RETURN_IF_ERROR(Restart());
     return best_;
   }
 
@@ -73,18 +76,27 @@ class Allocator {
     return order;
   }
 
-  void FindNeighbours() {
+  Status Report() {
+    if (work_ < next_report_) return OkStatus();
+    next_report_ = work_ + kWorkPerReport;
+    return context_.Progress("allocate", 0);
+  }
+
+  Status FindNeighbours() {
     std::vector<int> alive;
     for (const int i : Sorted([&](int a, int b) { return request(a).live.begin < request(b).live.begin; })) {
       std::erase_if(alive, [&](int other) { return request(other).live.end <= request(i).live.begin; });
       neighbours_[i] = alive;
       for (const int other : alive) neighbours_[other].push_back(i);
       alive.push_back(i);
+      work_ += std::ssize(alive);
+      MARKEB_RETURN_IF_ERROR(Report());
     }
     for (const Overlap& overlap : problem_.overlaps) {
       partners_[overlap.input].push_back(&overlap);
       partners_[overlap.output].push_back(&overlap);
     }
+    return OkStatus();
   }
 
   // The offsets of `i` that `other` rules out lie strictly between the two ends of this range.
@@ -113,15 +125,17 @@ class Allocator {
     return offset;
   }
 
-  void PlaceAll() {
+  Status PlaceAll() {
     excess_ = 0;
     const std::vector<int> order = Sorted([&](int a, int b) { return Before(a, b); });
     for (int position = 0; position < count_; ++position) rank_[order[position]] = position;
     for (const int i : order) {
       offsets_[i] = LowestOffset(i);
       excess_ += ExcessOf(i);
+      MARKEB_RETURN_IF_ERROR(Report());
     }
     KeepIfLowest();
+    return OkStatus();
   }
 
   void KeepIfLowest() {
@@ -140,7 +154,7 @@ class Allocator {
   }
 
   // Gives `moved` a new rank and places again what that affects. Takes it back if the excess grows by over `slack`.
-  void TryRank(int moved, double rank, int64_t slack) {
+  Status TryRank(int moved, double rank, int64_t slack) {
     const int64_t old_excess = excess_;
     const double old_rank = std::exchange(rank_[moved], rank);
     const auto later = [&](int a, int b) { return Before(b, a); };
@@ -156,6 +170,7 @@ class Allocator {
       if (rank_[other] >= std::min(rank, old_rank)) enqueue(other);
     }
     while (!queue_.empty()) {
+      MARKEB_RETURN_IF_ERROR(Report());
       std::pop_heap(queue_.begin(), queue_.end(), later);
       const int i = queue_.back();
       queue_.pop_back();
@@ -169,9 +184,10 @@ class Allocator {
       }
     }
     if (excess_ < old_excess) KeepIfLowest();
-    if (excess_ <= old_excess + slack) return;
+    if (excess_ <= old_excess + slack) return OkStatus();
     rank_[moved] = old_rank;
     for (const auto& [i, offset] : undo_) Move(i, offset);
+    return OkStatus();
   }
 
   int PickOffender() {
@@ -186,18 +202,13 @@ class Allocator {
     }
   }
 
-  Status Search(const Context& context) {
+  Status Search() {
     for (int i = 0; i < count_; ++i) {
       if (ExcessOf(i) > 0) offenders_.push_back(i);
     }
     const int64_t most = std::min(kMostWork, kBaseWork + kWorkPerOffender * static_cast<int64_t>(offenders_.size())) /
-                         (effort_ == Effort::kQuick ? kQuickShare : 1);
-    work_ = 0;
-    for (int64_t next_report = 0; excess_ > 0 && work_ < most; ++work_) {
-      if (work_ >= next_report) {
-        MARKEB_RETURN_IF_ERROR(context.Progress("allocate", static_cast<double>(work_) / static_cast<double>(most)));
-        next_report = work_ + 100'000;
-      }
+                         (effort_.thorough ? 1 : kQuickShare);
+    for (const int64_t end = work_ + most; excess_ > 0 && work_ < end; ++work_) {
       // What pushes a buffer too high is itself or a few conflicts away.
       int moved = PickOffender();
       if (neighbours_[moved].empty()) continue;
@@ -206,7 +217,27 @@ class Allocator {
       const int passed = any_neighbour(moved);
       const double step = (1 + Random(1000)) * static_cast<double>(count_) / 4000;
       const int64_t slack = Random(16) == 0 ? excess_ / static_cast<int64_t>(1 + Random(4)) : 0;
-      TryRank(moved, rank_[passed] + (Before(passed, moved) ? -step : step), std::min(slack, goal_bytes_ / 8));
+      const double rank = rank_[passed] + (Before(passed, moved) ? -step : step);
+      MARKEB_RETURN_IF_ERROR(TryRank(moved, rank, std::min(slack, goal_bytes_ / 8)));
+    }
+    return OkStatus();
+  }
+
+  // One move at a time cannot restack long-lived buffers, since each upsets everything above it. So this places all
+  // of them afresh, and each time promotes every buffer that ended too high, with one of its neighbours.
+  Status Restart() {
+    std::vector<double> ranks;  // Negative, so that a factor promotes.
+    for (const Request& each : problem_.requests) ranks.push_back(FirstRank(each, 1));
+    const auto promote = [&](int i) { ranks[i] *= (600 + Random(1000)) / 600.0; };
+    const int64_t end = work_ + kRestartWork;
+    for (int round = 0; round < kMostRestarts && work_ < end && best_height_ > goal_bytes_; ++round) {
+      rank_ = ranks;
+      MARKEB_RETURN_IF_ERROR(PlaceAll());
+      for (int i = 0; i < count_; ++i) {
+        if (ExcessOf(i) == 0 || neighbours_[i].empty()) continue;
+        promote(i);
+        promote(neighbours_[i][Random(neighbours_[i].size())]);
+      }
     }
     return OkStatus();
   }
@@ -214,6 +245,7 @@ class Allocator {
   const Problem& problem_;
   const int64_t goal_bytes_;
   const Effort effort_;
+  const Context& context_;
   const int count_;
   std::vector<std::vector<int>> neighbours_;  // Alive at the same time.
   std::vector<std::vector<const Overlap*>> partners_;
@@ -224,6 +256,7 @@ class Allocator {
   std::vector<int64_t> best_;
   int64_t best_height_ = 0;
   int64_t work_ = 0;
+  int64_t next_report_ = 0;
   uint64_t seed_ = 1;
 
   // Scratch space, kept between steps.
@@ -237,7 +270,7 @@ class Allocator {
 
 StatusOr<std::vector<int64_t>> Allocate(const Problem& problem, int64_t goal_bytes, Effort effort,
                                         const Context& context) {
-  return Allocator(problem, goal_bytes, effort).Run(context);
+  return Allocator(problem, goal_bytes, effort, context).Run();
 }
 
 }  // namespace markeb::memory

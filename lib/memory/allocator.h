@@ -6,7 +6,10 @@
 
 namespace markeb::memory {
 
-enum class Effort : uint8_t { kQuick, kThorough };
+struct Effort {
+  bool thorough = true;  // In the search that moves one buffer at a time.
+  bool restarts = true;  // If that fails, go on to place all the buffers afresh, in other orders.
+};
 
 // Places greedily and, only if that ends above `goal_bytes`, searches for a bounded number of steps. Returns the lowest
 // placement found, which may still be above the goal.

@@ -130,9 +130,10 @@ class Arranger {
     if (region == setting_.sram_region()) AddSramRequests(request_of, problem);
     // With room to spare, a leaner route costs little. Without, only the search can help.
     const bool tight = goal_bytes <= candidates_.smallest_bytes + candidates_.smallest_bytes / 8 && !setting_.spills();
-    const memory::Effort effort = tight ? memory::Effort::kThorough : memory::Effort::kQuick;
+    // Beside a fast region, moving maps out is almost as fast as the tightest route, and takes far fewer commands.
+    const memory::Effort effort{.thorough = tight, .restarts = !setting_.target.HasFastRegion()};
     MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, memory::Allocate(problem, goal_bytes, effort, context));
-    MARKEB_RETURN_IF_ERROR(memory::Validate(problem, offsets));
+    MARKEB_RETURN_IF_ERROR(memory::Validate(problem, offsets, context));
     for (size_t index = 0; index < owner_.size(); ++index) {
       if (const int request = request_of[owner_[index].index]; request >= 0)
         result_.buffers[index].offset = offsets[request];

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
+#include <tuple>
 
 #include "packing/homes.h"
 #include "packing/pack.h"
@@ -26,6 +28,11 @@ constexpr int64_t kSmallSramBytes = 16384;
 // Above this, only the likeliest plan is made.
 constexpr int kLargeKernelCount = 2000;
 
+bool IsFaster(int64_t cycles, int64_t than) {
+  // SRAM that buys less than a fifth of a percent buys nothing.
+  return cycles < than - than / 500;
+}
+
 struct Point {
   Planner* planner = nullptr;
   int64_t sram_bytes = 0;
@@ -37,6 +44,26 @@ struct Choice {
   Arrangement arrangement;
   int64_t capacity_bytes = 0;  // What the prefetcher may fill.
 };
+
+// Below the smallest plan every kernel runs as leanly as it can, which is slow, so that limit is not stepped over.
+std::vector<int64_t> LeanerLimits(int64_t goal_bytes, int64_t smallest_bytes) {
+  std::vector<int64_t> limits;
+  for (const int64_t percent : {97, 94, 88, 70}) {
+    const int64_t limit_bytes = goal_bytes * percent / 100;
+    if (limit_bytes < smallest_bytes && smallest_bytes < (limits.empty() ? goal_bytes : limits.back()))
+      limits.push_back(smallest_bytes);
+    if (percent != 94 || limit_bytes >= smallest_bytes) limits.push_back(limit_bytes);
+  }
+  return limits;
+}
+
+bool NeedSameBuffers(const Route& a, const Route& b) {
+  const auto needs = [](const Group& group) {
+    return std::tie(group.candidate.last, group.candidate.trial, group.cost.buffer_bytes, group.cost.buffer_count);
+  };
+  return std::equal(a.groups.begin(), a.groups.end(), b.groups.begin(), b.groups.end(),
+                    [&](const Group& x, const Group& y) { return needs(x) == needs(y); });
+}
 
 class Scheduler {
  public:
@@ -59,6 +86,7 @@ class Scheduler {
  private:
   // By a budget, or by an SRAM of the NPU's own. Either is there to be used.
   bool Bounded() const { return ceiling_bytes_ < kUnlimited / 2; }
+  bool IsLarge() const { return planners_.front()->setting.kernel_count() > kLargeKernelCount; }
   bool WantsSmallest() const { return options_.goal == Goal::kSize && !options_.budget_bytes; }
 
   Status AddPlanner(const std::shared_ptr<Packing>& packing, int64_t spill_above) {
@@ -68,10 +96,13 @@ class Scheduler {
   }
 
   Status MakePlanners() {
+    MARKEB_RETURN_IF_ERROR(context_.Progress("schedule", 0));
     const packing::Segmentation cut = OrderSegments(graph_);
     for (const bool copy_distant_pieces : {false, true}) {
       const packing::PackOptions pack_options{options_.chain, copy_distant_pieces, options_.separate_io_regions};
-      MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed, packing::Pack(graph_, cut, target_.npu, pack_options));
+      MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed,
+                              packing::Pack(graph_, cut, target_.npu, pack_options, context_));
+      MARKEB_RETURN_IF_ERROR(context_.Progress("schedule", 0));
       const auto packing = std::make_shared<Packing>(std::move(packed), target_, options_);
       MARKEB_RETURN_IF_ERROR(packing->costs.MeasureFilters(context_));
       MARKEB_RETURN_IF_ERROR(AddPlanner(packing, kUnlimited));
@@ -92,7 +123,7 @@ class Scheduler {
 
   Status AddPoint(Planner& planner, int64_t sram_bytes) {
     MARKEB_ASSIGN_OR_RETURN(const Route route, planner.RouteWithin(sram_bytes, sram_bytes, context_));
-    front_.push_back({&planner, sram_bytes, route.cycles});
+    samples_.push_back({&planner, sram_bytes, route.cycles});
     return OkStatus();
   }
 
@@ -126,20 +157,29 @@ class Scheduler {
       if (WantsSmallest() || Allowance() < smallest) continue;
       roomiest_.push_back({planner.get(), std::min(Allowance(), largest)});
     }
-    std::stable_sort(front_.begin(), front_.end(), [](const Point& a, const Point& b) {
+    std::stable_sort(samples_.begin(), samples_.end(), [](const Point& a, const Point& b) {
       return std::pair(a.sram_bytes, a.cycles) < std::pair(b.sram_bytes, b.cycles);
     });
-    // SRAM that buys less than a fifth of a percent buys nothing.
-    std::vector<Point> kept;
-    for (const Point& point : front_) {
-      if (kept.empty() || point.cycles < kept.back().cycles - kept.back().cycles / 500) kept.push_back(point);
+    for (const Point& point : samples_) {
+      if (front_.empty() || IsFaster(point.cycles, front_.back().cycles)) front_.push_back(point);
     }
-    front_ = std::move(kept);
     return OkStatus();
   }
 
-  StatusOr<Choice> Try(Planner& planner, int64_t limit_bytes, int64_t goal_bytes) {
-    MARKEB_ASSIGN_OR_RETURN(Route route, planner.RouteWithin(limit_bytes, goal_bytes, context_));
+  // Traces the front again, with the routes that can be allocated in place of those that fit on paper.
+  Status ProveFront() {
+    front_.clear();
+    for (const Point& point : samples_) {
+      if (!front_.empty() && !IsFaster(point.cycles, front_.back().cycles)) continue;
+      MARKEB_ASSIGN_OR_RETURN(const Choice choice, Fit(*point.planner, point.sram_bytes));
+      const int64_t cycles = choice.arrangement.route.cycles;
+      if (front_.empty() || (choice.capacity_bytes <= point.sram_bytes && IsFaster(cycles, front_.back().cycles)))
+        front_.push_back({point.planner, point.sram_bytes, cycles});
+    }
+    return OkStatus();
+  }
+
+  StatusOr<Choice> Try(Planner& planner, Route route, int64_t goal_bytes) {
     MARKEB_ASSIGN_OR_RETURN(Arrangement arrangement, Arrange(planner.setting, planner.candidates, planner.packing->maps,
                                                              std::move(route), goal_bytes, context_));
     const int64_t capacity_bytes = std::max(goal_bytes, arrangement.sram_bytes);
@@ -148,13 +188,21 @@ class Scheduler {
 
   // Fragmentation can defeat a route that fits on paper, so this goes on to leaner ones. The result may still be over.
   StatusOr<Choice> Fit(Planner& planner, int64_t goal_bytes) {
-    std::optional<Choice> best;
-    for (const int64_t percent : {100, 97, 88, 70}) {
-      MARKEB_ASSIGN_OR_RETURN(Choice choice, Try(planner, goal_bytes * percent / 100, goal_bytes));
-      if (!best || choice.capacity_bytes < best->capacity_bytes) best = std::move(choice);
+    std::optional<Choice>& best = fits_[{&planner, goal_bytes}];
+    if (best) return *best;
+    MARKEB_ASSIGN_OR_RETURN(Route tried, planner.RouteWithin(goal_bytes, goal_bytes, context_));
+    const int64_t promised_cycles = tried.cycles;
+    MARKEB_ASSIGN_OR_RETURN(best, Try(planner, tried, goal_bytes));
+    for (const int64_t limit_bytes : LeanerLimits(goal_bytes, planner.candidates.smallest_bytes)) {
       if (best->capacity_bytes <= goal_bytes) break;
+      MARKEB_ASSIGN_OR_RETURN(Route route, planner.RouteWithin(limit_bytes, goal_bytes, context_));
+      if (NeedSameBuffers(route, tried)) continue;
+      tried = std::move(route);
+      MARKEB_ASSIGN_OR_RETURN(Choice choice, Try(planner, tried, goal_bytes));
+      if (choice.capacity_bytes < best->capacity_bytes) best = std::move(choice);
     }
-    return *std::move(best);
+    front_in_doubt_ |= best->arrangement.route.cycles > promised_cycles + promised_cycles / 50;
+    return *best;
   }
 
   StatusOr<Choice> Smallest() { return Fit(*front_.front().planner, front_.front().sram_bytes); }
@@ -187,13 +235,12 @@ class Scheduler {
     std::stable_sort(points.begin(), points.end(), [&](const Point& a, const Point& b) {
       return Price(a.sram_bytes, a.cycles) < Price(b.sram_bytes, b.cycles);
     });
-    const bool large = planners_.front()->setting.kernel_count() > kLargeKernelCount;
-    points.resize(std::min<size_t>(points.size(), large ? 1 : 2));
+    points.resize(std::min<size_t>(points.size(), IsLarge() ? 1 : 2));
     for (const Point& point : roomiest_) {
       const auto same = [&](const Point& other) {
         return other.planner == point.planner && other.sram_bytes == point.sram_bytes;
       };
-      if (!large && std::none_of(points.begin(), points.end(), same)) points.push_back(point);
+      if (!IsLarge() && std::none_of(points.begin(), points.end(), same)) points.push_back(point);
     }
     return points;
   }
@@ -222,14 +269,16 @@ class Scheduler {
     }
     const int64_t most_bytes =
         WantsSmallest() ? std::min(ceiling_bytes_, smallest->capacity_bytes + kKneeBytes) : ceiling_bytes_;
+    // Size stays near the smallest plan, and a fast region can spill, so neither has much to lose to fragmentation.
+    if (!WantsSmallest() && !target_.HasFastRegion() && !IsLarge()) {
+      for (const Point& point : Contenders()) MARKEB_RETURN_IF_ERROR(Fit(*point.planner, point.sram_bytes).status());
+      if (front_in_doubt_) MARKEB_RETURN_IF_ERROR(ProveFront());
+    }
     std::optional<Choice> best;
     double best_price = 0;
     const std::vector<Point> contenders = Contenders();
     for (const Point& point : contenders) {
-      const bool known =
-          smallest && point.sram_bytes == front_.front().sram_bytes && point.planner == smallest->planner;
-      MARKEB_ASSIGN_OR_RETURN(Choice choice,
-                              known ? StatusOr<Choice>(*smallest) : Fit(*point.planner, point.sram_bytes));
+      MARKEB_ASSIGN_OR_RETURN(Choice choice, Fit(*point.planner, point.sram_bytes));
       if (choice.capacity_bytes > most_bytes) continue;
       if (contenders.size() == 1) return choice;
       MARKEB_ASSIGN_OR_RETURN(const double price, PriceOf(choice));
@@ -296,6 +345,7 @@ class Scheduler {
     Rebase(plan, prefetched.buffers);
     MARKEB_RETURN_IF_ERROR(VerifyPlan(plan, context_));
     plan.summary = Summarise(graph_, planner, choice.arrangement, plan, prefetched.buffers);
+    MARKEB_RETURN_IF_ERROR(context_.Progress("check", 1));
     std::vector<FrontPoint>& front = plan.summary.front;
     for (const Point& point : front_) {
       // Fragmentation may have ruled out the first points.
@@ -313,8 +363,11 @@ class Scheduler {
   int64_t ceiling_bytes_ = kUnlimited;  // Of the SRAM, from `base_bytes_` up.
   int64_t smallest_bytes_ = 0;          // As allocated.
   std::vector<std::unique_ptr<Planner>> planners_;
+  std::vector<Point> samples_;  // By size.
   std::vector<Point> front_;
   std::vector<Point> roomiest_;  // Of each planner, within the allowance.
+  std::map<std::pair<const Planner*, int64_t>, std::optional<Choice>> fits_;
+  bool front_in_doubt_ = false;  // Fragmentation has cost some point its speed.
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ TEST_CASE("random live ranges come within a few percent of the lower bound") {
     problem.requests.push_back(request);
   }
   const int64_t bound = *std::max_element(live_bytes.begin(), live_bytes.end());
-  const std::vector<int64_t> offsets = *Allocate(problem, bound, Effort::kThorough, {});
+  const std::vector<int64_t> offsets = *Allocate(problem, bound, Effort{}, {});
   CHECK(Validate(problem, offsets).ok());
   CHECK(Height(problem, offsets) <= bound + bound / 32);
 }
@@ -30,9 +30,38 @@ TEST_CASE("a chain of overlaps swings to and fro instead of drifting") {
     problem.requests.push_back({1024, {i, i + 2}});
     if (i > 0) problem.overlaps.push_back({i - 1, i, 64, 64});
   }
-  const std::vector<int64_t> offsets = *Allocate(problem, 1088, Effort::kThorough, {});
+  const std::vector<int64_t> offsets = *Allocate(problem, 1088, Effort{}, {});
   CHECK(Validate(problem, offsets).ok());
   CHECK(Height(problem, offsets) == 1088);
+}
+
+TEST_CASE("restarts restack long-lived buffers that single moves cannot") {
+  int64_t with_restarts = 0;
+  int64_t without = 0;
+  for (const int seed : {1, 2, 3, 4}) {
+    std::mt19937 random(seed);
+    Problem problem;
+    std::vector<int64_t> live_bytes(300);
+    for (int64_t time = 0; time < 150; ++time) {
+      const int64_t size_bytes = 16 * static_cast<int64_t>(50 + random() % 100);
+      const int64_t end = time + 2 + static_cast<int64_t>(random() % (time % 10 == 0 ? 140 : 3));
+      for (int64_t t = time; t < end; ++t) live_bytes[t] += size_bytes;
+      problem.requests.push_back({size_bytes, {time, end}});
+    }
+    const int64_t bound = *std::max_element(live_bytes.begin(), live_bytes.end());
+    const std::vector<int64_t> offsets = *Allocate(problem, bound, {.thorough = false}, {});
+    CHECK(Validate(problem, offsets).ok());
+    with_restarts += Height(problem, offsets) - bound;
+    without += Height(problem, *Allocate(problem, bound, {.thorough = false, .restarts = false}, {})) - bound;
+  }
+  CHECK(with_restarts < without);
+}
+
+TEST_CASE("one pass over many buffers that are alive together can be cancelled") {
+  const Problem problem{std::vector<Request>(1500, {16, {0, 1}})};
+  int calls = 0;
+  const Context context{.progress = [&](const char*, double) { return ++calls < 20; }};
+  CHECK(Allocate(problem, 1500 * 16, Effort{}, context).status().code() == error::kCancelled);
 }
 
 TEST_CASE("the validator refuses shared bytes, a short lead and a bad alignment") {
