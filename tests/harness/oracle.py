@@ -60,6 +60,8 @@ def _follows_litert(op):
         return (first.scales, first.zero_points) != (result.scales, result.zero_points)
     if op.kind == "RSQRT":
         return first.dtype == np.int16
+    if op.kind == "TRANSPOSE_CONV" and op.inputs[2].dtype == np.int16:
+        return any(bias is not None and bias.dtype == np.int32 for bias in op.inputs[3:])  # Micro reads it as int64.
     if op.kind == "SPACE_TO_BATCH_ND":
         return True  # Micro pads with the stored value 0, not the zero point, which breaks any dilated convolution.
     # Micro has almost no uint8 kernels, and some of its others would misread the bytes rather than refuse them.

@@ -26,8 +26,16 @@ Status WriteFloatFunction(Site& site, const std::function<float(float)>& functio
   return site.Write(site.AddConvert(site.Read(), {.stage = stage}, output.type));
 }
 
-double InputOverOutput(const Site& site) {
-  return double{AffineOf(site.input()).scale} / AffineOf(site.output()).scale;
+// `real`, as a factor of the input less its zero point. Overflow of int32 data is the model's own affair.
+double InputFactor(Site& site, double real) {
+  const Affine input = AffineOf(site.input());
+  if (input.type == DataType::kInt32) return real;
+  site.RequireHeadroom(real, MinOf(input.type) - input.zero_point, MaxOf(input.type) - input.zero_point);
+  return real;
+}
+
+double InputOverOutput(Site& site) {
+  return InputFactor(site, double{AffineOf(site.input()).scale} / AffineOf(site.output()).scale);
 }
 
 // Equal zero points cancel when nothing is scaled, which leaves a plain clamp.
@@ -128,7 +136,7 @@ Status ImportLeakyRelu(Site& site) {
   const Affine input = AffineOf(site.input());
   const Affine output = AffineOf(site.output());
   // With a negative slope the kernel rounds first and changes the sign afterwards.
-  const Scale scale = site.ScaleFor(std::abs(real));
+  const Scale scale = site.ScaleFor(InputFactor(site, std::abs(real)));
   if (input.type != DataType::kInt16) {
     return WriteLeakyTable(site, [&](int32_t x) { return Rescale(x, scale, Rounding::kDouble) * (real < 0 ? -1 : 1); });
   }
@@ -151,6 +159,8 @@ Status ImportPrelu(Site& site) {
   MARKEB_RETURN_IF_ERROR(CheckQuantized(alpha));
   const Affine slope = AffineOf(alpha);
   const double real = double{AffineOf(site.input()).scale} * slope.scale / AffineOf(site.output()).scale;
+  const int64_t reach = AffineOf(site.input()).Reach() * slope.Reach();
+  site.RequireHeadroom(real, -reach, reach);
   const std::optional<int64_t> uniform = UniformValue(alpha);
   if (uniform && !wide && site.input().ElementCount() == site.output().ElementCount()) {
     const Scale scale = site.ScaleFor(real);

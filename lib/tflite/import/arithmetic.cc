@@ -102,7 +102,11 @@ std::optional<int64_t> QuotientMultiplier(const Affine& dividend, const Range& r
 Status ImportAddOrSub(Site& site) {
   const Function function = site.op.code == Builtin::kAdd ? Function::kAdd : Function::kSub;
   const Affine output = AffineOf(site.output());
-  if (output.type == DataType::kInt32) return WriteUnscaled(site, function);
+  if (output.type == DataType::kInt32) {
+    if (function == Function::kSub || site.options.activation == Activation::kNone)
+      return WriteUnscaled(site, function);
+    return Unsupported("TFLite Micro ignores its activation on int32 and LiteRT does not; use MAXIMUM and MINIMUM");
+  }
   const CommonUnits units = ToCommonUnits(site, output.type == DataType::kInt16 ? 15 : 20);
   return WriteBinary(site, {function, units.lhs, units.rhs,
                             site.StageFor(units.unit / output.scale, output, site.options.activation)});
@@ -114,6 +118,7 @@ Status ImportMul(Site& site) {
   const Affine lhs = AffineOf(site.input(0));
   const Affine rhs = AffineOf(site.input(1));
   const double real = double{lhs.scale} * rhs.scale / output.scale;
+  site.RequireHeadroom(real, -lhs.Reach() * rhs.Reach(), lhs.Reach() * rhs.Reach());
   return WriteBinary(
       site, {Function::kMul, {lhs.zero_point}, {rhs.zero_point}, site.StageFor(real, output, site.options.activation)});
 }
@@ -170,7 +175,11 @@ Status ImportSquaredDifference(Site& site) {
   }
   const bool wide = output.type == DataType::kInt16;
   const CommonUnits units = ToCommonUnits(site, wide ? 0 : 7);
-  const OutputStage stage = site.StageFor(units.unit * units.unit / output.scale, output);
+  const double real = units.unit * units.unit / output.scale;
+  const int64_t reach = ReadThrough(units.lhs, units.lhs.zero_point + AffineOf(site.input(0)).Reach()) +
+                        ReadThrough(units.rhs, units.rhs.zero_point + AffineOf(site.input(1)).Reach());
+  site.RequireHeadroom(real, 0, reach * reach);
+  const OutputStage stage = site.StageFor(real, output);
   const auto stored = [&](int32_t a, int32_t b) {
     const int64_t difference = ReadThrough(units.lhs, a) - ReadThrough(units.rhs, b);
     return Rescale(difference * difference, stage.scale, stage.rounding) + output.zero_point;

@@ -19,9 +19,13 @@ StatusOr<Filter> EmptyFilter(const Tensor& weights, WeightOrder order) {
   return Filter{weights.ElementCount() / shape.back(), 1, 1, shape.back()};
 }
 
-Status CheckWeightScales(const Tensor& weights, WeightOrder order, int64_t channels) {
+Status CheckWeightScales(const Site& site, const Tensor& weights, WeightOrder order, int64_t channels) {
   const Quantization& quantization = weights.quantization;
   if (quantization.scales.size() <= 1 || quantization.has_details) return CheckQuantized(weights);
+  if (site.op.code == Builtin::kBatchMatmul || site.op.code == Builtin::kUnidirectionalSequenceLstm) {
+    return Unsupported("weights '%s' have %d scales, and the kernel reads only one; quantise them per tensor",
+                       weights.name, quantization.scales.size());
+  }
   const int axis = order == WeightOrder::kOutputFirst ? 0 : weights.rank() - 1;
   if (quantization.scales.size() != channels || quantization.axis != axis) {
     return Unsupported("weights '%s' have %d scales along axis %d; give them one, or %d along axis %d", weights.name,
@@ -76,19 +80,37 @@ std::vector<int16_t> LastAxisFirst(const std::vector<int16_t>& values, size_t la
   return moved;
 }
 
-// The reference kernels wrap where a bias takes their 32-bit sum out of range, and the NPU does not.
-Status CheckBiasHeadroom(const Filter& filter, const FilterSource& source) {
+bool SumsFit(const FilterSource& source, Scale scale, int64_t bias, int64_t least, int64_t most) {
+  if (scale.multiplier == 0) return true;
+  bias = std::clamp(bias, INT64_MIN / 4, INT64_MAX / 4);
+  least += bias;
+  most += bias;
+  const bool two_steps = source.precision == Precision::kTwoSteps;
+  // A model that asks for 32-bit sums of int16 data vouches for them: the worst case of any deep layer is beyond them.
+  const bool checks_sum =
+      SizeOf(source.input.type) == 1 || (two_steps && (scale.shift < 31 || std::abs(bias) >> 30 != 0));
+  if (checks_sum && !SurvivesLeftShift(two_steps ? scale : Scale{1, 31}, least, most)) return false;
+  if (two_steps && !checks_sum) return true;
+  const Rounding rounding = RoundingOf(source.precision);
+  return Rescale(least, scale, rounding) >= int64_t{INT32_MIN} - std::min(source.output.zero_point, 0) &&
+         Rescale(most, scale, rounding) <= int64_t{INT32_MAX} - std::max(source.output.zero_point, 0);
+}
+
+Status CheckFilterSums(const Filter& filter, const FilterSource& source) {
   const size_t depth = filter.values.size() / filter.biases.size();
-  const int64_t largest_input = MaxOf(source.input.type) - MinOf(source.input.type);
+  const int64_t low = MinOf(source.input.type) - source.input.zero_point;
+  const int64_t high = MaxOf(source.input.type) - source.input.zero_point;
+  // Most channels pass with any weights, which saves summing theirs.
+  const int64_t reach = static_cast<int64_t>(depth) * 255 * source.input.Reach();
   for (size_t channel = 0; channel < filter.biases.size(); ++channel) {
-    const int64_t bias = filter.biases[channel];
-    if (source.precision != Precision::kTwoSteps || (bias > INT32_MIN / 2 && bias < INT32_MAX / 2)) continue;
-    if (filter.scales[channel].multiplier == 0) continue;
-    int64_t reach = 0;
-    for (size_t i = 0; i < depth; ++i) reach += std::abs(filter.values[channel * depth + i]) * largest_input;
-    if (bias <= INT32_MAX - reach && bias >= INT32_MIN + reach) continue;
-    return Unsupported("the bias %d of channel %d can overflow its 32-bit sum; quantise the model again", bias,
-                       channel);
+    if (SumsFit(source, filter.scales[channel], filter.biases[channel], -reach, reach)) continue;
+    int64_t positive = 0;
+    int64_t negative = 0;
+    for (const int16_t weight : std::span(filter.values).subspan(channel * depth, depth)) {
+      (weight > 0 ? positive : negative) += weight;
+    }
+    MARKEB_RETURN_IF_ERROR(CheckSums(source, filter.scales[channel], filter.biases[channel],
+                                     low * positive + high * negative, high * positive + low * negative));
   }
   return OkStatus();
 }
@@ -97,8 +119,9 @@ Status CheckBiasHeadroom(const Filter& filter, const FilterSource& source) {
 
 Precision PrecisionOf(const Site& site, DataType input, int bias) {
   if (input != DataType::kInt16) return Precision::kTwoSteps;
-  const bool narrow =
-      bias == kNoTensor ? site.options.int32_bias : site.subgraph.tensors[bias].type == TensorType::kInt32;
+  // TRANSPOSE_CONV does not read the option.
+  const bool narrow = bias == kNoTensor ? site.options.int32_bias && site.op.code != Builtin::kTransposeConv
+                                        : site.subgraph.tensors[bias].type == TensorType::kInt32;
   return narrow ? Precision::kTwoSteps : Precision::kReduced;
 }
 
@@ -120,12 +143,24 @@ OutputStage FilterStage(Site& site, const FilterSource& source) {
   return stage;
 }
 
+Status CheckSums(const FilterSource& source, Scale scale, int64_t bias, int64_t least, int64_t most) {
+  if (SumsFit(source, scale, bias, least, most)) return OkStatus();
+  return Unsupported(
+      "sums up to %d, with the bias %d and the factor %g, overflow the kernel's 32 bits; calibrate the model again",
+      std::max(most, -least), bias, std::ldexp(scale.multiplier, -scale.shift));
+}
+
 StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count) {
   if (bias == kNoTensor) return Dims(static_cast<size_t>(count), 0);
   const Tensor& tensor = site.subgraph.tensors[bias];
-  if (tensor.type != TensorType::kInt32 && tensor.type != TensorType::kInt64) {
-    return Unsupported("bias '%s' is %s and must be int32 or int64; convert the model with full integer quantisation",
-                       tensor.name, NameOf(tensor.type));
+  // TFLite Micro reads the bytes as the type that it expects, whatever they are.
+  const bool wide = site.input(site.op.code == Builtin::kTransposeConv ? 2 : 0).type == TensorType::kInt16;
+  const bool either =
+      wide && site.op.code != Builtin::kDepthwiseConv2d && site.op.code != Builtin::kUnidirectionalSequenceLstm;
+  const TensorType wanted = wide ? TensorType::kInt64 : TensorType::kInt32;
+  if (tensor.type != wanted && !(either && tensor.type == TensorType::kInt32)) {
+    return Unsupported("bias '%s' is %s and must be %s; convert the model with full integer quantisation and that type",
+                       tensor.name, NameOf(tensor.type), NameOf(wanted));
   }
   std::optional<Dims> values = tensor.Integers();
   if (!values || values->size() != count) {
@@ -146,22 +181,26 @@ StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSourc
                        NameOf(weights.type), NameOf(wanted));
   }
   MARKEB_ASSIGN_OR_RETURN(Filter filter, EmptyFilter(weights, source.order));
-  MARKEB_RETURN_IF_ERROR(CheckWeightScales(weights, source.order, filter.output_depth));
+  MARKEB_RETURN_IF_ERROR(CheckWeightScales(site, weights, source.order, filter.output_depth));
   MARKEB_ASSIGN_OR_RETURN(const int32_t zero_point, WeightZeroPoint(site, weights));
   MARKEB_ASSIGN_OR_RETURN(filter.biases, ReadBias(site, source.bias, filter.output_depth));
   for (float scale : weights.quantization.scales) {
     filter.scales.push_back(
         ProductScale(site, double{source.input.scale} * scale / source.output.scale, source.precision));
   }
+  MARKEB_RETURN_IF_ERROR(site.status());
   filter.scales.resize(static_cast<size_t>(filter.output_depth), Scale(filter.scales[0]));
 
   // The steps of an unrolled network repeat their filters.
   const bool reordered = source.order != WeightOrder::kOutputFirst;
   auto& earlier = site.shared.filters[source.weights];
-  if (!reordered && earlier && earlier->scales == filter.scales && earlier->biases == filter.biases) return earlier;
+  if (!reordered && earlier && earlier->scales == filter.scales && earlier->biases == filter.biases) {
+    MARKEB_RETURN_IF_ERROR(CheckFilterSums(*earlier, source));
+    return earlier;
+  }
   filter.values = StoredWeights(weights, zero_point);
   if (reordered) filter.values = LastAxisFirst(filter.values, static_cast<size_t>(filter.output_depth));
-  MARKEB_RETURN_IF_ERROR(CheckBiasHeadroom(filter, source));
+  MARKEB_RETURN_IF_ERROR(CheckFilterSums(filter, source));
   auto made = std::make_shared<const Filter>(std::move(filter));
   if (!reordered) earlier = made;
   return made;

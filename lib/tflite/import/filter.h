@@ -35,6 +35,10 @@ Scale ProductScale(Site& site, double real, Precision precision);
 // The stage after `filter`'s own scales.
 OutputStage FilterStage(Site& site, const FilterSource& source);
 
+// Refuses a channel whose products sum to anything from `least` to `most`, if that can overflow the reference kernel.
+// The kernel would wrap where the NPU saturates.
+Status CheckSums(const FilterSource& source, Scale scale, int64_t bias, int64_t least, int64_t most);
+
 // A constant bias of `count` values; zeros if there is none.
 StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count);
 StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSource& source);

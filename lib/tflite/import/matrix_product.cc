@@ -56,6 +56,9 @@ Status WriteComputedProduct(Site& site, ValueId lhs, ValueId rhs, const FilterSo
   }
   OutputStage stage = FilterStage(site, source);
   stage.scale = ProductScale(site, double{source.input.scale} * weights.scale / source.output.scale, source.precision);
+  MARKEB_RETURN_IF_ERROR(site.status());
+  const int64_t reach = site.shape(rhs)[2] * source.input.Reach() * weights.Reach();
+  for (int64_t value : bias) MARKEB_RETURN_IF_ERROR(CheckSums(source, stage.scale, value, -reach, reach));
   if (std::all_of(bias.begin(), bias.end(), [](int64_t value) { return value == 0; })) {
     product.stage = std::move(stage);
     return site.Write(site.AddMatMul(lhs, rhs, std::move(product), source.output.type));
@@ -91,7 +94,8 @@ ValueId AsMatrices(Site& site, ValueId x) {
 
 Status ImportFullyConnected(Site& site) {
   if (site.options.shuffled_weights) return Unsupported("its weights are shuffled; convert with the default format");
-  if (site.input().type != site.output().type && site.output().type != TensorType::kInt16) {
+  const bool widens = site.input().type == TensorType::kUint8 && site.output().type == TensorType::kInt16;
+  if (site.input().type != site.output().type && !widens) {
     return Unsupported("its input is %s and its output %s; quantise both alike", NameOf(site.input().type),
                        NameOf(site.output().type));
   }

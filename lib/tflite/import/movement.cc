@@ -52,6 +52,7 @@ StatusOr<Margins> ReadMargins(const Site& site, size_t slot, size_t first_axis) 
 }
 
 StatusOr<int64_t> RealZero(const Tensor& tensor) {
+  MARKEB_RETURN_IF_ERROR(CheckSymmetricInt16(tensor));
   const DataType type = ElementOf(tensor);
   const int64_t zero = SizeOf(type) < 4 ? tensor.quantization.zero_point() : 0;
   if (zero < MinOf(type) || zero > MaxOf(type)) {
@@ -131,13 +132,15 @@ Status ImportJoin(Site& site) {
 
 Status ImportPad(Site& site) {
   MARKEB_ASSIGN_OR_RETURN(const Margins margins, ReadMargins(site, 1, 0));
-  MARKEB_ASSIGN_OR_RETURN(int64_t fill, RealZero(site.output()));
+  int64_t fill = 0;
   if (site.has_input(2)) {
     MARKEB_ASSIGN_OR_RETURN(const Dims value, site.Parameter(2, "fill value"));
     if (value.size() != 1 || site.input(2).type != site.input().type) {
       return Unsupported("its fill must be one %s value; convert the model again", NameOf(site.input().type));
     }
     fill = value[0];
+  } else {
+    MARKEB_ASSIGN_OR_RETURN(fill, RealZero(site.output()));
   }
   return site.Write(site.AddPad(site.Read(), margins.before, margins.after, fill));
 }

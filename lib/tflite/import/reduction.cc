@@ -156,13 +156,14 @@ Status ImportMeanOrSum(Site& site) {
   const int64_t count = site.input().ElementCount() / site.output().ElementCount();
   const double real = double{input.scale} / output.scale;
   OutputStage stage = site.StageFor(real, output);
+  int32_t extra = 0;
   if (site.op.code == Builtin::kMean && count > 1) {
     const Scale scale = site.ScaleFor(real);
-    const int32_t extra =
-        std::min(static_cast<int32_t>(std::bit_width(static_cast<uint64_t>(count))) - 1, 62 - scale.shift);
+    extra = std::min(static_cast<int32_t>(std::bit_width(static_cast<uint64_t>(count))) - 1, 62 - scale.shift);
     stage.scale = {static_cast<uint32_t>((int64_t{scale.multiplier} << extra) / count), scale.shift + extra};
     stage.rounding = Rounding::kDouble;
   }
+  site.RequireHeadroom(std::ldexp(real, -extra), -count * input.Reach(), count * input.Reach());
   return WriteReduction(site, axes, {Function::kSumPool, input.zero_point, std::move(stage)});
 }
 

@@ -128,6 +128,19 @@ OutputStage Site::StageFor(double real, const Affine& output, Activation activat
   return stage;
 }
 
+void Site::RequireHeadroom(double real, int64_t least, int64_t most) {
+  if (real < 1 || SurvivesLeftShift(ScaleFor(real), least, most)) return;
+  Refuse(Unsupported(
+      "its scales give a factor of %g, with which values up to %d overflow the kernel's 32 bits; calibrate the model "
+      "again",
+      real, std::max(most, -least)));
+}
+
+bool SurvivesLeftShift(Scale scale, int64_t least, int64_t most) {
+  const int64_t limit = int64_t{1} << std::min(scale.shift, 31);
+  return least >= -limit && most < limit;
+}
+
 OutputStage ClampStage(const Affine& output, float low, float high) {
   const auto stored = [&](float limit) { return double{std::round(limit / output.scale)} + output.zero_point; };
   OutputStage stage;

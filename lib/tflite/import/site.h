@@ -1,6 +1,7 @@
 // The import of one source operator: its tensors, and the small graph that is being built for it.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <vector>
@@ -20,6 +21,8 @@ struct Affine {
   float scale = 1;
   int32_t zero_point = 0;
 
+  // No stored value is further from the zero point.
+  int64_t Reach() const { return std::max(MaxOf(type) - zero_point, zero_point - MinOf(type)); }
   bool operator==(const Affine&) const = default;
 };
 
@@ -66,10 +69,12 @@ class Site : public ir::Builder {
   Status Write(ValueId x, size_t slot = 0) { return WriteTensor(x, op.outputs[slot]); }
   Status WriteTensor(ValueId x, int tensor);
 
-  // These two leave a refusal in status() if the request cannot be met, so that formulas need no checks.
+  // These three leave a refusal in status() if the request cannot be met, so that formulas need no checks.
   Scale ScaleFor(double real);
   // Scales by `real` as TFLite does, into the quantisation and the activation's range.
   OutputStage StageFor(double real, const Affine& output, Activation activation = Activation::kNone);
+  // For a kernel that scales values from `least` to `most` by `real` in 32 bits.
+  void RequireHeadroom(double real, int64_t least, int64_t most);
   void Refuse(const Status& refusal) { status_.Update(refusal); }
   const Status& status() const { return status_; }
 
@@ -77,6 +82,9 @@ class Site : public ir::Builder {
   std::map<int, ValueId> values_;
   Status status_;
 };
+
+// Whether [least, most] survives the 32-bit left shift with which the kernels start on a factor of 1 or more.
+bool SurvivesLeftShift(Scale scale, int64_t least, int64_t most);
 
 // The output stage that keeps the stored value within [low, high] in real terms.
 OutputStage ClampStage(const Affine& output, float low, float high);
