@@ -59,7 +59,10 @@ class Partitioner {
       if (!unit.opaque && latest[i] > unit.step) movable[unit.step].push_back(static_cast<int>(i));
     }
     if (last_run > 1) IndexReaders();
-    for (int step = 1; step < last_run; step += 2) {
+    // A unit is weighed again in each run that it waits through, so many of both would take quadratic time.
+    int64_t visits_left = std::ssize(units_) + (1 << 14);
+    for (int step = 1; step < last_run && visits_left > 0; step += 2) {
+      visits_left -= std::ssize(movable[step]);
       std::sort(movable[step].begin(), movable[step].end(), std::greater());
       for (const std::vector<int>& branch : Branches(movable[step])) DelayBestTail(branch, step);
       for (int unit : movable[step]) {

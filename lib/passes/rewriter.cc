@@ -78,14 +78,16 @@ StatusOr<bool> Rewriter::Run(ir::Graph& graph, std::span<const Rule> rules, cons
   rewriter.graph_.nodes.reserve(graph.nodes.size());
   rewriter.graph_.values.reserve(graph.values.size());
   bool changed = false;
+  int kept = 0;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    if (i % 32 == 31) {
-      MARKEB_RETURN_IF_ERROR(context.Progress("rewriting", static_cast<double>(i) / graph.nodes.size()));
-    }
     ir::Node& node = graph.nodes[i];
     if (!IsFixed(node.op) && rewriter.old_readers_[node.results[0].index] == 0) continue;
     MARKEB_ASSIGN_OR_RETURN(const bool replaced, rewriter.RewriteNode(graph, node, rules));
     changed |= replaced;
+    // One replacement may fold a large constant or copy a large filter.
+    if (replaced || ++kept % 32 == 0) {
+      MARKEB_RETURN_IF_ERROR(context.Progress("rewriting", static_cast<double>(i) / graph.nodes.size()));
+    }
     if (rewriter.graph_.nodes.size() > kMaxNodes) {
       return Unsupported("it takes more than %d NPU operations; make the tensors or the graph smaller", kMaxNodes);
     }
