@@ -71,13 +71,21 @@ Interval WindowRange(Function function, Interval input, int64_t count, bool with
   return function == Function::kSumPool || function == Function::kDepthSum ? input * count : input;
 }
 
+// Of a node's first and last operand.
+struct OperandRanges {
+  Interval first;
+  Interval last;
+};
+
+OperandRanges RangesOf(Rewriter& rewriter, const std::vector<ValueId>& operands) {
+  return {rewriter.RangeOf(operands.front()), rewriter.RangeOf(operands.back())};
+}
+
 // With `scaled`, after the stage's scale.
-Interval Accumulate(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type,
+Interval Accumulate(const ir::Op& op, const ir::Type& input, const ir::Type& type, const OperandRanges& operands,
                     bool scaled) {
   const OutputStage& stage = *ir::StageOf(op);
-  const Interval first = rewriter.RangeOf(operands.front());
-  const Interval last = rewriter.RangeOf(operands.back());
-  const ir::Type& input = rewriter.graph().type(operands[0]);
+  const auto& [first, last] = operands;
   Interval range = first - InputZeroPoint(op);
   if (const Filter* filter = FilterOf(op)) {
     Interval all;
@@ -105,7 +113,7 @@ Interval Accumulate(Rewriter& rewriter, const ir::Op& op, const std::vector<Valu
   return scaled ? Scaled(range, stage.scale, stage.rounding) : range;
 }
 
-Interval StagedRange(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type) {
+Interval StagedRange(const ir::Op& op, const ir::Type& input, const ir::Type& type, const OperandRanges& operands) {
   const OutputStage& stage = *ir::StageOf(op);
   if (!stage.table.empty()) {
     const auto [min, max] = std::minmax_element(stage.table.begin(), stage.table.end());
@@ -114,7 +122,7 @@ Interval StagedRange(Rewriter& rewriter, const ir::Op& op, const std::vector<Val
   const Interval clamp = stage.wrap ? Interval::Of(type.element) : ClampOf(stage, type.element);
   // Summing the weights takes time, and a narrow result fills its range anyway.
   if (stage.lookup != Lookup::kNone || (FilterOf(op) && SizeOf(type.element) < 4)) return clamp;
-  const Interval range = Accumulate(rewriter, op, operands, type, true) + stage.zero_point;
+  const Interval range = Accumulate(op, input, type, operands, true) + stage.zero_point;
   // The NPUs differ in what they make of a result that overflows int32.
   const bool may_wrap = stage.wrap || clamp == Interval::Of(DataType::kInt32);
   return may_wrap && !range.Within(clamp) ? clamp : range.Clamped(clamp);
@@ -123,7 +131,9 @@ Interval StagedRange(Rewriter& rewriter, const ir::Op& op, const std::vector<Val
 }  // namespace
 
 Interval ResultRange(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type) {
-  if (ir::StageOf(op) != nullptr) return StagedRange(rewriter, op, operands, type);
+  if (ir::StageOf(op) != nullptr) {
+    return StagedRange(op, rewriter.graph().type(operands[0]), type, RangesOf(rewriter, operands));
+  }
   const auto* constant = std::get_if<ir::Constant>(&op);
   if (constant != nullptr && type.SizeBytes() > 0 && type.SizeBytes() <= kMaxScannedBytes) {
     const Dims elements = ir::ElementsOf(*constant, type.element);
@@ -137,12 +147,18 @@ Interval ResultRange(Rewriter& rewriter, const ir::Op& op, const std::vector<Val
   return range;
 }
 
+Interval RangeGiven(const Rewriter& rewriter, ValueId x, Interval first, Interval last) {
+  const ir::Node& node = rewriter.NodeOf(x);
+  return StagedRange(node.op, rewriter.graph().type(node.operands[0]), rewriter.graph().type(x), {first, last});
+}
+
 Interval AccumulatorRange(Rewriter& rewriter, const Site& site) {
-  return Accumulate(rewriter, site.op, site.operands, site.type, false);
+  return Accumulate(site.op, rewriter.graph().type(site.x()), site.type, RangesOf(rewriter, site.operands), false);
 }
 
 Interval UnclampedRange(Rewriter& rewriter, const Site& site) {
-  return Accumulate(rewriter, site.op, site.operands, site.type, true) + ir::StageOf(site.op)->zero_point;
+  return Accumulate(site.op, rewriter.graph().type(site.x()), site.type, RangesOf(rewriter, site.operands), true) +
+         ir::StageOf(site.op)->zero_point;
 }
 
 Interval ClampOf(const OutputStage& stage, DataType output) {

@@ -7,6 +7,9 @@ namespace markeb::passes {
 
 Interval ResultRange(Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands, const ir::Type& type);
 
+// Of a value whose node has an output stage, if its first and last operand are within the given ranges.
+Interval RangeGiven(const Rewriter& rewriter, ValueId x, Interval first, Interval last);
+
 // Of a site with an output stage: before that stage, with the bias.
 Interval AccumulatorRange(Rewriter& rewriter, const Site& site);
 // After the scale and the zero point, before the clamp.

@@ -4,6 +4,7 @@
 
 #include "ir/verifier.h"
 #include "tosa/site.h"
+#include "tosa/softmax_sum.h"
 
 namespace markeb::tosa {
 namespace {
@@ -43,9 +44,7 @@ ValueId AddPlainFunction(const Site& site, Function function) {
 // Only positive values are known to work on every NPU. A softmax's sum is one; any other is replaced by 1 if it is not.
 ValueId AddLeadingZeros(ir::Builder& builder, ValueId x) {
   constexpr DataType kWord = DataType::kInt32;
-  const auto* sum = builder.graph().Producer<ir::Reduce>(x);
-  if (sum != nullptr && sum->function == Function::kSumPool)
-    return builder.AddUnary(x, {Function::kCountLeadingZeros}, kWord);
+  if (IsPositiveSum(builder.graph(), x)) return builder.AddUnary(x, {Function::kCountLeadingZeros}, kWord);
   const ValueId sign = builder.AddConvert(x, {}, DataType::kInt8);
   std::vector<int32_t> corrections(256, 0);
   std::fill_n(corrections.begin(), 128, -31);

@@ -218,7 +218,7 @@ Replacement LegalizeU55Function(Rewriter& rewriter, const Site& site) {
     stage.scale = {1, static_cast<int32_t>(*amount & 31)};
     return rewriter.AddConvert(site.x(), {0, std::move(stage)}, site.type.element);
   }
-  // A softmax shifts int32 that are never negative, although no range shows it, and must stay one operation.
+  // LegalizeSignedShift has taken the computed shifts of values that may be negative, whatever their range says.
   const Interval range = rewriter.RangeOf(site.x());
   const bool known_amounts = rewriter.Producer<ir::Constant>(site.operands[1]) != nullptr;
   return directed || (range.min < 0 && (known_amounts || range.Fits(kInt16))) ? ExpandSignedShift(rewriter, site)

@@ -3,6 +3,7 @@
 #include "ir/idioms.h"
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
+#include "passes/legalize/signs.h"
 #include "passes/ranges.h"
 
 namespace markeb::passes {
@@ -52,19 +53,6 @@ ValueId WrappingProduct(Rewriter& rewriter, ValueId lhs, ValueId rhs) {
   return Wide(rewriter, Function::kAdd, Wide(rewriter, Function::kMul, top, 65536), digit);
 }
 
-// Whether `amount` comes from a count of leading zeros. It then undoes a softmax's normalisation, of positive values.
-bool Denormalizes(const Rewriter& rewriter, ValueId amount) {
-  constexpr size_t kMostNodes = 24;
-  std::vector<ValueId> sources = {amount};
-  for (size_t i = 0; i < std::min(sources.size(), kMostNodes); ++i) {
-    const ir::Node& node = rewriter.NodeOf(sources[i]);
-    const auto* op = std::get_if<ir::Elementwise>(&node.op);
-    if (op != nullptr && op->function == Function::kCountLeadingZeros) return true;
-    if (node.operands.size() <= 2) sources.insert(sources.end(), node.operands.begin(), node.operands.end());
-  }
-  return false;
-}
-
 // A product with 2^(31 - amount) and a fixed shift. That factor does not fit for an amount of 0, which adds x itself.
 ValueId ShiftByProduct(Rewriter& rewriter, ValueId x, ValueId amount, Rounding rounding) {
   const auto of_amount = [&](const std::function<int64_t(int64_t)>& function) {
@@ -93,10 +81,7 @@ Replacement LegalizeSignedShift(Rewriter& rewriter, const Site& site) {
   }
   const ValueId amount = site.operands[1];
   if (UniformValue(rewriter, amount) && rewriter.shape(site.x()) == site.type.shape) return kKeep;
-  if (op->stage.rounding != Rounding::kFloor &&
-      (Denormalizes(rewriter, amount) || rewriter.RangeOf(site.x()).min >= 0)) {
-    return kKeep;
-  }
+  if (op->stage.rounding != Rounding::kFloor && IsNeverNegative(rewriter, site.x())) return kKeep;
   return rewriter.AddConvert(ShiftByProduct(rewriter, site.x(), amount, op->stage.rounding), {0, op->stage},
                              site.type.element);
 }
