@@ -123,6 +123,7 @@ StatusOr<Program> Build(const Model& source, const Options& options, const targe
 
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 0));
   MARKEB_ASSIGN_OR_RETURN(program.model, Assemble(source, subgraphs, std::move(constants), options, target.npu));
+  MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 0.5));
   MARKEB_ASSIGN_OR_RETURN(program.file, tflite::WriteModel(program.model));
   MARKEB_ASSIGN_OR_RETURN(program.streams, FindStreams(program.model));
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 1));

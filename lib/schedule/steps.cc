@@ -1,7 +1,9 @@
 #include "schedule/steps.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
+#include <thread>
 
 #include "packing/footprint.h"
 #include "weights/records.h"
@@ -160,11 +162,24 @@ StatusOr<Unrolled> Unroll(Planner& planner, Arrangement& arrangement, int64_t ca
 StatusOr<std::vector<weights::Encoded>> EncodeBlobs(const target::Npu& npu, Unrolled& unrolled,
                                                     const Context& context) {
   std::vector<weights::Encoded> encoded(unrolled.blobs.size());
-  MARKEB_RETURN_IF_ERROR(ParallelFor(context, "encode weights", std::ssize(encoded), [&](int64_t index) {
+  constexpr const char* kStage = "encode weights";
+  // One large filter takes longer than a cancel may, so the encoder asks too. Only the caller's thread may use the
+  // hook.
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<bool> cancelled = false;
+  Context latched = context;
+  latched.progress = [&](const char* stage, double done) {
+    if (!cancelled && std::this_thread::get_id() == caller) cancelled = !context.Progress(stage, done).ok();
+    return !cancelled;
+  };
+  MARKEB_RETURN_IF_ERROR(ParallelFor(latched, kStage, std::ssize(encoded), [&](int64_t index) {
     const auto& [filter, channels, traversal, parts] = unrolled.blobs[index];
-    encoded[index] = weights::Encode(npu, *filter, channels, traversal, parts);
+    const double done = static_cast<double>(index) / static_cast<double>(encoded.size());
+    encoded[index] =
+        weights::Encode(npu, *filter, channels, traversal, parts, [&] { return !latched.progress(kStage, done); });
     unrolled.blob_bytes[index] = std::ssize(encoded[index].bytes);
   }));
+  MARKEB_RETURN_IF_ERROR(latched.Progress(kStage, 1));
   return encoded;
 }
 

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -16,8 +17,9 @@ namespace markeb::weights {
 
 using Sequence = std::span<const int16_t>;
 
-// Appends a whole stream, a multiple of 16 bytes long.
-void AppendBitstream(Sequence values, Bytes& out);
+// Appends a whole stream, a multiple of 16 bytes long. It asks `give_up` every millisecond or so, and if told to,
+// leaves the stream unfinished.
+void AppendBitstream(Sequence values, Bytes& out, const std::function<bool()>& give_up = {});
 
 // Fails unless `stream` keeps every limit of the format and holds exactly `count` values.
 StatusOr<std::vector<int16_t>> ReadBitstream(ByteSpan stream, int64_t count);

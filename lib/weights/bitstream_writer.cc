@@ -230,7 +230,7 @@ class SliceWriter {
 
 }  // namespace
 
-void AppendBitstream(Sequence values, Bytes& out) {
+void AppendBitstream(Sequence values, Bytes& out, const std::function<bool()>& give_up) {
   const auto total = static_cast<int64_t>(values.size());
   const int64_t chunks = std::max<int64_t>(1, CeilDiv(total, kChunkValues));
   const auto chunk_size = static_cast<size_t>(RoundUp(CeilDiv(total, chunks), 64));
@@ -239,6 +239,7 @@ void AppendBitstream(Sequence values, Bytes& out) {
   uint64_t odd_bits = 0;  // Those that did not fill a byte of `out`.
   int odd_count = 0;
   for (size_t begin = 0; begin < values.size(); begin += chunk_size) {
+    if (begin > 0 && give_up && give_up()) return;
     const Sequence chunk = values.subspan(begin, std::min(chunk_size, values.size() - begin));
     const Slicing slicing = ChooseSlices(chunk);
     size_t most_bytes = BitWriter::kSlackBytes;

@@ -70,7 +70,8 @@ class Sequencer {
 
 }  // namespace
 
-Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, const Traversal& traversal, Parts parts) {
+Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, const Traversal& traversal, Parts parts,
+               const std::function<bool()>& give_up) {
   const Sequencer sequencer(npu, filter, channels, traversal);
   Encoded encoded;
   Bytes& bytes = encoded.bytes;
@@ -84,7 +85,7 @@ Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, con
       if (traversal.format.fast) {
         if (stream == 0) AppendFastStream(sequencer.Merged(), traversal.format.sparse, bytes);
       } else if (const std::vector<int16_t> sequence = sequencer.OfStream(stream); !sequence.empty()) {
-        AppendBitstream(sequence, bytes);
+        AppendBitstream(sequence, bytes, give_up);
       }
     }));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <functional>
 #include <vector>
 
 #include "support/arithmetic.h"
@@ -39,9 +40,9 @@ struct Encoded {
 enum class Parts : uint8_t { kBoth, kScales, kWeights };
 
 // Encodes the output channels `channels` of `filter` as one operation. Weights are -255 to 255, and the biases and
-// scales fit the NPU's record. Thread-safe.
+// scales fit the NPU's record. Thread-safe. Once `give_up` says so, it returns soon, with a useless result.
 Encoded Encode(const target::Npu& npu, const Filter& filter, Range channels, const Traversal& traversal,
-               Parts parts = Parts::kBoth);
+               Parts parts = Parts::kBoth, const std::function<bool()>& give_up = {});
 
 // What the scheduler knows of a filter before anything is encoded.
 struct Statistics {

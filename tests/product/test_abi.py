@@ -11,6 +11,7 @@ import markeb
 import pytest
 
 from tests.harness import paths
+from tests.harness.builder import Builder
 from tests.product.common import C_FLAGS, demo_graph, execute, save
 
 BASELINE = Path(__file__).with_name("abi_baseline.txt")
@@ -124,6 +125,18 @@ def test_a_cancel_would_take_effect_within_100_ms(shared, name, npu):
     moments.append((time.thread_time(), "end"))
     gap, after, before = max((b[0] - a[0], a[1], b[1]) for a, b in pairwise(moments))
     assert gap < 0.1, f"between {after} and {before}"
+
+
+def test_a_cancel_interrupts_the_encoding_of_one_large_filter():
+    b = Builder()
+    model = markeb.Model(b.finish(b.fully_connected(b.input((1, 2048)), 2048)).to_bytes())
+    stages = []
+    markeb.compile(model, optimise="Size", progress=lambda stage, _: stages.append(stage))
+    assert stages.count("encode weights") > 100
+    # A hook need not say it twice.
+    answers = iter([False] * (stages.index("encode weights") + 50) + [True])
+    with pytest.raises(markeb.CancelledError):
+        markeb.compile(model, optimise="Size", progress=lambda *_: next(answers))
 
 
 if __name__ == "__main__":
