@@ -28,7 +28,8 @@ constexpr OptionTable kOptionTables[] = {
     {{kDiv}, 29, false, {&O::activation}},
     {{kConv2d}, 1, true,
      {&O::padding, &O::stride_w, &O::stride_h, &O::activation, &O::dilation_w, &O::dilation_h, &O::int32_bias}},
-    {{kTransposeConv}, 49, true, {&O::padding, &O::stride_w, &O::stride_h, &O::activation, &O::int32_bias}},
+    // Its kernels do not read quantized_bias_type.
+    {{kTransposeConv}, 49, true, {&O::padding, &O::stride_w, &O::stride_h, &O::activation}},
     {{kAveragePool2d, kMaxPool2d, kL2Pool2d}, 5, true,
      {&O::padding, &O::stride_w, &O::stride_h, &O::filter_w, &O::filter_h, &O::activation}},
     {{kDepthwiseConv2d}, 2, true,

@@ -103,7 +103,9 @@ def test_an_int16_transposed_convolution_that_asks_for_32_bit_sums(npu, has_bias
     b.operators[0].options.quantizedBiasType = schema.TensorType.INT32
     for bias in b.operators[0].inputs[3:]:
         bias.data, bias.dtype = bias.data.astype("int32"), np.dtype("int32")
-    assert_exact(b.finish(result), npu=npu)
+    graph = b.finish(result)
+    assert_exact(graph, npu=npu)
+    assert markeb.verify(graph.to_bytes(), markeb.compile(graph.to_bytes(), npu), litert=False).exact
 
 
 @pytest.mark.parametrize(

@@ -119,9 +119,8 @@ Status CheckFilterSums(const Filter& filter, const FilterSource& source) {
 
 Precision PrecisionOf(const Site& site, DataType input, int bias) {
   if (input != DataType::kInt16) return Precision::kTwoSteps;
-  // TRANSPOSE_CONV does not read the option.
-  const bool narrow = bias == kNoTensor ? site.options.int32_bias && site.op.code != Builtin::kTransposeConv
-                                        : site.subgraph.tensors[bias].type == TensorType::kInt32;
+  const bool narrow =
+      bias == kNoTensor ? site.options.int32_bias : site.subgraph.tensors[bias].type == TensorType::kInt32;
   return narrow ? Precision::kTwoSteps : Precision::kReduced;
 }
 
