@@ -71,15 +71,14 @@ StatusOr<Model> LoadRawModel(ByteSpan file) {
 
   Model model = {.format = Format::kRaw, .compiled = true, .inputs = raw.inputs, .outputs = raw.outputs};
   MARKEB_ASSIGN_OR_RETURN(model.tflite, tflite::AssembleCompiledModel(shell, std::move(plan)));
-  model.tflite.description.clear();  // An archive does not say which compiler wrote it.
+  // The description holds a file to the stricter rules for markeb's own.
+  if (!raw.from_markeb) model.tflite.description.clear();
   model.file = model.tflite.Keep(Bytes(file.begin(), file.end()));
   return model;
 }
 
 StatusOr<Bytes> RawModelAsTflite(const Model& raw, const Model* original) {
   tflite::Model model = raw.tflite;
-  // An archive does not say who made it, so it is not held to the stricter rules for markeb's own files.
-  model.description.clear();
   tflite::Subgraph& subgraph = model.subgraphs.front();
   // With separate regions, a session takes these as offsets in those.
   for (size_t i = 0; i < raw.inputs.size(); ++i)

@@ -15,10 +15,14 @@ namespace {
 constexpr int64_t kRawRank = 6;
 constexpr int64_t kMaxRawRegionBytes = int64_t{256} << 20;
 constexpr int64_t kMaxRawTensors = 65536;
+// Not a key, so that readers see exactly the keys of Vela's files.
+constexpr char kArchiveComment[] = "Compiled by markeb";
 
 using Entries = std::vector<std::pair<std::string, std::string>>;
 
 ByteSpan SpanOf(const std::string& text) { return {reinterpret_cast<const uint8_t*>(text.data()), text.size()}; }
+
+std::string_view ViewOf(ByteSpan file) { return {reinterpret_cast<const char*>(file.data()), file.size()}; }
 
 // ---- Writing
 
@@ -206,11 +210,11 @@ StatusOr<std::string> WriteRawArchive(const RawProgram& program) {
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "input", program.inputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "output", program.outputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "variable", program.variables));
-  return WriteZip(entries);
+  return WriteZip(entries, program.from_markeb ? kArchiveComment : "");
 }
 
 bool IsRawArchive(ByteSpan file) {
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  const std::string_view text = ViewOf(file);
   return text.starts_with("PK\x03\x04") && text.find("cmd_data.npy") != std::string_view::npos;
 }
 
@@ -219,7 +223,8 @@ StatusOr<RawProgram> ReadRawArchive(ByteSpan file) {
   const ArchiveReader archive(std::move(entries));
   MARKEB_ASSIGN_OR_RETURN(const Array payload, archive.Get("cmd_data"));
   MARKEB_ASSIGN_OR_RETURN(const Array constants, archive.Get("weight_data"));
-  RawProgram program = {.payload = payload.data, .constants = constants.data};
+  RawProgram program = {
+      .payload = payload.data, .constants = constants.data, .from_markeb = ViewOf(file).ends_with(kArchiveComment)};
   MARKEB_ASSIGN_OR_RETURN(program.arena_bytes, archive.RegionBytes("scratch_shape"));
   MARKEB_ASSIGN_OR_RETURN(program.fast_bytes, archive.RegionBytes("scratch_fast_shape"));
   MARKEB_ASSIGN_OR_RETURN(program.inputs, ReadTensors(archive, "input", program.arena_bytes));

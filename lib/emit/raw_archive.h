@@ -18,6 +18,7 @@ struct RawProgram {
   std::vector<report::Tensor> inputs;
   std::vector<report::Tensor> outputs;
   std::vector<report::Tensor> variables;
+  bool from_markeb = true;
 };
 
 // Fails for a tensor of more than six axes.

@@ -52,7 +52,7 @@ bool HasRecord(ByteSpan file, int64_t offset, int64_t size, uint32_t signature) 
 
 }  // namespace
 
-std::string WriteZip(const std::vector<std::pair<std::string, std::string>>& entries) {
+std::string WriteZip(const std::vector<std::pair<std::string, std::string>>& entries, const std::string& comment) {
   std::string file;
   std::string directory;
   for (const auto& [name, content] : entries) {
@@ -71,8 +71,8 @@ std::string WriteZip(const std::vector<std::pair<std::string, std::string>>& ent
   Put<uint32_t>(file, {kEndSignature, 0});
   Put<uint16_t>(file, {entries.size(), entries.size()});
   Put<uint32_t>(file, {directory.size(), directory_offset});
-  Put<uint16_t>(file, {0});
-  return file;
+  Put<uint16_t>(file, {comment.size()});
+  return file += comment;
 }
 
 StatusOr<ByteSpan> ZipEntry::Content() const {
@@ -88,6 +88,7 @@ StatusOr<std::map<std::string, ZipEntry>> ReadZip(ByteSpan file) {
   while (!HasRecord(file, end, kEndBytes, kEndSignature)) {
     if (--end < 0 || std::ssize(file) - end > kEndBytes + 0xFFFF) return damaged();
   }
+  if (end + kEndBytes + Load<uint16_t>(file.data() + end + 20) > std::ssize(file)) return damaged();
   std::map<std::string, ZipEntry> entries;
   int64_t offset = Load<uint32_t>(file.data() + end + 16);
   for (int count = Load<uint16_t>(file.data() + end + 10); count > 0; --count) {

@@ -12,7 +12,8 @@
 namespace markeb::emit {
 
 // Takes names and contents, under 4 GiB in all. Every entry has the same date, so the bytes depend on nothing else.
-std::string WriteZip(const std::vector<std::pair<std::string, std::string>>& entries);
+// The comment, of under 64 KiB, ends the file.
+std::string WriteZip(const std::vector<std::pair<std::string, std::string>>& entries, const std::string& comment = "");
 
 struct ZipEntry {
   ByteSpan stored;

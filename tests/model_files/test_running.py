@@ -1,6 +1,8 @@
 """`run` and `verify`: control flow and state, and what each verdict means."""
 
+import io
 import json
+import zipfile
 
 import markeb
 import numpy as np
@@ -120,6 +122,24 @@ def test_only_other_compilers_may_pass_data_through_scratch():
     assert verdict_on(source, compiled)[0] == markeb.Verdict.WRONG
     compiled.description = "Another compiler"
     assert verdict_on(source, compiled)[0] == markeb.Verdict.EXACT
+
+
+def test_markebs_own_archives_are_held_to_the_stricter_rules():
+    b = Builder()
+    source = b.finish(b.conv(b.input(samples.SHAPE), 8)).to_bytes()
+    archive = zipfile.ZipFile(io.BytesIO(markeb.compile(source, "ethos-u55-128").artifact("model.npz")))
+
+    def verdict_with_a_first_block_dependency(comment):
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as changed:
+            changed.comment = comment
+            for name in archive.namelist():
+                entry = archive.read(name)
+                changed.writestr(name, entry.replace(b"\x2f\1\0\0", b"\x2f\1\1\0") if "cmd" in name else entry)
+        return markeb.verify(source, content.getvalue()).verdict
+
+    assert verdict_with_a_first_block_dependency(archive.comment) == markeb.Verdict.WRONG
+    assert verdict_with_a_first_block_dependency(b"") == markeb.Verdict.EXACT
 
 
 def test_a_cpu_operator_over_its_own_input_is_a_hazard():
