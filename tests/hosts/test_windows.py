@@ -8,6 +8,7 @@ import pytest
 from tests.harness import paths
 from tests.harness.hosts import CACHE, CONSUMER, SAMPLE, assert_same_bytes, execute, native_bytes
 
+PART_OF_WINDOWS = {"advapi32.dll", "dbghelp.dll", "kernel32.dll", "msvcrt.dll"}
 WINE = {"WINEPREFIX": CACHE / "wine", "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml=", "LC_ALL": "C.UTF-8"}
 
 
@@ -25,7 +26,7 @@ def prefix(tmp_path_factory):
 
 def test_the_dll_exports_the_c_api_and_needs_only_windows(prefix):
     headers = execute("x86_64-w64-mingw32-objdump", "-p", prefix / "bin" / "libmarkeb.dll")
-    assert {name.lower() for name in re.findall(r"DLL Name: (\S+)", headers)} <= {"kernel32.dll", "msvcrt.dll"}
+    assert {name.lower() for name in re.findall(r"DLL Name: (\S+)", headers)} <= PART_OF_WINDOWS
     exported = re.findall(r"\[ *\d+\] (\S+)", headers.split("[Ordinal/Name Pointer] Table")[1].split("\n\n")[0])
     declared = re.findall(r"MARKEB_API [^(\n]* (markeb_\w+)\(", (prefix / "include/markeb/markeb.h").read_text())
     assert sorted(exported) == sorted(declared)

@@ -100,8 +100,8 @@ ValueId SinkBelowReshape(Rewriter& rewriter, const Site& site) {
     if (!map.axes()[axis].empty()) places.push_back(static_cast<int64_t>(axis));
   }
   Dims stored = places;
-  std::sort(stored.begin(), stored.end(),
-            [&](int64_t a, int64_t b) { return map.axes()[a][0].stride > map.axes()[b][0].stride; });
+  std::stable_sort(stored.begin(), stored.end(),
+                   [&](int64_t a, int64_t b) { return map.axes()[a][0].stride > map.axes()[b][0].stride; });
   Dims inverse(site.type.shape.size());
   std::iota(inverse.begin(), inverse.end(), 0);
   for (size_t i = 0; i < places.size(); ++i) inverse[places[i]] = stored[i];
