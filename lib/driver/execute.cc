@@ -56,8 +56,8 @@ Status Runner::Run(std::span<const ByteSpan> inputs, std::span<const std::span<u
   MARKEB_RETURN_IF_ERROR(CheckSizes("output", outputs_, outputs));
   callback_ = std::move(callback);
   MARKEB_ASSIGN_OR_RETURN(const std::vector<Bytes> results, session_->Invoke(inputs, context));
-  for (const std::vector<std::string>& hazards = session_->hazards(); hazards_logged_ < hazards.size();) {
-    context.Log(Severity::kWarning, "the hardware may compute something else: " + hazards[hazards_logged_++]);
+  for (const std::vector<Hazard>& hazards = session_->hazards(); hazards_logged_ < hazards.size();) {
+    context.Log(Severity::kWarning, "the hardware may compute something else: " + hazards[hazards_logged_++].text);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (results[i].size() != outputs[i].size()) {

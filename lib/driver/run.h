@@ -50,6 +50,12 @@ struct ValueRange {
   double high = 0;
 };
 
+// A broken rule, with which the hardware may compute something else.
+struct Hazard {
+  std::string text;
+  bool from_data = false;  // It took these inputs to break it, as with an index out of range.
+};
+
 // One loaded model. State, such as an LSTM's, lasts from one invocation to the next.
 class Session {
  public:
@@ -63,8 +69,8 @@ class Session {
   // InvalidModel a stream that cannot run.
   virtual StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) = 0;
 
-  // The rules that the streams run so far have broken. With any, the hardware may compute something else.
-  virtual const std::vector<std::string>& hazards() const = 0;
+  // Of the invocations so far, in the order in which they were found.
+  virtual const std::vector<Hazard>& hazards() const = 0;
 
   virtual bool is_compiled() const { return false; }
   virtual void Attach(Probe /*probe*/) {}

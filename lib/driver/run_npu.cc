@@ -27,10 +27,10 @@ struct NpuRunner::Job {
   std::array<Bytes, target::kRegionCount> separate;  // Regions 3 and 4.
 };
 
-void NpuRunner::Report(const sim::Findings& findings, std::vector<std::string>& hazards) const {
-  for (const sim::Finding& finding : findings.hazards) hazards.push_back(finding.ToString());
+void NpuRunner::Report(const sim::Findings& findings, bool from_data, std::vector<Hazard>& hazards) const {
+  for (const sim::Finding& finding : findings.hazards) hazards.push_back({finding.ToString(), from_data});
   if (!strict_) return;
-  for (const sim::Finding& finding : findings.cautions) hazards.push_back(finding.ToString());
+  for (const sim::Finding& finding : findings.cautions) hazards.push_back({finding.ToString(), from_data});
 }
 
 Status NpuRunner::Bind(int subgraph, std::span<const int> tensors, int region, Job& job) {
@@ -71,7 +71,7 @@ void NpuRunner::Scramble(std::span<const Frame> stack, const Job& job) {
   sim::FillWithNoise(fast_scratch_, ++seed_);
 }
 
-Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vector<std::string>& hazards,
+Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vector<Hazard>& hazards,
                         const Context& context) {
   const Frame& frame = stack.back();
   sim::Environment environment;
@@ -90,12 +90,12 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
     // The run-time hands the driver eight base addresses: three regions, then the first tensors.
     if (&binding - job.bindings.data() < 5 && address % target::kAlignment != 0) {
       hazards.push_back(
-          safe::StrFormat("tensor '%s' is at offset %d; the driver refuses an address that is no multiple of 16",
-                          memory_.tensor(binding.ref).name, address));
+          {safe::StrFormat("tensor '%s' is at offset %d; the driver refuses an address that is no multiple of 16",
+                           memory_.tensor(binding.ref).name, address)});
     }
   }
   if (job.scratch.begin % target::kAlignment != 0)
-    hazards.push_back("its scratch memory does not start at a multiple of 16");
+    hazards.push_back({"its scratch memory does not start at a multiple of 16"});
   for (TensorRef ref : strict_ ? memory_.LiveTensors(stack, /*after=*/true) : std::vector<TensorRef>()) {
     const int64_t begin = std::max(memory_.RangeOf(ref).begin, job.scratch.begin);
     const int64_t end = std::min(memory_.RangeOf(ref).end, job.scratch.end);
@@ -105,11 +105,11 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
   }
   MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
                           sim::CheckHazards(*job.payload.npu, job.payload.stream, environment, context));
-  Report(findings, hazards);
+  Report(findings, /*from_data=*/false, hazards);
   return OkStatus();
 }
 
-Status NpuRunner::Run(std::span<const Frame> stack, std::vector<std::string>& hazards, const Context& context) {
+Status NpuRunner::Run(std::span<const Frame> stack, std::vector<Hazard>& hazards, const Context& context) {
   const Frame& frame = stack.back();
   const tflite::Subgraph& subgraph = model_.subgraphs[frame.subgraph];
   Job job;
@@ -136,7 +136,7 @@ Status NpuRunner::Run(std::span<const Frame> stack, std::vector<std::string>& ha
   }
   MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings, simulator_.Run(*job.payload.npu, job.payload.stream,
                                                                        job.regions, {.seed = ++seed_}, context));
-  Report(findings, hazards);
+  Report(findings, /*from_data=*/true, hazards);
   for (const Job::Binding& binding : job.bindings) {
     if (binding.span.region != target::kOutputRegion) continue;
     std::copy_n(job.separate[target::kOutputRegion].begin() + binding.span.offset, binding.span.size_bytes,

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/run.h"
 #include "driver/run_memory.h"
 #include "sim/simulator.h"
 
@@ -20,15 +21,15 @@ class NpuRunner {
   bool is_strict() const { return strict_; }
 
   // Runs the innermost operator of `stack`. The first time, it also checks the stream and adds to `hazards`.
-  Status Run(std::span<const Frame> stack, std::vector<std::string>& hazards, const Context& context);
+  Status Run(std::span<const Frame> stack, std::vector<Hazard>& hazards, const Context& context);
 
  private:
   struct Job;
 
-  void Report(const sim::Findings& findings, std::vector<std::string>& hazards) const;
+  void Report(const sim::Findings& findings, bool from_data, std::vector<Hazard>& hazards) const;
   Status Bind(int subgraph, std::span<const int> tensors, int region, Job& job);
   void Scramble(std::span<const Frame> stack, const Job& job);
-  Status Check(std::span<const Frame> stack, const Job& job, std::vector<std::string>& hazards, const Context& context);
+  Status Check(std::span<const Frame> stack, const Job& job, std::vector<Hazard>& hazards, const Context& context);
 
   const tflite::Model& model_;
   RunMemory& memory_;

@@ -93,7 +93,7 @@ class TfliteSession final : public Session {
 
   const std::vector<tflite::Tensor>& inputs() const override { return inputs_; }
   const std::vector<tflite::Tensor>& outputs() const override { return outputs_; }
-  const std::vector<std::string>& hazards() const override { return hazards_; }
+  const std::vector<Hazard>& hazards() const override { return hazards_; }
   bool is_compiled() const override { return tflite::IsCompiled(model_); }
 
   void Attach(Probe probe) override {
@@ -181,13 +181,14 @@ class TfliteSession final : public Session {
       MARKEB_RETURN_IF_ERROR(CountStep(context));
       stack_.back().step = step;
       const tflite::Operator& op = subgraph.operators[step];
-      std::vector<std::string> found;
+      std::vector<Hazard> found;
       const Status status =
           tflite::IsNpuOperator(op) ? npu_.Run(stack_, found, context) : RunOnCpu(index, op, found, context);
-      for (const std::string& hazard : found) {
-        const std::string text = Describe(subgraph, op) + ": " + hazard;
-        if (hazards_.size() < kMaxHazards && std::count(hazards_.begin(), hazards_.end(), text) == 0)
-          hazards_.push_back(text);
+      for (const Hazard& hazard : found) {
+        const std::string text = Describe(subgraph, op) + ": " + hazard.text;
+        const auto is_same = [&](const Hazard& known) { return known.text == text; };
+        if (hazards_.size() < kMaxHazards && std::none_of(hazards_.begin(), hazards_.end(), is_same))
+          hazards_.push_back({text, hazard.from_data});
       }
       if (!status.ok()) return Prefixed(status, Describe(subgraph, op));
       const bool strict = npu_.is_strict() || !tflite::IsNpuOperator(op);
@@ -207,7 +208,7 @@ class TfliteSession final : public Session {
     return context.Progress("run", stack_[0].step / steps);
   }
 
-  Status RunOnCpu(int index, const tflite::Operator& op, std::vector<std::string>& hazards, const Context& context) {
+  Status RunOnCpu(int index, const tflite::Operator& op, std::vector<Hazard>& hazards, const Context& context) {
     switch (op.code) {
       case Builtin::kIf:
         return RunIf(index, op, context);
@@ -289,7 +290,7 @@ class TfliteSession final : public Session {
   }
 
   // The kernels here finish before they store. Real ones store as they go, so their outputs need memory of their own.
-  void FindOverlaps(int index, const tflite::Operator& op, std::vector<std::string>& hazards) const {
+  void FindOverlaps(int index, const tflite::Operator& op, std::vector<Hazard>& hazards) const {
     const bool only_renames =
         op.code == Builtin::kReshape || op.code == Builtin::kSqueeze || op.code == Builtin::kExpandDims;
     for (int output : op.outputs) {
@@ -297,8 +298,8 @@ class TfliteSession final : public Session {
       for (int input : op.inputs) {
         const ArenaRange read = input == kNoTensor ? ArenaRange() : memory_.RangeOf({index, input});
         if (!written.Overlaps(read) || (only_renames && written == read) || hazards.size() >= kMaxHazards) continue;
-        hazards.push_back(safe::StrFormat("the memory plan puts its output over its input '%s'",
-                                          memory_.tensor({index, input}).name));
+        hazards.push_back({safe::StrFormat("the memory plan puts its output over its input '%s'",
+                                           memory_.tensor({index, input}).name)});
       }
     }
   }
@@ -355,7 +356,7 @@ class TfliteSession final : public Session {
   NpuRunner npu_;
   std::vector<tflite::Tensor> inputs_;
   std::vector<tflite::Tensor> outputs_;
-  std::vector<std::string> hazards_;
+  std::vector<Hazard> hazards_;
   Probe probe_;
   std::map<std::string, int> key_counts_;
   std::vector<Frame> stack_;

@@ -100,7 +100,7 @@ class TosaSession : public Session {
 
   const std::vector<tflite::Tensor>& inputs() const override { return inputs_; }
   const std::vector<tflite::Tensor>& outputs() const override { return outputs_; }
-  const std::vector<std::string>& hazards() const override { return no_hazards_; }
+  const std::vector<Hazard>& hazards() const override { return no_hazards_; }
 
   StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) override {
     return reference::RunTosa(model_, inputs, context);
@@ -130,7 +130,7 @@ class TosaSession : public Session {
   const tosa::Model model_;
   std::vector<tflite::Tensor> inputs_;
   std::vector<tflite::Tensor> outputs_;
-  const std::vector<std::string> no_hazards_;
+  const std::vector<Hazard> no_hazards_;
 };
 
 }  // namespace

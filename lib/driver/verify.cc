@@ -84,6 +84,12 @@ class Comparison {
     const StatusOr<std::vector<Bytes>> actual = compiled_.Invoke(spans, context);
     if (actual.status().code() == error::kCancelled) return actual.status();
     const StatusOr<std::vector<Bytes>> expected = source_.Invoke(spans, context);
+    for (const std::vector<Hazard>& hazards = compiled_.hazards(); hazards_seen_ < hazards.size(); ++hazards_seen_) {
+      // Inputs that the source model refuses say nothing against the compiled one.
+      const Hazard& hazard = hazards[hazards_seen_];
+      if (!hazard.from_data || expected.status().code() != error::kInvalidArgument)
+        result_.hazards.push_back(hazard.text);
+    }
     if (!expected.ok()) {
       const absl::StatusCode code = expected.status().code();
       const bool dislikes_inputs = code == error::kInvalidArgument && inputs_are_made_up;
@@ -103,7 +109,6 @@ class Comparison {
   }
 
   Verification Conclude() && {
-    result_.hazards = compiled_.hazards();
     for (const auto& [name, counts] : skipped_) {
       result_.skipped_operators.push_back(name);
       // Made-up results prove nothing unless both sides got them.
@@ -171,6 +176,7 @@ class Comparison {
   std::map<std::string, std::pair<int64_t, int64_t>> skipped_;  // How often in the source, and in the compiled model.
   std::string fault_;                                           // Why the compiled model is wrong, values aside.
   std::string obstacle_;                                        // Why nothing can be said.
+  size_t hazards_seen_ = 0;
   Verification result_;
 };
 

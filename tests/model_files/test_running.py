@@ -161,6 +161,15 @@ def test_made_up_indices_are_in_range():
         assert markeb.verify(source, markeb.compile(source, npu), litert=False).exact
 
 
+def test_made_up_inputs_that_the_source_refuses_are_no_finding():
+    b = Builder()
+    scores = b.input((8, 5))
+    indices = b.add_operator("ARG_MAX", [scores, b.integers(1)], b.tensor((8,), "int32", [0]), schema.ArgMaxOptionsT(2))
+    source = b.finish(b.gather(b.input((3, 16)), indices, 0)).to_bytes()
+    verification = markeb.verify(source, markeb.compile(source, "ethos-u85-256"), litert=False)
+    assert verification.verdict == markeb.Verdict.UNCHECKED and "give real inputs" in verification.report["message"]
+
+
 def test_velas_separate_regions(vela):
     b = Builder(5)
     x, y = b.input((1, 3, 3, 5)), b.input((1, 3, 3, 5))
