@@ -1,10 +1,13 @@
 """Operators at the edge of what the reference kernels compute: exact on the NPU, or left on the CPU with the reason."""
 
+import itertools
+
 import markeb
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+from tests.exactness.operator_examples import EXAMPLES, example
 from tests.harness.builder import Builder
 from tests.harness.checking import assert_exact, find_graph_fault
 from tests.harness.graph import cpu_operators
@@ -135,3 +138,33 @@ def test_int16_padding_with_a_zero_point_stays_on_the_cpu():
     b = Builder()
     x = b.input((8,), "int16", quantisation=(0.001, -1234))
     assert "must be 0" in _reason(b.finish(b.pad(x, [(1, 1)])))
+
+
+def _with_one_scale_far_off(kind):
+    for dtype in ("int8", "uint8", "int16"):
+        try:
+            graph = example(kind, dtype)
+        except (IndexError, TypeError, ValueError):  # The builder has no such form of it.
+            continue
+        op = graph.operators[-1]
+        tensors = dict.fromkeys(t for t in [*op.inputs, *op.outputs, *op.intermediates] if t and t.scales)
+        for (slot, tensor), power in itertools.product(
+            enumerate(tensors), (-38, -12, -9, -6, -4, -2, 2, 4, 6, 9, 12, 36)
+        ):
+            scales = tensor.scales
+            tensor.scales = tuple(scale * 10.0**power for scale in scales)
+            yield (dtype, slot, power), graph
+            tensor.scales = scales
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_no_scale_gives_a_wrong_stream(kind, long):
+    """Against markeb's own kernels, since the real ones abort on many of these."""
+    wrong = []
+    for what, graph in itertools.islice(_with_one_scale_far_off(kind), 0, None, 1 if long else 13):
+        model = markeb.Model(graph.to_bytes())
+        for npu in NPUS:
+            verification = markeb.verify(model, markeb.compile(model, npu), litert=False, runs=2)
+            if verification.verdict == markeb.Verdict.WRONG:
+                wrong.append((*what, npu, verification.report["message"]))
+    assert not wrong, "\n".join(map(str, wrong))

@@ -55,6 +55,12 @@ CommonUnits ToCommonUnits(const Site& site, int32_t left_shift) {
           std::ldexp(twice, -left_shift)};
 }
 
+// No sum or difference of the two operands is further from 0.
+int64_t ReachOfSum(const Site& site, const CommonUnits& units) {
+  return ReadThrough(units.lhs, units.lhs.zero_point + AffineOf(site.input(0)).Reach()) +
+         ReadThrough(units.rhs, units.rhs.zero_point + AffineOf(site.input(1)).Reach());
+}
+
 // An operand of SQUARED_DIFFERENCE in common units, which fit 16 bits.
 ValueId AddInCommonUnits(Site& site, size_t slot, const InputStage& units) {
   const ValueId x = site.Read(slot);
@@ -108,8 +114,10 @@ Status ImportAddOrSub(Site& site) {
     return Unsupported("TFLite Micro ignores its activation on int32 and LiteRT does not; use MAXIMUM and MINIMUM");
   }
   const CommonUnits units = ToCommonUnits(site, output.type == DataType::kInt16 ? 15 : 20);
-  return WriteBinary(site, {function, units.lhs, units.rhs,
-                            site.StageFor(units.unit / output.scale, output, site.options.activation)});
+  const double real = units.unit / output.scale;
+  const int64_t reach = ReachOfSum(site, units);
+  site.RequireHeadroom(real, -reach, reach);
+  return WriteBinary(site, {function, units.lhs, units.rhs, site.StageFor(real, output, site.options.activation)});
 }
 
 Status ImportMul(Site& site) {
@@ -176,8 +184,7 @@ Status ImportSquaredDifference(Site& site) {
   const bool wide = output.type == DataType::kInt16;
   const CommonUnits units = ToCommonUnits(site, wide ? 0 : 7);
   const double real = units.unit * units.unit / output.scale;
-  const int64_t reach = ReadThrough(units.lhs, units.lhs.zero_point + AffineOf(site.input(0)).Reach()) +
-                        ReadThrough(units.rhs, units.rhs.zero_point + AffineOf(site.input(1)).Reach());
+  const int64_t reach = ReachOfSum(site, units);
   site.RequireHeadroom(real, 0, reach * reach);
   const OutputStage stage = site.StageFor(real, output);
   const auto stored = [&](int32_t a, int32_t b) {

@@ -149,14 +149,20 @@ StatusOr<LstmCell> MakeLstmCell(Site& site, int64_t batch, int64_t units) {
         group.of_input, GateProduct(site, kInputWeights, slots, AffineOf(site.input()), site.input().shape[2], units));
     MARKEB_ASSIGN_OR_RETURN(group.of_state, GateProduct(site, kStateWeights, slots, hidden, units, units));
   }
+  // For the product of two gates, each in Q15.
+  const auto product_into = [&](const Affine& output) {
+    constexpr int64_t kReach = (int64_t{1} << 30) - 1;
+    site.RequireHeadroom(0x1p-30 / output.scale, -kReach, kReach);
+    return site.StageFor(0x1p-30 / output.scale, output);
+  };
   lstm.keep = site.StageFor(0x1p-15, cell);
-  lstm.admit = site.StageFor(0x1p-30 / cell.scale, cell);
+  lstm.admit = product_into(cell);
   if (site.options.cell_clip > 0) {
     lstm.clip.max = static_cast<int64_t>(std::min(double{site.options.cell_clip} / cell.scale, 32767.0));
     lstm.clip.min = -lstm.clip.max;
   }
   lstm.squash = {.scale = {3U << std::max(power + 12, 0), std::max(-power - 12, 0)}, .lookup = Lookup::kTanh};
-  lstm.emit = site.StageFor(0x1p-30 / hidden.scale, hidden);
+  lstm.emit = product_into(hidden);
   lstm.hidden = site.AddReshape(site.Read(kHiddenState), {1, 1, batch, units});
   lstm.cell = site.AddReshape(site.Read(kCellState), {1, 1, batch, units});
   return lstm;
