@@ -21,8 +21,9 @@ for package; do
     wheel)
       require_python cmake/lint-requirements.txt
       step "Building the wheel"
-      MARKEB_ABSEIL_SOURCE=$abseil MARKEB_CCACHE=ON "$python" -m pip wheel --quiet --disable-pip-version-check \
-        --no-deps --wheel-dir dist .
+      # With the compiler that CMake would choose, it shares the Linux archive's objects.
+      CXX=${CXX:-c++} MARKEB_ABSEIL_SOURCE=$abseil MARKEB_CCACHE=ON "$python" -m pip wheel --quiet \
+        --disable-pip-version-check --no-deps --wheel-dir dist .
       ;;
     windows)
       require_packages g++-mingw-w64-x86-64-posix
