@@ -85,10 +85,9 @@ class Comparison {
     if (actual.status().code() == error::kCancelled) return actual.status();
     const StatusOr<std::vector<Bytes>> expected = source_.Invoke(spans, context);
     for (const std::vector<Hazard>& hazards = compiled_.hazards(); hazards_seen_ < hazards.size(); ++hazards_seen_) {
-      // Inputs that the source model refuses say nothing against the compiled one.
+      // Inputs that the source model does not take say nothing against the compiled one.
       const Hazard& hazard = hazards[hazards_seen_];
-      if (!hazard.from_data || expected.status().code() != error::kInvalidArgument)
-        result_.hazards.push_back(hazard.text);
+      if (!hazard.from_data || expected.ok()) result_.hazards.push_back(hazard.text);
     }
     if (!expected.ok()) {
       const absl::StatusCode code = expected.status().code();

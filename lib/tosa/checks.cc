@@ -371,6 +371,9 @@ class Checker {
         const Shape& indices = in(1).shape;
         MARKEB_RETURN_IF_ERROR(Demand(shape.size() == 3 && indices.size() == 2 && indices[0] == shape[0],
                                       "it takes values [N, K, C] and indices [N, W]"));
+        if (in(1).data != nullptr && !AllWithin(in(1).Values(), in(1).Elements(), 0, shape[1] - 1)) {
+          return InvalidModel("an index in '%s' is out of range for %d rows", in(1).name, shape[1]);
+        }
         const Shape rows{shape[0], indices[1], shape[2]};
         if (op_.code == Code::kGather) return rows;
         MARKEB_RETURN_IF_ERROR(Demand(in(2).shape == rows, "its updates must be [N, W, C]"));

@@ -76,6 +76,16 @@ def test_outputs_may_be_inputs_constants_and_repeats():
     assert markeb.verify(content, markeb.compile(content, U55)).exact
 
 
+def _gather(g, indices):
+    return g.op("GATHER", [g.input("int8", (1, 6, 3)), indices], None, (1, 2, 3))
+
+
+def test_a_result_that_tosa_leaves_undefined_is_unchecked_not_wrong():
+    g = TosaGraph()
+    content = g.finish(_gather(g, g.op("ABS", [g.input("int32", (1, 2))])))
+    assert markeb.verify(content, markeb.compile(content, U85)).verdict == markeb.Verdict.UNCHECKED
+
+
 def _cycle(g):
     g.input("int32", (2,))
     return g.op("ADD", ["t0", "t1"])
@@ -94,6 +104,7 @@ def _cycle(g):
         (lambda g: g.op("REVERSE", [g.input("int8", (2,))], None, None, 1), markeb.InvalidModelError, r"axis is 1"),
         (lambda g: g.op("ADD", [g.input("int32", (2,)), "nowhere"]), markeb.InvalidModelError, r"named 'nowhere'"),
         (_cycle, markeb.InvalidModelError, r"cycle"),
+        (lambda g: _gather(g, g.const("int32", [[0, 6]])), markeb.InvalidModelError, r"out of range for 6 rows"),
     ],
 )
 def test_bad_graphs_get_a_clear_error(make, error, message):
