@@ -66,12 +66,12 @@ require_abseil_source() {
   rm -rf "$work"
 }
 
-# configure FOLDER [CMAKE ARGUMENT...]. One file for each module compiles in less than half the time.
+# configure FOLDER [CMAKE ARGUMENT...]
 configure() {
   local folder=$1 generator=(-G Ninja)
   shift
   [[ -e $folder/CMakeCache.txt ]] && generator=()
-  cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING -DMARKEB_CCACHE=ON -DCMAKE_UNITY_BUILD=ON "$@" > /dev/null
+  cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING -DMARKEB_CCACHE=ON "$@" > /dev/null
 }
 
 # build FOLDER [TARGET...]
