@@ -85,6 +85,9 @@ if(SKBUILD)
   set_target_properties(markeb_cli PROPERTIES INSTALL_RPATH "${origin}/../lib")
   install(TARGETS markeb markeb_cli RUNTIME DESTINATION markeb/bin COMPONENT python
           LIBRARY DESTINATION markeb/lib COMPONENT python NAMELINK_SKIP)
+  if(MARKEB_ABSEIL_SOURCE)
+    install(FILES "${MARKEB_ABSEIL_SOURCE}/LICENSE" DESTINATION markeb RENAME LICENSE.abseil COMPONENT python)
+  endif()
   return()
 endif()
 
