@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_join.h"
+#include "emit/byte_text.h"
 #include "support/math.h"
 
 namespace markeb::emit {
@@ -21,8 +22,6 @@ struct TypeName {
 constexpr TypeName kTypeNames[] = {{"int8", "|i1"},    {"uint8", "|u1"},   {"int16", "<i2"},   {"uint16", "<u2"},
                                    {"int32", "<i4"},   {"uint32", "<u4"},  {"int64", "<i8"},   {"uint64", "<u8"},
                                    {"float16", "<f2"}, {"float32", "<f4"}, {"float64", "<f8"}, {"bool", "|b1"}};
-
-std::string_view TextOf(ByteSpan bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
 void SkipAny(std::string_view& text, const char* characters) {
   text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/base/casts.h"
+#include "emit/byte_text.h"
 #include "emit/npy.h"
 #include "emit/zip.h"
 #include "support/math.h"
@@ -19,10 +20,6 @@ constexpr int64_t kMaxRawTensors = 65536;
 constexpr char kArchiveComment[] = "Compiled by markeb";
 
 using Entries = std::vector<std::pair<std::string, std::string>>;
-
-ByteSpan SpanOf(const std::string& text) { return {reinterpret_cast<const uint8_t*>(text.data()), text.size()}; }
-
-std::string_view ViewOf(ByteSpan file) { return {reinterpret_cast<const char*>(file.data()), file.size()}; }
 
 // ---- Writing
 
@@ -210,11 +207,11 @@ StatusOr<std::string> WriteRawArchive(const RawProgram& program) {
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "input", program.inputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "output", program.outputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "variable", program.variables));
-  return WriteZip(entries, program.from_markeb ? kArchiveComment : "");
+  return WriteZip(entries, kArchiveComment);
 }
 
 bool IsRawArchive(ByteSpan file) {
-  const std::string_view text = ViewOf(file);
+  const std::string_view text = TextOf(file);
   return text.starts_with("PK\x03\x04") && text.find("cmd_data.npy") != std::string_view::npos;
 }
 
@@ -224,7 +221,7 @@ StatusOr<RawProgram> ReadRawArchive(ByteSpan file) {
   MARKEB_ASSIGN_OR_RETURN(const Array payload, archive.Get("cmd_data"));
   MARKEB_ASSIGN_OR_RETURN(const Array constants, archive.Get("weight_data"));
   RawProgram program = {
-      .payload = payload.data, .constants = constants.data, .from_markeb = ViewOf(file).ends_with(kArchiveComment)};
+      .payload = payload.data, .constants = constants.data, .from_markeb = TextOf(file).ends_with(kArchiveComment)};
   MARKEB_ASSIGN_OR_RETURN(program.arena_bytes, archive.RegionBytes("scratch_shape"));
   MARKEB_ASSIGN_OR_RETURN(program.fast_bytes, archive.RegionBytes("scratch_fast_shape"));
   MARKEB_ASSIGN_OR_RETURN(program.inputs, ReadTensors(archive, "input", program.arena_bytes));

@@ -18,7 +18,7 @@ struct RawProgram {
   std::vector<report::Tensor> inputs;
   std::vector<report::Tensor> outputs;
   std::vector<report::Tensor> variables;
-  bool from_markeb = true;
+  bool from_markeb = false;  // Set when reading.
 };
 
 // Fails for a tensor of more than six axes.

@@ -8,6 +8,7 @@
 
 #include "ir/random.h"
 #include "support/bytes.h"
+#include "tosa/reader.h"
 
 namespace markeb::fuzz {
 namespace {
@@ -131,7 +132,7 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
   namespace fuzz = markeb::fuzz;
   markeb::ir::Random random(seed);
-  const bool tosa = size >= 8 && std::memcmp(data + 4, "TOSA", 4) == 0;
+  const bool tosa = markeb::tosa::HasTosaIdentifier({data, size});
   // TFLite has a second target for damage to its structure. TOSA has only this one.
   if (size < 8 || (tosa && random.Between(0, 1) == 0)) return LLVMFuzzerMutate(data, size, max_size);
   const fuzz::Survey survey({data, size}, tosa ? fuzz::kTosaFields : fuzz::kTfliteFields);
