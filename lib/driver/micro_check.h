@@ -1,0 +1,15 @@
+// Whether TFLite Micro can run what a compiled model leaves on the CPU.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tflite/model.h"
+
+namespace markeb::driver {
+
+// One sentence for each kind of CPU operator of the compiled model that TFLite Micro's kernel would refuse, naming the
+// first such operator (by its number in the source) and the remedy.
+std::vector<std::string> MicroRefusals(const tflite::Model& compiled);
+
+}  // namespace markeb::driver
