@@ -36,6 +36,7 @@ constexpr IrregularKind kIrregularKinds[] = {
     {"PADV2", false, "AddPadV2"},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", false, "AddUnidirectionalSequenceLSTM"},
     {"ethos-u", true, "AddEthosU"},
+    {"BasicClassifier", true, "AddBasicClassifier"},
     {"CIRCULAR_BUFFER", true, "AddCircularBuffer"},
     {"TFLM_DECODE", true, "AddDecode"},
     {"TFLite_Detection_PostProcess", true, "AddDetectionPostprocess"},

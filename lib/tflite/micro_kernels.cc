@@ -12,6 +12,8 @@
 namespace markeb::tflite {
 namespace {
 
+using enum TensorType;
+
 class TypeSet {
  public:
   constexpr TypeSet(std::initializer_list<TensorType> types) {
@@ -20,11 +22,11 @@ class TypeSet {
 
   bool Has(TensorType type) const { return static_cast<uint8_t>(type) < 32 && (bits_ >> static_cast<int>(type) & 1U); }
 
-  // "float32, int16 or int8"
+  // "int8, int16 or float32". It leaves out the types that no kernel computes with.
   std::string Text() const {
     std::vector<std::string> names;
-    for (int code = 0; code < 32; ++code) {
-      if (Has(static_cast<TensorType>(code))) names.push_back(NameOf(static_cast<TensorType>(code)));
+    for (TensorType type : {kBool, kInt4, kInt8, kUint8, kInt16, kInt32, kUint32, kInt64, kFloat32}) {
+      if (Has(type)) names.push_back(NameOf(type));
     }
     return names.size() == 1 ? names[0] : absl::StrJoin(names.begin(), names.end() - 1, ", ") + " or " + names.back();
   }
@@ -33,12 +35,10 @@ class TypeSet {
   uint32_t bits_ = 0;
 };
 
-using enum TensorType;
-
 // It knows the size of no other type.
-constexpr TypeSet kAllocatable = {kFloat32, kFloat16, kBfloat16, kFloat64,  kInt4,      kInt8,
-                                  kUint8,   kInt16,   kUint16,   kInt32,    kUint32,    kInt64,
-                                  kUint64,  kBool,    kResource, kComplex64, kComplex128};
+constexpr TypeSet kAllocatable = {kFloat32,  kFloat16,   kBfloat16,   kFloat64,    kInt4,      kInt8,   kUint8,
+                                  kInt16,    kUint16,    kInt32,      kUint32,     kInt64,     kUint64, kBool,
+                                  kResource, kComplex64, kComplex128, kFloat8E4M3, kFloat8E5M2};
 
 // Each table names operators in a list with spaces between them.
 struct Kernel {
@@ -78,7 +78,7 @@ constexpr Kernel kKernels[] = {
     {"LOGICAL_NOT REDUCE_ALL", {kBool}},
     {"BROADCAST_ARGS", {kInt32, kInt64}},
     {"BROADCAST_TO", kAllocatable, 5},
-    {"ASSIGN_VARIABLE IF LOGICAL_AND LOGICAL_OR READ_VARIABLE RESHAPE SHAPE SQUEEZE WHILE", kAllocatable},
+    {"IF LOGICAL_AND LOGICAL_OR READ_VARIABLE RESHAPE SHAPE SQUEEZE WHILE", kAllocatable},
 };
 
 // The types that go with some types of data.
@@ -158,7 +158,7 @@ constexpr FixedResult kFixedResults[] = {
 
 constexpr std::string_view kComparisons = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL";
 constexpr std::string_view kNeedScales =
-    "ADD ADD_N CONV_2D CUMSUM DEPTHWISE_CONV_2D RSQRT SQUARED_DIFFERENCE SUB TRANSPOSE_CONV";
+    "ADD ADD_N CONV_2D CUMSUM DEPTHWISE_CONV_2D SQUARED_DIFFERENCE SUB TRANSPOSE_CONV";
 constexpr std::string_view kNeedSymmetricInt16 =
     "ABS BATCH_MATMUL CONCATENATION LOGISTIC MUL RELU RSQRT SOFTMAX SQUARED_DIFFERENCE TANH";
 
@@ -203,8 +203,12 @@ struct Call : Operands {
 };
 
 std::string WrongType(const std::string& what, const TypeSet& taken, TensorType type) {
-  const char* remedy = type == kUint8 && taken.Has(kInt8) ? "convert the model with int8 in place of uint8"
-                                                          : "export the model with a type that it takes there";
+  const char* remedy = "export the model with a type that it takes there";
+  if (type == kUint8 && taken.Has(kInt8)) {
+    remedy = "convert the model with int8 in place of uint8";
+  } else if ((type == kUint8 || type == kInt8 || type == kInt16) && taken.Has(kFloat32)) {
+    remedy = "leave this operator in float32, behind a DEQUANTIZE";
+  }
   return safe::StrFormat("its kernel takes %s in %s, not %s; %s", what, taken.Text(), NameOf(type), remedy);
 }
 
@@ -276,7 +280,7 @@ std::string MissingQuantisation(const Call& call) {
   if (type == kInt32 && call.IsAmong("ADD DIV SUB") && !data.scales.empty()) return "int32 data without a scale";
   if (type != kInt8 && type != kInt16) return "";
 
-  if (data.scales.empty() && (call.IsAmong(kNeedScales) || (type == kInt8 && call.IsAmong("ABS")))) {
+  if (data.scales.empty() && (call.IsAmong(kNeedScales) || (type == kInt8 && call.IsAmong("ABS RSQRT")))) {
     return "a scale for its " + NameOf(type) + " data";
   }
   const auto out_of_range = [](const Tensor& t) { return t.quantization.scale() <= 0 || t.quantization.scale() >= 1; };
@@ -289,7 +293,8 @@ std::string MissingQuantisation(const Call& call) {
   }
   for (const FixedResult& fixed : kFixedResults) {
     if (!call.IsAmong(fixed.kinds) || type != fixed.data || call.out().type != fixed.result) continue;
-    if (result.zero_point() != fixed.zero_point) return safe::StrFormat("a result with zero point %d", fixed.zero_point);
+    if (result.zero_point() != fixed.zero_point)
+      return safe::StrFormat("a result with zero point %d", fixed.zero_point);
     if (fixed.steps != 0 && std::abs(double{result.scale()} * fixed.steps - 1) > fixed.tolerance) {
       return safe::StrFormat("a result with scale 1/%d", fixed.steps);
     }
