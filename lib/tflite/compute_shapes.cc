@@ -81,7 +81,7 @@ Shapes TransposeConvShape(const Operands& o) {
   if (filter[3] != input[3]) return FilterMismatch(filter, input);
   MARKEB_RETURN_IF_ERROR(CheckBias(o, 3, filter[0]));
   MARKEB_ASSIGN_OR_RETURN(const Shape shape, o.List(0, "output shape", 4));
-  if (shape[0] != input[0] || shape[3] != filter[0]) {
+  if (shape[0] != input[0] || shape[1] < 1 || shape[2] < 1 || shape[3] != filter[0]) {
     return InvalidModel("its output shape %s does not match its input %s and filter %s", ShapeText(shape),
                         ShapeText(input), ShapeText(filter));
   }
@@ -190,6 +190,7 @@ Shapes CumsumShape(const Operands& o) {
 Shapes ResizeShape(const Operands& o) {
   MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(0), "input", 4, 4));
   MARKEB_ASSIGN_OR_RETURN(const Shape size, o.List(1, "size", 2));
+  if (size[0] < 1 || size[1] < 1) return InvalidModel("its size is %s; both must be at least 1", ShapeText(size));
   return OneShape({o.shape(0)[0], size[0], size[1], o.shape(0)[3]});
 }
 

@@ -73,7 +73,7 @@ struct Tensor {
   bool is_constant = false;
   bool is_variable = false;           // State that operators update in place. It starts filled with the zero point.
   bool is_sparse = false;             // `data` is compressed.
-  bool is_dynamic = false;            // The shape depends on run-time values, so `shape` is only what the file says.
+  bool is_dynamic = false;            // Empty, or of a shape that run-time values decide: `shape` is then the file's.
   int64_t arena_offset = kUnplanned;  // From the file's memory plan.
   const void* record = nullptr;       // The file's table, from which the writer copies the remaining fields.
 

@@ -11,9 +11,11 @@ namespace markeb::tflite {
 namespace {
 
 Shapes ReshapeShape(const Operands& o) {
-  // The second input counts only if it is a list of integers. Without either source, the stored shape is the target.
+  // The second input counts if it is a list of int32, or of int64 where the options have no shape. Without either
+  // source, the stored shape is the target.
   Shape shape = o.options.dims;
-  if (o.has(1) && o.in(1).rank() == 1 && (o.in(1).type == TensorType::kInt32 || o.in(1).type == TensorType::kInt64)) {
+  if (o.has(1) && o.in(1).rank() == 1 &&
+      (o.in(1).type == TensorType::kInt32 || (o.in(1).type == TensorType::kInt64 && shape.empty()))) {
     MARKEB_ASSIGN_OR_RETURN(shape, o.List(1, "new shape"));
   } else if (shape.empty() || shape == Shape{0}) {
     shape = o.out().shape;

@@ -16,7 +16,7 @@ StatusOr<std::vector<int64_t>> Operands::List(size_t slot, const char* name, int
   }
   constexpr int64_t kLongestList = 64;
   if (count < 0 && tensor.ElementCount() > kLongestList)
-    return InvalidModel("its %s has %d values, too many for a list of axes", name, tensor.ElementCount());
+    return Unsupported("its %s has %d values, too many for a list of axes", name, tensor.ElementCount());
   std::optional<std::vector<int64_t>> values = tensor.Integers();
   if (!values) return Unsupported("its %s is computed at run time", name);
   for (int64_t& value : *values) value = std::clamp<int64_t>(value, INT32_MIN, INT32_MAX);

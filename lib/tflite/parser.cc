@@ -71,6 +71,12 @@ class Parser {
     return LimitExceeded("the model's names, shapes, scales and options take more than %d MiB", kBudgetBytes >> 20);
   }
 
+  Status Warn(std::string warning) {
+    Spend(std::ssize(warning));
+    model_.warnings.push_back(std::move(warning));
+    return CheckBudget();
+  }
+
   std::string Text(const flatbuffers::String* text) {
     return text != nullptr && Spend(text->size()) ? text->str() : "";
   }
@@ -138,8 +144,6 @@ class Parser {
     tensor.shape = Values<int64_t>(table.shape());
     tensor.is_variable = table.is_variable();
     tensor.is_sparse = table.sparsity() != nullptr;
-    if (table.external_buffer() != 0)
-      return Unsupported("its data is in a separate file; export the model as one file");
     const size_t sparse_axes = tensor.is_sparse ? SizeOfVector(table.sparsity()->dim_metadata()) : 0;
     if (sparse_axes > 2 * kMaxRank || SizeOfVector(table.variant_tensors()) > kMaxRank) {
       return LimitExceeded("its sparsity or variant description is longer than any rank up to %d needs", kMaxRank);
@@ -240,11 +244,15 @@ class Parser {
 
   Status ParseMetadata(const fb::Metadata& table) {
     Metadata entry{.name = Text(table.name())};
-    MARKEB_ASSIGN_OR_RETURN(entry.data, BufferData(table.buffer()));
-    if (entry.name == kMemoryPlanName) return ParseMemoryPlan(entry.data);
     if (entry.name == "COMPRESSION_METADATA") {
       return Unsupported("the model's weights are compressed for TFLite Micro; compile the uncompressed model");
     }
+    const StatusOr<ByteSpan> data = BufferData(table.buffer());
+    if (!data.ok()) {
+      return Warn(safe::StrFormat("metadata '%s' is dropped: %s", entry.name, MessageOf(data.status())));
+    }
+    entry.data = *data;
+    if (entry.name == kMemoryPlanName) return ParseMemoryPlan(entry.data);
     Spend(sizeof entry);
     model_.metadata.push_back(std::move(entry));
     return CheckBudget();
@@ -254,20 +262,17 @@ class Parser {
                       std::vector<SignatureEntry>& entries) {
     for (size_t i = 0; i < SizeOfVector(tables); ++i) {
       const fb::TensorMap& table = *tables->Get(i);
-      if (table.tensor_index() >= subgraph.tensors.size()) {
-        return InvalidModel("tensor index %d is out of range for %d tensors", table.tensor_index(),
-                            subgraph.tensors.size());
-      }
+      const bool in_range = table.tensor_index() < subgraph.tensors.size();
       Spend(sizeof(SignatureEntry));
-      entries.push_back({Text(table.name()), static_cast<int>(table.tensor_index())});
+      entries.push_back({Text(table.name()), in_range ? static_cast<int>(table.tensor_index()) : kNoTensor});
     }
     return CheckBudget();
   }
 
   Status ParseSignature(const fb::SignatureDef& table) {
     if (table.subgraph_index() >= model_.subgraphs.size()) {
-      return InvalidModel("subgraph index %d is out of range for %d subgraphs", table.subgraph_index(),
-                          model_.subgraphs.size());
+      return Warn(safe::StrFormat("signature '%s' is stale and is dropped: the model has no subgraph %d",
+                                  Text(table.signature_key()), table.subgraph_index()));
     }
     Spend(sizeof(Signature));
     Signature& signature = model_.signatures.emplace_back();
@@ -301,6 +306,10 @@ StatusOr<Model> ParseModel(ByteSpan file, const Context& context) {
   }
   MARKEB_RETURN_IF_ERROR(Parser(model, copy, context).Parse());
   return model;
+}
+
+bool HasExternalData(const Tensor& tensor) {
+  return tensor.record != nullptr && static_cast<const fb::Tensor*>(tensor.record)->external_buffer() != 0;
 }
 
 uint32_t OpenAxes(const Tensor& tensor) {

@@ -9,8 +9,12 @@ namespace markeb::tflite {
 
 inline constexpr char kMemoryPlanName[] = "OfflineMemoryAllocation";
 
-// The file's tables as structs, with every tensor and buffer index in range. Nothing else is checked yet.
+// The file's tables as structs, with every tensor and buffer index in range, or kNoTensor in a signature. Nothing else
+// is checked yet.
 StatusOr<Model> ParseModel(ByteSpan file, const Context& context);
+
+// Whether the file says that the tensor's data is in another file.
+bool HasExternalData(const Tensor& tensor);
 
 // The axes of the tensor that the file leaves open, as a bit for each.
 uint32_t OpenAxes(const Tensor& tensor);

@@ -2,8 +2,23 @@
 
 #include "tflite/compiled.h"
 #include "tflite/parser.h"
+#include "tflite/repairs.h"
 
 namespace markeb::tflite {
+namespace {
+
+Status CheckAndSettle(Model& model, const Context& context) {
+  // In a compiled model, several operators may write parts of one tensor, and nothing uses the signatures.
+  const bool compiled = IsCompiled(model);
+  if (!compiled) SeparateWrites(model);
+  for (std::string& warning : RepairSignatures(model)) {
+    if (!compiled) model.warnings.push_back(std::move(warning));
+  }
+  MARKEB_RETURN_IF_ERROR(CheckStructure(model));
+  return SettleShapes(model, /*fold=*/!compiled, context);
+}
+
+}  // namespace
 
 StatusOr<Model> ReadModel(ByteSpan file, const Context& context) {
   if (file.size() > kMaxFileBytes) {
@@ -11,8 +26,15 @@ StatusOr<Model> ReadModel(ByteSpan file, const Context& context) {
   }
   if (!HasTfliteIdentifier(file)) return InvalidModel("%s", DescribeForeignFile(file));
   MARKEB_ASSIGN_OR_RETURN(Model model, ParseModel(file, context));
-  MARKEB_RETURN_IF_ERROR(CheckStructure(model));
-  MARKEB_RETURN_IF_ERROR(SettleShapes(model, /*fold=*/!IsCompiled(model), context));
+  const Status status = CheckAndSettle(model, context);
+  if (status.ok()) return model;
+  if (status.code() != error::kInvalidModel || model.subgraphs.size() == 1) return status;
+
+  // The run-times do not mind a fault in a subgraph that never runs.
+  MARKEB_ASSIGN_OR_RETURN(model, ParseModel(file, context));
+  if (!EmptyUnusedSubgraphs(model)) return status;
+  MARKEB_RETURN_IF_ERROR(CheckAndSettle(model, context));
+  model.warnings.push_back("the subgraphs that nothing calls are emptied, for one has a fault: " + MessageOf(status));
   return model;
 }
 

@@ -23,12 +23,12 @@ std::string DescribeForeignFile(ByteSpan file);
 
 // Copies `file`, checks it, infers its shapes and, unless it is already compiled, folds its shape arithmetic. Warnings
 // go to Model::warnings. In the result:
-// - every index is in range, each tensor has at most one writer, and subgraphs do not call themselves;
-// - tensors in use are within the limits, their dimensions are at least 1 (a constant's may be 0), and constants
-//   have all their data;
+// - every index is in range, each tensor but a variable has at most one writer, and subgraphs do not call themselves;
+// - tensors in use are within the limits, an empty one is constant, variable or dynamic, and constants have all their
+//   data;
 // - an operator that InferShapes knows has its required inputs and outputs, and their shapes agree with each other,
-//   with its options and with its parameters, unless a tensor is dynamic or a parameter is not constant. Even then, a
-//   RESHAPE between tensors that are not dynamic keeps the number of elements.
+//   with its options and with its parameters, unless a tensor is dynamic or empty, or a parameter is not constant. Even
+//   then, a RESHAPE between tensors that are not dynamic keeps the number of elements.
 // Element types and quantisation are not checked against the operator: with wrong ones it is valid but unusable.
 StatusOr<Model> ReadModel(ByteSpan file, const Context& context = {});
 

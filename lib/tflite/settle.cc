@@ -33,6 +33,26 @@ StatusOr<std::vector<Bytes>> Evaluate(const Operands& o) {
   return std::vector<Bytes>{*std::move(result)};
 }
 
+bool IsEmpty(const Tensor& tensor) { return !tensor.is_dynamic && tensor.ElementCount() == 0; }
+
+// An empty part adds nothing to a concatenation, which can go on the NPU without it.
+void DropEmptyParts(const Subgraph& subgraph, Operator& op) {
+  const auto is_empty = [&](int input) { return input != kNoTensor && IsEmpty(subgraph.tensors[input]); };
+  if (!std::all_of(op.inputs.begin(), op.inputs.end(), is_empty)) std::erase_if(op.inputs, is_empty);
+}
+
+// There is nothing of them to plan, and no NPU operation takes them.
+void LeaveEmptyTensorsToRunTime(Subgraph& subgraph) {
+  const auto leave = [&](const std::vector<int>& indices) {
+    for (int index : indices) {
+      Tensor& tensor = subgraph.tensors[index];
+      if (IsEmpty(tensor) && !tensor.is_constant) tensor.is_dynamic = true;
+    }
+  };
+  leave(subgraph.inputs);
+  for (const Operator& op : subgraph.operators) leave(op.outputs);
+}
+
 // Moves to `folded` the operators whose outputs are now constant or unused.
 void DropDeadOperators(Subgraph& subgraph) {
   std::vector<bool> needed(subgraph.tensors.size());
@@ -70,6 +90,7 @@ class Settler {
       }
     }
     for (size_t index = 0; index < settled_.size(); ++index) MARKEB_RETURN_IF_ERROR(SettleSubgraph(index));
+    for (Subgraph& subgraph : model_.subgraphs) LeaveEmptyTensorsToRunTime(subgraph);
     if (corrections_ > 1)
       first_correction_ += safe::StrFormat(" (%d stored shapes were corrected in all)", corrections_);
     if (corrections_ > 0) model_.warnings.push_back(first_correction_);
@@ -84,7 +105,8 @@ class Settler {
     Subgraph& subgraph = model_.subgraphs[index];
     std::vector<bool> is_output(subgraph.tensors.size());
     for (int output : subgraph.outputs) is_output[output] = true;
-    for (const Operator& op : subgraph.operators) {
+    for (Operator& op : subgraph.operators) {
+      if (op.code == Builtin::kConcatenation) DropEmptyParts(subgraph, op);
       if (op.source_index % 256 == 255) {
         MARKEB_RETURN_IF_ERROR(context_.Progress("read", 0.5 + 0.5 * op.source_index / std::ssize(subgraph.operators)));
       }
@@ -121,7 +143,7 @@ class Settler {
   Status SettleOperator(Subgraph& subgraph, const Operator& op, const std::vector<bool>& is_output) {
     MARKEB_ASSIGN_OR_RETURN(const InferredShapes inferred, InferShapes(subgraph, op));
     const Operands operands{subgraph, op};
-    if (inferred.kind != InferredShapes::Kind::kInferred) {
+    if (inferred.shapes.empty()) {
       const bool reads_dynamic = std::any_of(op.inputs.begin(), op.inputs.end(), [&](int input) {
         return input != kNoTensor && subgraph.tensors[input].is_dynamic;
       });
@@ -131,14 +153,18 @@ class Settler {
         Tensor& tensor = subgraph.tensors[output];
         tensor.is_dynamic = changes_count || (reads_dynamic ? OpenAxes(tensor) != 0 : StaysOpen(tensor));
       }
-      return OkStatus();
     }
-    for (size_t i = 0; i < op.outputs.size(); ++i)
+    for (size_t i = 0; i < inferred.shapes.size(); ++i)
       MARKEB_RETURN_IF_ERROR(SetShape(subgraph.tensors[op.outputs[i]], inferred.shapes[i]));
     // A run-time expects a model's outputs in its arena.
     const bool is_visible =
         std::any_of(op.outputs.begin(), op.outputs.end(), [&](int output) { return is_output[output]; });
-    if (fold_ && !is_visible && !HasSideEffects(subgraph, op) && IsFoldable(operands)) Fold(subgraph, op);
+    if (!fold_ || is_visible || HasSideEffects(subgraph, op)) return OkStatus();
+    if (inferred.kind == InferredShapes::Kind::kInferred && IsFoldable(operands)) Fold(subgraph, op);
+    const auto is_empty = [&](int output) { return IsEmpty(subgraph.tensors[output]); };
+    if (inferred.kind == InferredShapes::Kind::kEmpty && std::all_of(op.outputs.begin(), op.outputs.end(), is_empty)) {
+      for (int output : op.outputs) subgraph.tensors[output].is_constant = true;
+    }
     return OkStatus();
   }
 
@@ -190,7 +216,8 @@ class Settler {
     const Subgraph& second = model_.subgraphs[op.options.second_subgraph];
     const bool is_loop = op.code == Builtin::kWhile;
     const Tensor& condition = is_loop ? first.tensors[first.outputs[0]] : caller.tensors[op.inputs[0]];
-    if (condition.type != TensorType::kBool || (condition.ElementCount() != 1 && !condition.is_dynamic)) {
+    const bool is_one = condition.ElementCount() == 1 || (condition.is_dynamic && condition.ElementCount() > 0);
+    if (condition.type != TensorType::kBool || !is_one) {
       return InvalidModel("its condition is %s %s; it must be one bool", NameOf(condition.type),
                           ShapeText(condition.shape));
     }

@@ -31,6 +31,12 @@ Status CheckArity(const Operator& op, const ShapeRule& rule) {
   return OkStatus();
 }
 
+// A list of no integers is an ordinary parameter: the shape of a scalar, or no axes.
+bool IsEmptyData(const Tensor& tensor) {
+  const bool is_list = tensor.rank() == 1 && (tensor.type == TensorType::kInt32 || tensor.type == TensorType::kInt64);
+  return tensor.ElementCount() == 0 && !(is_list && tensor.is_constant);
+}
+
 StatusOr<ResolvedSlice> ResolvePlainSlice(const Operands& o) {
   const Shape& input = o.shape(0);
   MARKEB_ASSIGN_OR_RETURN(const Shape begin, o.List(1, "begin", std::ssize(input)));
@@ -38,7 +44,7 @@ StatusOr<ResolvedSlice> ResolvePlainSlice(const Operands& o) {
   ResolvedSlice slice;
   for (size_t axis = 0; axis < input.size(); ++axis) {
     const int64_t count = size[axis] == -1 ? input[axis] - begin[axis] : size[axis];
-    if (begin[axis] < 0 || count < 1 || begin[axis] + count > input[axis]) {
+    if (begin[axis] < 0 || count < 0 || begin[axis] + count > input[axis]) {
       return InvalidModel("begin %s and size %s do not lie inside the input %s", ShapeText(begin), ShapeText(size),
                           ShapeText(input));
     }
@@ -62,11 +68,13 @@ AxisRange StridedRange(int64_t size, std::optional<int64_t> begin, std::optional
 
 StatusOr<ResolvedSlice> ResolveStridedSlice(const Operands& o) {
   const Shape& input = o.shape(0);
-  MARKEB_ASSIGN_OR_RETURN(const Shape begin, o.List(1, "begin"));
+  MARKEB_ASSIGN_OR_RETURN(Shape begin, o.List(1, "begin"));
   MARKEB_ASSIGN_OR_RETURN(const Shape end, o.List(2, "end", std::ssize(begin)));
   MARKEB_ASSIGN_OR_RETURN(const Shape steps, o.List(3, "strides", std::ssize(begin)));
   const auto has = [](int32_t mask, size_t i) { return i < 32 && (static_cast<uint32_t>(mask) >> i & 1) != 0; };
   const Options& options = o.options;
+  // The run-times read only as many bounds as there are axes.
+  if (options.ellipsis_mask == 0 && options.new_axis_mask == 0) begin.resize(std::min(begin.size(), input.size()));
   size_t named_axes = 0;
   for (size_t i = 0; i < begin.size(); ++i)
     named_axes += !has(options.ellipsis_mask, i) && !has(options.new_axis_mask, i);
@@ -94,14 +102,14 @@ StatusOr<ResolvedSlice> ResolveStridedSlice(const Operands& o) {
     const auto bound = [&](int32_t mask, int64_t value) { return has(mask, i) ? std::nullopt : std::optional(value); };
     AxisRange range = StridedRange(size, bound(options.begin_mask, begin[i]), bound(options.end_mask, end[i]), steps[i],
                                    options.end_is_offset);
-    if (has(options.shrink_axis_mask, i)) {
-      range = {range.begin, 1, range.begin >= 0 && range.begin < size};
-    } else {
+    if (!has(options.shrink_axis_mask, i)) {
       slice.shape.push_back(range.count);
-    }
-    if (range.count == 0)
-      return InvalidModel("begin %s and end %s select nothing of the input %s", ShapeText(begin), ShapeText(end),
+    } else if (range.begin >= 0 && range.begin < size) {
+      range = {range.begin, 1, 1};
+    } else {
+      return InvalidModel("index %d is out of range for axis %d of %s", begin[i], slice.ranges.size(),
                           ShapeText(input));
+    }
     slice.ranges.push_back(range);
   }
   take_unnamed_axes();
@@ -140,15 +148,21 @@ StatusOr<InferredShapes> InferShapes(const Subgraph& subgraph, const Operator& o
   const ShapeRule* rule = FindShapeRule(op.code);
   if (rule == nullptr) return InferredShapes{Kind::kUnknownOperator};
   MARKEB_RETURN_IF_ERROR(CheckArity(op, *rule));
+  bool reads_empty = false;
   for (int input : op.inputs) {
-    if (input != kNoTensor && subgraph.tensors[input].is_dynamic) return InferredShapes{Kind::kNeedsValues};
+    if (input == kNoTensor) continue;
+    if (subgraph.tensors[input].is_dynamic) return InferredShapes{Kind::kNeedsValues};
+    reads_empty |= IsEmptyData(subgraph.tensors[input]);
   }
+  if (reads_empty && op.code != Builtin::kShape && op.code != Builtin::kRank) return InferredShapes{Kind::kEmpty};
   Shapes shapes = rule->infer({subgraph, op});
   if (shapes.status().code() == error::kUnsupported) return InferredShapes{Kind::kNeedsValues};
   if (!shapes.ok()) return shapes.status();
   if (shapes->size() != op.outputs.size())
     return InvalidModel("it has %d outputs; it needs %d", op.outputs.size(), shapes->size());
-  return InferredShapes{Kind::kInferred, *std::move(shapes)};
+  const auto is_empty = [](const Shape& shape) { return std::find(shape.begin(), shape.end(), 0) != shape.end(); };
+  const Kind kind = std::all_of(shapes->begin(), shapes->end(), is_empty) ? Kind::kEmpty : Kind::kInferred;
+  return InferredShapes{kind, *std::move(shapes)};
 }
 
 }  // namespace markeb::tflite

@@ -14,9 +14,10 @@ struct InferredShapes {
     kInferred,
     kUnknownOperator,  // There is no rule here, so the file is trusted.
     kNeedsValues,      // A parameter that decides the shape is not constant.
+    kEmpty,            // An input or every output has no elements, which no kernel here allows for.
   };
   Kind kind = Kind::kInferred;
-  std::vector<Shape> shapes;  // One for each output, when inferred.
+  std::vector<Shape> shapes;  // One for each output, or none where the file is trusted.
 };
 
 // Checks the operator's inputs against each other and its options. A contradiction is InvalidModel.

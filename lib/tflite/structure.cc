@@ -9,12 +9,6 @@
 namespace markeb::tflite {
 namespace {
 
-// The shape of a scalar, or a list of no axes. Both are written without data.
-bool IsEmptyList(const Tensor& tensor) {
-  return tensor.shape == Shape{0} && tensor.data.empty() && !tensor.is_variable &&
-         (tensor.type == TensorType::kInt32 || tensor.type == TensorType::kInt64);
-}
-
 Status CheckData(Tensor& tensor, std::vector<std::string>& warnings) {
   if (!tensor.is_constant || tensor.is_sparse || BitsOf(tensor.type) == 0) return OkStatus();
   const int64_t needed = tensor.ByteSize();
@@ -70,7 +64,7 @@ class DataFlowCheck {
       MARKEB_RETURN_IF_ERROR(CheckTensor(input));
     }
     for (auto check : {&DataFlowCheck::CheckWrites, &DataFlowCheck::CheckReads}) {
-      for (const Operator& op : subgraph_.operators) {
+      for (Operator& op : subgraph_.operators) {
         if (Status status = (this->*check)(op); !status.ok()) return Prefixed(status, Describe(subgraph_, op));
       }
     }
@@ -106,35 +100,38 @@ class DataFlowCheck {
     return status.ok() ? status : Prefixed(status, Name(index));
   }
 
-  Status CheckWrites(const Operator& op) {
+  Status CheckWrites(Operator& op) {
     for (int output : op.outputs) {
       MARKEB_RETURN_IF_ERROR(CheckTensor(output));
       if (subgraph_.tensors[output].is_constant) return InvalidModel("it writes %s, which is a constant", Name(output));
-      if (!compiled_ && writers_[output] == kApplication)
-        return InvalidModel("it writes %s, which is a model input", Name(output));
-      if (!compiled_ && writers_[output] != kNobody) {
-        return InvalidModel("it writes %s, and so does operator %d; a tensor cannot have two writers", Name(output),
-                            writers_[output]);
+      if (!compiled_ && writers_[output] != kNobody && !subgraph_.tensors[output].is_variable) {
+        return LimitExceeded("it writes %s again, and the model does that too often", Name(output));
       }
       writers_[output] = op.source_index;
     }
     return OkStatus();
   }
 
-  Status CheckReads(const Operator& op) {
+  Status CheckReads(Operator& op) {
+    // The run-times read a RESHAPE's second input only if it is a list, so converters leave any other without data.
+    if (op.code == Builtin::kReshape && op.inputs.size() == 2 && op.inputs[1] != kNoTensor && !HasValue(op.inputs[1]) &&
+        subgraph_.tensors[op.inputs[1]].rank() != 1) {
+      op.inputs.pop_back();
+    }
     for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
       const int input = op.inputs[slot];
       if (input == kNoTensor) continue;
       Tensor& tensor = subgraph_.tensors[input];
-      if (IsEmptyList(tensor)) {
-        tensor.is_constant = true;
-        continue;
-      }
       if (IsNpuOperator(op) && slot < kNpuMemoryInputs && tensor.shape == Shape{0}) {
         tensor.data = {};
         continue;
       }
       MARKEB_RETURN_IF_ERROR(CheckTensor(input));
+      // An empty tensor, such as the shape of a scalar, has all its data already.
+      if (writers_[input] == kNobody && !tensor.is_variable && tensor.ElementCount() == 0) tensor.is_constant = true;
+      if (!HasValue(input) && HasExternalData(tensor)) {
+        return Unsupported("the data of %s is in a separate file; export the model as one file", Name(input));
+      }
       if (!HasValue(input))
         return InvalidModel("it reads %s, which has no data and which no operator writes", Name(input));
       if (!compiled_ && !tensor.is_variable && writers_[input] >= op.source_index) {
@@ -203,30 +200,18 @@ Status CheckSubgraph(Model& model, Subgraph& subgraph, bool compiled) {
   return DataFlowCheck(subgraph, compiled, model.warnings).Run();
 }
 
-Status CheckSignatures(const Model& model) {
-  std::vector<std::vector<bool>> is_interface;
-  for (const Subgraph& subgraph : model.subgraphs) is_interface.push_back(InterfaceOf(subgraph));
-  for (const Signature& signature : model.signatures) {
-    for (const auto* entries : {&signature.inputs, &signature.outputs}) {
-      for (const SignatureEntry& entry : *entries) {
-        if (is_interface[signature.subgraph][entry.tensor]) continue;
-        return InvalidModel("signature '%s': '%s' is tensor %d, which is no input or output of the model",
-                            signature.key, entry.name, entry.tensor);
-      }
-    }
-  }
-  return OkStatus();
-}
-
 }  // namespace
 
 Status CheckShape(const Tensor& tensor, const Shape& shape) {
   if (std::ssize(shape) > kMaxRank) return LimitExceeded("its rank is %d; the limit is %d", shape.size(), kMaxRank);
   if (static_cast<int>(tensor.type) < 0) return InvalidModel("its element type is negative");
-  if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 1; })) {
-    return InvalidModel("its shape is %s; every dimension must be at least 1", ShapeText(shape));
+  if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 0; })) {
+    return InvalidModel("its shape is %s; a dimension cannot be negative", ShapeText(shape));
   }
-  const std::optional<int64_t> elements = CheckedProduct(shape);
+  // An empty tensor's other dimensions are held to the limit too, for they pass on to results that are not empty.
+  Shape sizes = shape;
+  std::erase(sizes, 0);
+  const std::optional<int64_t> elements = CheckedProduct(sizes);
   if (!elements || *elements > kMaxTensorBytes / CeilDiv(std::max(BitsOf(tensor.type), 1), 8)) {
     return LimitExceeded("%s %s is too large; the limit for one tensor is %d MiB", NameOf(tensor.type),
                          ShapeText(shape), kMaxTensorBytes >> 20);
@@ -253,8 +238,6 @@ Status CheckStructure(Model& model) {
   if (main.outputs.empty() && std::none_of(main.operators.begin(), main.operators.end(), has_effect)) {
     return InvalidModel("the model has no outputs, so it computes nothing; export it again with its outputs");
   }
-  // Nothing that reads a compiled model uses its signatures.
-  if (!compiled) MARKEB_RETURN_IF_ERROR(CheckSignatures(model));
   return CheckCallDepth(model);
 }
 

@@ -18,8 +18,10 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.harness import paths
 from tests.harness.builder import Builder
 from tests.harness.graph import Graph, Operator, Tensor, pack
-from tests.model_files import samples
+from tests.model_files import refused, runtimes, samples
 from tests.model_files.samples import find
+
+REFUSALS = (markeb.InvalidModelError, markeb.LimitExceededError, markeb.UnsupportedError)
 
 
 def within_limits():
@@ -138,9 +140,6 @@ DAMAGE = [
     (in_model(version=7), "schema version 7"),
     (in_model(subgraphs=[]), "no subgraph"),
     (in_model(operatorCodes=[]), "operator code index 0 is out of range"),
-    (in_model(metadata=[schema.MetadataT("notes", 999)]), "buffer index 999 is out of range"),
-    (in_model(signatureDefs=[schema.SignatureDefT([schema.TensorMapT("x", 999)])]), "tensor index 999"),
-    (in_model(signatureDefs=[schema.SignatureDefT(subgraphIndex=4)]), "subgraph index 4"),
     (in_subgraph(inputs=[999]), "tensor index 999"),
     (in_subgraph(outputs=[-1]), "tensor index -1"),
     (in_subgraph(inputs=[]), "no operator writes"),
@@ -151,13 +150,13 @@ DAMAGE = [
     (in_operator("ADD", inputs=[0, -1]), "input 1 is left out"),
     (in_operator("ADD", inputs=[0]), "it has 1 inputs"),
     (in_operator("ADD", outputs=[999]), "output 0 has tensor index 999"),
-    (in_operator("ADD", outputs=[0]), "is a model input"),
+    (in_operator("ADD", outputs=[0]), "no operator writes"),
     (in_operator("ADD", opcodeIndex=99), "operator code index 99"),
     (in_operator("CONV_2D", builtinOptions=None, builtinOptionsType=0), "options are missing"),
     (in_operator("MAX_POOL_2D", builtinOptionsType=11), "options are"),
     (rewire("CONV_2D", "inputs", "ADD"), "cycle"),
     (rewire("ADD", "inputs", "ADD"), "cycle"),
-    (rewire("ADD", "outputs", "CONV_2D"), "two writers"),
+    (rewire("ADD", "outputs", "CONV_2D"), "no operator writes"),
     (rewire("ADD", "inputs", "PAD"), "do not broadcast"),
     (in_options("CONV_2D", strideH=0), "stride_h is 0"),
     (in_options("DEPTHWISE_CONV_2D", dilationWFactor=-1), "dilation_w is -1"),
@@ -179,10 +178,8 @@ DAMAGE = [
     (with_values("RESHAPE", 1, [1, 13]), "cannot reshape"),
     (with_values("TRANSPOSE", 1, [0, 1, 1, 3]), "not a permutation"),
     (with_values("STRIDED_SLICE", 3, [1, 0, 1, 1]), "cannot be 0"),
-    (with_values("STRIDED_SLICE", 1, [0, 7, 0, 0]), "select nothing"),
     (with_values("MEAN", 1, [-5]), "axis -5 is out of range"),
-    (in_result("ADD", shape=[1, 0, 8, 8]), "at least 1"),
-    (in_result("ADD", shape=[1, -8, 8, 8]), "at least 1"),
+    (in_result("ADD", shape=[1, -8, 8, 8]), "cannot be negative"),
     (in_result("ADD", shape=[2**31 - 1] * 4), "too large"),
     (in_result("ADD", shape=[1] * 9), "rank is 9"),
     (in_operand("PAD", 0, shape=[1, 1 << 15, 1 << 15, 4]), "too large"),
@@ -193,7 +190,37 @@ DAMAGE = [
 def test_wrong_content(refusal, damage, cause):
     model = samples.network()
     damage(model)
-    assert cause in refusal(pack(model))
+    assert cause in (message := refusal(pack(model)))
+    assert_the_run_times_fail_too(model, message)
+
+
+# Both run-times run these, and agree on a result that the file does not describe.
+RUBBISH = {
+    "has no outputs": "there is no result",
+    "activation is 77": "they leave the activation out",
+    "options are missing": "SOFTMAX gets a beta of 0, and ignores its input",
+    "weights [2, 4] do not match its input [1, 5]": "they drop the fifth input",
+}
+
+
+def assert_the_run_times_fail_too(model, message):
+    content, inputs = pack(model), runtimes.inputs_for(model)
+    answer = runtimes.in_litert(content, inputs)
+    if answer is not None and answer == runtimes.in_micro(content, inputs):
+        assert any(cause in message for cause in RUBBISH), f"both run it, and markeb says: {message}"
+
+
+def test_the_run_times_agree_on_the_undamaged_models():
+    for model in (samples.network(), samples.branches(), samples.loop(), refused.relu(), refused.svdf()):
+        content, inputs = pack(model), runtimes.inputs_for(model)
+        assert runtimes.in_litert(content, inputs) == runtimes.in_micro(content, inputs) is not None
+
+
+@pytest.mark.parametrize(("model", "cause"), refused.CASES, ids=[cause for _, cause in refused.CASES])
+def test_a_broken_rule_is_refused_and_the_run_times_fail_too(model, cause):
+    with pytest.raises(REFUSALS, match=cause) as error:
+        markeb.compile(pack(model))
+    assert_the_run_times_fail_too(model, str(error.value))
 
 
 def test_wrong_calls(refusal):
@@ -206,6 +233,13 @@ def test_wrong_calls(refusal):
     assert "has 2 inputs and 1 outputs" in refusal(pack(model))
     find(model, "WHILE").builtinOptions.bodySubgraphIndex = 0
     assert "cycle" in refusal(pack(model))
+
+
+def test_a_tensor_with_a_long_name_that_is_written_very_often(refusal):
+    model = refused.relu()
+    model.subgraphs[0].tensors[1].name = "y" * (1 << 20)
+    model.subgraphs[0].operators *= 100
+    assert "too often" in refusal(pack(model))
 
 
 def test_too_many_operators(refusal):
@@ -264,9 +298,6 @@ def mutated(content, rng):
     return bytes(content)
 
 
-REFUSALS = (markeb.InvalidModelError, markeb.LimitExceededError, markeb.UnsupportedError)
-
-
 @pytest.mark.parametrize("sample", [samples.network, samples.branches, samples.resource_variable])
 def test_a_mutated_model_is_refused_or_compiled_right(sample, long):
     content = pack(sample())
@@ -295,3 +326,19 @@ def test_a_mutated_compiled_model_gets_a_verdict_or_an_error(long):
         except REFUSALS:
             outcomes.add(None)
     assert outcomes >= {None, markeb.Verdict.EXACT, markeb.Verdict.WRONG}
+
+
+def test_an_empty_axis_in_any_tensor_is_refused_or_compiled_right(long):
+    compiled = 0
+    models = [samples.network(), samples.branches(), samples.loop(), samples.resource_variable(), refused.lstm()]
+    for model in models:
+        tensors = [tensor for subgraph in model.subgraphs for tensor in subgraph.tensors]
+        places = [(tensor, axis) for tensor in tensors for axis in range(len(tensor.shape))]
+        for tensor, axis in places[:: 1 if long else 5]:
+            shape, tensor.shape = tensor.shape, [0 if i == axis else size for i, size in enumerate(tensor.shape)]
+            content, tensor.shape = pack(model), shape
+            with contextlib.suppress(*REFUSALS):
+                verification = markeb.verify(content, markeb.compile(content), litert=False, runs=1)
+                assert verification.verdict != markeb.Verdict.WRONG, f"{tensor.name} {axis}: {verification.report}"
+                compiled += 1
+    assert compiled > 10
