@@ -5,8 +5,8 @@ function(markeb_require found what)
   if(NOT found)
     message(FATAL_ERROR "markeb needs ${what}, which was not found. Install its dependencies first.\n"
                         "  Debian, Ubuntu: apt-get install libabsl-dev libflatbuffers-dev flatbuffers-compiler "
-                        "nlohmann-json3-dev\n"
-                        "  conda-forge: conda install libabseil flatbuffers nlohmann_json\n"
+                        "nlohmann-json3-dev libutfcpp-dev\n"
+                        "  conda-forge: conda install libabseil flatbuffers nlohmann_json utfcpp\n"
                         "If they are in a folder of their own, name it in CMAKE_PREFIX_PATH.")
   endif()
 endfunction()
@@ -81,3 +81,8 @@ endif()
 markeb_find_headers(MARKEB_FLATBUFFERS_INCLUDE flatbuffers flatbuffers.h ${host_include})
 find_program(MARKEB_FLATC flatc)
 markeb_require("${MARKEB_FLATC}" "FlatBuffers' flatc")
+
+# utfcpp is headers only. Some packages put them in a folder utf8cpp, and its CMake target's name varies too.
+markeb_find_headers(MARKEB_UTFCPP_INCLUDE utf8 checked.h ${host_include} PATH_SUFFIXES utf8cpp)
+add_library(markeb_utfcpp INTERFACE IMPORTED)
+target_include_directories(markeb_utfcpp INTERFACE "${MARKEB_UTFCPP_INCLUDE}")

@@ -79,12 +79,19 @@ file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FU
 set_target_properties(markeb_cli PROPERTIES EXPORT_NAME cli INSTALL_RPATH "${origin}/${bin_to_lib}")
 set_target_properties(markeb PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
+# utfcpp's packages have its licence in no common place, but each of its headers starts with it.
+file(READ "${MARKEB_UTFCPP_INCLUDE}/utf8/checked.h" utfcpp_header)
+string(FIND "${utfcpp_header}" "#ifndef" licence_length)
+string(SUBSTRING "${utfcpp_header}" 0 ${licence_length} utfcpp_licence)
+file(WRITE "${PROJECT_BINARY_DIR}/LICENSE.utfcpp" "${utfcpp_licence}")
+
 if(SKBUILD)
   # A wheel cannot hold links, so the library goes in once, under the name by which it is loaded.
   set_target_properties(markeb PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})
   set_target_properties(markeb_cli PROPERTIES INSTALL_RPATH "${origin}/../lib")
   install(TARGETS markeb markeb_cli RUNTIME DESTINATION markeb/bin COMPONENT python
           LIBRARY DESTINATION markeb/lib COMPONENT python NAMELINK_SKIP)
+  install(FILES "${PROJECT_BINARY_DIR}/LICENSE.utfcpp" DESTINATION markeb COMPONENT python)
   if(MARKEB_ABSEIL_SOURCE)
     install(FILES "${MARKEB_ABSEIL_SOURCE}/LICENSE" DESTINATION markeb RENAME LICENSE.abseil COMPONENT python)
   endif()
@@ -108,6 +115,7 @@ install(FILES "${PROJECT_BINARY_DIR}/markeb.pc" DESTINATION "${CMAKE_INSTALL_LIB
 install(FILES "${PROJECT_BINARY_DIR}/markeb-config.cmake" "${PROJECT_BINARY_DIR}/markeb-config-version.cmake"
               cmake/MarkebAddModel.cmake DESTINATION "${package}")
 
+install(FILES "${PROJECT_BINARY_DIR}/LICENSE.utfcpp" TYPE DOC)
 if(MARKEB_ABSEIL_SOURCE)
   install(FILES "${MARKEB_ABSEIL_SOURCE}/LICENSE" TYPE DOC RENAME LICENSE.abseil)
 endif()

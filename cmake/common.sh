@@ -28,7 +28,8 @@ require_packages() {
 }
 
 require_build_tools() {
-  require_packages g++ cmake ninja-build ccache libabsl-dev libflatbuffers-dev flatbuffers-compiler nlohmann-json3-dev
+  require_packages g++ cmake ninja-build ccache libabsl-dev libflatbuffers-dev flatbuffers-compiler \
+    nlohmann-json3-dev libutfcpp-dev
 }
 
 # Sets $python to an interpreter that has the packages in these requirements files.

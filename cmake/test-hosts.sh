@@ -35,7 +35,7 @@ for host; do
       if [[ ! -d $cache/conda ]]; then
         conda=$(command -v micromamba || command -v mamba || command -v conda) ||
           { echo "This host needs conda-forge's packages: put micromamba, mamba or conda on the PATH." >&2 && exit 1; }
-        "$conda" create -y -q -p "$cache/conda" -c conda-forge libabseil flatbuffers nlohmann_json catch2
+        "$conda" create -y -q -p "$cache/conda" -c conda-forge libabseil flatbuffers nlohmann_json utfcpp catch2
       fi
       ;;
   esac

@@ -1,6 +1,7 @@
 # The layers, lowest first. docs/architecture.md explains them, and a test holds the includes to them.
 markeb_module(support LINKS absl::status absl::statusor absl::str_format absl::strings Threads::Threads)
 markeb_module(target USES support)
+target_link_libraries(markeb_target PRIVATE markeb_utfcpp)
 markeb_module(ir USES support)
 markeb_module(tflite USES ir)
 markeb_schema(tflite)
@@ -19,6 +20,7 @@ markeb_module(sim USES isa weights cost)
 # At -O2, GCC otherwise vectorises none of the simulator's loops over channels.
 target_compile_options(markeb_sim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 markeb_module(report USES schedule sim LINKS nlohmann_json::nlohmann_json)
+target_link_libraries(markeb_report PRIVATE markeb_utfcpp)
 markeb_module(emit USES report)
 markeb_module(driver USES reference passes lowering report emit)
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "target/config_keys.h"
+#include "target/suitability.h"
 
 namespace markeb::target {
 namespace {
@@ -10,16 +11,23 @@ namespace {
 using Warnings = std::vector<std::string>;
 
 const char* DefaultName(const Npu& npu, SectionKind kind) {
-  const bool u55 = npu.isa == Isa::kU55 && npu.port_bytes == 8;
+  const bool u55 = FamilyOf(npu) == Family::kU55;
   if (kind == SectionKind::kMemoryMode) return u55 ? "Shared_Sram" : "Dedicated_Sram_384KB";
   if (npu.isa == Isa::kU85) return "Ethos_U85_SYS_DRAM_Mid";
   return u55 ? "Ethos_U55_High_End_Embedded" : "Ethos_U65_Client_Server";
 }
 
+// The firmware has to agree with the memory mode, and nothing checks that it does.
+std::string DemandsOfDefault(const Npu& npu, SectionKind kind) {
+  if (kind != SectionKind::kMemoryMode || FamilyOf(npu) == Family::kU55) return "";
+  return ". It expects the firmware to put the arena in DRAM, and to give the driver up to 384 KiB of SRAM as its fast "
+         "memory. Name your board's with memory-mode: Shared_Sram has the arena in SRAM and needs no fast memory";
+}
+
 StatusOr<const Section*> Pick(const SectionSet& set, SectionKind kind, const std::string& name, const Npu& npu,
                               Warnings& warnings) {
   const Section* fallback = set.Find(kind, DefaultName(npu, kind));
-  // Vela's own word for "none given".
+  // Vela's word for the default. Whoever gives it has chosen that.
   if (name == "internal-default") return fallback;
   if (!name.empty()) {
     if (const Section* section = set.Find(kind, name)) return section;
@@ -32,9 +40,12 @@ StatusOr<const Section*> Pick(const SectionSet& set, SectionKind kind, const std
     if (section.kind == kind && !section.where.empty()) offered.push_back(section.name);
   }
   if (offered.size() == 1) return set.Find(kind, offered[0]);
-  if (!offered.empty()) {
-    warnings.push_back(safe::StrFormat("no %s was named, so %s is used; the configuration offers %s", NounOf(kind),
-                                       fallback->name, absl::StrJoin(offered, ", ")));
+  // A user's section may have taken the default's name.
+  const std::string demands = fallback->where.empty() ? DemandsOfDefault(npu, kind) : "";
+  if (!offered.empty() || !demands.empty()) {
+    const std::string others = offered.empty() ? "" : "; the configuration offers " + absl::StrJoin(offered, ", ");
+    warnings.push_back(
+        safe::StrFormat("no %s was named, so %s is used%s%s", NounOf(kind), fallback->name, others, demands));
   }
   return fallback;
 }
@@ -170,6 +181,9 @@ StatusOr<ResolvedTarget> ResolveTarget(const Npu& npu, std::span<const ConfigFil
   for (const Section* section : {system, mode}) WarnOfUnusedDefaults(set, *section, warnings);
   MARKEB_RETURN_IF_ERROR(ReadSystem(set, *system, resolved.target, warnings));
   MARKEB_RETURN_IF_ERROR(ReadMemoryMode(set, *mode, resolved.target, warnings));
+  for (std::string& mismatch : MismatchesOf(resolved.target, set.Lineage(*system))) {
+    warnings.push_back(std::move(mismatch));
+  }
   return resolved;
 }
 

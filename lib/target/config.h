@@ -15,7 +15,7 @@ inline constexpr char kStandardConfigName[] = "Arm/vela.ini";
 
 struct ConfigFile {
   std::string name;  // For messages.
-  std::string text;  // As saved: UTF-8, UTF-16 or Latin-1.
+  std::string text;  // UTF-8.
 };
 
 struct ResolvedTarget {
@@ -23,9 +23,9 @@ struct ResolvedTarget {
   std::vector<std::string> warnings;
 };
 
-// The standard sections are always there, so kStandardConfigName needs no entry in `files`. A section of a user's file
-// replaces the standard one of that name. An empty name picks the files' only section of that kind, or else the NPU's
-// default, with a warning if the files offer others. Names match in any letter case.
+// The standard sections are always there, so kStandardConfigName needs no entry in `files`, where a section replaces
+// the standard one of its name. An empty name picks the files' only section of that kind, or else the NPU's default,
+// with a warning if the files offer others or it needs DRAM and a fast memory. Names match in any letter case.
 StatusOr<ResolvedTarget> ResolveTarget(const Npu& npu, std::span<const ConfigFile> files = {},
                                        const std::string& system_config = "", const std::string& memory_mode = "");
 

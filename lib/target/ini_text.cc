@@ -1,8 +1,10 @@
 #include "target/ini_text.h"
 
+#include <utf8/checked.h>
+
 #include <algorithm>
-#include <bit>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numeric>
 
@@ -20,67 +22,20 @@ namespace {
 constexpr size_t kMaxConfigBytes = 1 << 20;
 constexpr size_t kMaxShownLength = 80;
 
-void AppendUtf8(unsigned code_point, std::string& out) {
-  if (code_point < 0x80) {
-    out += static_cast<char>(code_point);
-    return;
-  }
-  const int trailing = 1 + (code_point >= 0x800 ? 1 : 0) + (code_point >= 0x10000 ? 1 : 0);
-  out += static_cast<char>(0xFF80 >> trailing | code_point >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code_point >> (6 * i) & 0x3F));
-}
+constexpr char kReplacementCharacter[] = "\uFFFD";
+constexpr char kHowToSave[] = "save the file as UTF-8 (in PowerShell, with Set-Content -Encoding utf8)";
 
-std::string FromUtf16(absl::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> unsigned {
-    if (at + 1 >= bytes.size()) return 0;
-    return static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
-  };
+// A byte that is not UTF-8 becomes U+FFFD, which does no harm in a comment.
+std::string Decoded(const std::string& bytes) {
   std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    unsigned code_point = unit(at);
-    if (code_point >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code_point = 0x10000 + ((code_point & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    AppendUtf8(code_point >> 11 == 0x1B ? 0xFFFD : code_point, text);
-  }
+  utf8::replace_invalid(bytes.begin(), bytes.end(), std::back_inserter(text));
   return text;
 }
 
-// A byte that starts no UTF-8 sequence is taken as Latin-1.
-std::string FromUtf8OrLatin1(absl::string_view bytes) {
-  std::string text;
-  while (!bytes.empty()) {
-    const auto lead = static_cast<uint8_t>(bytes[0]);
-    const absl::string_view sequence = bytes.substr(0, std::countl_one(lead));
-    if (lead >= 0xC2 && lead <= 0xF4 && sequence.size() == static_cast<size_t>(std::countl_one(lead)) &&
-        std::all_of(sequence.begin() + 1, sequence.end(), [](char c) { return (c & 0xC0) == 0x80; })) {
-      text.append(sequence.data(), sequence.size());
-      bytes.remove_prefix(sequence.size());
-    } else {
-      AppendUtf8(lead, text);
-      bytes.remove_prefix(1);
-    }
-  }
-  return text;
-}
-
-// UTF-8 with "\n" line ends, and plain spaces and quotes in place of a word processor's.
-std::string Normalise(absl::string_view bytes) {
-  const bool big_endian = absl::StartsWith(bytes, "\xFE\xFF") || (bytes.size() > 1 && bytes[0] == 0);
-  const bool little_endian = absl::StartsWith(bytes, "\xFF\xFE") || (bytes.size() > 1 && bytes[1] == 0);
-  const std::string text = big_endian || little_endian ? FromUtf16(bytes, big_endian) : FromUtf8OrLatin1(bytes);
-  return absl::StrReplaceAll(text, {{"\r\n", "\n"},
-                                    {"\r", "\n"},
-                                    {"\x1A", ""},
-                                    {"\uFEFF", ""},
-                                    {"\u200B", ""},
-                                    {"\u00A0", " "},
-                                    {"\u2018", "'"},
-                                    {"\u2019", "'"},
-                                    {"\u201C", "\""},
-                                    {"\u201D", "\""}});
+// One kind of line end and one kind of space, and no invisible marks.
+std::string WithPlainSpacing(const std::string& text) {
+  return absl::StrReplaceAll(
+      text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00A0", " "}, {"\uFEFF", ""}, {"\u200B", ""}, {"\x1A", ""}});
 }
 
 std::string Unquoted(absl::string_view text) {
@@ -146,9 +101,10 @@ StatusOr<std::vector<IniLine>> ReadIniLines(const ConfigFile& file) {
     return InvalidConfig("%s: the file has %d bytes; a configuration may have %d", file.name, file.text.size(),
                          kMaxConfigBytes);
   }
-  const std::string text = Normalise(file.text);
+  const std::string text = WithPlainSpacing(Decoded(file.text));
   if (absl::StrContains(text, '\0')) {
-    return InvalidConfig("%s: this is not a text file; a configuration is an .ini file in UTF-8 or UTF-16", file.name);
+    return InvalidConfig("%s: this is not UTF-8 text, for it has zero bytes, as UTF-16 does; %s", file.name,
+                         kHowToSave);
   }
   std::vector<IniLine> lines;
   int number = 0;
@@ -160,6 +116,18 @@ StatusOr<std::vector<IniLine>> ReadIniLines(const ConfigFile& file) {
     lines.back().where = absl::StrCat(file.name, ":", number);
   }
   return lines;
+}
+
+Status CheckCharacters(const std::string& text) {
+  if (absl::StrContains(text, kReplacementCharacter)) {
+    return InvalidConfig("%s has a byte that is not UTF-8; %s", Quoted(text), kHowToSave);
+  }
+  for (const char* quote : {"\u2018", "\u2019", "\u201A", "\u201C", "\u201D", "\u201E", "\u00AB", "\u00BB"}) {
+    if (!text.starts_with(quote)) continue;
+    return InvalidConfig("%s has a word processor's quotes; type straight ones or none, and save it as plain text",
+                         Quoted(text));
+  }
+  return OkStatus();
 }
 
 std::optional<double> ParseNumber(const std::string& text, Unit unit) {

@@ -22,6 +22,9 @@ struct IniLine {
 // The lines that are neither blank nor comments, without their spaces, quotes and trailing comments.
 StatusOr<std::vector<IniLine>> ReadIniLines(const ConfigFile& file);
 
+// Refuses a name or value that was saved in another encoding, or that starts with a curly quote.
+Status CheckCharacters(const std::string& text);
+
 enum class Unit : uint8_t { kNone, kBytes, kHertz };
 
 // A decimal, scientific or hexadecimal number, optionally with a suffix that suits `unit`. 1 KB is 1024 bytes.

@@ -58,6 +58,10 @@ class SectionSet::FileReader {
   enum class Place : uint8_t { kStart, kOurs, kDefault, kForeign };
 
   Status ReadLine(const IniLine& line) {
+    // Another tool's settings may hold anything. A line of no known form may be a spoilt header of ours.
+    if (place_ != Place::kForeign || absl::StrContains(line.name, '[') || line.kind == IniLine::Kind::kSection) {
+      MARKEB_RETURN_IF_ERROR(CheckCharacters(line.name));
+    }
     if (line.kind == IniLine::Kind::kSection) return OpenSection(line);
     if (IsBrokenHeader(line.name)) return InvalidConfig("the section header %s must end in ']'", Quoted(line.name));
     if (place_ == Place::kForeign) return OkStatus();
@@ -125,6 +129,7 @@ class SectionSet::FileReader {
     if (place_ == Place::kOurs && key.section != section_->kind) {
       return InvalidConfig("%s belongs in a [%s.NAME] section", key.name, PrefixOf(key.section));
     }
+    MARKEB_RETURN_IF_ERROR(CheckCharacters(line.value));
     MARKEB_ASSIGN_OR_RETURN(const double value, ParseValue(key, line.value));
     Settings& settings = place_ == Place::kOurs ? section_->settings : set_.defaults_;
     if (const auto earlier = settings.find(key.name); earlier != settings.end() && earlier->second.value != value) {
@@ -137,6 +142,7 @@ class SectionSet::FileReader {
 
   Status SetParent(const IniLine& line) {
     if (place_ == Place::kDefault) return InvalidConfig("inherit cannot be in [DEFAULT]; put it in each section");
+    MARKEB_RETURN_IF_ERROR(CheckCharacters(line.value));
     if (line.value.empty()) return InvalidConfig("inherit is empty; it takes %s.NAME", PrefixOf(section_->kind));
     if (!section_->parent.empty() &&
         LookupName(section_->kind, section_->parent) != LookupName(section_->kind, line.value)) {
@@ -200,6 +206,12 @@ std::vector<std::string> SectionSet::Names(SectionKind kind) const {
 const Section* SectionSet::Find(SectionKind kind, const std::string& name) const {
   const auto found = by_name_.find({kind, LookupName(kind, name)});
   return found == by_name_.end() ? nullptr : &sections_[found->second];
+}
+
+std::vector<std::string> SectionSet::Lineage(const Section& section) const {
+  std::vector<std::string> names;
+  for (const Section* next = &section; next != nullptr; next = ParentOf(*next)) names.push_back(next->name);
+  return names;
 }
 
 Settings SectionSet::Flatten(const Section& section) const {

@@ -46,6 +46,8 @@ class SectionSet {
   std::vector<std::string> Names(SectionKind kind) const;
   // In any letter case, with or without the kind's prefix. Null if there is none.
   const Section* Find(SectionKind kind, const std::string& name) const;
+  // Its name, then its ancestors'.
+  std::vector<std::string> Lineage(const Section& section) const;
   // Its own settings, then those of its ancestors, then those of [DEFAULT] if it is a user's section.
   Settings Flatten(const Section& section) const;
 

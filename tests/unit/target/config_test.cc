@@ -69,21 +69,19 @@ TEST_CASE("a file means the same however it was saved or typed") {
   const std::string text = GENERATE(values<std::string>({
       kClean,
       absl::StrCat("\xEF\xBB\xBF", kClean),
-      "\xFF\xFE" + Utf16(Edited("\n", "\r\n"), false),
-      "\xFE\xFF" + Utf16(kClean, true),
-      Utf16(kClean, false),
       Edited("\n", "\r\n"),
       Edited("\n", "\r"),
       absl::StrCat("; Gr\xF6\xDF"
                    "e\n# 5 \xB5s\n",
                    kClean),
-      Edited("\n", " ; note = 1\n"),
+      Edited("\n", " ; caf\xE9\n"),
+      Edited("\n", " ; \u201Cnote\u201D = 1\n"),
       Edited("\n", "# note\n"),
       absl::AsciiStrToUpper(kClean),
       absl::AsciiStrToLower(kClean),
       Edited("=", " \t= "),
       Edited("=", ": "),
-      Edited("=", "\xC2\xA0=\xA0"),
+      Edited("=", "\xC2\xA0=\xC2\xA0"),
       Edited("\n", "  \n\n\t  "),
       Edited("[System_Config.Board]", "[ System_Config . Board ]"),
       Edited("=Dram", "=\"Dram\""),
@@ -109,9 +107,27 @@ TEST_CASE("a file means the same however it was saved or typed") {
   CHECK(resolved->warnings.empty());
 }
 
+TEST_CASE("a file in another encoding gets an error that says how to save it") {
+  const std::string text = GENERATE(values<std::string>({
+      "\xFF\xFE" + Utf16(Edited("\n", "\r\n"), false),
+      "\xFE\xFF" + Utf16(kClean, true),
+      Utf16(kClean, false),
+      Edited("=65536", "=\xA0 65536"),
+      Edited("core_clock", "\xA0 core_clock"),
+      Edited("Base", "B\xE4se"),
+      Edited("[Memory_Mode.Base]", "[flake8]\n\xA0[Memory_Mode.Base]"),
+  }));
+  const std::string error = Describe(Resolve(text));
+  CAPTURE(text, error);
+  CHECK(error.starts_with("my.ini:"));
+  CHECK(error.find("save the file as UTF-8") != std::string::npos);
+}
+
 TEST_CASE("a mistake is named with its file, line and remedy") {
   const auto [from, to, message] = GENERATE(table<const char*, const char*, const char*>({
       {"core_clock", "core_clok", "my.ini:2: unknown key 'core_clok'; did you mean 'core_clock'?"},
+      {"=Dram", "=\u201CDram\u201D", "my.ini:4: '\u201CDram\u201D' has a word processor's quotes"},
+      {"=Memory_Mode.Base", "=\u2018Base\u2019", "my.ini:18: '\u2018Base\u2019' has a word processor's quotes"},
       {"=Dram", "=Drom", "my.ini:4: axi1_port is 'Drom'; did you mean 'Dram'?"},
       {"cache_mem_area=Axi0", "cache_mem_area=", "my.ini:16: cache_mem_area is empty"},
       {"=65536", "=65536\narena_cache_size=1", "my.ini:20: arena_cache_size already has another value, from my.ini:19"},
@@ -153,6 +169,7 @@ TEST_CASE("nothing is skipped or assumed in silence") {
       {"[Memory_Mode.Base]", "[DEFAULT]\nauthor=me\n[Memory_Mode.Base]", "my.ini:14: unknown key 'author' is skipped"},
       {"[Memory_Mode.Base]", "[mypy]\nexclude =\n  [a-z]+.py\n[Memory_Mode.Base]", "section 'mypy' is skipped"},
       {"[Memory_Mode.Base]", "[Memory_Map]\nflash=0\n[Memory_Mode.Base]", "section 'Memory_Map' is skipped"},
+      {"[Memory_Mode.Base]", "[about]\nby=\u201CJos\xE9\u201D\n[Memory_Mode.Base]", "section 'about' is skipped"},
       {"Sram_burst_length=32\n", "", "assuming Sram_burst_length=64"},
       {"core_clock=500e6", "core_clock=500", "write 500MHz"},
       {"=250", "=250\nOnChipFlash_clock_scale=1", "my.ini:13: OnChipFlash_clock_scale has no effect"},
@@ -181,6 +198,49 @@ TEST_CASE("names only select sections") {
   CHECK(unnamed->target.system_config == "Board");
   CHECK(unnamed->target.memory_mode == "Dedicated_Sram_384KB");
   CHECK(unnamed->warnings.size() == 1);
+}
+
+std::string WarningsOf(const char* npu, const char* system, const char* mode, const std::string& text = "") {
+  const ConfigFile files[] = {{"my.ini", text}};
+  const auto resolved = ResolveTarget(*FindNpu(npu), {files, text.empty() ? 0u : 1u}, system, mode);
+  REQUIRE(resolved.ok());
+  return absl::StrJoin(resolved->warnings, "\n");
+}
+
+TEST_CASE("a system that does not suit the NPU gets a warning") {
+  const auto [npu, system, mode, message] = GENERATE(table<const char*, const char*, const char*, const char*>({
+      {"ethos-u85-256", "Ethos_U55_High_End_Embedded", "Shared_Sram", "a U55 system, but the NPU is ethos-u85-256"},
+      {"ethos-u55-256", "Ethos_U65_Embedded", "Shared_Sram", "choose one of the Ethos_U55 systems"},
+      {"ethos-u65-256", "Heir", "Shared_Sram", "'Heir' describes a U55 system"},
+      {"ethos-u55-128", "Board", "Mine", "puts the arena on AXI1, through which a U55 cannot write"},
+      {"ethos-u55-128", "Board", "Shared_Sram", "has Dram on AXI1"},
+      {"ethos-u85-1024", "Ethos_U85_SYS_DRAM_High", "Mine", "Sram_ports_used=4, but ethos-u85-1024 has 2"},
+      {"ethos-u85-512", "Ethos_U85_SYS_DRAM_High", "Mine", "Dram_ports_used=2, but ethos-u85-512 has 1"},
+      {"ethos-u65-512", "Ethos_U85_SYS_DRAM_Mid", "Mine", "Sram_ports_used=2, but ethos-u65-512 has 1"},
+  }));
+  const std::string warnings =
+      WarningsOf(npu, system, mode, absl::StrCat(kClean, "[System_Config.Heir]\ninherit=Ethos_U55_Deep_Embedded\n"));
+  CAPTURE(warnings, message);
+  CHECK(warnings.find(message) != std::string::npos);
+}
+
+TEST_CASE("a system that suits the NPU gets none") {
+  for (const Npu& npu : AllNpus()) CHECK(WarningsOf(npu.name, "", "Shared_Sram").empty());
+  CHECK(WarningsOf("ethos-u85-2048", "Ethos_U85_SYS_DRAM_High", "Dedicated_Sram").empty());
+  CHECK(WarningsOf("ethos-u65-256", "", "Sram_Only", "[System_Config.Ethos_U65_X]\ninherit=Ethos_U55_Deep_Embedded")
+            .empty());
+}
+
+TEST_CASE("a default that needs DRAM and a fast memory says so") {
+  for (const char* npu : {"ethos-u65-256", "ethos-u85-128"}) {
+    const std::string warnings = WarningsOf(npu, "", "");
+    CAPTURE(warnings);
+    CHECK(warnings.starts_with("no memory mode was named, so Dedicated_Sram_384KB is used"));
+    CHECK(warnings.find("arena in DRAM") != std::string::npos);
+    CHECK(WarningsOf(npu, "", "Dedicated_Sram_384KB").empty());
+    CHECK(WarningsOf(npu, "", "", "[Memory_Mode.Only]\ninherit=Dedicated_Sram").empty());
+  }
+  CHECK(WarningsOf("ethos-u55-128", "", "").empty());
 }
 
 TEST_CASE("a later file overrides an earlier one, with a warning") {
