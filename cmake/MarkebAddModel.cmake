@@ -26,6 +26,13 @@ endfunction()
 
 # The form in which markeb puts a name in C identifiers and file names.
 function(_markeb_identifier result name)
+  string(ASCII 128 first_other)
+  string(ASCII 255 last_other)
+  set(other "${first_other}-${last_other}")
+  while(name MATCHES "^([^${other}]*)([${other}]+)(.*)$")
+    string(HEX "${CMAKE_MATCH_2}" digits)
+    set(name "${CMAKE_MATCH_1}_x${digits}_${CMAKE_MATCH_3}")
+  endwhile()
   string(TOLOWER "${name}" name)
   string(REGEX REPLACE "[^a-z0-9]+" "_" name "${name}")
   string(REGEX REPLACE "^_|_$" "" name "${name}")
@@ -33,6 +40,21 @@ function(_markeb_identifier result name)
     string(REGEX REPLACE "_$" "" name "model_${name}")
   endif()
   set(${result} "${name}" PARENT_SCOPE)
+endfunction()
+
+# Two models of one name have the same header and symbols, and a linker may take either from a static library.
+function(_markeb_claim_name target name model)
+  get_target_property(owner ${target} MARKEB_MODEL_NAMED_${name})
+  if(owner)
+    message(FATAL_ERROR "markeb_add_model: ${model} would get the C name '${name}', which ${owner} already has in "
+                        "${target}. Give one of them another NAME.")
+  endif()
+  # CMake refuses to link targets that disagree on such a property. The digest keeps the path out of exported targets.
+  string(SHA1 digest "${model}")
+  set_target_properties(${target} PROPERTIES MARKEB_MODEL_NAMED_${name} "${model}"
+                                             MARKEB_ONE_MODEL_PER_NAME_${name} ${digest}
+                                             INTERFACE_MARKEB_ONE_MODEL_PER_NAME_${name} ${digest})
+  set_property(TARGET ${target} APPEND PROPERTY COMPATIBLE_INTERFACE_STRING MARKEB_ONE_MODEL_PER_NAME_${name})
 endfunction()
 
 function(markeb_add_model target)
@@ -51,6 +73,7 @@ function(markeb_add_model target)
     set(ARG_NAME "${stem}")
   endif()
   _markeb_identifier(name "${ARG_NAME}")
+  _markeb_claim_name(${target} ${name} "${model}")
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/markeb-models/${target}/${name}")
 
   if(NOT DEFINED ARG_RUNTIME OR ARG_RUNTIME STREQUAL "micro")
@@ -100,8 +123,8 @@ function(markeb_add_model target)
     COMMENT "Compiling ${name} for ${ARG_NPU}"
     VERBATIM)
   # This makes the header before any source that includes it is compiled, in whichever directory the target is.
-  add_custom_target(${target}_${name}_model DEPENDS ${sources})
-  add_dependencies(${target} ${target}_${name}_model)
+  add_custom_target(${target}-${name}-model DEPENDS ${sources})
+  add_dependencies(${target} ${target}-${name}-model)
   set_source_files_properties(${sources} TARGET_DIRECTORY ${target} PROPERTIES GENERATED TRUE)
   target_sources(${target} PRIVATE ${sources})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")

@@ -35,7 +35,7 @@ std::vector<Flag> OwnFlags() {
        "Also write NAME_debug.xml, which maps commands to source operators."},
       {"input", "FILE", kRun | kVerify, "Running", "An input, as raw bytes or .npy. Repeat it for each input."},
       {"output", "FILE", kRun, "Running",
-       "Where to write an output: .npy by that ending, else raw. Repeat it for each output."},
+       "Where to write an output: NAME.npy, or raw bytes as in NAME.bin. Repeat it for each output."},
       {"json", "", kAnyCommand, "Showing", "Print JSON in place of text."},
       {"quiet", "", kAnyCommand, "Showing", "Print only warnings and errors."},
       {"disassemble", "", kInspect, "Showing", "Print the command streams."},

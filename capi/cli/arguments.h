@@ -23,6 +23,10 @@ struct Arguments {
   std::vector<Setting> settings;
 
   bool Has(const std::string& flag) const { return !Values(flag).empty(); }
+  // As Has, but --verbose-all stands for every verbose flag.
+  bool Wants(const std::string& flag) const {
+    return Has(flag) || (flag.starts_with("verbose-") && Has("verbose-all"));
+  }
   std::vector<std::string> Values(const std::string& flag) const;
   // Of a flag that may be repeated and may hold commas.
   std::vector<std::string> Items(const std::string& flag) const;

@@ -4,78 +4,25 @@
 
 #include "commands.h"
 #include "failure.h"
+#include "outputs.h"
 #include "present.h"
 #include "terminal.h"
+#include "vela_summary.h"
 
 namespace markeb::cli {
 namespace {
-
-// A file to write: the artifact, and what follows the model's name in the file's.
-struct Product {
-  const char* emit;
-  const char* artifact;
-  const char* suffix;
-  bool is_source = false;  // Named after the C identifier.
-};
-
-constexpr Product kExtras[] = {
-    {"micro", "micro.h", "_micro.h", true},     {"micro", "micro.cc", "_micro.cc", true},
-    {"bare", "bare.h", "_bare.h", true},        {"bare", "bare.c", "_bare.c", true},
-    {"html", "report.html", "_report.html"},    {"json", "report.json", "_report.json"},
-    {"layers", "layers.csv", "_per-layer.csv"},
-};
 
 struct View {
   std::string (*present)(const Json&);
   std::vector<std::string> flags;
 };
 
-bool Wants(const Arguments& arguments, const std::string& flag) {
-  return arguments.Has(flag) || (flag.starts_with("verbose-") && arguments.Has("verbose-all"));
-}
-
-std::vector<Product> ExtraProducts(const Arguments& arguments) {
-  std::vector<std::string> names = arguments.Items("emit");
-  if (Wants(arguments, "verbose-performance")) names.emplace_back("layers");
-  for (const std::string& name : names) {
-    if (std::none_of(std::begin(kExtras), std::end(kExtras), [&](const Product& p) { return name == p.emit; })) {
-      FailUsage("--emit: '" + name + "' is not one of micro, bare, html, json, layers");
-    }
-  }
-  std::vector<Product> products;
-  for (const Product& product : kExtras) {
-    if (std::find(names.begin(), names.end(), product.emit) != names.end()) products.push_back(product);
-  }
-  if (arguments.Has("enable-debug-db")) products.push_back({"", "debug.xml", "_debug.xml"});
-  return products;
-}
-
-Product MainProduct(const Arguments& arguments, const Model& model) {
-  const std::string format =
-      arguments.Last("output-format", model.info().format == MARKEB_FORMAT_TOSA ? "raw" : "tflite");
-  if (format == "raw") return {"", "model.npz", "_vela.npz"};
-  if (format != "tflite") FailUsage("--output-format: '" + format + "' is not one of tflite, raw");
-  return {"", "model.tflite", "_vela.tflite"};
-}
-
-// A section's name comes from a file, and must not lead out of the output folder.
-std::string FileNamePart(std::string text) {
-  const auto is_special = [](char c) { return std::string_view("/\\:*?\"<>|").find(c) != std::string_view::npos; };
-  std::replace_if(text.begin(), text.end(), is_special, '_');
-  return text;
-}
-
-std::vector<OutputFile> MakeOutputs(const Arguments& arguments, const Program& program, const Json& report,
-                                    std::vector<Product> products) {
-  const std::string summary = "_summary_" + FileNamePart(report["target"]["system_config"]) + ".csv";
-  products.insert(products.begin() + 1, {"", "summary.csv", summary.c_str()});
-  std::vector<OutputFile> outputs;
-  for (const Product& product : products) {
-    const std::string name = product.is_source ? report["identifier"].get<std::string>() : Stem(arguments.paths[0]);
-    outputs.push_back(
-        {JoinPath(arguments.Last("output-dir", "output"), name + product.suffix), program.Artifact(product.artifact)});
-  }
-  return outputs;
+void WarnOfLeftovers(const std::vector<std::string>& paths) {
+  if (paths.empty()) return;
+  std::string list;
+  for (const std::string& path : paths) list += (list.empty() ? "'" : ", '") + path + "'";
+  Say("warning", "left from a compile for another target, other options or another model, and not replaced: " + list +
+                     ". Delete what is out of date, or give each target its own --output-dir");
 }
 
 void PrintViews(const Arguments& arguments, const Program& program, const Json& report) {
@@ -91,18 +38,18 @@ void PrintViews(const Arguments& arguments, const Program& program, const Json& 
   };
   // With --json, standard output holds nothing else.
   std::FILE* stream = arguments.Has("json") ? stderr : stdout;
-  if (Wants(arguments, "verbose-register-command-stream")) Print(program.Artifact("commands.txt").view(), stream);
+  if (arguments.Wants("verbose-register-command-stream")) Print(program.Artifact("commands.txt").view(), stream);
   for (const View& view : views) {
-    const auto wanted = [&](const std::string& flag) { return Wants(arguments, flag); };
+    const auto wanted = [&](const std::string& flag) { return arguments.Wants(flag); };
     if (std::any_of(view.flags.begin(), view.flags.end(), wanted)) Print(view.present(report), stream);
   }
 }
 
 std::vector<Setting> DumpSettings(const Arguments& arguments) {
   std::string stages = arguments.Last("dump-ir", "");
-  if (Wants(arguments, "verbose-quantization")) stages += ",import";
-  if (Wants(arguments, "verbose-graph")) stages += ",import,partition";
-  if (Wants(arguments, "verbose-high-level-command-stream")) stages += ",plan";
+  if (arguments.Wants("verbose-quantization")) stages += ",import";
+  if (arguments.Wants("verbose-graph")) stages += ",import,partition";
+  if (arguments.Wants("verbose-high-level-command-stream")) stages += ",plan";
   return {{"dump-ir", stages}};
 }
 
@@ -178,17 +125,19 @@ int CompileCommand(const Arguments& arguments) {
   arguments.ExpectPaths(1, "a model");
   Files files;
   const Config config = ConfigMaker(arguments, files).Make(DumpSettings(arguments));
-  std::vector<Product> products = ExtraProducts(arguments);
+  const std::vector<Product> extras = ExtraProducts(arguments);
   const Model model = LoadModel(files, arguments.paths[0]);
-  products.insert(products.begin(), MainProduct(arguments, model));
+  const Product main = MainProduct(arguments, model);
 
-  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing") || Wants(arguments, "verbose-progress"));
+  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing") || arguments.Wants("verbose-progress"));
   const Program program(model, config, monitor.hooks());
   monitor.Finish();
 
   Json report = Parse(program.Artifact("report.json"));
-  const std::vector<OutputFile> outputs = MakeOutputs(arguments, program, report, products);
+  const OutputFolder folder(arguments, program, report);
+  const std::vector<OutputFile> outputs = folder.MakeOutputs(main, extras);
   files.Write(outputs);
+  WarnOfLeftovers(folder.Leftovers(outputs));
   PrintViews(arguments, program, report);
   if (arguments.Has("json")) {
     for (const OutputFile& output : outputs) report["files"].push_back(output.path);
@@ -196,6 +145,7 @@ int CompileCommand(const Arguments& arguments) {
   } else if (!arguments.Has("quiet")) {
     Print(Summary(report));
     for (const OutputFile& output : outputs) PrintPath(&output == outputs.data() ? "Wrote" : "", output.path);
+    if (!IsTerminal(stdout)) Print(VelaSummary(report, program.Artifact("summary.csv").view()));
   }
   return kExitSuccess;
 }

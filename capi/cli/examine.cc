@@ -1,4 +1,6 @@
 // The commands that take a finished model, and the flags that take none.
+#include <algorithm>
+
 #include "commands.h"
 #include "failure.h"
 #include "present.h"
@@ -32,6 +34,22 @@ std::vector<std::string> ReadInputs(const Arguments& arguments, Files& files, co
     inputs.emplace_back(ForFile(path, [&] { return model.ConvertTensor(inputs.size(), content, "raw"); }).view());
   }
   return inputs;
+}
+
+// The format for a tensor's file. Any ending that stands for no other format means raw bytes.
+const char* FormatOfOutput(const std::string& path) {
+  constexpr std::string_view kOtherFormats[] = {
+      ".txt", ".text", ".csv", ".tsv",  ".json", ".jsonl", ".yaml",        ".yml",  ".xml",  ".html",   ".md",
+      ".log", ".hex",  ".c",   ".cc",   ".cpp",  ".h",     ".hpp",         ".py",   ".npz",  ".pkl",    ".pickle",
+      ".pt",  ".pth",  ".pb",  ".h5",   ".hdf5", ".mat",   ".safetensors", ".onnx", ".tosa", ".tflite", ".parquet",
+      ".xls", ".xlsx", ".png", ".jpg",  ".jpeg", ".bmp",   ".gif",         ".tif",  ".tiff", ".webp",   ".pgm",
+      ".ppm", ".pdf",  ".wav", ".flac", ".mp3",  ".ogg",   ".zip",         ".gz"};
+  const std::string extension = Extension(path);
+  if (std::find(std::begin(kOtherFormats), std::end(kOtherFormats), extension) != std::end(kOtherFormats)) {
+    FailUsage("--output '" + path + "': markeb does not write " + extension +
+              " files; end the name in .npy for a NumPy array, or in .bin for raw bytes");
+  }
+  return LowerCase(path).ends_with(".npy") ? "npy" : "raw";
 }
 
 std::string VerificationText(const Json& report) {
@@ -136,6 +154,8 @@ int RunCommand(const Arguments& arguments) {
   const std::vector<std::string> inputs = ReadInputs(arguments, files, model);
   const std::vector<std::string> paths = arguments.Values("output");
   ExpectOneFileEach("output", paths.size(), model.info().output_count);
+  std::vector<const char*> formats;
+  for (const std::string& path : paths) formats.push_back(FormatOfOutput(path));
 
   Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
   const std::vector<std::string> results = Runner(model, config).Run(inputs, monitor.hooks());
@@ -143,8 +163,7 @@ int RunCommand(const Arguments& arguments) {
 
   std::vector<OutputFile> outputs;
   for (size_t i = 0; i < paths.size(); ++i) {
-    const char* format = paths[i].ends_with(".npy") ? "npy" : "raw";
-    outputs.push_back({paths[i], model.ConvertTensor(inputs.size() + i, results[i], format)});
+    outputs.push_back({paths[i], model.ConvertTensor(inputs.size() + i, results[i], formats[i])});
   }
   files.Write(outputs);
   if (arguments.Has("json")) PrintJson({{"document", "run"}, {"version", 1}, {"files", paths}});

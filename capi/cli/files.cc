@@ -1,5 +1,6 @@
 #include "files.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -9,6 +10,7 @@
 #include <set>
 
 #include "failure.h"
+#include "signals.h"
 
 namespace markeb::cli {
 namespace {
@@ -38,8 +40,13 @@ Stream Open(const fs::path& path, bool write) { return Stream(std::fopen(path.c_
   throw Error(kErrorFile, std::string("cannot ") + action + " '" + path + "': " + cause);
 }
 
-void WriteWhole(const fs::path& path, const OutputFile& output) {
+// The file gets the permissions of `replaced`, if that exists, before it gets any content.
+void WriteWhole(const fs::path& path, const OutputFile& output, const fs::path& replaced = {}) {
   Stream stream = Open(path, true);
+  std::error_code ignored;  // Some file systems have no permissions to set.
+  if (stream && fs::exists(replaced, ignored)) {
+    fs::permissions(path, fs::status(replaced, ignored).permissions() & fs::perms::all, ignored);
+  }
   const size_t size = output.content.size();
   if (!stream || std::fwrite(output.content.data(), 1, size, stream.get()) != size ||
       std::fclose(stream.release()) != 0) {
@@ -71,6 +78,38 @@ bool FileExists(const std::string& path) {
   std::error_code ignored;
   return fs::exists(PathOf(path), ignored);
 }
+
+bool IsSameFile(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return fs::equivalent(PathOf(a), PathOf(b), ignored);
+}
+
+std::vector<std::string> NamesIn(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code problem;
+  for (fs::directory_iterator entry(PathOf(folder), problem); !problem && entry != fs::directory_iterator();
+       entry.increment(problem)) {
+    names.push_back(TextOf(entry->path().filename()));
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+std::optional<std::string> ReadStart(const std::string& path, size_t size) {
+  std::error_code ignored;
+  const Stream stream = fs::is_regular_file(PathOf(path), ignored) ? Open(PathOf(path), false) : Stream();
+  if (!stream) return std::nullopt;
+  std::string content(size, '\0');
+  content.resize(std::fread(content.data(), 1, size, stream.get()));
+  return content;
+}
+
+std::string LowerCase(std::string name) {
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return name;
+}
+
+std::string Extension(const std::string& path) { return LowerCase(TextOf(PathOf(path).extension())); }
 
 std::string Stem(const std::string& path) { return TextOf(PathOf(path).stem()); }
 
@@ -112,14 +151,13 @@ void Files::Write(const std::vector<OutputFile>& outputs) const {
     }
   }
 
-  Temporaries temporaries;
+  std::vector<const OutputFile*> streams;
   std::vector<std::pair<const OutputFile*, fs::path>> pending;
   std::set<fs::path> taken;
-  const std::string prefix = ".markeb-" + std::to_string(std::random_device()()) + "-";
   for (const OutputFile& output : outputs) {
     const fs::path path = FileToReplace(PathOf(output.path));
     if (path.empty()) {
-      WriteWhole(PathOf(output.path), output);
+      streams.push_back(&output);
       continue;
     }
     if (!taken.insert(fs::absolute(path, problem).lexically_normal()).second) {
@@ -128,9 +166,17 @@ void Files::Write(const std::vector<OutputFile>& outputs) const {
     if (path.has_parent_path() && !fs::create_directories(path.parent_path(), problem) && problem) {
       FailOnFile("make the folder of", output.path, problem.message());
     }
-    temporaries.paths.push_back(path.parent_path() / (prefix + std::to_string(pending.size())));
     pending.emplace_back(&output, path);
-    WriteWhole(temporaries.paths.back(), output);
+  }
+  // A pipe can make us wait for ever, so it is written while a signal still ends us at once.
+  for (const OutputFile* output : streams) WriteWhole(PathOf(output->path), *output);
+
+  const HeldSignals held;
+  Temporaries temporaries;
+  const std::string prefix = ".markeb-" + std::to_string(std::random_device()()) + "-";
+  for (const auto& [output, path] : pending) {
+    temporaries.paths.push_back(path.parent_path() / (prefix + std::to_string(temporaries.paths.size())));
+    WriteWhole(temporaries.paths.back(), *output, path);
   }
   for (size_t i = 0; i < pending.size(); ++i) {
     fs::rename(temporaries.paths[i], pending[i].second, problem);

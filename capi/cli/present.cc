@@ -212,7 +212,7 @@ std::string CpuOperatorList(const Json& report) {
     text += "  " + Position(op) + " " + Text(op, "kind") + " '" + Text(op, "name") + "'\n";
     if (!op["reason"].is_null()) text += "      " + Wrapped(op["reason"], 6) + "\n";
   }
-  return Section("CPU operators", text.empty() ? "  none\n" : text);
+  return Section("On the CPU", text.empty() ? "  none\n" : text);
 }
 
 std::string OperatorTable(const Json& report) {

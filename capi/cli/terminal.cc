@@ -1,7 +1,10 @@
 #include "terminal.h"
 
+#include <utf8/checked.h>
+
 #include <algorithm>
 #include <cstdarg>
+#include <iterator>
 
 #ifdef _WIN32
 #include <io.h>
@@ -15,9 +18,16 @@ namespace {
 constexpr size_t kLineWidth = 100;
 constexpr int kBarWidth = 30;
 
-bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
+std::string ValidUtf8(const std::string& text) {
+  std::string valid;
+  utf8::replace_invalid(text.begin(), text.end(), std::back_inserter(valid));
+  return valid;
+}
 
-size_t Width(const std::string& text) { return std::count_if(text.begin(), text.end(), StartsCharacter); }
+size_t Width(const std::string& text) {
+  const std::string valid = ValidUtf8(text);
+  return utf8::distance(valid.begin(), valid.end());
+}
 
 // The library cleans what it takes from a model, but a path may hold anything too.
 std::string WithoutControls(std::string text) {
@@ -26,6 +36,8 @@ std::string WithoutControls(std::string text) {
 }
 
 }  // namespace
+
+bool IsTerminal(std::FILE* stream) { return isatty(stream == stdout ? 1 : 2) != 0; }
 
 void Print(std::string_view text, std::FILE* stream) {
   if (!text.empty()) std::fwrite(text.data(), 1, text.size(), stream);
@@ -62,11 +74,17 @@ std::string Counted(int64_t count, const std::string& noun) {
 
 std::string Shortened(const std::string& name, size_t width) {
   if (Width(name) <= width) return name;
-  size_t head = width / 2 - 1;
-  size_t tail = name.size() - (width - head - 3);
-  while (head > 0 && !StartsCharacter(name[head])) --head;
-  while (tail < name.size() && !StartsCharacter(name[tail])) ++tail;
-  return name.substr(0, head) + "..." + name.substr(tail);
+  const std::string valid = ValidUtf8(name);
+  const auto kept = [&](size_t first, size_t count) {
+    auto begin = valid.begin();
+    utf8::advance(begin, first, valid.end());
+    auto end = begin;
+    utf8::advance(end, count, valid.end());
+    return std::string(begin, end);
+  };
+  const size_t head = width / 2 - 1;
+  const size_t tail = width - head - 3;
+  return kept(0, head) + "..." + kept(Width(valid) - tail, tail);
 }
 
 std::string Wrapped(const std::string& text, size_t indent) {
@@ -114,7 +132,7 @@ std::string Table(const Row& titles, const std::vector<Row>& rows) {
 
 Monitor::Monitor(bool quiet, bool list_stages)
     : list_stages_(list_stages),
-      show_bar_(!quiet && isatty(2) != 0),
+      show_bar_(!quiet && IsTerminal(stderr)),
       next_draw_(Clock::now() + std::chrono::milliseconds(300)) {}
 
 Hooks Monitor::hooks() {

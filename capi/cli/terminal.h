@@ -11,6 +11,8 @@
 
 namespace markeb::cli {
 
+// Of stdout or stderr.
+bool IsTerminal(std::FILE* stream);
 void Print(std::string_view text, std::FILE* stream = stdout);
 // "markeb: <kind>: <message>" on the error stream.
 void Say(const char* kind, const std::string& message);

@@ -1,5 +1,9 @@
 #include "report/text.h"
 
+#include <utf8/checked.h>
+
+#include <iterator>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "support/format.h"
@@ -7,30 +11,25 @@
 namespace markeb::report {
 namespace {
 
-// The length of the printable character that `text` starts with, or 0.
-size_t PrintableLength(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  const size_t length = lead >= 0xF0 ? 4 : (lead >= 0xE0 ? 3 : 2);
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  uint32_t code = lead & (0x7F >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  constexpr uint32_t kSmallest[] = {0, 0, 0xA0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+bool IsPrintable(char32_t code) {
+  const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
   const bool moves_text = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  const bool no_character = code == 0xFFFE || code == 0xFFFF || code > 0x10FFFF;
-  return code < kSmallest[length] || surrogate || moves_text || no_character ? 0 : length;
+  const bool no_character = code == 0xFFFE || code == 0xFFFF;
+  return !control && !moves_text && !no_character;
 }
 
 std::string KeepPrintable(std::string_view text, bool keep_line_feeds) {
+  std::string valid;
+  utf8::replace_invalid(text.begin(), text.end(), std::back_inserter(valid));
   std::string result;
-  while (!text.empty()) {
-    const size_t length = keep_line_feeds && text[0] == '\n' ? 1 : PrintableLength(text);
-    result += length == 0 ? std::string_view("\xEF\xBF\xBD") : text.substr(0, length);
-    text.remove_prefix(length == 0 ? 1 : length);
+  for (auto next = valid.begin(); next != valid.end();) {
+    const auto start = next;
+    const char32_t code = utf8::next(next, valid.end());
+    if (IsPrintable(code) || (keep_line_feeds && code == '\n')) {
+      result.append(start, next);
+    } else {
+      result += "\uFFFD";
+    }
   }
   return result;
 }
@@ -68,11 +67,22 @@ std::string CLiteral(std::string_view text) {
 
 std::string Identifier(std::string_view text) {
   std::string name;
+  const auto end_word = [&] {
+    if (!name.empty() && name.back() != '_') name += '_';
+  };
+  bool in_other_script = false;
   for (char c : text) {
-    if (absl::ascii_isalnum(c)) {
+    if (in_other_script == absl::ascii_isascii(c)) {
+      in_other_script = !in_other_script;
+      end_word();
+      if (in_other_script) name += 'x';
+    }
+    if (in_other_script) {
+      safe::StrAppendFormat(&name, "%02x", static_cast<uint8_t>(c));
+    } else if (absl::ascii_isalnum(c)) {
       name += absl::ascii_tolower(c);
-    } else if (!name.empty() && name.back() != '_') {
-      name += '_';
+    } else {
+      end_word();
     }
   }
   if (!name.empty() && name.back() == '_') name.pop_back();

@@ -17,7 +17,9 @@ std::string EscapeMarkup(std::string_view text);
 std::string CsvCell(std::string_view text);
 // A C string literal in ASCII, with its quotes. It is safe inside a comment too.
 std::string CLiteral(std::string_view text);
-// Lower-case letters, digits and single underscores, starting with a letter.
+// Lower-case letters, digits and single underscores, starting with a letter. A run of bytes outside ASCII becomes a
+// word of their hexadecimal digits after an x, so that names in other scripts stay apart. MarkebAddModel.cmake does the
+// same.
 std::string Identifier(std::string_view text);
 
 // "1,234,567".

@@ -1,5 +1,6 @@
 """What the command line answers, how it fails, and that it loses nothing."""
 
+import contextlib
 import csv
 import io
 import json
@@ -27,17 +28,32 @@ def mixed(tmp_path):
     return common.save(common.across_the_cpu(), tmp_path / "mixed.tflite")
 
 
+def on_a_terminal(*arguments, **settings):
+    """What the command prints on one, with its warnings."""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([paths.CLI, *arguments], stdout=theirs, stderr=subprocess.PIPE, **settings) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # How a terminal ends.
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        warnings = process.stderr.read()
+    os.close(ours)
+    assert process.returncode == 0
+    return shown.decode(), warnings.decode()
+
+
 def test_the_summary_fits_a_screen_and_names_the_files(cli, tmp_path):
-    process = cli(paths.DEMO, U55, cwd=tmp_path)
+    summary, warnings = on_a_terminal(paths.DEMO, U55, cwd=tmp_path)
     report = compile_report(cli, paths.DEMO, tmp_path / "again", U55)
 
-    lines = process.stdout.splitlines()
-    assert len(lines) <= 24 and max(map(len, lines)) <= 100 and not process.stderr
+    lines = summary.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 100 and not warnings
     for figure in (report["memory"]["arena_bytes"], report["memory"]["file_bytes"], report["estimate"]["cycles"]):
-        assert f"{figure:,}" in process.stdout
+        assert f"{figure:,}" in summary
     files = sorted(path.name for path in (tmp_path / "output").iterdir())
     assert files == ["shapes_summary_Ethos_U55_High_End_Embedded.csv", "shapes_vela.tflite"]
-    assert all(f"output/{name}" in process.stdout for name in files)
+    assert all(f"output/{name}" in summary for name in files)
     assert (tmp_path / "output/shapes_vela.tflite").stat().st_size == report["memory"]["file_bytes"]
 
 
@@ -123,6 +139,27 @@ def test_a_parent_may_be_in_a_later_file_and_a_sections_name_stays_text(cli, tmp
     assert ", A\ufffd[2J)" in cli(paths.DEMO, *files, "--memory-mode=A\x1b[2J", cwd=tmp_path).stdout
     for command in ("compile", "compare", "inspect"):
         assert "child.ini:2: inherit names" in cli(command, paths.DEMO, files[0], cwd=tmp_path, status=2).stderr
+
+
+def test_an_ini_file_that_is_not_utf_8_is_told_how_to_save_it(cli, tmp_path):
+    text = "; Gr\u00f6\u00dfe\r\n[Memory_Mode.Board]\r\ninherit=Sram_Only\r\n"
+    for encoding in ("utf-8", "utf-8-sig", "latin-1"):
+        (tmp_path / "board.ini").write_bytes(text.encode(encoding))
+        process = cli(paths.DEMO, "--config=board.ini", cwd=tmp_path)
+        assert ", Board)" in process.stdout and not process.stderr
+    (tmp_path / "board.ini").write_bytes(text.encode("utf-16"))
+    assert "save the file as UTF-8" in cli(paths.DEMO, "--config=board.ini", cwd=tmp_path, status=2).stderr
+
+
+def test_a_default_that_binds_the_firmware_and_a_system_for_another_npu_get_warnings(cli, tmp_path):
+    def warnings(*flags):
+        return compile_report(cli, paths.DEMO, tmp_path, "--accelerator-config=ethos-u85-256", *flags)["warnings"]
+
+    (default,) = warnings()
+    assert "Dedicated_Sram_384KB" in default and "arena in DRAM" in default
+    assert warnings("--memory-mode=Dedicated_Sram_384KB") == []
+    (mismatch,) = warnings("--memory-mode=Shared_Sram", "--system-config=Ethos_U55_High_End_Embedded")
+    assert "describes a U55 system" in mismatch
 
 
 def test_compare_warns_once_and_fails_as_a_compile_would(cli, tmp_path):

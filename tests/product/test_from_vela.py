@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 import struct
 import sys
 from xml.etree import ElementTree
@@ -50,6 +51,7 @@ def test_every_flag_of_vela_is_accepted_in_both_forms(cli, tmp_path):
     plain = cli(model, cwd=tmp_path)
 
     for flag, placeholder in flags:
+        shutil.rmtree(tmp_path / "output", ignore_errors=True)
         if not placeholder:
             process = cli(model, f"--{flag}", cwd=tmp_path)
             if flag.startswith(("verbose", "show", "list", "timing", "debug")):
@@ -137,6 +139,69 @@ def test_the_summary_has_velas_name_columns_and_units(cli, vela, tmp_path, flags
     assert float(ours["inference_time"]) * float(ours["inferences_per_second"]) == pytest.approx(1)
     for column in ("nn_macs", "total_original_weights", "total_npu_encoded_weights", "cycles_total", "nn_tops"):
         assert 0.3 < float(ours[column]) / float(theirs[column]) < 3, column
+
+
+# What build scripts look for in Vela's standard output.
+SAME_AS_VELAS = [
+    r"^Network summary for (\S+)$",
+    r"^Accelerator configuration\s+(\S+)$",
+    r"^System configuration\s+(\S+)$",
+    r"^Memory mode\s+(\S+)$",
+    r"^Accelerator clock\s+(\d+) MHz$",
+    r"^Design peak (.+) bandwidth\s+([\d.]+) GB/s$",
+    r"^Total (.+) used\s+[\d.]+ KiB$",
+    r"^CPU operators = (\d+) \(\d+\.\d%\)$",
+]
+NEAR_VELAS = [
+    r"Total SRAM used\s+([\d.]+) KiB",
+    r"Total (?:DRAM|On-chip Flash|Off-chip Flash) used\s+([\d.]+) KiB",
+    r"(?s)CPU operators = \d+.*?NPU operators = (\d+) \([\d.]+%\).*?Neural network macs",
+    r"Average SRAM bandwidth\s+([\d.]+) GB/s",
+    r"Total   SRAM bandwidth\s+([\d.]+) MB/batch",
+    r"Original Weights Size\s+([\d.]+) KiB",
+    r"NPU Encoded Weights Size\s+([\d.]+) KiB",
+    r"Neural network macs\s+(\d+) MACs/batch",
+    r"Network Tops/s\s+([\d.]+) Tops/s",
+    r"NPU cycles\s+(\d+) cycles/batch",
+    r"SRAM Access cycles\s+(\d+) cycles/batch",
+    r"Total cycles\s+(\d+) cycles/batch",
+    r"Batch Inference time\s+([\d.]+) ms,\s+[\d.]+ inferences/s \(batch size 1\)",
+    r"ms,\s+([\d.]+) inferences/s",
+]
+
+
+@pytest.mark.parametrize("flags", [[*U55, "--ignore-ops=SOFTMAX"], U65, SRAM_ONLY])
+def test_a_script_finds_velas_lines_in_standard_output(cli, tmp_path, flags):
+    verbose = ["--verbose-cycle-estimate", "--verbose-weights"]
+    theirs = execute(sys.executable, "-m", "ethosu.vela", paths.DEMO, *flags, *verbose, cwd=tmp_path)
+    ours = cli(paths.DEMO, *flags, "--output-dir=ours", cwd=tmp_path).stdout
+
+    for pattern in SAME_AS_VELAS:
+        found, expected = (re.findall(pattern, text, re.MULTILINE) for text in (ours, theirs))
+        assert expected and found[: len(expected)] == expected, pattern
+    for pattern in NEAR_VELAS:
+        (found,), (expected,) = re.findall(pattern, ours), re.findall(pattern, theirs)
+        assert 0.25 < float(found) / float(expected) < 4, pattern
+    # Some scripts cut columns.
+    width = len(re.search("Total SRAM used.*", theirs)[0])
+    assert len(re.search("Total SRAM used.*", ours)[0]) == width
+
+
+def test_velas_lines_have_the_reports_figures_and_stay_out_of_json_and_quiet(cli, tmp_path):
+    model = common.save(common.across_the_cpu(), tmp_path / 'a,"b".tflite')
+    report = compile_report(cli, model, tmp_path)
+    text = cli(model, "--show-cpu-operations", cwd=tmp_path).stdout
+    assert [line for line in text.splitlines() if "PU operators" in line] == [
+        "CPU operators = 1 (33.3%)",
+        "NPU operators = 2 (66.7%)",
+    ]
+    sram_bytes = float(re.search(r"Total SRAM used\s+([\d.]+) KiB", text)[1]) * 1024
+    assert 0 <= sram_bytes - report["memory"]["sram_bytes"] < 10.24
+    assert int(re.search(r"Total cycles\s+(\d+)", text)[1]) == report["estimate"]["cycles"]
+    assert not cli(model, "--quiet", cwd=tmp_path).stdout
+
+    text = cli(model, "--ignore-ops=CONV_2D", cwd=tmp_path).stdout
+    assert "CPU operators = 3 (100.0%)\nNPU operators = 0 (0.0%)" in text
 
 
 def read_tables(path):

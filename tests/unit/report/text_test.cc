@@ -11,11 +11,12 @@ TEST_CASE("printable text keeps other scripts and loses what could steer a termi
         "conv/\xE6\xA8\xA1\xE5\x9E\x8B \xF0\x9F\x98\x80");
   CHECK(Printable(std::string("a\x1B[2J\n\0", 7)) == "a" + bad + "[2J" + bad + bad);
   CHECK(PrintableLines("a\r\nb") == "a" + bad + "\nb");
-  CHECK(Printable("\xC2\x9B") == bad + bad);            // The one-character form of ESC [.
-  CHECK(Printable("\xE2\x80\xAE") == bad + bad + bad);  // Right-to-left override.
-  CHECK(Printable("\xC0\xAF") == bad + bad);            // Overlong.
-  CHECK(Printable("\xED\xA0\x80") == bad + bad + bad);  // A surrogate.
-  CHECK(Printable("x\xE6\xA8") == "x" + bad + bad);     // Cut short.
+  CHECK(Printable("\xC2\x9B") == bad);               // The one-character form of ESC [.
+  CHECK(Printable("\xE2\x80\xAE") == bad);           // Right-to-left override.
+  CHECK(Printable("\xC0\xAF") == bad);               // Overlong.
+  CHECK(Printable("\xED\xA0\x80") == bad);           // A surrogate.
+  CHECK(Printable("x\xE6\xA8") == "x" + bad);        // Cut short.
+  CHECK(Printable("\xE9t\xE9") == bad + "t" + bad);  // Latin-1.
 }
 
 TEST_CASE("names stay text in each format") {
@@ -30,7 +31,9 @@ TEST_CASE("any name gives an identifier") {
   CHECK(Identifier("My Model-v2.1") == "my_model_v2_1");
   CHECK(Identifier("__x__") == "x");
   CHECK(Identifier("3d") == "model_3d");
-  CHECK(Identifier("\xE6\xA8\xA1") == "model");
+  CHECK(Identifier("+-") == "model");
+  CHECK(Identifier("\xE6\xA8\xA1") == "xe6a8a1");
+  CHECK(Identifier("Caf\xC3\xA9s-\xC3\xA8") == "caf_xc3a9_s_xc3a8");
 }
 
 TEST_CASE("digits are grouped in threes") {

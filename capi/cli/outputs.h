@@ -1,0 +1,48 @@
+// The files of a compile: their names, and what else in the output folder they must not be confused with.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "arguments.h"
+#include "json.h"
+
+namespace markeb::cli {
+
+// A kind of file: the artifact, and what follows the model's name in the file's.
+struct Product {
+  const char* emit;  // Its name for --emit, or null.
+  const char* artifact;
+  const char* suffix;
+  bool is_source = false;  // Named after the C identifier.
+};
+
+// These two fail on a flag's bad value.
+Product MainProduct(const Arguments& arguments, const Model& model);
+std::vector<Product> ExtraProducts(const Arguments& arguments);
+
+class OutputFolder {
+ public:
+  OutputFolder(const Arguments& arguments, const Program& program, const Json& report);
+
+  // The main file, the summary, then the extras. Fails if they would take a name that another model has in the folder.
+  std::vector<OutputFile> MakeOutputs(const Product& main, const std::vector<Product>& extras) const;
+
+  // The paths of this model's files from earlier compiles, where this one would have given them other content.
+  std::vector<std::string> Leftovers(const std::vector<OutputFile>& written) const;
+
+ private:
+  std::string NameOf(const Product& product) const;
+  void CheckLetterCase(const std::string& name) const;
+  void CheckIdentifier(std::string_view source) const;
+  bool IsCurrent(const Product& product) const;
+
+  const Program& program_;
+  std::string folder_;
+  std::string stem_;
+  std::string identifier_;
+  std::string summary_name_;
+  std::vector<std::string> earlier_names_;
+};
+
+}  // namespace markeb::cli
