@@ -34,6 +34,13 @@ struct RunOptions {
   uint64_t noise_seed = 1;
 };
 
+// A value that has passed the 32 bits of a CPU operator's kernel.
+struct Overflow {
+  std::string op;       // As messages name it.
+  std::string key;      // The same for that operator in a model and in its compiled form.
+  bool in_sum = false;  // Otherwise in a function of single elements.
+};
+
 // What verification asks of a session.
 struct Probe {
   // Called with each inner tensor that an operator has finished, and with each variable after an invocation. The key
@@ -42,6 +49,8 @@ struct Probe {
   // Called for a CPU operator that nothing can run. Its results are then made up from its inputs.
   std::function<void(const std::string& name)> on_skipped;
   int64_t first_instance = 0;
+  // Called before the operator's results are reported. Without it the session logs a warning.
+  std::function<void(const Overflow&)> on_overflow;
 };
 
 // The values that make sense for an input.
@@ -73,6 +82,8 @@ class Session {
   virtual const std::vector<Hazard>& hazards() const = 0;
 
   virtual bool is_compiled() const { return false; }
+  // Whether an invocation leaves anything for the next.
+  virtual bool has_state() const { return false; }
   virtual void Attach(Probe /*probe*/) {}
   // Empty if any value of the type will do.
   virtual std::optional<ValueRange> RangeOfInput(size_t /*index*/) const { return std::nullopt; }

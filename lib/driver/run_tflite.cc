@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "driver/run_npu.h"
 #include "reference/kernels.h"
@@ -95,6 +96,12 @@ class TfliteSession final : public Session {
   const std::vector<tflite::Tensor>& outputs() const override { return outputs_; }
   const std::vector<Hazard>& hazards() const override { return hazards_; }
   bool is_compiled() const override { return tflite::IsCompiled(model_); }
+  bool has_state() const override {
+    const auto has_variable = [](const tflite::Subgraph& subgraph) {
+      return std::ranges::any_of(subgraph.tensors, &tflite::Tensor::is_variable);
+    };
+    return !resources_.empty() || std::ranges::any_of(model_.subgraphs, has_variable);
+  }
 
   void Attach(Probe probe) override {
     probe_ = std::move(probe);
@@ -321,11 +328,24 @@ class TfliteSession final : public Session {
       result = reference::KernelResult{*std::move(outputs)};
     }
     if (!result.ok()) return result.status();
+    if (result->overflowed) ReportOverflow(index, op, context);
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) Set({index, op.outputs[slot]}, result->outputs[slot]);
     for (const auto& [slot, state] : result->states) {
       if (subgraph.tensors[op.inputs[slot]].is_variable) Set({index, op.inputs[slot]}, state);
     }
     return OkStatus();
+  }
+
+  void ReportOverflow(int index, const tflite::Operator& op, const Context& context) {
+    const std::string name = Describe(model_.subgraphs[index], op);
+    if (probe_.on_overflow) {
+      probe_.on_overflow({name, op.Name() + " " + KeyOf({index, op.outputs[0]}), !reference::IsElementwise(op.code)});
+    } else if (overflowed_operators_.insert(name).second) {
+      context.Log(Severity::kWarning,
+                  name +
+                      " overflows the 32 bits of its CPU kernel on these inputs, so its result is not the true one; "
+                      "calibrate the model on such inputs, or give the operator fewer terms or a 64-bit bias");
+    }
   }
 
   StatusOr<std::vector<Bytes>> CallHost(int index, const tflite::Operator& op) {
@@ -362,6 +382,7 @@ class TfliteSession final : public Session {
   std::vector<Frame> stack_;
   int64_t steps_ = 0;
   std::set<int> initialised_;
+  std::set<std::string> overflowed_operators_;  // Each is warned of once.
   std::map<std::pair<std::string, std::string>, uint32_t> handles_;
   std::vector<Bytes> resources_;
   std::map<int64_t, HostModel> host_models_;

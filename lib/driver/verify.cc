@@ -71,23 +71,27 @@ class Comparison {
     constexpr int64_t kInstancesOfOneModel = int64_t{1} << 30;
     compiled_.Attach(
         {[this](const std::string& key, const tflite::Tensor& tensor, ByteSpan data) { Record(key, tensor, data); },
-         [this](const std::string& name) { ++skipped_[name].second; }, kInstancesOfOneModel});
+         [this](const std::string& name) { ++skipped_[name].second; }, kInstancesOfOneModel,
+         [this](const Overflow& overflow) { ++compiled_overflows_[overflow.key]; }});
     source_.Attach(
         {[this](const std::string& key, const tflite::Tensor& tensor, ByteSpan data) { Match(key, tensor, data); },
-         [this](const std::string& name) { ++skipped_[name].first; }});
+         [this](const std::string& name) { ++skipped_[name].first; }, 0,
+         [this](const Overflow& overflow) { NoteOverflow(overflow); }});
   }
 
   // Returns whether another run could tell more.
   StatusOr<bool> Run(const std::vector<Bytes>& inputs, bool inputs_are_made_up, const Context& context) {
     const std::vector<ByteSpan> spans(inputs.begin(), inputs.end());
     recorded_.clear();
+    compiled_overflows_.clear();
+    diverged_ = false;
     const StatusOr<std::vector<Bytes>> actual = compiled_.Invoke(spans, context);
     if (actual.status().code() == error::kCancelled) return actual.status();
     const StatusOr<std::vector<Bytes>> expected = source_.Invoke(spans, context);
     for (const std::vector<Hazard>& hazards = compiled_.hazards(); hazards_seen_ < hazards.size(); ++hazards_seen_) {
       // Inputs that the source model does not take say nothing against the compiled one.
       const Hazard& hazard = hazards[hazards_seen_];
-      if (!hazard.from_data || expected.ok()) result_.hazards.push_back(hazard.text);
+      if (!hazard.from_data || (expected.ok() && !diverged_)) result_.hazards.push_back(hazard.text);
     }
     if (!expected.ok()) {
       const absl::StatusCode code = expected.status().code();
@@ -95,6 +99,8 @@ class Comparison {
       if (!dislikes_inputs && code != error::kUnsupported && code != error::kLimitExceeded) return expected.status();
       obstacle_ = "the source model cannot be run: " + MessageOf(expected.status()) +
                   (dislikes_inputs ? "; give real inputs" : "");
+    } else if (diverged_ && actual.status().code() == error::kInvalidArgument) {
+      // The two sides have gone different ways, so that an index, say, may be out of range on only one.
     } else if (actual.ok()) {
       for (size_t i = 0; i < actual->size(); ++i) Compare(source_.outputs()[i], (*expected)[i], (*actual)[i]);
     } else {
@@ -104,7 +110,8 @@ class Comparison {
       (is_fault ? fault_ : obstacle_) = "the compiled model cannot be run: " + MessageOf(actual.status());
     }
     ++result_.runs;
-    return !result_.difference && fault_.empty() && obstacle_.empty();
+    const bool state_differs = diverged_ && source_.has_state();
+    return !result_.difference && fault_.empty() && obstacle_.empty() && !state_differs;
   }
 
   Verification Conclude() && {
@@ -119,7 +126,8 @@ class Comparison {
       result_.difference.reset();
     }
     const bool is_wrong = result_.difference || !fault_.empty() || !result_.hazards.empty();
-    result_.verdict = is_wrong ? Verdict::kDiffer : obstacle_.empty() ? Verdict::kAgree : Verdict::kUnchecked;
+    const bool is_checked = obstacle_.empty() && overflow_.empty();
+    result_.verdict = is_wrong ? Verdict::kDiffer : is_checked ? Verdict::kAgree : Verdict::kUnchecked;
     result_.message = Message();
     return std::move(result_);
   }
@@ -145,7 +153,23 @@ class Comparison {
     found->second.values.pop_front();
   }
 
+  // Where both models run the operator on the CPU, its results are still the same, and what follows can be compared.
+  // A sum that wraps never passes for exact, though.
+  void NoteOverflow(const Overflow& overflow) {
+    const bool is_shared = compiled_overflows_[overflow.key]-- > 0;
+    if (!is_shared) diverged_ = true;
+    if (is_shared && !overflow.in_sum) {
+      if (shared_overflow_.empty()) shared_overflow_ = overflow.op;
+    } else if (overflow_.empty()) {
+      overflow_ = safe::StrFormat(
+          "the source model overflows: in run %d, %s passes the 32 bits of its CPU kernel, so there is no true result "
+          "to compare with; give other inputs, or give the operator fewer terms or a 64-bit bias",
+          result_.runs + 1, overflow.op);
+    }
+  }
+
   void Compare(const tflite::Tensor& tensor, ByteSpan expected, ByteSpan actual) {
+    if (diverged_) return;
     ++result_.tensors_compared;
     if (result_.difference) return;
     result_.difference = CompareTensor(tensor, expected, actual);
@@ -161,9 +185,11 @@ class Comparison {
     }
     if (!fault_.empty()) return fault_;
     if (!result_.hazards.empty()) return "the compiled model has a hazard: " + result_.hazards[0];
+    if (!overflow_.empty()) return overflow_;
     if (!obstacle_.empty()) return obstacle_;
-    const std::string message = safe::StrFormat("the outputs agree bit for bit in %d run%s, and there is no hazard",
-                                                result_.runs, result_.runs == 1 ? "" : "s");
+    std::string message = safe::StrFormat("the outputs agree bit for bit in %d run%s, and there is no hazard",
+                                          result_.runs, result_.runs == 1 ? "" : "s");
+    if (!shared_overflow_.empty()) message += "; " + shared_overflow_ + " overflows on the CPU, in the source too";
     if (skipped_.empty()) return message;
     return message + "; with no kernel for " + absl::StrJoin(result_.skipped_operators, ", ") +
            ", the parts before and after were checked by themselves";
@@ -175,6 +201,10 @@ class Comparison {
   std::map<std::string, std::pair<int64_t, int64_t>> skipped_;  // How often in the source, and in the compiled model.
   std::string fault_;                                           // Why the compiled model is wrong, values aside.
   std::string obstacle_;                                        // Why nothing can be said.
+  std::string overflow_;                                        // Where the source first overflowed.
+  std::string shared_overflow_;                        // The first elementwise operator that overflowed on both sides.
+  std::map<std::string, int64_t> compiled_overflows_;  // In this run, and not yet met in the source.
+  bool diverged_ = false;                              // In this run the source has overflowed by itself.
   size_t hazards_seen_ = 0;
   Verification result_;
 };

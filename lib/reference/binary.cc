@@ -4,7 +4,6 @@
 #include "reference/call.h"
 #include "reference/fixed_point.h"
 #include "tflite/movement.h"
-#include "tflite/plain_arithmetic.h"
 
 namespace markeb::reference {
 namespace {
@@ -47,7 +46,7 @@ Output AlignedSum(const Call& call, const BinaryScales& s) {
   const int64_t sign = call.op.code == Builtin::kAdd ? 1 : -1;
   return s.Apply(call, [&](int32_t x, int32_t y) {
     const int64_t sum = factor_a.Scale(x * (1 << headroom)) + sign * factor_b.Scale(y * (1 << headroom));
-    return factor.Scale(Wrap32(is_square ? sum * sum : sum));
+    return call.Scale(factor, is_square ? sum * sum : sum);
   });
 }
 
@@ -106,7 +105,7 @@ Output Arithmetic(const Call& call) {
   const bool has_narrow_slopes = code == kPrelu && type == TensorType::kInt16 && call.in(1).type == TensorType::kInt8;
   if (call.in(0).type != type || (call.in(1).type != type && !has_narrow_slopes)) return NoKernel(call);
   if (code == kPrelu && type == TensorType::kFloat32) return FloatPrelu(call);
-  if (!IsQuantizedType(type)) return tflite::ComputePlain(call);
+  if (!IsQuantizedType(type)) return PlainArithmetic(call);
   if (code == kMaximum || code == kMinimum) {
     return CombineInts(call, [&](int32_t x, int32_t y) { return code == kMaximum ? std::max(x, y) : std::min(x, y); });
   }
@@ -121,7 +120,7 @@ Output Arithmetic(const Call& call) {
   const Factor product = Factor::Of(static_cast<double>(s.a.scale) * s.b.scale / s.out.scale);
   const Factor identity = Factor::Of(static_cast<double>(s.a.scale) / s.out.scale);
   return s.Apply(call, [&](int32_t x, int32_t y) {
-    return code == kPrelu && x >= 0 ? identity.Scale(x) : product.Scale(Wrap32(int64_t{x} * y));
+    return code == kPrelu && x >= 0 ? call.Scale(identity, x) : call.Scale(product, int64_t{x} * y);
   });
 }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
+#include "reference/fixed_point.h"
 #include "reference/kernels.h"
 #include "tflite/operands.h"
 
@@ -18,7 +20,19 @@ using tflite::TensorType;
 struct Call : tflite::Operands {
   const KernelOptions& kernel_options;
   const Context& context;
-  std::vector<std::pair<int, Bytes>>& states;
+  KernelResult& result;
+
+  // These three are Wrap32 and Factor's two scalings, and note in `result` where the value does not survive them.
+  int32_t Wrap(int64_t value) const {
+    if (value != Wrap32(value)) result.overflowed = true;
+    return Wrap32(value);
+  }
+  int32_t Scale(Factor factor, int64_t value) const {
+    if (factor.multiplier == 0) return 0;
+    if (factor.exponent > 0) Wrap(Wrap(value) * (int64_t{1} << std::min(factor.exponent, 32)));
+    return factor.Scale(Wrap(value));
+  }
+  int32_t ScaleWide(Factor factor, int64_t value) const { return Wrap(factor.ScaleWide(value)); }
 };
 
 using Ints = std::vector<int32_t>;
@@ -59,15 +73,21 @@ std::vector<float> FloatsOf(const Tensor& tensor);
 Bytes BytesOf(const Ints& values, TensorType integer_type);
 Bytes BytesOf(const std::vector<float>& values);
 
-// Applies `function` to each element of input 0. 8-bit input goes through a table.
+// Arithmetic on unquantised numbers, of two operands or along axes.
+Output PlainArithmetic(const Call& call);
+
+// Applies `function` to each element of input 0. 8-bit input goes through a table, of the values that occur.
 template <typename Function>
 Bytes MapInts(const Call& call, Function function) {
   Ints values = IntsOf(call.in(0));
   if (tflite::BitsOf(call.in(0).type) == 8) {
     const auto low = static_cast<int32_t>(LimitsOf(call.in(0).type).low);
-    Ints table(256);
-    for (int32_t i = 0; i < 256; ++i) table[i] = function(low + i);
-    for (int32_t& value : values) value = table[value - low];
+    std::vector<std::optional<int32_t>> table(256);
+    for (int32_t& value : values) {
+      std::optional<int32_t>& entry = table[value - low];
+      if (!entry) entry = function(value);
+      value = *entry;
+    }
   } else {
     for (int32_t& value : values) value = function(value);
   }

@@ -71,9 +71,11 @@ struct ConvLayout {
 SumRounding RoundingOf(const Call& call, const Tensor& input, const Tensor* bias) {
   // TFLite Micro has no uint8 FULLY_CONNECTED.
   const bool follows_litert = call.kernel_options.litert_rounding || input.type == TensorType::kUint8;
-  if (call.op.code == Builtin::kFullyConnected && follows_litert) return SumRounding::kReal;
   const bool int32_bias = bias != nullptr ? bias->type == TensorType::kInt32 : call.options.int32_bias;
-  return input.type == TensorType::kInt16 && !int32_bias ? SumRounding::kWide : SumRounding::kTwice;
+  const bool wide = input.type == TensorType::kInt16 && !int32_bias;
+  if (call.op.code == Builtin::kFullyConnected && follows_litert)
+    return wide ? SumRounding::kRealWide : SumRounding::kReal;
+  return wide ? SumRounding::kWide : SumRounding::kTwice;
 }
 
 StatusOr<Ints> DenseSums(const Call& call, const ConvLayout& layout, const std::vector<int16_t>& input,
@@ -96,7 +98,7 @@ StatusOr<Ints> DenseSums(const Call& call, const ConvLayout& layout, const std::
         }
       }
       for (int64_t channel = group * group_channels; channel < (group + 1) * group_channels; ++channel) {
-        *result++ = scale(Dot(patch.data(), &weights[channel * patch.size()], std::ssize(patch)), channel);
+        *result++ = scale(call, Dot(patch.data(), &weights[channel * patch.size()], std::ssize(patch)), channel);
       }
     }
   }));
@@ -122,7 +124,7 @@ StatusOr<Ints> DepthwiseSums(const Call& call, const ConvLayout& layout, const s
           sums[channel] += values[i] * weights[tap * channels + channel];
       }
     }
-    for (int64_t channel = 0; channel < channels; ++channel) *result++ = scale(sums[channel], channel);
+    for (int64_t channel = 0; channel < channels; ++channel) *result++ = scale(call, sums[channel], channel);
   }));
   return results;
 }
@@ -164,7 +166,7 @@ Output WithWidenedWeights(const Call& call) {
   }
   weights.type = TensorType::kInt8;
   weights.data = values;
-  return Convolution({{widened, call.op}, call.kernel_options, call.context, call.states});
+  return Convolution({{widened, call.op}, call.kernel_options, call.context, call.result});
 }
 
 Output FloatConvolution(const Call& call) {
@@ -233,7 +235,7 @@ Output BatchMatmul(const Call& call) {
       Factor::Of(static_cast<double>(call.in(0).quantization.scale()) * call.in(1).quantization.scale() / output.scale);
   Ints results;
   MARKEB_RETURN_IF_ERROR(MultiplyMatrices<int64_t>(call, a, b, [&](int64_t sum) {
-    const int64_t scaled = type == TensorType::kInt16 ? factor.ScaleWide(sum) : factor.Scale(Wrap32(sum));
+    const int64_t scaled = type == TensorType::kInt16 ? call.ScaleWide(factor, sum) : call.Scale(factor, sum);
     results.push_back(output.limits.Clamp(scaled + output.zero));
   }));
   return BytesOf(results, type);

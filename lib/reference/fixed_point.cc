@@ -74,11 +74,11 @@ Factor Factor::Of(double real) {
   return factor.exponent < -31 ? Factor() : factor;
 }
 
-int32_t Factor::ScaleWide(int64_t value) const {
+int64_t Factor::ScaleWide(int64_t value) const {
   const int64_t reduced = std::min<int64_t>((int64_t{multiplier} + (1 << 15)) >> 16, INT16_MAX);
   const int bits = std::max(15 - exponent, 1);
   const uint64_t sum = static_cast<uint64_t>(value) * static_cast<uint64_t>(reduced) + (uint64_t{1} << (bits - 1));
-  return Wrap32(static_cast<int64_t>(sum) >> bits);
+  return static_cast<int64_t>(sum) >> bits;
 }
 
 int32_t ExpOfNegative(int32_t x, int integer_bits) {

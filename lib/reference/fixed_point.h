@@ -32,8 +32,8 @@ struct Factor {
     return HighProduct(exponent > 31 ? 0 : Wrap32(int64_t{value} << exponent), multiplier);
   }
 
-  // For 64-bit sums: a 16-bit multiplier, and one rounding.
-  int32_t ScaleWide(int64_t value) const;
+  // For 64-bit sums: a 16-bit multiplier, and one rounding. The kernels keep the low 32 bits of this.
+  int64_t ScaleWide(int64_t value) const;
 };
 
 // e^x in Q0 for x <= 0 with `integer_bits` of at most 5.

@@ -135,7 +135,7 @@ Output Pool(const Call& call) {
     MARKEB_ASSIGN_OR_RETURN(const Affine output, AffineOf(call.out()));
     MARKEB_ASSIGN_OR_RETURN(limits, ActivationLimits(call.options.activation, output));
   }
-  const auto finish = [&](int64_t sum, int64_t count) { return limits.Clamp(DivideRounding(sum, count)); };
+  const auto finish = [&](int64_t sum, int64_t count) { return limits.Clamp(DivideRounding(call.Wrap(sum), count)); };
   MARKEB_ASSIGN_OR_RETURN(const Ints results, PoolValues<int64_t>(call, IntsOf(call.in(0)), finish));
   return BytesOf(results, type);
 }

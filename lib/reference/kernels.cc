@@ -2,6 +2,7 @@
 
 #include "reference/call.h"
 #include "tflite/movement.h"
+#include "tflite/options.h"
 #include "tflite/plain_arithmetic.h"
 #include "tflite/shapes.h"
 
@@ -91,13 +92,19 @@ Status CheckBoundShapes(const tflite::Subgraph& bound) {
 
 }  // namespace
 
+bool IsElementwise(Builtin code) {
+  const Kernel kernel = FindKernel(code);
+  return kernel == Arithmetic || kernel == Function || kernel == Quantize;
+}
+
 StatusOr<KernelResult> RunKernel(const tflite::Subgraph& subgraph, const tflite::Operator& op,
                                  std::span<const ByteSpan> inputs, const KernelOptions& options,
                                  const Context& context) {
+  MARKEB_RETURN_IF_ERROR(tflite::CheckOptionsAreKnown(op));
   MARKEB_ASSIGN_OR_RETURN(const tflite::Subgraph bound, BindInputs(subgraph, op, inputs));
   MARKEB_RETURN_IF_ERROR(CheckBoundShapes(bound));
   KernelResult result;
-  const Call call{{bound, bound.operators[0]}, options, context, result.states};
+  const Call call{{bound, bound.operators[0]}, options, context, result};
   if (const Kernel kernel = FindKernel(op.code)) {
     MARKEB_ASSIGN_OR_RETURN(result.outputs.emplace_back(), kernel(call));
   } else {

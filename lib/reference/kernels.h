@@ -18,7 +18,13 @@ struct KernelOptions {
 struct KernelResult {
   std::vector<Bytes> outputs;
   std::vector<std::pair<int, Bytes>> states;  // The new values of variable inputs, by slot.
+  // A value has passed the 32 bits in which the real kernel holds it. The outputs are then no true result: they wrap
+  // as that kernel's do.
+  bool overflowed = false;
 };
+
+// Whether the operator's kernel is arithmetic on single elements, with no sum over a window or an axis.
+bool IsElementwise(tflite::Builtin code);
 
 // `inputs` has the bytes of each input slot, constants included. Unsupported if there is no kernel for this operator
 // with these types and scales, or if its shapes depend on the values. InvalidArgument if the values are outside the

@@ -56,8 +56,9 @@ StatusOr<SumScaler> SumScaler::Make(const Tensor& input, const Tensor& weights, 
   return scaler;
 }
 
-int32_t SumScaler::ScaleOnce(int64_t total, int64_t channel) const {
-  if (rounding_ == SumRounding::kWide) return factors_[channel].ScaleWide(total);
+int32_t SumScaler::ScaleOnce(const Call& call, int64_t total, int64_t channel) const {
+  if (rounding_ == SumRounding::kWide) return call.ScaleWide(factors_[channel], total);
+  if (rounding_ == SumRounding::kReal) total = call.Wrap(total);
   return static_cast<int32_t>(
       std::clamp<double>(std::round(static_cast<double>(total) * reals_[channel]), INT32_MIN, INT32_MAX));
 }

@@ -17,9 +17,10 @@ constexpr int64_t PaddedLength(int64_t length) { return (length + 7) / 8 * 8; }
 int64_t Dot(const int16_t* values, const int16_t* weights, int64_t length);
 
 enum class SumRounding : uint8_t {
-  kTwice,  // A 32-bit sum.
-  kWide,   // A 64-bit sum.
-  kReal,   // LiteRT's FULLY_CONNECTED.
+  kTwice,     // A 32-bit sum.
+  kWide,      // A 64-bit sum.
+  kReal,      // LiteRT's FULLY_CONNECTED, of a 32-bit sum.
+  kRealWide,  // And of a 64-bit one.
 };
 
 // Adds the bias to a channel's sum, scales it and clamps it.
@@ -29,15 +30,15 @@ class SumScaler {
   static StatusOr<SumScaler> Make(const Tensor& input, const Tensor& weights, const Tensor* bias, int64_t channels,
                                   const Affine& output, Limits limits, SumRounding rounding);
 
-  int32_t operator()(int64_t sum, int64_t channel) const {
+  int32_t operator()(const Call& call, int64_t sum, int64_t channel) const {
     const auto total = static_cast<int64_t>(static_cast<uint64_t>(sum) + static_cast<uint64_t>(biases_[channel]));
     const int32_t scaled =
-        rounding_ == SumRounding::kTwice ? factors_[channel].Scale(Wrap32(total)) : ScaleOnce(total, channel);
+        rounding_ == SumRounding::kTwice ? call.Scale(factors_[channel], total) : ScaleOnce(call, total, channel);
     return limits_.Clamp(int64_t{scaled} + zero_);
   }
 
  private:
-  int32_t ScaleOnce(int64_t total, int64_t channel) const;
+  int32_t ScaleOnce(const Call& call, int64_t total, int64_t channel) const;
 
   std::vector<int64_t> biases_;
   std::vector<double> reals_;

@@ -24,8 +24,8 @@ struct GateProduct {
     return product;
   }
 
-  int32_t operator()(std::span<const int16_t> row, int64_t cell) const {
-    return scale(Dot(row.data(), &weights[cell * row.size()], std::ssize(row)), cell);
+  int32_t operator()(const Call& call, std::span<const int16_t> row, int64_t cell) const {
+    return scale(call, Dot(row.data(), &weights[cell * row.size()], std::ssize(row)), cell);
   }
 };
 
@@ -107,12 +107,12 @@ Output Lstm(const Call& call) {
     for (int64_t unit = 0; unit < units; ++unit) {
       int32_t sums[4];
       for (size_t gate = 0; gate < 4; ++gate)
-        sums[gate] = kInt16Limits.Clamp(from_input[gate](input, unit) + from_hidden[gate](previous, unit));
+        sums[gate] = kInt16Limits.Clamp(from_input[gate](call, input, unit) + from_hidden[gate](call, previous, unit));
       results.push_back(hidden[first + unit] = update(sums, cells[first + unit]));
     }
   }
-  call.states.emplace_back(kHiddenSlot, BytesOf(hidden, state.type));
-  call.states.emplace_back(kCellSlot, BytesOf(cells, TensorType::kInt16));
+  call.result.states.emplace_back(kHiddenSlot, BytesOf(hidden, state.type));
+  call.result.states.emplace_back(kCellSlot, BytesOf(cells, TensorType::kInt16));
   return BytesOf(results, call.out().type);
 }
 
@@ -146,7 +146,7 @@ Output Svdf(const Call& call) {
     for (int64_t i = 0; i < depth; ++i)
       feature += int64_t{feature_weights[filter * depth + i]} * (inputs[line / filters * depth + i] - in.zero);
     // The zero point is added after the clamp, and wraps.
-    const int32_t newest = kept.limits.Clamp(to_history.Scale(Wrap32(feature))) + kept.zero;
+    const int32_t newest = kept.limits.Clamp(call.Scale(to_history, feature)) + kept.zero;
     history[(line + 1) * memory - 1] =
         state.type == TensorType::kInt16 ? static_cast<int16_t>(newest) : static_cast<int8_t>(newest);
     for (int64_t i = 0; i < memory; ++i)
@@ -156,9 +156,9 @@ Output Svdf(const Call& call) {
   Ints results;
   for (size_t i = 0; i < sums.size(); ++i) {
     results.push_back(
-        out.limits.Clamp(int64_t{to_output.Scale(Wrap32(sums[i] + biases[i % call.out().shape[1]]))} + out.zero));
+        out.limits.Clamp(int64_t{call.Scale(to_output, sums[i] + biases[i % call.out().shape[1]])} + out.zero));
   }
-  call.states.emplace_back(kHistorySlot, BytesOf(history, state.type));
+  call.result.states.emplace_back(kHistorySlot, BytesOf(history, state.type));
   return BytesOf(results, TensorType::kInt8);
 }
 

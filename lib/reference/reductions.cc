@@ -5,7 +5,6 @@
 #include "reference/call.h"
 #include "reference/fixed_point.h"
 #include "reference/sampled_function.h"
-#include "tflite/plain_arithmetic.h"
 
 namespace markeb::reference {
 namespace {
@@ -41,6 +40,7 @@ Bytes Softmax8(const Call& call, double step) {
     const int32_t top = *std::max_element(row.begin(), row.end());
     int64_t sum = 0;
     for (int32_t value : row) sum += RoundOff(exponentials[top - value], kSumBits);
+    call.Wrap(sum);
     const Factor inverse = Reciprocal(Wrap32(std::min<int64_t>(sum, INT32_MAX)), kSumBits);
     const int bits = 31 - BitsOf(type) - inverse.exponent;
     for (int32_t& value : row)
@@ -62,6 +62,7 @@ Bytes Softmax16(const Call& call, double step) {
     int64_t sum = 0;
     for (int32_t& value : row)
       sum += value = exponential(kInt16Limits.Clamp(int64_t{factor.Scale(value - top)} + INT16_MAX));
+    call.Wrap(sum);
     const auto total = static_cast<uint32_t>(std::clamp<int64_t>(sum, 2, INT32_MAX));
     const int zeros = std::countl_zero(total);
     const int64_t mantissa = ((int64_t{total} << (zeros - 1)) + (1 << 13)) >> 14;
@@ -107,7 +108,9 @@ std::vector<T> RunningSums(const Call& call, const AxisView& view, std::vector<T
     for (int64_t step = 0; step < view.length; ++step) {
       T& value = values[view.At(line, call.options.reverse ? view.length - 1 - step : step)];
       const Sum before = std::exchange(sum, sum + value);
-      value = static_cast<T>(call.options.exclusive ? before : sum);
+      const Sum total = call.options.exclusive ? before : sum;
+      if constexpr (std::is_integral_v<T>) call.Wrap(total);
+      value = static_cast<T>(total);
     }
   }
   return values;
@@ -148,7 +151,7 @@ Output L2Normalization(const Call& call) {
   const auto normalise = [&](std::span<int32_t> row) {
     int64_t sum = 0;
     for (int32_t value : row) sum += int64_t{value - in.zero} * (value - in.zero);
-    Factor factor = InverseSquareRoot(Wrap32(sum));
+    Factor factor = InverseSquareRoot(call.Wrap(sum));
     const bool is_signed = type == TensorType::kInt8;
     if (is_signed) factor.exponent += 7;
     for (int32_t& value : row)
@@ -163,29 +166,27 @@ Output Reduce(const Call& call) {
   const TensorType type = call.out().type;
   const bool is_logic = code == kReduceAny || code == kReduceAll;
   if (call.in(0).type != type || is_logic != (type == TensorType::kBool)) return NoKernel(call);
-  if (!is_logic && !IsQuantizedType(type)) return tflite::ComputePlain(call);
+  if (!is_logic && !IsQuantizedType(type)) return PlainArithmetic(call);
   if (code == kReduceProd) return NoKernel(call);
 
   MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> targets, tflite::ReductionStrides(call));
   const Ints values = IntsOf(call.in(0));
   const bool adds = code == kMean || code == kSum;
   const bool largest = code == kReduceMax || code == kReduceAny;
-  Ints results(call.out().ElementCount(), adds ? 0 : largest ? INT32_MIN : INT32_MAX);
+  std::vector<int64_t> results(call.out().ElementCount(), adds ? 0 : largest ? INT32_MIN : INT32_MAX);
   tflite::ForEachOffset(call.shape(0), tflite::StridesOf(call.shape(0)), targets, [&](int64_t from, int64_t to) {
-    int32_t& result = results[to];
-    result = adds      ? Wrap32(int64_t{result} + values[from])
-             : largest ? std::max(result, values[from])
-                       : std::min(result, values[from]);
+    const int64_t value = values[from];
+    results[to] = adds ? results[to] + value : largest ? std::max(results[to], value) : std::min(results[to], value);
   });
   if (adds) {
     MARKEB_ASSIGN_OR_RETURN(const Affine in, AffineOf(call.in(0)));
     MARKEB_ASSIGN_OR_RETURN(const Affine out, AffineOf(call.out()));
     const int64_t count = std::ssize(values) / std::ssize(results);
     const Factor factor = DividedBy(Factor::Of(static_cast<double>(in.scale) / out.scale), code == kMean ? count : 1);
-    for (int32_t& result : results)
-      result = out.limits.Clamp(int64_t{factor.Scale(Wrap32(result - count * in.zero))} + out.zero);
+    for (int64_t& result : results)
+      result = out.limits.Clamp(int64_t{call.Scale(factor, result - count * in.zero)} + out.zero);
   }
-  return BytesOf(results, type);
+  return BytesOf(Ints(results.begin(), results.end()), type);
 }
 
 Output ArgExtreme(const Call& call) {
@@ -214,7 +215,7 @@ Output Cumsum(const Call& call) {
   for (int32_t& value : values) value = (value - in.zero) * kUnit;
   values = RunningSums<int64_t>(call, view, std::move(values));
   const Factor factor = Factor::Of(static_cast<double>(in.scale) / kUnit / out.scale);
-  for (int32_t& value : values) value = out.limits.Clamp(int64_t{factor.Scale(value)} + out.zero);
+  for (int32_t& value : values) value = out.limits.Clamp(int64_t{call.Scale(factor, value)} + out.zero);
   return BytesOf(values, type);
 }
 

@@ -74,8 +74,8 @@ Bytes TwoSlopes(const Call& call, const Affine& in, const Affine& out, Limits li
   const Factor positive = Factor::Of(static_cast<double>(in.scale) / out.scale);
   const Factor negative = Factor::Of(static_cast<double>(in.scale) * std::abs(slope) / out.scale);
   return MapInts(call, [&](int32_t x) {
-    const int32_t centred = Wrap32(int64_t{x} - in.zero);
-    const int64_t scaled = (centred >= 0 ? positive : negative).Scale(centred);
+    const int32_t centred = call.Wrap(int64_t{x} - in.zero);
+    const int64_t scaled = call.Scale(centred >= 0 ? positive : negative, centred);
     return limits.Clamp((centred < 0 && slope < 0 ? -scaled : scaled) + out.zero);
   });
 }
@@ -87,8 +87,8 @@ Bytes Rectified(const Call& call, const Affine& in, const Affine& out) {
 
 Bytes Magnitude(const Call& call, const Affine& in, const Affine& out) {
   const Factor factor = Factor::Of(static_cast<double>(in.scale) / out.scale);
-  return MapInts(call,
-                 [&](int32_t x) { return out.limits.Clamp(int64_t{factor.Scale(std::abs(x - in.zero))} + out.zero); });
+  return MapInts(
+      call, [&](int32_t x) { return out.limits.Clamp(int64_t{call.Scale(factor, std::abs(x - in.zero))} + out.zero); });
 }
 
 // LOGISTIC and TANH of an int8. The output's quantisation is fixed.
@@ -211,9 +211,9 @@ Output Function(const Call& call) {
   if (!IsQuantizedType(type) && type != TensorType::kInt32) return NoKernel(call);
   // These two work on the stored integers, and wrap.
   const bool is_plain = type == TensorType::kInt32 || call.in(0).quantization.scales.empty();
-  if (call.op.code == Builtin::kNeg) return MapInts(call, [](int32_t x) { return Wrap32(-int64_t{x}); });
+  if (call.op.code == Builtin::kNeg) return MapInts(call, [&](int32_t x) { return call.Wrap(-int64_t{x}); });
   if (call.op.code == Builtin::kAbs && is_plain)
-    return MapInts(call, [](int32_t x) { return Wrap32(std::abs(int64_t{x})); });
+    return MapInts(call, [&](int32_t x) { return call.Wrap(std::abs(int64_t{x})); });
   return is_plain ? NoKernel(call) : QuantizedFunction(call);
 }
 

@@ -60,6 +60,8 @@ ByteSpan OptionRecord::Vector(int field) const {
   return {};
 }
 
+int KnownFieldCount(OptionsUnion which, uint8_t type) { return static_cast<int>(LayoutOf(which, type).size()); }
+
 StatusOr<OptionRecord> ParseOptionRecord(ByteSpan file, const void* table, OptionsUnion which, uint8_t type) {
   OptionRecord record;
   if (table == nullptr) return record;

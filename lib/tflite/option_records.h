@@ -41,6 +41,9 @@ struct OptionRecord {
   ByteSpan Vector(int field) const;
 };
 
+// How many fields markeb knows this type of table to have.
+int KnownFieldCount(OptionsUnion which, uint8_t type);
+
 // `table` is null or points into `file`, and its vtable has been verified.
 StatusOr<OptionRecord> ParseOptionRecord(ByteSpan file, const void* table, OptionsUnion which, uint8_t type);
 

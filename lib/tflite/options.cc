@@ -2,6 +2,8 @@
 
 #include <variant>
 
+#include "tflite/schema_generated.h"
+
 namespace markeb::tflite {
 namespace {
 
@@ -123,6 +125,19 @@ Status CheckOptionRanges(const Options& options) {
   return OkStatus();
 }
 
+// `table` is null, or ParseOptionRecord has accepted it.
+Status CheckNoFieldsFrom(int first, const void* table) {
+  if (table == nullptr) return OkStatus();
+  const auto& fields = *static_cast<const flatbuffers::Table*>(table);
+  const int count = (Load<uint16_t>(fields.GetVTable()) - 4) / 2;
+  for (int field = first; field < count; ++field) {
+    if (Load<uint16_t>(fields.GetVTable() + 4 + 2 * ptrdiff_t{field}) == 0) continue;
+    return Unsupported("its options set field %d, which markeb does not know; convert without it, or update markeb",
+                       field);
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 StatusOr<Options> DecodeOptions(Builtin code, uint8_t type, const OptionRecord& record) {
@@ -140,6 +155,19 @@ StatusOr<Options> DecodeOptions(Builtin code, uint8_t type, const OptionRecord& 
   }
   MARKEB_RETURN_IF_ERROR(CheckOptionRanges(options));
   return options;
+}
+
+Status CheckOptionsAreKnown(const Operator& op) {
+  const auto* record = static_cast<const fb::Operator*>(op.record);
+  if (record == nullptr) return OkStatus();
+  // FULLY_CONNECTED's last field, quant_spec, holds bytes that markeb can copy but not read.
+  constexpr int kQuantSpecField = 5;
+  const uint8_t type = record->builtin_options_type();
+  const bool has_quant_spec = type == FindOptionTable(kFullyConnected)->type;
+  MARKEB_RETURN_IF_ERROR(CheckNoFieldsFrom(
+      has_quant_spec ? kQuantSpecField : KnownFieldCount(OptionsUnion::kFirst, type), record->builtin_options()));
+  return CheckNoFieldsFrom(KnownFieldCount(OptionsUnion::kSecond, record->builtin_options2_type()),
+                           record->builtin_options2());
 }
 
 }  // namespace markeb::tflite

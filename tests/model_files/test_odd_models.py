@@ -119,7 +119,8 @@ def test_a_bias_that_can_overflow_its_sum_stays_on_the_cpu():
     for value, on_cpu in ((2**31 - 2**24, []), (2**31 - 1, ["CONV_2D"])):
         bias.data = np.full(8, value, np.int32).view(np.uint8)
         assert cpu_operators(content := compiled(model)) == on_cpu
-        assert markeb.verify(pack(model), content, litert=False).exact
+        verdict = markeb.verify(pack(model), content, litert=False).verdict
+        assert verdict == (markeb.Verdict.UNCHECKED if on_cpu else markeb.Verdict.EXACT)
 
 
 def test_int4_weights_and_a_pruned_channel():
