@@ -352,6 +352,10 @@ class Checker {
         MARKEB_RETURN_IF_ERROR(Demand(in(1).Elements() == (in().type == Type::kInt8 ? 256 : 513),
                                       "its table must have 256 int8 or 513 int16 entries"));
         return shape;
+      case Code::kCast:
+        MARKEB_RETURN_IF_ERROR(
+            Demand(!attributes_.input_unsigned || in().type != Type::kBool, "a bool cannot be read as unsigned"));
+        return shape;
       case Code::kNegate:
         MARKEB_RETURN_IF_ERROR(CheckZeroPoints(1));
         return shape;

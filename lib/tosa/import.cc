@@ -129,6 +129,17 @@ ValueId AddResizeOf(const Site& site) {
   return site.builder.Add(resize, {site.Read()}, site.result());
 }
 
+ValueId AddCastOf(const Site& site) {
+  ValueId x = site.Read();
+  const DataType element = site.result().element;
+  if (site.output().type == Type::kBool) return ir::AddIsNonZero(site.builder, x, element);
+  // The sign shows only in the bits that a wider type adds.
+  if (site.op.attributes.input_unsigned && SizeOf(site.builder.element(x)) < SizeOf(element)) {
+    x = site.builder.AddBitcast(x, site.input().type == Type::kInt8 ? DataType::kUint8 : DataType::kUint16);
+  }
+  return ir::AddCast(site.builder, x, element);
+}
+
 std::vector<ValueId> ReadAll(const Site& site) {
   std::vector<ValueId> operands;
   for (size_t slot = 0; slot < site.op.inputs.size(); ++slot) operands.push_back(site.Read(slot));
@@ -213,8 +224,7 @@ StatusOr<ValueId> AddOperator(const Site& site) {
     case Code::kResize:
       return AddResizeOf(site);
     case Code::kCast:
-      return site.output().type == Type::kBool ? ir::AddIsNonZero(builder, x, element)
-                                               : ir::AddCast(builder, x, element);
+      return AddCastOf(site);
     case Code::kRescale:
       return AddRescale(builder, x, RescalingOf(site.model, site.op));
     default:  // RESHAPE and IDENTITY.

@@ -122,14 +122,14 @@ struct Attributes {
   Shape permutation;
   int64_t least = 0;  // CLAMP
   int64_t most = 0;
-  bool round = false;     // ARITHMETIC_RIGHT_SHIFT
-  bool bilinear = false;  // RESIZE
+  bool round = false;           // ARITHMETIC_RIGHT_SHIFT
+  bool bilinear = false;        // RESIZE
+  bool input_unsigned = false;  // CAST and RESCALE
 
   // RESCALE
   bool scale32 = false;
   bool double_round = false;
   bool per_channel = false;
-  bool input_unsigned = false;
   bool output_unsigned = false;
 };
 

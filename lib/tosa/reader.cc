@@ -7,6 +7,7 @@
 
 #include "support/math.h"
 #include "tosa/checks.h"
+#include "tosa/known_fields.h"
 #include "tosa/schema_generated.h"
 
 namespace markeb::tosa {
@@ -65,6 +66,12 @@ StatusOr<Bytes> Unpack(const Tensor& tensor, ByteSpan data) {
   return dense;
 }
 
+// Unset, or one of the two ways to treat a NaN.
+bool IsNanMode(uint32_t mode) { return mode <= 2; }
+
+// Unset, or a type of the integer profile. Sums are exact in either.
+bool IsAccumulator(uint32_t type) { return type == 0 || Type{type} == Type::kInt32 || Type{type} == Type::kInt48; }
+
 class Reader {
  public:
   Reader(ByteSpan file, flatbuffers::Verifier& verifier, const Context& context)
@@ -120,6 +127,13 @@ class Reader {
       if (tensor.unranked() || tensor.variable()) {
         return Unsupported("tensor '%s' is a variable or has no rank; export with fixed shapes, and state as inputs",
                            std::string(name));
+      }
+      if (tensor.scale_type() != 0 || tensor.block_shape() != 0 || LengthOf(tensor.scale_data()) > 0 ||
+          tensor.scale_size() > 0) {
+        return Unsupported(
+            "tensor '%s' has a scale for each block, which no Ethos-U computes with; quantise the model to TOSA's "
+            "integer profile",
+            std::string(name));
       }
       ByteSpan data = SpanOf(tensor.data());
       if (tensor.offset() > 1) {
@@ -177,6 +191,7 @@ class Reader {
     Operator op{Code{record.code()}, index};
     const bool constant = op.code == Code::kConst || op.code == Code::kConstShape;
     if (!constant) MARKEB_RETURN_IF_ERROR(CheckInProfile(op.code));
+    MARKEB_RETURN_IF_ERROR(CheckAttributesAreKnown(record));
     MARKEB_ASSIGN_OR_RETURN(op.inputs, Resolve(record.inputs()));
     MARKEB_ASSIGN_OR_RETURN(const std::vector<int> outputs, Resolve(record.outputs()));
     if (outputs.size() != 1) return InvalidModel("it has %d outputs and must have one", outputs.size());
@@ -190,7 +205,8 @@ class Reader {
       return OkStatus();
     }
     if (!ReadAttributes(record, output.type, op.attributes))
-      return InvalidModel("its attributes are missing or damaged");
+      return InvalidModel(
+          "its attributes are missing, damaged or have a value that markeb does not know; export it again");
     model_.operators.push_back(std::move(op));
     return OkStatus();
   }
@@ -200,6 +216,12 @@ class Reader {
   bool With(const file::Operator& record, const Read& read) {
     const auto* table = reinterpret_cast<const Table*>(record.attribute());
     return table != nullptr && record.attribute_type() == record.code() && table->Verify(verifier_) && read(*table);
+  }
+
+  // The same for an operator that needs none of its attributes.
+  template <typename Table, typename Read>
+  bool WithAny(const file::Operator& record, const Read& read) {
+    return record.attribute() == nullptr || record.attribute_type() != record.code() || With<Table>(record, read);
   }
 
   bool ReadAttributes(const file::Operator& record, Type output, Attributes& out) {
@@ -217,29 +239,45 @@ class Reader {
       case Code::kReduceMin:
       case Code::kReduceSum:
       case Code::kReverse:
-        return With<file::AxisAttribute>(record, [&](const auto& table) { return (out.axis = table.axis()) >= 0; });
+        return With<file::AxisAttribute>(record, [&](const auto& table) {
+          out.axis = table.axis();
+          return out.axis >= 0 && IsNanMode(table.nan_mode());
+        });
+      case Code::kMaximum:
+      case Code::kMinimum:
+        return WithAny<file::ExtremeAttribute>(record, [](const auto& table) { return IsNanMode(table.nan_mode()); });
+      case Code::kCast:
+        return WithAny<file::CastAttribute>(record, [&](const auto& table) {
+          out.input_unsigned = table.input_unsigned();
+          return true;
+        });
       case Code::kAvgPool2d:
-      case Code::kMaxPool2d:
-        return With<file::PoolAttribute>(record, [&](const auto& table) {
+        return With<file::AveragePoolAttribute>(record, [&](const auto& table) {
           out.kernel = ListOf(table.kernel());
-          return window(table);
+          return window(table) && IsAccumulator(table.accumulator());
+        });
+      case Code::kMaxPool2d:
+        return With<file::MaxPoolAttribute>(record, [&](const auto& table) {
+          out.kernel = ListOf(table.kernel());
+          return window(table) && IsNanMode(table.nan_mode());
         });
       case Code::kConv2d:
       case Code::kConv3d:
       case Code::kDepthwiseConv2d:
         return With<file::ConvAttribute>(record, [&](const auto& table) {
           out.dilation = ListOf(table.dilation());
-          return window(table);
+          return window(table) && IsAccumulator(table.accumulator());
         });
       case Code::kTransposeConv2d:
-        return With<file::TransposeConvAttribute>(record, window);
+        return With<file::TransposeConvAttribute>(
+            record, [&](const auto& table) { return window(table) && IsAccumulator(table.accumulator()); });
       case Code::kClamp:
         return With<file::ClampAttribute>(record, [&](const auto& table) {
           const int bits = PackedBits(output);
           if (std::min(LengthOf(table.least()), LengthOf(table.most())) < CeilDiv(bits, 8)) return false;
           out.least = PackedValue(SpanOf(table.least()), 0, bits);
           out.most = PackedValue(SpanOf(table.most()), 0, bits);
-          return true;
+          return IsNanMode(table.nan_mode());
         });
       case Code::kArithmeticRightShift:
         return With<file::ShiftAttribute>(record, [&](const auto& table) {
@@ -351,6 +389,7 @@ StatusOr<Model> ReadModel(ByteSpan file, const Context& context) {
   const file::Region* region = MainOf(graph.regions());
   const file::Block* block = region == nullptr ? nullptr : MainOf(region->blocks());
   if (block == nullptr) return InvalidModel("the TOSA file holds no graph");
+  MARKEB_RETURN_IF_ERROR(CheckFileIsUnderstood(graph, *region, *block));
   return Reader(aligned, verifier, context).Read(*block);
 }
 

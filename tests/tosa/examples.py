@@ -129,6 +129,12 @@ EXAMPLES = {
 }
 
 
-def example(name):
+def example_graph(name):
+    """The unfinished graph, and its result."""
     g = TosaGraph()
-    return g.finish(EXAMPLES[name](g))
+    return g, EXAMPLES[name](g)
+
+
+def example(name):
+    g, result = example_graph(name)
+    return g.finish(result)

@@ -19,12 +19,14 @@ SINGLE_ROUND, DOUBLE_ROUND = 1, 3
 
 
 def _table(builder, *fields):
-    """A field is None, a bool, an int, a NumPy scalar of one byte, a string, an array, a list or a tuple (a table)."""
-    offsets = [None if isinstance(field, int | np.uint8 | None) else _object(builder, field) for field in fields]
+    """A field is None, a bool, an int, a NumPy uint8 or uint64, a string, an array, a list or a tuple (a table)."""
+    offsets = [None if isinstance(field, int | np.integer | None) else _object(builder, field) for field in fields]
     builder.StartObject(len(fields))
     for slot, (field, offset) in enumerate(zip(fields, offsets, strict=True)):
         if offset:
             builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
+        elif isinstance(field, np.uint64):
+            builder.PrependUint64Slot(slot, int(field), None)
         elif field is not None:
             prepend = builder.PrependUint8Slot if isinstance(field, bool | np.uint8) else builder.PrependInt32Slot
             prepend(slot, int(field), None)
@@ -43,6 +45,12 @@ def _object(builder, value):
     for item in reversed(items):
         builder.PrependUOffsetTRelative(item)
     return builder.EndVector()
+
+
+def _with_fields(table, fields):
+    """`fields` holds the new values by their numbers."""
+    merged = dict(enumerate(table)) | fields
+    return tuple(merged.get(number) for number in range(max(merged, default=-1) + 1))
 
 
 def raw(dtype, values):
@@ -90,9 +98,17 @@ class TosaGraph:
         operands += [self.const(source, zero_points[:1]), self.const(dtype, zero_points[1:])]
         return self.op("RESCALE", [x, *operands], dtype, None, source != "int48", rounding, np.ndim(shift) > 0)
 
-    def finish(self, *outputs, version=(1, 0)):
+    def set_attribute(self, kind, number, value):
+        """Of every operator of this kind."""
+        for index, (code, tag, attributes, *names) in enumerate(self.operators):
+            if code == CODES[kind]:
+                self.operators[index] = code, tag, _with_fields(attributes, {number: value}), *names
+
+    def finish(self, *outputs, version=(1, 0), compatibility=None, tensor_fields=None):
+        """`compatibility` is the oldest reader's (year, month) and the feature bits."""
         tensors = [(name, shape, _TYPES[dtype], data) for name, (dtype, shape, data) in self.tensors.items()]
+        tensors = [_with_fields(tensor, tensor_fields or {}) for tensor in tensors]
         block = "main", self.operators, tensors, self.inputs, list(outputs), self.shapes
         builder = flatbuffers.Builder()
-        builder.Finish(_table(builder, version, [("main", [block])]), b"TOSA")
+        builder.Finish(_table(builder, version, [("main", [block])], None, compatibility), b"TOSA")
         return bytes(builder.Output())

@@ -102,7 +102,9 @@ std::optional<int64_t> TosaElement(TosaCall& call, const tosa::Shape& index) {
     case Code::kTable:
       return TosaLookUp(call, a);
     case Code::kCast:
-      return call.output().type == tosa::Type::kBool ? a != 0 : TosaSigned(a, TosaBits(call.output()));
+      if (call.output().type == tosa::Type::kBool) return a != 0;
+      return TosaSigned(call.op.attributes.input_unsigned ? TosaUnsigned(a, TosaBits(call.input())) : a,
+                        TosaBits(call.output()));
     case Code::kRescale:
       return TosaRescale(call, a, call.values(1).size() > 1 ? index.back() : 0);
     default:

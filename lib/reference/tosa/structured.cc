@@ -93,10 +93,11 @@ void RunTosaPool(TosaCall& call) {
     }
     call.unreported_steps += count;
     if (call.op.code == tosa::Code::kMaxPool2d || !call.Require(count > 0, "a window is empty")) return largest;
+    const int64_t centred = sum - count * call.values(1)[0];
+    call.Require(centred == static_cast<int32_t>(centred), "a sum overflows");
     int64_t bits = 0;
     while (int64_t{1} << bits < count) ++bits;
-    const int64_t mean =
-        TosaScale(sum - count * call.values(1)[0], (int64_t{(1 << 30) + 1} << bits) / count, 30 + bits, false);
+    const int64_t mean = TosaScale(centred, (int64_t{(1 << 30) + 1} << bits) / count, 30 + bits, false);
     return std::clamp(mean + call.values(2)[0], MinOf(storage), MaxOf(storage));
   });
 }
