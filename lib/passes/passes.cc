@@ -1,5 +1,6 @@
 #include "passes/passes.h"
 
+#include "ir/verifier.h"
 #include "passes/channel_selection.h"
 #include "passes/legalize/rules.h"
 #include "passes/optimize/narrow.h"
@@ -28,12 +29,12 @@ class Pipeline {
 
   ir::Graph Finish() { return std::move(graph_); }
 
-  // Runs `rules` until none applies.
-  Status Settle(std::span<const Rule> rules) {
+  // Runs `rules` until none applies. `stage` names them in a failure.
+  Status Settle(const char* stage, std::span<const Rule> rules) {
     constexpr int kMaxRounds = 100;
     for (int round = 0; round < kMaxRounds; ++round) {
       MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_));
-      if (!changed) return OkStatus();
+      if (!changed) return round == 0 ? OkStatus() : Verify(stage);
     }
     return Unsupported("no form that this NPU runs was found in %d steps", kMaxRounds);
   }
@@ -41,19 +42,25 @@ class Pipeline {
   Status Optimize() {
     // Before constants are folded, so that widened ones are still seen as narrow.
     constexpr Rule kNarrowing[] = {NarrowArithmetic};
-    MARKEB_RETURN_IF_ERROR(Settle(kNarrowing));
+    MARKEB_RETURN_IF_ERROR(Settle("narrowing", kNarrowing));
     MARKEB_RETURN_IF_ERROR(CancelTransposes());
-    MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
-    if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Settle(kSimplifyingRules));
+    MARKEB_RETURN_IF_ERROR(Settle("simplifying", kSimplifyingRules));
+    if (ShareRepeats(graph_)) {
+      MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
+      MARKEB_RETURN_IF_ERROR(Settle("simplifying", kSimplifyingRules));
+    }
     // A Convert gets its chance to fuse before it is expanded.
     std::vector<Rule> rules = {SimplifyViews, FoldChannelSelection, FuseStage, SpreadOverChannels};
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
-    MARKEB_RETURN_IF_ERROR(Settle(rules));
-    ShareRepeats(graph_);
-    return Rewriter::Run(graph_, kSpeedRules, npu_, context_).status();
+    MARKEB_RETURN_IF_ERROR(Settle("expanding", rules));
+    if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
+    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, kSpeedRules, npu_, context_));
+    return changed ? Verify("choosing faster forms") : OkStatus();
   }
 
  private:
+  Status Verify(const char* stage) const { return WithContext(ir::Verify(graph_), "the graph after %s", stage); }
+
   // Weighted by speed. Moving the channel axis is slow, and so is a reduction of int32 that is not over that axis.
   int64_t TransposedBytes() const {
     constexpr int64_t kSlowdown = 8;
@@ -77,9 +84,9 @@ class Pipeline {
     constexpr Rule kMerging[] = {FoldConstants, SimplifyViews, FindChannelSelection, TransposeMatMul,
                                  FoldTransposeIntoWeights};
     constexpr Rule kSinking[] = {FoldConstants, SimplifyViews, SinkTranspose};
-    MARKEB_RETURN_IF_ERROR(Settle(kMerging));
+    MARKEB_RETURN_IF_ERROR(Settle("merging transposes", kMerging));
     Pipeline sunk = *this;
-    MARKEB_RETURN_IF_ERROR(sunk.Settle(kSinking));
+    MARKEB_RETURN_IF_ERROR(sunk.Settle("sinking transposes", kSinking));
     if (sunk.TransposedBytes() < TransposedBytes()) graph_ = sunk.Finish();
     return OkStatus();
   }
@@ -93,7 +100,7 @@ class Pipeline {
 
 StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& target, const Context& context) {
   Pipeline pipeline(graph, target.npu, context);
-  MARKEB_RETURN_IF_ERROR(pipeline.Settle(kLegalizingRules));
+  MARKEB_RETURN_IF_ERROR(pipeline.Settle("expanding", kLegalizingRules));
   return pipeline.Finish();
 }
 
@@ -102,8 +109,13 @@ StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& targe
   const Status status = pipeline.Optimize();
   if (status.ok()) return pipeline.Finish();
   if (status.code() != error::kUnsupported) return status;
-  context.Log(Severity::kDebug, "compiling without rewrites across operators, after which " + MessageOf(status));
-  return Legalize(graph, target, context);
+  // If this fails too, the NPU cannot run the graph, and the optimiser is not to blame.
+  MARKEB_ASSIGN_OR_RETURN(ir::Graph plain, Legalize(graph, target, context));
+  context.Log(Severity::kWarning,
+              "the optimiser failed, so the result is exact but may be slower and larger than it could be; please "
+              "report this fault in markeb: " +
+                  MessageOf(status));
+  return plain;
 }
 
 }  // namespace markeb::passes

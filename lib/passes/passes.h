@@ -13,7 +13,8 @@ namespace markeb::passes {
 StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& target, const Context& context = {});
 
 // Legalize, with the rewrites across operators before and after it. Give it the graph as imported, not a legalised one.
-// It succeeds wherever Legalize does.
+// Where a rewrite leads to something that the NPU cannot run, it logs a warning and returns what Legalize does.
+// Both verify the graph after each stage that changes it, and a broken one is an Internal failure.
 StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& target, const Context& context = {});
 
 // Reorders the nodes so that there are as few runs of NPU work between opaque nodes as possible. Input and Constant

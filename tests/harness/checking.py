@@ -5,6 +5,7 @@ import numpy as np
 
 from tests.harness.graph import Graph
 from tests.harness.hazards import logged_hazards
+from tests.harness.optimiser import optimiser_failure
 from tests.harness.oracle import Oracle, random_inputs
 
 U55_NPUS = tuple(f"ethos-{name}" for name in ("u55-32", "u55-64", "u55-128", "u55-256", "u65-256", "u65-512"))
@@ -37,9 +38,14 @@ def difference(actual, expected):
 
 
 def find_fault(content, settings, inferences, expected):
-    """None if the compiled model gives the `expected` outputs for each list of inputs in turn, without a hazard."""
+    """None if the compiled model gives the `expected` outputs for each list of inputs in turn, without a hazard.
+
+    A failure of the optimiser is a fault too.
+    """
     try:
         program = markeb.compile(content, **settings)
+        if failure := optimiser_failure(program):
+            return f"unoptimised: {failure}"
         runner = markeb.Runner(program, fully_connected_rounding=settings.get("fully_connected_rounding"))
         for run, (inputs, outputs) in enumerate(zip(inferences, expected, strict=True)):
             with logged_hazards() as hazards:

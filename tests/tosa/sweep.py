@@ -18,6 +18,8 @@ import markeb
 import numpy as np
 from generator import tosa_test_select, tosa_verif_build_tests
 
+from tests.harness.optimiser import optimiser_failure
+
 OPERATORS = """
     abs add argmax arithmetic_right_shift avg_pool2d bitwise_and bitwise_not bitwise_or bitwise_xor cast clamp clz
     concat const conv2d conv3d depthwise_conv2d equal gather greater greater_equal identity intdiv logical_and
@@ -72,7 +74,10 @@ def outcome(folder, npu):
     try:
         model = markeb.Model(folder / descriptor["tosa_file"])
         if npu:
-            model = markeb.compile(model, npu).to_model()
+            program = markeb.compile(model, npu)
+            if failure := optimiser_failure(program):
+                return f"failed: {failure}"
+            model = program.to_model()
         pairs = outputs(model, folder, descriptor)
     except markeb.UnsupportedError as error:
         return f"refused: {error}" if npu else f"failed: {error}"

@@ -9,6 +9,17 @@
 
 namespace markeb::passes {
 
+// Optimize, whose warning that it fell back on Legalize is a failure.
+inline StatusOr<ir::Graph> OptimizeStrictly(const ir::Graph& graph, const target::Target& target) {
+  Status warning;
+  const Context context{.log = [&](Severity severity, const std::string& message) {
+    if (severity == Severity::kWarning) warning = Internal("%s", message);
+  }};
+  StatusOr<ir::Graph> result = Optimize(graph, target, context);
+  MARKEB_RETURN_IF_ERROR(warning);
+  return result;
+}
+
 // What is wrong with `result` as a form of `graph` for the back end; empty if nothing is.
 inline std::string FaultOf(const ir::Graph& graph, const StatusOr<ir::Graph>& result, const target::Target& target) {
   if (!result.ok()) return MessageOf(result.status());
@@ -20,7 +31,9 @@ inline std::string FaultOf(const ir::Graph& graph, const StatusOr<ir::Graph>& re
       return "an output lost its source tensor";
     }
   }
-  return MessageOf(lowering::CheckLowerable(Partition(*result), target));
+  const ir::Graph partitioned = Partition(*result);
+  if (const Status valid = ir::Verify(partitioned); !valid.ok()) return MessageOf(valid);
+  return MessageOf(lowering::CheckLowerable(partitioned, target));
 }
 
 }  // namespace markeb::passes

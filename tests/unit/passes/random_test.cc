@@ -26,8 +26,10 @@ TEST_CASE("simulated random graphs give what the interpreter does") {
   const ir::Graph graph = GraphNumber(seed);
   schedule::Built built{.target = schedule::TargetOf({npus[seed % npus.size()].name})};
   if (!Legalize(graph, built.target).ok()) return;
-  built.graph = Partition(*Optimize(graph, built.target));
   INFO(built.target.npu.name << ", seed " << seed << "\n" << ir::ToText(graph));
+  const StatusOr<ir::Graph> optimized = OptimizeStrictly(graph, built.target);
+  REQUIRE(MessageOf(optimized.status()) == kNothing);
+  built.graph = Partition(*optimized);
   const auto executable = lowering::Lower(built.graph, built.target, {}, {}, built.constants);
   REQUIRE(MessageOf(executable.status()) == kNothing);
   built.executable = *executable;
@@ -47,7 +49,7 @@ TEST_CASE("random graphs keep their outputs, and the back end takes what the pas
       ++refused;
       continue;
     }
-    for (const StatusOr<ir::Graph>& result : {legal, Optimize(graph, target)}) {
+    for (const StatusOr<ir::Graph>& result : {legal, OptimizeStrictly(graph, target)}) {
       const std::string fault = FaultOf(graph, result, target);
       if (fault.empty()) continue;
       FAIL_CHECK("FAULT " << fault << "\n"

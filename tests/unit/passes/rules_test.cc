@@ -80,7 +80,7 @@ TEST_CASE("operators past a limit stay exact, in a bounded number of nodes") {
   const ir::Graph graph = Parsed(text + "; output %y");
   for (const target::Target& target : {kU55, kU85}) {
     CAPTURE(text, target.npu.name);
-    const StatusOr<ir::Graph> result = Optimize(graph, target);
+    const StatusOr<ir::Graph> result = OptimizeStrictly(graph, target);
     REQUIRE(FaultOf(graph, result, target) == kNothing);
     CHECK(result->nodes.size() <= most_nodes);
   }
@@ -94,7 +94,7 @@ TEST_CASE("int32 extremes and shifts are exact over the whole range") {
       "%a = input : i32[256]; %b = input : i32[256]; %n = convert %b scale=[1,26] min=0 max=31 : i32[256];"
       "%r = constant values=random(1) : i32[256]; %k = convert %r scale=[1,26] min=0 max=31 : i32[256]; %y = " +
       op + " : i32[256]; output %y");
-  const StatusOr<ir::Graph> result = Optimize(graph, kU55);
+  const StatusOr<ir::Graph> result = OptimizeStrictly(graph, kU55);
   CAPTURE(op);
   REQUIRE(result.ok());
   CHECK(*ir::Interpret(*result, ir::RandomInputs(graph, 1)) == *ir::Interpret(graph, ir::RandomInputs(graph, 1)));
@@ -146,7 +146,7 @@ TEST_CASE("rewrites across operators remove what they can, and no more") {
   }));
   CAPTURE(text);
   const ir::Graph graph = Parsed("%x = input : i8[1,8,8,32]; " + text + "; output %y");
-  const StatusOr<ir::Graph> result = Optimize(graph, kU55);
+  const StatusOr<ir::Graph> result = OptimizeStrictly(graph, kU55);
   REQUIRE(FaultOf(graph, result, kU55) == kNothing);
   CHECK(Outline(*result) == outline);
 }
@@ -164,7 +164,7 @@ TEST_CASE("values that the run-time sees survive as their own") {
   const ir::Graph graph = Parsed(
       "%x = input : i8[4]; %a = convert %x : i8[4]; %b = reshape %a : i8[4]; %o = opaque %a %b : i8[4];"
       "%k = constant values=1 : i8[4]; %c = convert %k zero_point=1 : i8[4]; output %o %c %x");
-  const ir::Graph result = *Optimize(graph, kU55);
+  const ir::Graph result = *OptimizeStrictly(graph, kU55);
   const auto tensors = [](const ir::Graph& of) {
     std::vector<int> found;
     for (const ir::Value& value : of.values) {

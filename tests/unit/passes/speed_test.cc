@@ -123,7 +123,7 @@ int64_t TransposesLeft(const char* npu, const ir::Type& input, Views views) {
   builder.AddOutput(builder.Bind(views(builder, x), 1, "y"));
   const ir::Graph graph = builder.Finish();
   const target::Target target = {.npu = *target::FindNpu(npu)};
-  const StatusOr<ir::Graph> result = Optimize(graph, target);
+  const StatusOr<ir::Graph> result = OptimizeStrictly(graph, target);
   REQUIRE(FaultOf(graph, result, target) == kNothing);
   return std::count_if(result->nodes.begin(), result->nodes.end(),
                        [](const ir::Node& node) { return std::holds_alternative<ir::Transpose>(node.op); });
