@@ -156,6 +156,17 @@ Interval AccumulatorRange(Rewriter& rewriter, const Site& site) {
   return Accumulate(site.op, rewriter.graph().type(site.x()), site.type, RangesOf(rewriter, site.operands), false);
 }
 
+Interval RunningSumRange(Rewriter& rewriter, const Site& site) {
+  const Filter& filter = *FilterOf(site.op);
+  const Interval input = (rewriter.RangeOf(site.x()) - InputZeroPoint(site.op)).Joined({0, 0});
+  Interval all;
+  for (int64_t o = 0; o < filter.output_depth; ++o) {
+    const Interval biased = ChannelRange(filter, o, input);
+    all = all.Joined(biased).Joined(biased - filter.biases[o]);
+  }
+  return all;
+}
+
 Interval UnclampedRange(Rewriter& rewriter, const Site& site) {
   return Accumulate(site.op, rewriter.graph().type(site.x()), site.type, RangesOf(rewriter, site.operands), true) +
          ir::StageOf(site.op)->zero_point;

@@ -12,6 +12,8 @@ Interval RangeGiven(const Rewriter& rewriter, ValueId x, Interval first, Interva
 
 // Of a site with an output stage: before that stage, with the bias.
 Interval AccumulatorRange(Rewriter& rewriter, const Site& site);
+// Of a convolution: every value that its accumulators pass through, before and after the bias.
+Interval RunningSumRange(Rewriter& rewriter, const Site& site);
 // After the scale and the zero point, before the clamp.
 Interval UnclampedRange(Rewriter& rewriter, const Site& site);
 

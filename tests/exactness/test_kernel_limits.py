@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.exactness.operator_examples import EXAMPLES, example
 from tests.harness.builder import Builder
 from tests.harness.checking import assert_exact, find_graph_fault
-from tests.harness.graph import cpu_operators
+from tests.harness.graph import cpu_operators, kind_of, pack, unpack
 from tests.harness.oracle import Oracle
 
 NPUS = "ethos-u55-128", "ethos-u85-256"
@@ -168,3 +168,50 @@ def test_no_scale_gives_a_wrong_stream(kind, long):
             if verification.verdict == markeb.Verdict.WRONG:
                 wrong.append((*what, npu, verification.report["message"]))
     assert not wrong, "\n".join(map(str, wrong))
+
+
+class _WithNewerField:
+    """Options whose table has only a field that no schema has yet."""
+
+    def Pack(self, builder):
+        builder.StartObject(21)
+        builder.PrependInt32Slot(20, 7, 0)
+        return builder.EndObject()
+
+
+@pytest.mark.parametrize(
+    ("make", "kind", "union"),
+    [
+        (lambda b, x: b.binary("ADD", x, x), "ADD", "builtinOptions"),
+        (lambda b, x: b.unary("RELU", x), "RELU", "builtinOptions"),
+        (lambda b, x: b.unary("RELU", x), "RELU", "builtinOptions2"),
+        (lambda b, x: b.quantize(b.unary("SIN", b.dequantize(x)), "int8"), "SIN", "builtinOptions"),
+    ],
+)
+def test_an_option_that_is_newer_than_markeb_keeps_its_operator_on_the_cpu(make, kind, union):
+    b = Builder()
+    model = unpack(b.finish(make(b, b.input((4, 8)))).to_bytes())
+    assert cpu_operators(markeb.compile(pack(model), NPUS[0]).tflite) == []
+    op = next(op for op in model.subgraphs[0].operators if kind_of(model, op) == kind)
+    setattr(op, union, _WithNewerField())
+    setattr(op, union + "Type", getattr(op, union + "Type") or 200)
+    operators = markeb.compile(pack(model), NPUS[0]).report["operators"]
+    assert "field 20, which markeb does not know" in next(op["reason"] for op in operators if op["kind"] == kind)
+    with pytest.raises(markeb.UnsupportedError, match="field 20"):
+        markeb.run(pack(model), [np.zeros((4, 8), "int8")], litert=False)
+
+
+def test_fully_connected_with_a_quant_spec_stays_on_the_cpu():
+    graph = _weighted_by_ones("fully_connected", "int8", 0.25)
+    graph.operators[0].options.quantSpec = [1, 2, 3]
+    assert "field 5, which markeb does not know" in _reason(graph)
+
+
+def test_broken_quantisation_gets_one_warning():
+    b = Builder()
+    x = b.input((4, 8))
+    rectified = b.unary("RELU", x)
+    graph = b.finish(b.binary("ADD", rectified, rectified))
+    rectified.zero_points = (300,)
+    (warning,) = (text for text in markeb.compile(graph.to_bytes(), NPUS[0]).report["warnings"] if "stays" in text)
+    assert "the zero point 300" in warning and "and so do 1 more" in warning

@@ -216,6 +216,10 @@ Replacement SplitKernel(Rewriter& rewriter, const Site& site) {
   if (!too_large && !too_heavy) {
     return rewriter.AddTranspose(rewriter.Add(SwapRowsAndColumns(rewriter, site)), {0, 2, 1, 3});
   }
+  if (const Interval sums = RunningSumRange(rewriter, site); !sums.Fits(kInt32)) {
+    return Unsupported("a kernel of %dx%dx%d is summed in 32-bit parts, but its sums reach %d; make it smaller", height,
+                       width, depth, sums.Magnitude());
+  }
   if (site.type.element != kInt32 || conv.stage != OutputStage{} || UniformScale(site.op) != Scale{}) {
     const Replacement detached = DetachStage(rewriter, site);
     if (detached.ok()) return detached;
@@ -234,17 +238,6 @@ Replacement SplitKernel(Rewriter& rewriter, const Site& site) {
   return sum;
 }
 
-// Whether any 16-bit input keeps every sum within 32 bits.
-bool SumsFit32Bits(const Filter& filter, int32_t input_zero_point) {
-  const int64_t count = filter.height * filter.width * filter.input_depth;
-  for (int64_t o = 0; o < filter.output_depth; ++o) {
-    int64_t magnitudes = 0;
-    for (int64_t i = o * count; i < (o + 1) * count; ++i) magnitudes += std::abs(filter.values[i]);
-    if (magnitudes * (32768 + std::abs(input_zero_point)) + std::abs(filter.biases[o]) > MaxOf(kInt32)) return false;
-  }
-  return true;
-}
-
 Replacement CheckBiases(Rewriter& rewriter, const Site& site) {
   const ir::Conv& conv = ConvAt(site);
   const bool wide_input = SizeOf(rewriter.graph().type(site.x()).element) == 2;
@@ -253,10 +246,6 @@ Replacement CheckBiases(Rewriter& rewriter, const Site& site) {
   const int bits = rewriter.u85() ? u85_bits : 40;
   for (int64_t bias : conv.filter->biases) {
     if (bias >> (bits - 1) != bias >> 63) return Unsupported("a bias is %d; the NPU holds %d bits", bias, bits);
-  }
-  // The kernels that round twice sum in 32 bits themselves.
-  if (narrowed && conv.stage.rounding != Rounding::kDouble && !SumsFit32Bits(*conv.filter, conv.input_zero_point)) {
-    return Unsupported("its sums may need more than 32 bits, and beside those the U85 has only 15-bit multipliers");
   }
   return kKeep;
 }
@@ -325,8 +314,8 @@ ValueId AddPhases(Rewriter& rewriter, const Site& site, int64_t row, int64_t col
 }  // namespace
 
 Replacement LegalizeConv(Rewriter& rewriter, const Site& site) {
-  constexpr Rule kSteps[] = {TidyWindow,    LegalizeConvInput, SplitGroups, SplitDilation, LegalizeConvStride,
-                             DetachPadding, SplitKernel,       CheckBiases, MergeBatches};
+  constexpr Rule kSteps[] = {TidyWindow,    LegalizeConvInput, SplitGroups,          SplitDilation, LegalizeConvStride,
+                             DetachPadding, SplitKernel,       LegalizeLongConvSums, CheckBiases,   MergeBatches};
   return site.As<ir::Conv>() ? rewriter.Try(kSteps, site) : kKeep;
 }
 

@@ -15,6 +15,8 @@ Replacement LegalizeResize(Rewriter& rewriter, const Site& site);
 Replacement LegalizeIndexing(Rewriter& rewriter, const Site& site);
 Replacement LegalizeSignedShift(Rewriter& rewriter, const Site& site);
 Replacement LegalizeOverflow(Rewriter& rewriter, const Site& site);
+Replacement LegalizeLongConvSums(Rewriter& rewriter, const Site& site);  // Of a Conv.
+Replacement LegalizeLongReduction(Rewriter& rewriter, const Site& site);
 // The output stage of any operator.
 Replacement LegalizeStage(Rewriter& rewriter, const Site& site);
 
@@ -27,9 +29,9 @@ Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site);
 Replacement FoldConstants(Rewriter& rewriter, const Site& site);
 
 inline constexpr Rule kLegalizingRules[] = {
-    FoldConstants,    ExpandTransposeConv, ExpandReduce,        ExpandPad,      ExpandBroadcast,
-    LegalizeConv,     LegalizePool,        LegalizeMatMul,      LegalizeResize, LegalizeIndexing,
-    LegalizeOverflow, LegalizeSignedShift, LegalizeElementwise, LegalizeStage,  LegalizeConvert};
+    FoldConstants,       ExpandTransposeConv, LegalizeLongReduction, ExpandReduce,   ExpandPad,        ExpandBroadcast,
+    LegalizeConv,        LegalizePool,        LegalizeMatMul,        LegalizeResize, LegalizeIndexing, LegalizeOverflow,
+    LegalizeSignedShift, LegalizeElementwise, LegalizeStage,         LegalizeConvert};
 
 inline bool IsPrimitive(Rewriter& rewriter, const Site& site) {
   const Replacement replacement = rewriter.Try(kLegalizingRules, site);

@@ -4,6 +4,7 @@
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
 #include "passes/legalize/signs.h"
+#include "passes/legalize/split_number.h"
 #include "passes/ranges.h"
 
 namespace markeb::passes {
@@ -12,22 +13,6 @@ namespace {
 template <typename Lhs, typename Rhs>
 ValueId Wide(Rewriter& rewriter, Function function, Lhs lhs, Rhs rhs, OutputStage stage = {}) {
   return ir::AddPlain(rewriter, function, lhs, rhs, kInt32, std::move(stage));
-}
-
-// x - 2 * half, where 2 * half may be 2^31.
-ValueId LessTwice(Rewriter& rewriter, ValueId x, ValueId half) {
-  return Wide(rewriter, Function::kSub, Wide(rewriter, Function::kSub, x, half), half);
-}
-
-// x = high * 2^bits + low, where `low` is signed.
-struct SplitNumber {
-  ValueId high;
-  ValueId low;
-};
-
-SplitNumber SplitAt(Rewriter& rewriter, ValueId x, int bits) {
-  const ValueId high = rewriter.AddConvert(x, {.stage = {.scale = {1, bits}}}, kInt32);
-  return {high, LessTwice(rewriter, x, Wide(rewriter, Function::kMul, high, int64_t{1} << (bits - 1)))};
 }
 
 ValueId WrappingShift(Rewriter& rewriter, ValueId x, ValueId amount) {

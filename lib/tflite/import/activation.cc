@@ -26,10 +26,9 @@ Status WriteFloatFunction(Site& site, const std::function<float(float)>& functio
   return site.Write(site.AddConvert(site.Read(), {.stage = stage}, output.type));
 }
 
-// `real`, as a factor of the input less its zero point. Overflow of int32 data is the model's own affair.
+// `real`, as a factor of the input less its zero point.
 double InputFactor(Site& site, double real) {
   const Affine input = AffineOf(site.input());
-  if (input.type == DataType::kInt32) return real;
   site.RequireHeadroom(real, MinOf(input.type) - input.zero_point, MaxOf(input.type) - input.zero_point);
   return real;
 }
@@ -116,7 +115,20 @@ Scale CurveScale(float input_scale, bool tanh) {
 Status ImportQuantize(Site& site) {
   MARKEB_RETURN_IF_ERROR(CheckQuantized(site.input()));
   MARKEB_RETURN_IF_ERROR(CheckQuantized(site.output()));
-  return site.Write(AddRequantized(site, site.Read(), site.StageFor(InputOverOutput(site), AffineOf(site.output()))));
+  const Affine input = AffineOf(site.input());
+  const Affine output = AffineOf(site.output());
+  if (input.type != DataType::kInt32 || input.zero_point != 0) {
+    return site.Write(AddRequantized(site, site.Read(), site.StageFor(InputOverOutput(site), output)));
+  }
+  const double real = double{input.scale} / output.scale;
+  OutputStage stage = site.StageFor(real, output);
+  ValueId x = site.Read();
+  if (real > 1 && output.type != DataType::kInt32) {
+    // Larger values give the same ends of the output's range, but their products could pass 32 bits.
+    const auto most = static_cast<int64_t>(std::ceil(static_cast<double>(output.Reach()) / real));
+    x = site.AddConvert(x, {.stage = {.min = -most, .max = most}}, DataType::kInt32);
+  }
+  return site.Write(AddRequantized(site, x, std::move(stage)));
 }
 
 Status ImportRelu(Site& site) {

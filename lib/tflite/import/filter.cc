@@ -86,11 +86,9 @@ bool SumsFit(const FilterSource& source, Scale scale, int64_t bias, int64_t leas
   least += bias;
   most += bias;
   const bool two_steps = source.precision == Precision::kTwoSteps;
-  // A model that asks for 32-bit sums of int16 data vouches for them: the worst case of any deep layer is beyond them.
-  const bool checks_sum =
-      SizeOf(source.input.type) == 1 || (two_steps && (scale.shift < 31 || std::abs(bias) >> 30 != 0));
+  // Every NPU sums 16-bit data in more than 32 bits, so that it has the true value even where the kernel overflows.
+  const bool checks_sum = SizeOf(source.input.type) == 1 || (two_steps && scale.shift < 31);
   if (checks_sum && !SurvivesLeftShift(two_steps ? scale : Scale{1, 31}, least, most)) return false;
-  if (two_steps && !checks_sum) return true;
   const Rounding rounding = RoundingOf(source.precision);
   return Rescale(least, scale, rounding) >= int64_t{INT32_MIN} - std::min(source.output.zero_point, 0) &&
          Rescale(most, scale, rounding) <= int64_t{INT32_MAX} - std::max(source.output.zero_point, 0);

@@ -35,8 +35,8 @@ Scale ProductScale(Site& site, double real, Precision precision);
 // The stage after `filter`'s own scales.
 OutputStage FilterStage(Site& site, const FilterSource& source);
 
-// Refuses a channel whose products sum to anything from `least` to `most`, if that can overflow the reference kernel.
-// The kernel would wrap where the NPU saturates.
+// Refuses a channel whose products sum to anything from `least` to `most`, if the NPU might not give the true value:
+// where a sum of 8-bit data, or any scaled sum, can pass 32 bits.
 Status CheckSums(const FilterSource& source, Scale scale, int64_t bias, int64_t least, int64_t most);
 
 // A constant bias of `count` values; zeros if there is none.

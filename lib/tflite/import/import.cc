@@ -4,6 +4,8 @@
 #include "tflite/import/operators.h"
 #include "tflite/import/patterns.h"
 #include "tflite/import/resources.h"
+#include "tflite/operands.h"
+#include "tflite/options.h"
 
 namespace markeb::tflite {
 namespace {
@@ -111,6 +113,7 @@ class PartImporter {
   const TensorUses& uses() const { return uses_; }
 
   StatusOr<ir::Graph> Import(const Pattern& pattern) {
+    for (int index : pattern.operators) MARKEB_RETURN_IF_ERROR(CheckOptionsAreKnown(subgraph_.operators[index]));
     Site site(subgraph_, subgraph_.operators[pattern.main], options_, shared_);
     site.set_source_op(pattern.main);
     MARKEB_RETURN_IF_ERROR(pattern.import != nullptr ? pattern.import(site, pattern.operators) : ImportOperator(site));
@@ -165,6 +168,7 @@ StatusOr<ImportedSubgraph> ImportSubgraph(const Model& model, int subgraph_index
 
   Assembler assembler(subgraph);
   std::vector<std::string> cpu_reasons(count);
+  std::vector<int> badly_quantized;
   for (int index = 0; index < count; ++index) {
     MARKEB_RETURN_IF_ERROR(context.Progress("import", static_cast<double>(index) / count));
     const auto pattern = patterns.find(index);
@@ -174,11 +178,18 @@ StatusOr<ImportedSubgraph> ImportSubgraph(const Model& model, int subgraph_index
     if (added.ok()) continue;
     MARKEB_RETURN_IF_ERROR(failure(added, index));
     cpu_reasons[index] = MessageOf(added);
-    if (IsAboutQuantization(added)) {
-      context.Log(Severity::kWarning,
-                  Describe(subgraph, subgraph.operators[index]) + " stays on the CPU: " + cpu_reasons[index]);
+    if (IsAboutQuantization(added) || HasUnusableScale(subgraph, subgraph.operators[index])) {
+      badly_quantized.push_back(index);
     }
     assembler.AddOpaque(index);
+  }
+  // An operator on the CPU is no surprise, unless it has integer data whose quantisation is broken or missing.
+  if (!badly_quantized.empty()) {
+    const int first = badly_quantized[0];
+    std::string warning = Describe(subgraph, subgraph.operators[first]) +
+                          " has a missing or unusable scale or zero point, and stays on the CPU: " + cpu_reasons[first];
+    if (badly_quantized.size() > 1) warning += safe::StrFormat(" (and so do %d more)", badly_quantized.size() - 1);
+    context.Log(Severity::kWarning, warning);
   }
   return ImportedSubgraph{assembler.Finish(), std::move(cpu_reasons)};
 }

@@ -66,6 +66,8 @@ Status WriteComputedProduct(Site& site, ValueId lhs, ValueId rhs, const FilterSo
   if (site.subgraph.tensors[source.bias].type != TensorType::kInt32) {
     return Unsupported("it has both run-time weights and a 64-bit bias; add the bias with a separate ADD");
   }
+  for (int64_t value : bias)
+    site.RequireHeadroom(0, std::min<int64_t>(value, 0) - reach, std::max<int64_t>(value, 0) + reach);
   const ValueId sums = site.AddMatMul(lhs, rhs, std::move(product), DataType::kInt32);
   const ValueId biased =
       ir::AddPlain(site, Function::kAdd, sums, site.AddIntegers({DataType::kInt32, {columns}}, bias), DataType::kInt32);

@@ -51,6 +51,9 @@ class SoftmaxImport {
         x_(site.AddReshape(site.Read(), image_)),
         top_(site.AddReduce(x_, {3}, {Function::kMaxPool}, site.element(x_))) {}
 
+  static constexpr int kSumBits = 12;
+  static constexpr int64_t kLargestByteTerm = int64_t{1} << (31 - kSumBits);
+
   // `scale` takes differences to 26 fraction bits.
   ValueId FromBytes(Scale scale) {
     const std::vector<int32_t> exps =
@@ -58,7 +61,8 @@ class SoftmaxImport {
     // On a large input, looking the terms up by themselves is faster, and no 32-bit map outlives the sums.
     const bool large = Product(image_) >= 4096;
     ValueId exp = large ? ValueId{} : Exp(exps);
-    const ValueId total = RowSums(large ? Exp(SumTerms(exps)) : Op(Function::kShiftRight, exp, kSumBits));
+    const ValueId terms = large ? Exp(SumTerms(exps)) : Op(Function::kShiftRight, exp, kSumBits);
+    const ValueId total = RowSums(WithShortRows(terms, kLargestByteTerm));
     const ValueId zeros = site_.AddUnary(total, {Function::kCountLeadingZeros}, kWord);
     ValueId inverse = Reciprocal(Op(Function::kShiftLeft, total, Op(Function::kSub, zeros, 1)));
 
@@ -108,8 +112,6 @@ class SoftmaxImport {
   }
 
  private:
-  static constexpr int kSumBits = 12;
-
   template <typename Lhs, typename Rhs>
   ValueId Op(Function function, Lhs lhs, Rhs rhs, int32_t shift = 0) {
     return ir::AddPlain(site_, function, lhs, rhs, kWord, {.scale = {1, shift}});
@@ -118,6 +120,21 @@ class SoftmaxImport {
   ValueId ForEachRow(ValueId x) { return site_.AddReshape(x, {1, image_[1], image_[2], 1}); }
   ValueId RowSums(ValueId x) {
     return site_.AddReshape(site_.AddPool(x, {Function::kDepthSum}, kWord), {1, image_[1], 1, image_[2]});
+  }
+
+  // Rows whose sums fit 32 bits, and are those of `terms` up to 512. From there on every 8-bit output is 0.
+  ValueId WithShortRows(ValueId terms, int64_t largest_term) {
+    constexpr int64_t kEnough = 512 * kLargestByteTerm;
+    const int64_t depth = site_.shape(terms)[3];
+    const int64_t most = INT32_MAX / largest_term;
+    if (depth <= most) return terms;
+    std::vector<ValueId> sums;
+    for (int64_t first = 0; first < depth; first += most) {
+      const ValueId part = site_.AddAxisSlice(terms, 3, first, std::min(most, depth - first));
+      sums.push_back(site_.AddPool(part, {Function::kDepthSum}, kWord));
+    }
+    const ValueId joined = site_.AddConcat(std::move(sums), 3);
+    return WithShortRows(site_.AddConvert(joined, {.stage = {.max = kEnough}}, kWord), kEnough);
   }
 
   ValueId Exp(std::vector<int32_t> table) {
@@ -163,7 +180,8 @@ Status ImportMeanOrSum(Site& site) {
     stage.scale = {static_cast<uint32_t>((int64_t{scale.multiplier} << extra) / count), scale.shift + extra};
     stage.rounding = Rounding::kDouble;
   }
-  site.RequireHeadroom(std::ldexp(real, -extra), -count * input.Reach(), count * input.Reach());
+  site.RequireHeadroom(std::ldexp(real, -extra), count * (MinOf(input.type) - input.zero_point),
+                       count * (MaxOf(input.type) - input.zero_point));
   return WriteReduction(site, axes, {Function::kSumPool, input.zero_point, std::move(stage)});
 }
 
@@ -207,6 +225,9 @@ Status ImportSoftmax(Site& site) {
   const double real = double{site.options.beta} * input.scale;
   if (!(real > 0x1p-26) || (wide && real >= 4)) {
     return Unsupported("beta times its input scale is %g, beyond the kernel's range; calibrate the model again", real);
+  }
+  if (SizeOf(output.type) > 1) {
+    site.RequireHeadroom(0, 0, site.input().shape.back() * (wide ? INT16_MAX : SoftmaxImport::kLargestByteTerm));
   }
   SoftmaxImport softmax(site);
   if (wide) return site.Write(softmax.FromWords(ScaleOf(real / (10.0 / 65535))));

@@ -129,6 +129,10 @@ OutputStage Site::StageFor(double real, const Affine& output, Activation activat
 }
 
 void Site::RequireHeadroom(double real, int64_t least, int64_t most) {
+  if (least < INT32_MIN || most > INT32_MAX) {
+    Refuse(Unsupported("values up to %d overflow the kernel's 32 bits; use fewer terms or 8-bit data",
+                       std::max(most, -least)));
+  }
   if (real < 1 || SurvivesLeftShift(ScaleFor(real), least, most)) return;
   Refuse(Unsupported(
       "its scales give a factor of %g, with which values up to %d overflow the kernel's 32 bits; calibrate the model "

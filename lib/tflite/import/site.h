@@ -73,7 +73,7 @@ class Site : public ir::Builder {
   Scale ScaleFor(double real);
   // Scales by `real` as TFLite does, into the quantisation and the activation's range.
   OutputStage StageFor(double real, const Affine& output, Activation activation = Activation::kNone);
-  // For a kernel that scales values from `least` to `most` by `real` in 32 bits.
+  // For a kernel that holds values from `least` to `most`, and scales them by `real`, in 32 bits.
   void RequireHeadroom(double real, int64_t least, int64_t most);
   void Refuse(const Status& refusal) { status_.Update(refusal); }
   const Status& status() const { return status_; }

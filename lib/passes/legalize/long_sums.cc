@@ -1,0 +1,117 @@
+// Sums that may pass 32 bits on their way. An overflowing accumulator has no known result, so each is rebuilt from
+// steps that cannot overflow, and gives its true value.
+#include <bit>
+
+#include "ir/idioms.h"
+#include "passes/emit.h"
+#include "passes/legalize/rules.h"
+#include "passes/legalize/split_number.h"
+#include "passes/ranges.h"
+#include "target/multipliers.h"
+
+namespace markeb::passes {
+namespace {
+
+int BitsOf(int64_t magnitude) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(magnitude))); }
+
+// The scales of a filter, for ScaleLongSums. Each multiplier is upper * 2^split + lower.
+struct SplitScales {
+  int split = 0;
+  Dims multipliers;
+  Dims uppers;
+  Dims lowers;
+  Dims last_shifts;  // What is left of each shift after 31 + split bits.
+};
+
+// For sums of at most `magnitude`. The split keeps both parts' products with a sum's high digit below 2^30.
+StatusOr<SplitScales> SplitScalesFor(const std::vector<Scale>& scales, int64_t magnitude) {
+  constexpr int kMostSplit = 15;
+  SplitScales parts{BitsOf((magnitude >> 31) + 1) + 1};
+  for (Scale scale : scales) {
+    const int last_shift = scale.multiplier == 0 ? 1 : scale.shift - 31 - parts.split;
+    if (parts.split > kMostSplit || last_shift < 1 || last_shift > 31 || scale.multiplier > MaxOf(kInt32)) {
+      return Unsupported(
+          "its sums reach %d, beyond 32 bits, and the U85 cannot scale those by %d / 2^%d; give it a 64-bit bias",
+          magnitude, scale.multiplier, scale.shift);
+    }
+    parts.multipliers.push_back(scale.multiplier);
+    parts.uppers.push_back(scale.multiplier >> parts.split);
+    parts.lowers.push_back(scale.multiplier % (uint32_t{1} << parts.split));
+    parts.last_shifts.push_back(last_shift);
+  }
+  return parts;
+}
+
+// Scales the sums S, which `doubled` holds as 2 * S in 64 bits, with 32-bit operations.
+//
+// Write S = high * 2^31 + low with a signed `low`, so that the low word of `doubled` is 2 * low. Then
+// S * multiplier / 2^31 is high * multiplier + low * multiplier / 2^31, and only the second term needs rounding. The
+// first is too long for 32 bits, so its upper part is added after the shift by `split`.
+ValueId ScaleLongSums(Rewriter& rewriter, ValueId doubled, const SplitScales& scales, OutputStage stage,
+                      DataType element) {
+  const auto for_channels = [&](const Dims& values) {
+    const bool uniform = std::equal(values.begin() + 1, values.end(), values.begin());
+    return uniform ? rewriter.AddScalar(kInt32, values[0], 1)
+                   : rewriter.AddIntegers({kInt32, {std::ssize(values)}}, values);
+  };
+  const auto step = [&](Function function, ValueId lhs, ValueId rhs, OutputStage scaling = {}) {
+    return ir::AddPlain(rewriter, function, lhs, rhs, kInt32, std::move(scaling));
+  };
+  const bool rounds_twice = stage.rounding == Rounding::kDouble;
+  const ValueId high = rewriter.AddConvert(doubled, {.stage = {.scale = {1, 32}}}, kInt32);
+  ValueId rest = step(Function::kMul, LowPart(rewriter, doubled, kInt32), for_channels(scales.multipliers),
+                      {{1, 32}, rounds_twice ? Rounding::kNatural : Rounding::kFloor});
+  if (rounds_twice) {
+    // The second rounding takes ties away from zero, which is to the nearest after taking 1 from a negative value.
+    rest = step(Function::kAdd, rest, rewriter.AddConvert(doubled, {.stage = {{1, 47}, Rounding::kFloor}}, kInt32));
+  }
+  const ValueId lower = step(Function::kMul, high, for_channels(scales.lowers));
+  rest = step(Function::kAdd, rest, lower, {{1, scales.split}, Rounding::kFloor});
+  const ValueId total = step(Function::kAdd, rest, step(Function::kMul, high, for_channels(scales.uppers)));
+  stage.scale = {};
+  stage.rounding = Rounding::kNatural;
+  return ir::AddPlain(rewriter, Function::kShiftRight, total, for_channels(scales.last_shifts), element,
+                      std::move(stage));
+}
+
+}  // namespace
+
+// Beside 48-bit accumulators the U85 has only 15-bit multipliers, so a longer one is applied afterwards.
+Replacement LegalizeLongConvSums(Rewriter& rewriter, const Site& site) {
+  const ir::Conv& conv = *site.As<ir::Conv>();
+  if (SizeOf(rewriter.element(site.x())) != 2 || !target::ForbidsWideAccumulator(rewriter.npu(), conv.filter.get())) {
+    return kKeep;
+  }
+  const Interval sums = RunningSumRange(rewriter, site);
+  if (sums.Fits(kInt32)) return kKeep;
+  if (conv.stage.rounding != Rounding::kDouble && conv.stage.rounding != Rounding::kNatural) {
+    return Unsupported("its sums reach %d, beyond 32 bits, and the U85 rounds those only to nearest", sums.Magnitude());
+  }
+  MARKEB_ASSIGN_OR_RETURN(const SplitScales scales, SplitScalesFor(conv.filter->scales, sums.Magnitude()));
+  const ValueId doubled = rewriter.Add(Rescaled(Restaged(site, {}, kInt64), {2, 0}, Rounding::kNatural));
+  return ScaleLongSums(rewriter, doubled, scales, conv.stage, site.type.element);
+}
+
+// The NPU adds in an order of its own, in which a part may overflow although the total does not. So the high and the
+// low digits are summed apart.
+Replacement LegalizeLongReduction(Rewriter& rewriter, const Site& site) {
+  const auto* op = site.As<ir::Reduce>();
+  if (op == nullptr || op->function != Function::kSumPool || rewriter.element(site.x()) != kInt32) return kKeep;
+  const int64_t count = rewriter.type(site.x()).Elements() / site.type.Elements();
+  if (count <= 2 || AccumulatorRange(rewriter, site).Fits(kInt32)) return kKeep;
+  const int bits = std::min(16, 31 - BitsOf(count));
+  if (bits < 2) return Unsupported("a sum of %d int32 values is too long; sum in two steps", count);
+  const auto sum = [&](ValueId x) { return rewriter.Add(ir::Reduce{}, {x}, {kInt32, site.type.shape}); };
+  const auto add = [&](ValueId lhs, ValueId rhs) { return Binary(rewriter, Function::kAdd, lhs, rhs, kInt32); };
+  const int64_t half = int64_t{1} << (bits - 1);
+
+  const SplitNumber terms = SplitAt(rewriter, Cast(rewriter, site.x(), kInt32, op->input_zero_point), bits);
+  // This clamp changes nothing, but shows the rules that the low digits are small.
+  const ValueId digits = rewriter.AddConvert(terms.low, {.stage = {.min = -half, .max = half - 1}}, kInt32);
+  const SplitNumber lows = SplitAt(rewriter, sum(digits), bits);
+  // In two halves, since the high digit alone may stand for 2^31.
+  const ValueId half_high = ir::AddPlain(rewriter, Function::kMul, add(sum(terms.high), lows.high), half, kInt32);
+  return rewriter.AddConvert(add(add(half_high, lows.low), half_high), {0, op->stage}, site.type.element);
+}
+
+}  // namespace markeb::passes
