@@ -5,6 +5,7 @@
 #include "passes/legalize/rules.h"
 #include "passes/optimize/narrow.h"
 #include "passes/optimize/rules.h"
+#include "passes/pipeline.h"
 #include "passes/speed/rules.h"
 
 namespace markeb::passes {
@@ -39,7 +40,7 @@ class Pipeline {
     return Unsupported("no form that this NPU runs was found in %d steps", kMaxRounds);
   }
 
-  Status Optimize() {
+  Status Optimize(std::span<const Rule> speed_rules) {
     // Before constants are folded, so that widened ones are still seen as narrow.
     constexpr Rule kNarrowing[] = {NarrowArithmetic};
     MARKEB_RETURN_IF_ERROR(Settle("narrowing", kNarrowing));
@@ -54,7 +55,7 @@ class Pipeline {
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
     MARKEB_RETURN_IF_ERROR(Settle("expanding", rules));
     if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
-    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, kSpeedRules, npu_, context_));
+    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, speed_rules, npu_, context_));
     return changed ? Verify("choosing faster forms") : OkStatus();
   }
 
@@ -105,8 +106,13 @@ StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& targe
 }
 
 StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& target, const Context& context) {
+  return OptimizeWith(kSpeedRules, graph, target, context);
+}
+
+StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Graph& graph,
+                                 const target::Target& target, const Context& context) {
   Pipeline pipeline(graph, target.npu, context);
-  const Status status = pipeline.Optimize();
+  const Status status = pipeline.Optimize(speed_rules);
   if (status.ok()) return pipeline.Finish();
   if (status.code() != error::kUnsupported) return status;
   // If this fails too, the NPU cannot run the graph, and the optimiser is not to blame.
