@@ -336,10 +336,11 @@ class Checker {
         return Convolution();
       case Code::kMatmul: {
         const Shape& rhs = in(1).shape;
-        MARKEB_RETURN_IF_ERROR(Demand(shape.size() == 3 && rhs.size() == 3 && shape[0] == rhs[0] && shape[2] == rhs[1],
-                                      "it takes [N, H, C] and [N, C, W]"));
+        MARKEB_RETURN_IF_ERROR(Demand(shape.size() == 3 && rhs.size() == 3 && shape[2] == rhs[1] &&
+                                          (shape[0] == rhs[0] || shape[0] == 1 || rhs[0] == 1),
+                                      "it takes [N, H, C] and [N, C, W], where either N may be 1"));
         MARKEB_RETURN_IF_ERROR(CheckZeroPoints(2));
-        return Shape{shape[0], shape[1], rhs[2]};
+        return Shape{std::max(shape[0], rhs[0]), shape[1], rhs[2]};
       }
       case Code::kClamp:
         MARKEB_RETURN_IF_ERROR(Demand(attributes_.least <= attributes_.most, "its lower limit is above its upper one"));

@@ -169,9 +169,12 @@ StatusOr<ValueId> AddOperator(const Site& site) {
     case Code::kAvgPool2d:
     case Code::kMaxPool2d:
       return AddCheckedPool(site);
-    case Code::kMatmul:
-      return builder.AddMatMul(x, builder.AddTranspose(site.Read(1), {0, 2, 1}), {site.Number(2), site.Number(3)},
+    case Code::kMatmul: {
+      const Dims& rows = site.input().shape;
+      const ValueId lhs = builder.AddBroadcast(x, {site.output().shape[0], rows[1], rows[2]});
+      return builder.AddMatMul(lhs, builder.AddTranspose(site.Read(1), {0, 2, 1}), {site.Number(2), site.Number(3)},
                                element);
+    }
     case Code::kClamp:
       return builder.AddConvert(x, {.stage = {.min = attributes.least, .max = attributes.most}}, element);
     case Code::kArithmeticRightShift:

@@ -1,6 +1,7 @@
 """Runs tests from TOSA's own generator through markeb, against TOSA's reference model. docs/tosa.md gives the command.
 
-It needs the `tosa-tools` package, which pins its own NumPy, so it runs in an environment of its own.
+It needs the `tosa-tools` package, which pins its own NumPy, so it runs in an environment of its own. That package
+also has a `tests` module, which hides ours, so this is run as a script and imports nothing from the harness.
 """
 
 import argparse
@@ -16,9 +17,7 @@ from unittest import mock
 
 import markeb
 import numpy as np
-from generator import tosa_test_select, tosa_verif_build_tests
-
-from tests.harness.optimiser import optimiser_failure
+from tosa_tools.generator import tosa_test_select, tosa_verif_build_tests
 
 OPERATORS = """
     abs add argmax arithmetic_right_shift avg_pool2d bitwise_and bitwise_not bitwise_or bitwise_xor cast clamp clz
@@ -28,25 +27,25 @@ OPERATORS = """
     slice sub table tile transpose transpose_conv2d
 """.split()
 EXTENSIONS = ["tosa-ext-int16", "tosa-ext-int4", "tosa-ext-doubleround"]
-REFERENCE_MODEL = Path(sysconfig.get_path("purelib")) / "bin" / "tosa_reference_model"
+REFERENCE_MODEL = Path(sysconfig.get_path("purelib")) / "tosa_tools" / "bin" / "tosa_reference_model"
 
 
 def generate(folder, operators, count, seed):
     """At most `count` of the generator's tests for each operator."""
-    list_all = tosa_test_select.TestList.all
+    list_all = tosa_test_select.TosaTestSelectList.all
 
     def sample(tests, *arguments, **settings):
         groups = collections.defaultdict(list)
         for test in list_all(tests, *arguments, **settings):
-            groups[test.opName].append(test)
+            groups[test.testArgs.opName].append(test)
         choose = random.Random(seed)
         return [test for group in groups.values() for test in choose.sample(group, min(count, len(group)))]
 
-    flags = ["-o", str(folder), "--seed", str(seed), "--tosa-version", "1.0.1", "--tensor-dim-range", "1,20"]
+    flags = ["-o", str(folder), "--seed", str(seed), "--tosa-version", "1.1.0", "--tensor-dim-range", "1,20"]
     flags += ["--profile", "tosa-pro-int", "--extension", *EXTENSIONS, "--filter", f"({'|'.join(operators)})$"]
     # The generator would spend most of its time checking its own descriptors against their JSON schema.
-    unchecked = mock.patch("schemavalidation.schemavalidation.TestDescSchemaValidator.validate_config")
-    with unchecked, mock.patch.object(tosa_test_select.TestList, "all", sample):
+    unchecked = mock.patch("tosa_tools.schemavalidation.schemavalidation.TestDescSchemaValidator.validate_config")
+    with unchecked, mock.patch.object(tosa_test_select.TosaTestSelectList, "all", sample):
         assert tosa_verif_build_tests.main(flags) == 0
 
 
@@ -74,9 +73,9 @@ def outcome(folder, npu):
     try:
         model = markeb.Model(folder / descriptor["tosa_file"])
         if npu:
-            program = markeb.compile(model, npu)
-            if failure := optimiser_failure(program):
-                return f"failed: {failure}"
+            program = markeb.compile(model, npu, memory_mode="Shared_Sram")
+            if failures := [text for text in program.report["warnings"] if "the optimiser failed" in text]:
+                return f"failed: {failures[0]}"
             model = program.to_model()
         pairs = outputs(model, folder, descriptor)
     except markeb.UnsupportedError as error:

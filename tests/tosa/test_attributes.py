@@ -40,6 +40,14 @@ def test_a_bool_cannot_be_unsigned():
         markeb.Model(g.finish(g.op("CAST", [g.input("bool", (2,))], "int8", None, True)))
 
 
+@pytest.mark.parametrize("batches", [(1, 3), (3, 1)])
+def test_a_matrix_product_broadcasts_a_batch_of_one(batches):
+    g = TosaGraph()
+    x, y = (g.rng.integers(-128, 128, shape, "int8") for shape in ((batches[0], 4, 5), (batches[1], 5, 2)))
+    operands = [g.input("int8", x.shape), g.const("int8", y), g.const("int8", [0]), g.const("int8", [0])]
+    _assert_gives(g.finish(g.op("MATMUL", operands, "int32", (3, 4, 2))), x, x.astype("int32") @ y)
+
+
 def test_a_sum_is_true_in_whatever_order_the_npu_adds():
     g = TosaGraph()
     content = g.finish(g.op("REDUCE_SUM", [g.input("int32", (4, 2))], None, (1, 2), 0))

@@ -106,10 +106,13 @@ void RunTosaMatMul(TosaCall& call) {
   const tosa::Shape& lhs = call.input(0).shape;
   const int64_t width = call.input(1).shape[2];
   call.Fill([&](const tosa::Shape& index) {
+    // A batch of 1 is broadcast.
+    const int64_t lhs_batch = index[0] % lhs[0];
+    const int64_t rhs_batch = index[0] % call.input(1).shape[0];
     int64_t sum = 0;
     for (int64_t c = 0; c < lhs[2]; ++c) {
-      sum += (call.values(0)[(index[0] * lhs[1] + index[1]) * lhs[2] + c] - call.values(2)[0]) *
-             (call.values(1)[(index[0] * lhs[2] + c) * width + index[2]] - call.values(3)[0]);
+      sum += (call.values(0)[(lhs_batch * lhs[1] + index[1]) * lhs[2] + c] - call.values(2)[0]) *
+             (call.values(1)[(rhs_batch * lhs[2] + c) * width + index[2]] - call.values(3)[0]);
     }
     call.unreported_steps += lhs[2];
     return sum;
