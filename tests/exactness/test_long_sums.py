@@ -94,10 +94,10 @@ def test_a_deep_layer_stays_exact_where_nothing_overflows(activation, factor):
     """A factor that is a power of two makes ties, on both sides of zero."""
     b = Builder()
     x = b.input((1, 6, 5, 256), "int16", quantisation=(2**-12, 0))
-    result = b.conv(x, 24, (3, 3), bias_type="int32", activation=activation)
+    result = b.conv(x, 72, (3, 3), bias_type="int32", activation=activation)
     if factor:
-        b.operators[0].inputs[1].scales = (2**-8,) * 24
-        b.operators[0].inputs[2].scales = (2**-20,) * 24
+        b.operators[0].inputs[1].scales = (2**-8,) * 72
+        b.operators[0].inputs[2].scales = (2**-20,) * 72
         result.scales = (2**-20 / factor,)
     graph = b.finish(b.unary("TANH", result), result)
     inputs = [b.rng.integers(-300, 300, x.shape).astype("int16")]
@@ -111,6 +111,35 @@ def test_the_real_weights_decide_whether_the_u85_needs_more_than_one_operation()
     weights.data = weights.data // 2
     text = markeb.disassemble(markeb.compile(graph.to_bytes(), NPUS[2]))
     assert "OP_CONV" in text and "OP_ELEMENTWISE" not in text
+
+
+def test_long_sums_are_made_a_few_channels_at_a_time():
+    b = Builder()
+    graph = b.finish(b.conv(b.input((1, 14, 14, 256), "int16"), 256, (3, 3), bias_type="int32"))
+    report = markeb.compile(graph.to_bytes(), NPUS[2], memory_mode="Shared_Sram", optimise="Size").report
+    assert report["memory"]["arena_bytes"] <= 2 * (2 * graph.inputs[0].size + 2 * graph.outputs[0].size)
+
+
+@pytest.mark.parametrize(("npu", "bits"), [(NPUS[0], 40), (NPUS[2], 48)])
+def test_a_64_bit_bias_must_leave_room_in_the_accumulator(npu, bits):
+    b = Builder()
+    result = b.conv(b.input((1, 2, 2, 8), "int16", quantisation=(1.0, 0)), 4, per_channel=False)
+    weights, bias = b.operators[0].inputs[1:]
+    result.scales = (weights.scales[0] * 2.0**30,)
+    for room, on_cpu in ((2**26, []), (1, ["CONV_2D"])):
+        bias.data = np.full(4, 2 ** (bits - 1) - room)
+        assert cpu_operators(markeb.compile(b.finish(result).to_bytes(), npu).tflite) == on_cpu
+
+
+@pytest.mark.parametrize("npu", NPUS)
+def test_the_saturated_bias_of_a_dead_channel_overflows_nothing(npu):
+    b = Builder()
+    graph = b.finish(b.conv(b.input((1, 4, 4, 8)), 4))
+    weights, bias = graph.operators[0].inputs[1:]
+    weights.scales, bias.data[0] = (1e-20, *weights.scales[1:]), 2**31 - 1
+    program = markeb.compile(graph.to_bytes(), npu)
+    assert cpu_operators(program.tflite) == []
+    assert markeb.verify(graph.to_bytes(), program, litert=False).exact
 
 
 def test_the_published_case(shared):

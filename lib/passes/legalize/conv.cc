@@ -244,8 +244,17 @@ Replacement CheckBiases(Rewriter& rewriter, const Site& site) {
   const bool narrowed = wide_input && target::ForbidsWideAccumulator(rewriter.npu(), conv.filter.get());
   const int u85_bits = wide_input && !narrowed ? 48 : 32;
   const int bits = rewriter.u85() ? u85_bits : 40;
-  for (int64_t bias : conv.filter->biases) {
-    if (bias >> (bits - 1) != bias >> 63) return Unsupported("a bias is %d; the NPU holds %d bits", bias, bits);
+  const Interval held{-(int64_t{1} << (bits - 1)), (int64_t{1} << (bits - 1)) - 1};
+  const auto [least, most] = std::minmax_element(conv.filter->biases.begin(), conv.filter->biases.end());
+  for (int64_t bias : {*least, *most}) {
+    if (!held.Contains(bias)) return Unsupported("a bias is %d; the NPU holds %d bits", bias, bits);
+  }
+  // Only a huge bias can take the sums of a kernel that is not split beyond a wide accumulator.
+  const Interval reach = Interval{*least, *most} + Interval::Of(kInt16) * (2 * kMaxWeightSum);
+  if (wide_input && !narrowed && !reach.Within(held)) {
+    if (const Interval sums = RunningSumRange(rewriter, site); !sums.Within(held)) {
+      return Unsupported("with its bias its sums reach %d; the NPU holds %d bits", sums.Magnitude(), bits);
+    }
   }
   return kKeep;
 }

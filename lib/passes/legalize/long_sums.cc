@@ -74,6 +74,32 @@ ValueId ScaleLongSums(Rewriter& rewriter, ValueId doubled, const SplitScales& sc
                       std::move(stage));
 }
 
+// The convolution's output channels from `first` on, at most `count` of them. The input stays whole.
+Site SomeChannels(Site site, int64_t first, int64_t count) {
+  auto& conv = std::get<ir::Conv>(site.op);
+  const Filter& old = *conv.filter;
+  count = std::min(count, old.output_depth - first);
+  const auto part = [&](const auto& all) {
+    const int64_t each = std::ssize(all) / old.output_depth;
+    return std::vector(all.begin() + first * each, all.begin() + (first + count) * each);
+  };
+  conv.filter =
+      Share({count, old.height, old.width, old.input_depth, part(old.values), part(old.biases), part(old.scales)});
+  site.type.shape[3] = count;
+  return site;
+}
+
+// How many output channels to make at a time, so that the long sums and the two maps that are alive beside them take
+// about as much memory as the layer's input and output.
+int64_t ChannelsAtOnce(const Rewriter& rewriter, const Site& site) {
+  constexpr int64_t kBytesPerSum = SizeOf(kInt64) + 2 * SizeOf(kInt32);
+  constexpr int64_t kChannelsOfWidestBlock = 32;
+  const int64_t depth = site.type.shape[3];
+  if (site.As<ir::Conv>()->depthwise) return depth;
+  const int64_t layer_bytes = rewriter.type(site.x()).SizeBytes() + site.type.SizeBytes();
+  return RoundUp(CeilDiv(layer_bytes, site.type.Elements() / depth * kBytesPerSum), kChannelsOfWidestBlock);
+}
+
 }  // namespace
 
 // Beside 48-bit accumulators the U85 has only 15-bit multipliers, so a longer one is applied afterwards.
@@ -87,9 +113,15 @@ Replacement LegalizeLongConvSums(Rewriter& rewriter, const Site& site) {
   if (conv.stage.rounding != Rounding::kDouble && conv.stage.rounding != Rounding::kNatural) {
     return Unsupported("its sums reach %d, beyond 32 bits, and the U85 rounds those only to nearest", sums.Magnitude());
   }
-  MARKEB_ASSIGN_OR_RETURN(const SplitScales scales, SplitScalesFor(conv.filter->scales, sums.Magnitude()));
-  const ValueId doubled = rewriter.Add(Rescaled(Restaged(site, {}, kInt64), {2, 0}, Rounding::kNatural));
-  return ScaleLongSums(rewriter, doubled, scales, conv.stage, site.type.element);
+  const int64_t at_once = ChannelsAtOnce(rewriter, site);
+  std::vector<ValueId> pieces;
+  for (int64_t first = 0; first < site.type.shape[3]; first += at_once) {
+    const Site part = SomeChannels(site, first, at_once);
+    MARKEB_ASSIGN_OR_RETURN(const SplitScales scales, SplitScalesFor(FilterOf(part.op)->scales, sums.Magnitude()));
+    const ValueId doubled = rewriter.Add(Rescaled(Restaged(part, {}, kInt64), {2, 0}, Rounding::kNatural));
+    pieces.push_back(ScaleLongSums(rewriter, doubled, scales, conv.stage, site.type.element));
+  }
+  return rewriter.AddConcat(std::move(pieces), 3);
 }
 
 // The NPU adds in an order of its own, in which a part may overflow although the total does not. So the high and the

@@ -187,6 +187,10 @@ StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSourc
   }
   MARKEB_RETURN_IF_ERROR(site.status());
   filter.scales.resize(static_cast<size_t>(filter.output_depth), Scale(filter.scales[0]));
+  // The converter saturates the bias of a channel whose scale is next to nothing. It cannot show, but could overflow.
+  for (size_t channel = 0; channel < filter.scales.size(); ++channel) {
+    if (filter.scales[channel].multiplier == 0) filter.biases[channel] = 0;
+  }
 
   // The steps of an unrolled network repeat their filters.
   const bool reordered = source.order != WeightOrder::kOutputFirst;
