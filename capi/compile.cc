@@ -41,7 +41,7 @@ void markeb_program_free(markeb_program* program) { delete program; }
 markeb_error* markeb_program_get_info(const markeb_program* program, markeb_program_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_program_info> {
     MARKEB_REQUIRE(program);
-    const report::Report& facts = program->program.report;
+    const report::Report& facts = program->program.WithoutInterpreter().report;
     return markeb_program_info{.segment_count = facts.segments.size(),
                                .input_count = facts.inputs.size(),
                                .output_count = facts.outputs.size(),
@@ -61,7 +61,7 @@ markeb_error* markeb_program_command_stream(const markeb_program* program, size_
     MARKEB_REQUIRE(out);
     *out = {};
     MARKEB_REQUIRE(program);
-    const std::vector<driver::Stream>& streams = program->program.streams;
+    const std::vector<driver::Stream>& streams = program->program.WithoutInterpreter().streams;
     MARKEB_RETURN_IF_ERROR(capi::CheckIndex("segment", segment, streams.size()));
     *out = {streams[segment].view.payload.data(), streams[segment].view.payload.size()};
     return markeb::OkStatus();
@@ -71,14 +71,15 @@ markeb_error* markeb_program_command_stream(const markeb_program* program, size_
 markeb_error* markeb_program_tensor(const markeb_program* program, size_t index, markeb_tensor_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_tensor_info> {
     MARKEB_REQUIRE(program);
-    return capi::TensorInfo(program->program.report.inputs, program->program.report.outputs, index);
+    const report::Report& facts = program->program.WithoutInterpreter().report;
+    return capi::TensorInfo(facts.inputs, facts.outputs, index);
   });
 }
 
 markeb_error* markeb_program_buffer(const markeb_program* program, size_t index, markeb_buffer_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_buffer_info> {
     MARKEB_REQUIRE(program);
-    const std::vector<report::Buffer>& buffers = program->program.report.plan->buffers;
+    const std::vector<report::Buffer>& buffers = program->program.WithoutInterpreter().report.plan->buffers;
     MARKEB_RETURN_IF_ERROR(capi::CheckIndex("buffer", index, buffers.size()));
     const report::Buffer& buffer = buffers[index];
     return markeb_buffer_info{.name = buffer.name.c_str(),

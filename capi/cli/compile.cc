@@ -45,12 +45,17 @@ void PrintViews(const Arguments& arguments, const Program& program, const Json& 
   }
 }
 
-std::vector<Setting> DumpSettings(const Arguments& arguments) {
+std::vector<Setting> ImpliedSettings(const Arguments& arguments) {
   std::string stages = arguments.Last("dump-ir", "");
   if (arguments.Wants("verbose-quantization")) stages += ",import";
   if (arguments.Wants("verbose-graph")) stages += ",import,partition";
   if (arguments.Wants("verbose-high-level-command-stream")) stages += ",plan";
-  return {{"dump-ir", stages}};
+  std::vector<Setting> settings = {{"dump-ir", stages}};
+  // Where no .tflite file is written, the report is to describe the state's form that is.
+  const std::vector<std::string> extras = arguments.Items("emit");
+  if (arguments.Last("output-format", "") == "raw" && std::count(extras.begin(), extras.end(), "micro") == 0)
+    settings.push_back({"state-in-arena", "true"});
+  return settings;
 }
 
 // Every combination of the values given for the flags that compare varies.
@@ -124,7 +129,7 @@ Row TrialRow(const Json& trial) {
 int CompileCommand(const Arguments& arguments) {
   arguments.ExpectPaths(1, "a model");
   Files files;
-  const Config config = ConfigMaker(arguments, files).Make(DumpSettings(arguments));
+  const Config config = ConfigMaker(arguments, files).Make(ImpliedSettings(arguments));
   const std::vector<Product> extras = ExtraProducts(arguments);
   const Model model = LoadModel(files, arguments.paths[0]);
   const Product main = MainProduct(arguments, model);

@@ -62,7 +62,7 @@ std::string VerificationText(const Json& report) {
   for (size_t i = 0; i < report["skipped_operators"].size(); ++i) {
     text += Line(i == 0 ? "Not run" : "", report["skipped_operators"][i]);
   }
-  return text;
+  return text + NeedLines(report);
 }
 
 void ListSections(const Arguments& arguments) {

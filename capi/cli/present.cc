@@ -52,6 +52,8 @@ std::string MemoryLines(const Json& report) {
   if (unplanned > 0) arena += "; the run-time places " + Kibibytes(unplanned) + " of it";
   std::string text = Line("Arena", arena);
   if (memory["fast_bytes"] > 0) text += Line("Fast SRAM", Size(memory["fast_bytes"]));
+  if (memory["fast_fallback_bytes"] > 0)
+    text += Line("", "and as much in TFLite Micro's arena, in case the driver has none; see --assume-fast-memory");
   if (memory["input_region_bytes"] > 0) text += Line("Inputs", Size(memory["input_region_bytes"]) + " in region 3");
   if (memory["output_region_bytes"] > 0) text += Line("Outputs", Size(memory["output_region_bytes"]) + " in region 4");
   if (const Json& micro = report["tflite_micro"]; !micro.is_null()) {
@@ -173,9 +175,15 @@ std::string Line(const std::string& label, const std::string& text) {
   return "  " + label + std::string(kLabelWidth - label.size(), ' ') + Wrapped(text, kLabelWidth + 2) + "\n";
 }
 
+std::string NeedLines(const Json& document) {
+  std::string text;
+  for (const Json& need : document["needs"]) text += Line(text.empty() ? "Needs" : "", need);
+  return text;
+}
+
 std::string Summary(const Json& report) {
   return Heading(report) + MemoryLines(report) + LatencyLine(report) + PeakLines(report) + ShareLine(report) +
-         CpuLines(report);
+         CpuLines(report) + NeedLines(report);
 }
 
 std::string TargetTable(const Json& report) {

@@ -12,6 +12,7 @@ std::string Line(const std::string& label, const std::string& text);
 
 // One screen: memory, time, the peak, and what is on the CPU.
 std::string Summary(const Json& report);
+std::string NeedLines(const Json& document);  // Of a report or a verification.
 
 std::string TargetTable(const Json& report);
 std::string InterfaceTable(const Json& report);

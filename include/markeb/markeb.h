@@ -270,6 +270,8 @@ typedef struct markeb_buffer_info {
   int32_t subgraph;
 } markeb_buffer_info;
 
+/* These four, "constants.bin" and the results marked * below are for firmware that calls the driver itself. If that can
+ * run the whole model, they have its state in the arena, where "model.tflite" may differ (docs/runtimes.md). */
 MARKEB_API markeb_error* markeb_program_get_info(const markeb_program* program, markeb_program_info* out);
 /* One segment's command stream with the driver's header, as ethosu_invoke takes it. The segments of a subgraph are in
  * execution order. Copy the stream to an address that is a multiple of 16 before giving it to the hardware. */
@@ -280,7 +282,8 @@ MARKEB_API markeb_error* markeb_program_tensor(const markeb_program* program, si
 MARKEB_API markeb_error* markeb_program_buffer(const markeb_program* program, size_t index, markeb_buffer_info* out);
 
 /* Makes one of the program's results. Those marked * need a model that is one segment with no CPU operator, and those
- * marked + a TFLite source; for other models they fail with MARKEB_ERROR_UNSUPPORTED.
+ * marked + a TFLite source; for other models they fail with MARKEB_ERROR_UNSUPPORTED. So does the C++ for a model that
+ * TFLite Micro cannot start.
  *   "model.tflite"   + the compiled model, for TFLite Micro
  *   "model.npz"      * the same in Vela's raw format, for ExecuTorch
  *   "constants.bin"    the content of region 0

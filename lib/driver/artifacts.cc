@@ -2,9 +2,13 @@
 
 #include "absl/strings/str_join.h"
 #include "driver/compile_report.h"
+#include "driver/micro_check.h"
+#include "driver/needs.h"
 #include "emit/firmware.h"
+#include "emit/micro_operators.h"
 #include "emit/raw_archive.h"
 #include "report/formats.h"
+#include "report/text.h"
 
 namespace markeb::driver {
 namespace {
@@ -17,22 +21,33 @@ ByteSpan ConstantsOf(const Program& program) {
 
 Status AnyProgram(const Program&) { return OkStatus(); }
 
-Status SuitsTfliteMicro(const Program& program) {
+Status HasTfliteFile(const Program& program) {
   if (program.source_format != Format::kTflite) return Unsupported("it needs a TFLite source; use the raw format");
-  const report::Report& report = program.report;
-  // TFLite Micro passes the operator's own tensors as regions 3 and up, whatever they are.
-  const bool one_each = report.inputs.size() == 1 && report.outputs.size() == 1 && report.variables.empty();
-  if (program.options.schedule.separate_io_regions && !one_each) {
-    return Unsupported(
-        "with separate-io-regions, TFLite Micro can run only a model of one input, one output and no "
-        "state; use the raw format");
+  if (program.options.cop2 || MicroPassesRegions(program.model, program.streams)) return OkStatus();
+  return Unsupported(
+      "with separate-io-regions, TFLite Micro can run only operators of one input, one output and no state, and Arm's "
+      "Linux delegate reads only COP2; use COP2, or the raw format");
+}
+
+Status StartsOnTfliteMicro(const Program& program) {
+  MARKEB_RETURN_IF_ERROR(HasTfliteFile(program));
+  if (!MicroPassesRegions(program.model, program.streams))
+    return Unsupported("the model needs %s", program.report.needs.front());
+  const std::vector<std::string> refusals = MicroRefusals(program.model);
+  if (!refusals.empty()) return Unsupported("%s", report::Printable(refusals.front()));
+  // Firmware can add a custom operator to a resolver, but no built-in one.
+  for (const report::RuntimeOperator& op : program.report.runtime_operators) {
+    if (op.custom || !emit::ResolverMethod(op).empty()) continue;
+    return Unsupported("TFLite Micro has no kernel for %s, so the model cannot start; take it out of the model",
+                       op.kind);
   }
   return OkStatus();
 }
 
 Status NeedsNoInterpreter(const Program& program) {
   const report::Report& report = program.report;
-  MARKEB_RETURN_IF_ERROR(WithContext(RefuseCpuOperators(report), "it needs a model that is wholly on the NPU"));
+  MARKEB_RETURN_IF_ERROR(program.why_not_bare);
+  MARKEB_RETURN_IF_ERROR(WithContext(RefuseCpuOperators(report), "%s", kNeedsWholeNpu));
   if (program.streams.size() != 1 || program.streams.front().subgraph != 0) {
     return Unsupported("it needs exactly one command stream, and this model has %d", program.streams.size());
   }
@@ -67,26 +82,28 @@ struct Artifact {
   const char* name;
   Status (*check)(const Program&);
   Content (*make)(const Program&);
+  bool without_interpreter = false;
 };
 
 constexpr Artifact kArtifacts[] = {
-    {"model.tflite", SuitsTfliteMicro, [](const Program& p) -> Content { return AsString(p.file); }},
-    {"model.npz", NeedsNoInterpreter, [](const Program& p) { return emit::WriteRawArchive(RawOf(p)); }},
-    {"constants.bin", AnyProgram, [](const Program& p) -> Content { return AsString(ConstantsOf(p)); }},
+    {"model.tflite", HasTfliteFile, [](const Program& p) -> Content { return AsString(p.file); }},
+    {"model.npz", NeedsNoInterpreter, [](const Program& p) { return emit::WriteRawArchive(RawOf(p)); }, true},
+    {"constants.bin", AnyProgram, [](const Program& p) -> Content { return AsString(ConstantsOf(p)); }, true},
     {"report.json", AnyProgram, FromReport<report::ToJson>},
     {"report.html", AnyProgram, FromReport<report::ToHtml>},
     {"summary.csv", AnyProgram, FromReport<report::ToSummaryCsv>},
     {"layers.csv", AnyProgram, FromReport<report::ToLayerCsv>},
     {"debug.xml", AnyProgram, FromReport<report::ToDebugDatabase>},
     {"commands.txt", AnyProgram, [](const Program& p) -> Content { return Disassembly(p.streams); }},
-    {"micro.h", SuitsTfliteMicro, FromReport<emit::MicroHeader>},
-    {"micro.cc", SuitsTfliteMicro,
+    {"micro.h", StartsOnTfliteMicro, FromReport<emit::MicroHeader>},
+    {"micro.cc", StartsOnTfliteMicro,
      [](const Program& p) -> Content { return emit::MicroSource(p.report, p.file, p.options.linker_section); }},
-    {"bare.h", NeedsNoInterpreter, FromReport<emit::BareHeader>},
+    {"bare.h", NeedsNoInterpreter, FromReport<emit::BareHeader>, true},
     {"bare.c", NeedsNoInterpreter,
      [](const Program& p) -> Content {
        return emit::BareSource(p.report, p.streams.front().view.payload, ConstantsOf(p), p.options.linker_section);
-     }},
+     },
+     true},
 };
 
 }  // namespace
@@ -96,8 +113,9 @@ StatusOr<std::string> MakeArtifact(const Program& program, const std::string& na
   for (const Artifact& artifact : kArtifacts) {
     names.emplace_back(artifact.name);
     if (name != artifact.name) continue;
-    MARKEB_RETURN_IF_ERROR(WithContext(artifact.check(program), "cannot make %s", name));
-    return artifact.make(program);
+    const Program& form = artifact.without_interpreter ? program.WithoutInterpreter() : program;
+    MARKEB_RETURN_IF_ERROR(WithContext(artifact.check(form), "cannot make %s", name));
+    return artifact.make(form);
   }
   return InvalidArgument("there is no artifact '%s'; there are %s", name, absl::StrJoin(names, ", "));
 }

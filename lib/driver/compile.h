@@ -1,6 +1,7 @@
 // The pipeline: a source model in; a compiled model and its report out.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "driver/inspect.h"
@@ -17,7 +18,14 @@ struct Program {
   std::vector<Stream> streams;  // Point into `model`.
   Bytes file;                   // `model` as a .tflite file.
   report::Report report;
+  // For firmware without an interpreter, where the state's form must differ from the file's.
+  std::shared_ptr<const Program> bare;
+  Status why_not_bare;
+
+  const Program& WithoutInterpreter() const { return bare ? *bare : *this; }
 };
+
+inline constexpr char kNeedsWholeNpu[] = "it needs a model that is wholly on the NPU";
 
 StatusOr<Program> Compile(const Model& source, const Options& options, const Context& context);
 

@@ -5,7 +5,8 @@
 #include <tuple>
 
 #include "absl/strings/str_join.h"
-#include "driver/micro_arena.h"
+#include "driver/micro_check.h"
+#include "driver/needs.h"
 #include "emit/micro_operators.h"
 #include "report/text.h"
 #include "tflite/operands.h"
@@ -87,30 +88,16 @@ void AddToPlan(const schedule::Summary& summary, int subgraph, const std::vector
   plan.encoded_weight_bytes += summary.encoded_weight_bytes;
 }
 
-// The file cannot say where a tensor lies outside the arena.
-std::vector<report::Tensor> DescribeInterface(const tflite::Subgraph& main, const std::vector<int>& indices,
-                                              const LoweredSubgraph& lowered) {
-  std::vector<report::Tensor> tensors = DescribeTensors(main, indices);
-  if (!lowered.executable) return tensors;
-  for (const lowering::Placement& placement : lowered.executable->placements) {
-    for (size_t i = 0; placement.region != target::kArenaRegion && i < indices.size(); ++i) {
-      if (indices[i] != lowered.graph.value(placement.value).source_tensor) continue;
-      tensors[i].region = placement.region;
-      tensors[i].offset = placement.offset;
-    }
-  }
-  return tensors;
-}
-
 // For each stream of the file, what its commands serve. A stream that only keeps variables alive has nothing.
 std::vector<std::span<const lowering::Origin>> OriginsOf(const std::vector<Stream>& streams,
                                                          const std::vector<LoweredSubgraph>& subgraphs) {
   std::vector<std::span<const lowering::Origin>> origins;
   for (const Stream& stream : streams) {
-    const std::optional<lowering::Executable>& executable = subgraphs[stream.subgraph].executable;
+    const LoweredSubgraph& lowered = subgraphs[stream.subgraph];
+    const size_t stage = stream.op - lowered.state_copies.before.size();
     origins.emplace_back();
-    if (executable && stream.op < std::ssize(executable->stages))
-      origins.back() = executable->stages[stream.op].origins;
+    if (lowered.executable && stage < lowered.executable->stages.size())
+      origins.back() = lowered.executable->stages[stage].origins;
   }
   return origins;
 }
@@ -150,6 +137,17 @@ void WarnOfUnusableScales(const tflite::Model& model, const report::Report& repo
   warnings.push_back(safe::StrFormat("operator %d (%s '%s') has a missing or unusable scale, and stays on the CPU: %s",
                                      found[0]->index, found[0]->kind, found[0]->name, found[0]->reason));
   if (found.size() > 1) warnings.back() += safe::StrFormat(" (and so do %d more)", found.size() - 1);
+}
+
+void WarnOfMicrosArena(const report::Report& report, std::vector<std::string>& warnings) {
+  const std::optional<int64_t> budget = report.target->arena_cache_size;
+  if (!budget || report.target->HasFastRegion() || report.SramBytes() > *budget) return;
+  const int64_t total = report.micro_arena.Total();
+  if (total <= *budget) return;
+  warnings.push_back(safe::StrFormat(
+      "the tensors take %d bytes and fit the budget of %d, but TFLite Micro needs an arena of %d with its own data and "
+      "its kernels' buffers. If the budget is all that it has, lower the budget by %d",
+      report.SramBytes(), *budget, total, total - report.SramBytes()));
 }
 
 }  // namespace
@@ -199,11 +197,7 @@ Status RefuseCpuOperators(const report::Report& report) {
 Status ReportOnProgram(const std::vector<LoweredSubgraph>& subgraphs, const OperatorNumbers& numbers,
                        const Context& context, Program& program) {
   report::Report& report = program.report;
-  const tflite::Subgraph& main = program.model.subgraphs.front();
-  report.inputs = DescribeInterface(main, main.inputs, subgraphs.front());
-  report.outputs = DescribeInterface(main, main.outputs, subgraphs.front());
-  DescribeMemory(program.model, program.streams, report);
-  report.micro_arena = EstimateMicroArena(program.model, Origin::kAssembled);
+  DescribeMemory(program.model, Origin::kAssembled, program.streams, report);
 
   report::Plan& plan = report.plan.emplace();
   plan.goal = program.options.schedule.goal == schedule::Goal::kSize ? "Size" : "Performance";
@@ -247,6 +241,18 @@ std::vector<std::string> ClosingWarnings(const Model& source, const Program& pro
   if (!missing.empty()) {
     warnings.push_back("TFLite Micro has no kernel for " + absl::StrJoin(missing, ", ") +
                        ", so the firmware must bring its own");
+  }
+  if (program.source_format != Format::kTflite) return warnings;
+  for (std::string& refusal : MicroRefusals(program.model)) warnings.push_back(std::move(refusal));
+  WarnOfMicrosArena(report, warnings);
+  // The other needs follow from options whose help names them.
+  const bool plans_variables = std::count(report.needs.begin(), report.needs.end(), kNeedsPlannedVariables) > 0;
+  if (!MicroPassesRegions(program.model, program.streams)) {
+    warnings.push_back("the .tflite file needs " + report.needs.front());
+  } else if (plans_variables && !program.options.state_in_arena) {
+    warnings.push_back(safe::StrFormat(
+        "as with Vela, the .tflite file needs %s. For those, add --ignore-ops UNIDIRECTIONAL_SEQUENCE_LSTM",
+        kNeedsPlannedVariables));
   }
   return warnings;
 }

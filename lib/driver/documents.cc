@@ -119,6 +119,7 @@ std::string DescribeVerification(const Verification& verification) {
   json["tensors_compared"] = verification.tensors_compared;
   json["difference"] = verification.difference ? DifferenceJson(*verification.difference) : Json();
   json["hazards"] = PrintableArray(verification.hazards);
+  json["needs"] = verification.needs;
   json["skipped_operators"] = PrintableArray(verification.skipped_operators);
   return report::Dump(json);
 }

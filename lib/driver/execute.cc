@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/needs.h"
 #include "driver/raw_model.h"
 #include "isa/payload.h"
 #include "sim/hazards.h"
@@ -27,13 +28,18 @@ StatusOr<ByteSpan> RunnableFile(const Model& model, const Model* original, Bytes
   return ByteSpan(storage);
 }
 
+// A raw archive meets no interpreter, and its firmware passes the bases.
+Habits HabitsFor(const Model& model, const Options& options) {
+  return model.format == Format::kTflite && model.compiled ? options.habits : Habits();
+}
+
 }  // namespace
 
 StatusOr<std::unique_ptr<Runner>> Runner::Create(const Model& model, const Options& options) {
   auto runner = std::make_unique<Runner>();
   runner->inputs_ = model.inputs;
   runner->outputs_ = model.outputs;
-  RunOptions run_options = {.litert_rounding = options.litert_fully_connected};
+  RunOptions run_options = {.litert_rounding = options.litert_fully_connected, .habits = HabitsFor(model, options)};
   run_options.host_callback = [self = runner.get()](const HostCall& call) {
     return self->callback_ ? self->callback_(call) : Unsupported("no host callback was given");
   };
@@ -75,6 +81,7 @@ StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled
   MARKEB_RETURN_IF_ERROR(CheckSizes("input", original.inputs, inputs));
   VerifyOptions verify_options = {.host_callback = callback,
                                   .litert_rounding = options.litert_fully_connected,
+                                  .habits = HabitsFor(compiled, options),
                                   .runs = options.runs,
                                   .seed = options.seed};
   if (!inputs.empty()) verify_options.inputs.emplace_back();
@@ -83,6 +90,10 @@ StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled
   MARKEB_ASSIGN_OR_RETURN(const ByteSpan file, RunnableFile(compiled, &original, storage));
   MARKEB_ASSIGN_OR_RETURN(Verification result, Verify(original.file, file, verify_options, context));
   if (!compiled.compiled) result.message += "; the second model has no command stream, so nothing ran on the NPU";
+  // A stream that cannot be read is in the verdict already.
+  const StatusOr<std::vector<Stream>> streams = FindStreams(compiled.tflite);
+  if (compiled.format == Format::kTflite && streams.ok())
+    result.needs = RuntimeNeeds(compiled.tflite, Origin::kRead, *streams);
   return result;
 }
 

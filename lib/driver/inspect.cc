@@ -1,9 +1,10 @@
 #include "driver/inspect.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
-#include "driver/micro_arena.h"
+#include "driver/needs.h"
 #include "isa/disassembler.h"
 #include "isa/registers.h"
 #include "report/formats.h"
@@ -24,26 +25,57 @@ bool WritesFastRegion(ByteSpan stream) {
   return false;
 }
 
-// Without a fast region, compilers repeat the arena's tensor, or add an unused one of its size.
-int64_t FastBytes(const Stream& stream) {
-  const tflite::NpuOperatorView& view = stream.view;
-  if (view.fast_scratch == view.scratch) return 0;
-  const bool stands_in = view.fast_scratch_bytes == view.scratch_bytes && !WritesFastRegion(stream.payload.stream);
-  return stands_in ? 0 : view.fast_scratch_bytes;
+// Gives the interface its places in the streams' own regions, and those regions their sizes. Returns the model with a
+// plan of the arena alone.
+tflite::Model DescribeSeparateRegions(const tflite::Model& model, const std::vector<Stream>& streams,
+                                      report::Report& report) {
+  tflite::Model in_arena = model;
+  for (const Stream& stream : streams) {
+    const tflite::Subgraph& subgraph = model.subgraphs[stream.subgraph];
+    std::vector<tflite::Tensor>& tensors = in_arena.subgraphs[stream.subgraph].tensors;
+    tensors[stream.view.scratch].arena_offset = 0;
+    for (const int region : {target::kInputRegion, target::kOutputRegion}) {
+      const bool is_input = region == target::kInputRegion;
+      const std::vector<int>& interface = is_input ? subgraph.inputs : subgraph.outputs;
+      for (const auto& [tensor, offset] :
+           PlacesInRegion(subgraph, is_input ? stream.view.inputs : stream.view.outputs)) {
+        tensors[tensor].arena_offset = tflite::kUnplanned;
+        report.region_bytes[region] = std::max(report.region_bytes[region], offset + tensors[tensor].ByteSize());
+        for (size_t i = 0; stream.subgraph == 0 && i < interface.size(); ++i) {
+          report::Tensor& described = (is_input ? report.inputs : report.outputs)[i];
+          if (interface[i] == tensor) std::tie(described.region, described.offset) = std::pair(region, offset);
+        }
+      }
+    }
+  }
+  for (std::vector<report::Tensor>* tensors : {&report.inputs, &report.outputs}) {
+    for (report::Tensor& tensor : *tensors) {
+      if (tensor.region == target::kArenaRegion) tensor.region = report::kNoRegion;
+    }
+  }
+  return in_arena;
 }
 
-// A tensor that the file places keeps its offset.
-void PlaceEndToEnd(int region, std::vector<report::Tensor>& tensors) {
-  int64_t offset = 0;
-  for (report::Tensor& tensor : tensors) {
-    if (tensor.region == report::kNoRegion) tensor.offset = offset;
-    tensor.region = region;
-    offset = RoundUp(tensor.offset + tensor.size_bytes, target::kAlignment);
+// The variables that streams update in place: at planned offsets, or by their own bases.
+void DescribeVariables(const tflite::Model& model, const std::vector<Stream>& streams, report::Report& report) {
+  std::map<TensorKey, int> regions;
+  for (const Stream& stream : streams) {
+    for (int slot = 0; slot < std::ssize(stream.view.inputs); ++slot) {
+      const int input = stream.view.inputs[slot];
+      if (model.subgraphs[stream.subgraph].tensors[input].is_variable)
+        regions.emplace(TensorKey{stream.subgraph, input}, target::kFirstTensorRegion + slot);
+    }
+  }
+  for (const auto& [key, region] : regions) {
+    report::Tensor& variable =
+        report.variables.emplace_back(DescribeTensor(model.subgraphs[key.first].tensors[key.second]));
+    if (variable.region != report::kNoRegion) continue;
+    variable.region = region;
+    report.state_bytes += variable.size_bytes;
   }
 }
 
 void MeasureInterfaceRegions(report::Report& report) {
-  report.region_bytes[target::kInputRegion] = report.region_bytes[target::kOutputRegion] = 0;
   for (const std::vector<report::Tensor>* tensors : {&report.inputs, &report.outputs}) {
     for (const report::Tensor& tensor : *tensors) {
       if (tensor.region < target::kInputRegion) continue;
@@ -55,9 +87,12 @@ void MeasureInterfaceRegions(report::Report& report) {
 
 // A file does not say which memory mode it was compiled for, but whether it has a fast region rules some out.
 StatusOr<target::ResolvedTarget> GuessTarget(Options options, const target::Npu& npu, bool has_fast_region) {
+  const bool is_unnamed = options.memory_mode.empty() && options.files.empty();
+  // Asked for by name, the default draws no warning, which is for a compile.
+  if (is_unnamed) options.memory_mode = "internal-default";
   MARKEB_ASSIGN_OR_RETURN(target::ResolvedTarget resolved, ResolveTarget(options, &npu));
   if (resolved.target.HasFastRegion() == has_fast_region) return resolved;
-  if (options.memory_mode.empty() && options.files.empty()) {
+  if (is_unnamed) {
     options.memory_mode = has_fast_region ? "Dedicated_Sram" : "Shared_Sram";
     if (StatusOr<target::ResolvedTarget> other = ResolveTarget(options, &npu); other.ok()) return other;
   }
@@ -77,8 +112,7 @@ StatusOr<report::Report> DescribeFile(const Model& model, const std::vector<Stre
     report.inputs = model.inputs;
     report.outputs = model.outputs;
   }
-  DescribeMemory(model.tflite, streams, report);
-  report.micro_arena = EstimateMicroArena(model.tflite, Origin::kRead);
+  DescribeMemory(model.tflite, Origin::kRead, streams, report);
 
   std::vector<int> npu_operators;
   for (int s = 0; s < std::ssize(model.tflite.subgraphs); ++s) {
@@ -125,10 +159,28 @@ StatusOr<std::vector<Stream>> FindStreams(const tflite::Model& model) {
       if (!payload.ok()) return Prefixed(payload.status(), tflite::Describe(subgraph, op));
       total_bytes += std::ssize(view.payload);
       if (total_bytes > 4 * isa::kMaxStreamBytes) return LimitExceeded("the limit for all command streams is 64 MiB");
-      streams.push_back({s, i, std::move(view), *payload});
+      streams.push_back({s, i, std::move(view), *payload, payload->options.separate_io_regions});
     }
   }
   return streams;
+}
+
+// Without a fast region, compilers repeat the arena's tensor, or add an unused one of its size or of the least size.
+int64_t FastBytes(const tflite::Subgraph& subgraph, const Stream& stream) {
+  const tflite::NpuOperatorView& view = stream.view;
+  if (view.fast_scratch == view.scratch) return 0;
+  if (FastScratchHasRoom(subgraph, stream)) return view.fast_scratch_bytes;
+  const bool stands_in = view.fast_scratch_bytes <= target::kAlignment ||
+                         (view.fast_scratch_bytes == view.scratch_bytes && !WritesFastRegion(stream.payload.stream));
+  return stands_in ? 0 : view.fast_scratch_bytes;
+}
+
+bool FastScratchHasRoom(const tflite::Subgraph& subgraph, const Stream& stream) {
+  const auto bytes = [&](int tensor) {
+    return Range{subgraph.tensors[tensor].arena_offset,
+                 subgraph.tensors[tensor].arena_offset + subgraph.tensors[tensor].ByteSize()};
+  };
+  return !bytes(stream.view.fast_scratch).Meets(bytes(stream.view.scratch));
 }
 
 std::string Disassembly(const std::vector<Stream>& streams) {
@@ -142,17 +194,19 @@ std::string Disassembly(const std::vector<Stream>& streams) {
   return text;
 }
 
-void DescribeMemory(const tflite::Model& model, const std::vector<Stream>& streams, report::Report& report) {
+void DescribeMemory(const tflite::Model& model, Origin origin, const std::vector<Stream>& streams,
+                    report::Report& report) {
   const tflite::Subgraph& main = model.subgraphs.front();
-  if (report.outputs.empty()) {
+  std::optional<tflite::Model> without_regions;
+  if (report.format == NameOf(Format::kRaw)) {
+    MeasureInterfaceRegions(report);
+  } else {
     report.inputs = DescribeTensors(main, main.inputs);
     report.outputs = DescribeTensors(main, main.outputs);
-    if (streams.size() == 1 && main.operators.size() == 1 && streams[0].payload.options.separate_io_regions) {
-      PlaceEndToEnd(target::kInputRegion, report.inputs);
-      PlaceEndToEnd(target::kOutputRegion, report.outputs);
-    }
+    if (!streams.empty() && streams[0].has_separate_regions)
+      without_regions = DescribeSeparateRegions(model, streams, report);
   }
-  MeasureInterfaceRegions(report);
+  if (report.format == NameOf(Format::kTflite)) report.needs = RuntimeNeeds(model, origin, streams);
 
   std::set<const uint8_t*> constants;
   std::set<TensorKey> fast_tensors;
@@ -160,30 +214,27 @@ void DescribeMemory(const tflite::Model& model, const std::vector<Stream>& strea
     if (constants.insert(stream.view.constants.data()).second) {
       report.region_bytes[target::kConstantRegion] += std::ssize(stream.view.constants);
     }
-    const int64_t fast_bytes = FastBytes(stream);
+    const tflite::Subgraph& subgraph = model.subgraphs[stream.subgraph];
+    const int64_t fast_bytes = FastBytes(subgraph, stream);
     report.region_bytes[target::kFastRegion] = std::max(report.region_bytes[target::kFastRegion], fast_bytes);
+    if (report.format == NameOf(Format::kTflite) && FastScratchHasRoom(subgraph, stream))
+      report.fast_fallback_bytes = std::max(report.fast_fallback_bytes, fast_bytes);
     if (stream.view.fast_scratch != stream.view.scratch)
       fast_tensors.insert({stream.subgraph, stream.view.fast_scratch});
   }
-  const ArenaUse use = MeasureArena(model, fast_tensors);
+  DescribeVariables(model, streams, report);
+  const ArenaUse use = MeasureArena(without_regions ? *without_regions : model, fast_tensors);
   report.region_bytes[target::kArenaRegion] = use.planned_bytes;
-  report.unplanned_bytes = use.unplanned_bytes;
+  report.unplanned_bytes = use.unplanned_bytes + report.state_bytes;
+  report.micro_arena = EstimateMicroArena(model, origin);
 
   const auto by_kind = [](const report::RuntimeOperator& a, const report::RuntimeOperator& b) {
     return a.kind != b.kind ? a.kind < b.kind : a.custom < b.custom;
   };
   std::set<report::RuntimeOperator, decltype(by_kind)> kinds(by_kind);
   for (const tflite::Subgraph& subgraph : model.subgraphs) {
-    std::set<int> variables;
-    for (const tflite::Operator& op : subgraph.operators) {
+    for (const tflite::Operator& op : subgraph.operators)
       kinds.insert({report::Printable(op.Name()), op.code == tflite::Builtin::kCustom});
-      for (int input : op.inputs) {
-        if (input == tflite::kNoTensor) continue;
-        const tflite::Tensor& tensor = subgraph.tensors[input];
-        if (tensor.is_variable && tensor.arena_offset != tflite::kUnplanned) variables.insert(input);
-      }
-    }
-    for (int variable : variables) report.variables.push_back(DescribeTensor(subgraph.tensors[variable]));
   }
   report.runtime_operators.assign(kinds.begin(), kinds.end());
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/micro_arena.h"
 #include "driver/model.h"
 #include "driver/options.h"
 #include "isa/payload.h"
@@ -18,14 +19,21 @@ struct Stream {
   int op = 0;
   tflite::NpuOperatorView view;
   isa::Payload payload;
+  bool has_separate_regions = false;  // For its inputs and outputs.
 };
 
 StatusOr<std::vector<Stream>> FindStreams(const tflite::Model& model);
 
+// The size of the stream's region 2, or 0 if its tensor only stands in for one.
+int64_t FastBytes(const tflite::Subgraph& subgraph, const Stream& stream);
+// Whether that tensor is planned clear of the arena's.
+bool FastScratchHasRoom(const tflite::Subgraph& subgraph, const Stream& stream);
+
 std::string Disassembly(const std::vector<Stream>& streams);
 
 // Fills in the interface, the memory and the operators that a run-time must have.
-void DescribeMemory(const tflite::Model& model, const std::vector<Stream>& streams, report::Report& report);
+void DescribeMemory(const tflite::Model& model, Origin origin, const std::vector<Stream>& streams,
+                    report::Report& report);
 
 report::Operator DescribeOperator(const tflite::Subgraph& subgraph, int subgraph_index, const tflite::Operator& op);
 

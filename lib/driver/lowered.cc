@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "isa/payload.h"
 #include "sim/hazards.h"
@@ -67,32 +68,29 @@ class TensorTable {
 
 }  // namespace
 
-int64_t PlacedBytes(const LoweredSubgraph& lowered, int region) {
-  int64_t end = 0;
-  for (const lowering::Placement& placement : lowered.executable->placements) {
-    if (placement.region == region)
-      end = std::max(end, placement.offset + lowered.graph.type(placement.value).SizeBytes());
-  }
-  return end;
-}
-
 Status CheckStreams(const LoweredSubgraph& lowered, const target::Target& target, int64_t constant_bytes,
                     const Context& context) {
   const ir::Graph& graph = lowered.graph;
   const lowering::Executable& executable = *lowered.executable;
   const std::vector<Range> waiting = WaitingStages(graph, executable.stages);
   std::vector<sim::Span> spans(graph.values.size());
-  for (const lowering::Placement& placement : executable.placements) {
-    spans[placement.value.index] = {placement.region, placement.offset, graph.type(placement.value).SizeBytes()};
-  }
-  const std::array<int64_t, target::kRegionCount> region_bytes = {
-      constant_bytes, executable.summary.arena_bytes, executable.summary.fast_bytes,
-      PlacedBytes(lowered, target::kInputRegion), PlacedBytes(lowered, target::kOutputRegion)};
+  const auto place = [&](const std::vector<lowering::Placement>& placements, sim::Environment& environment) {
+    for (const lowering::Placement& placement : placements) {
+      const int64_t size_bytes = graph.type(placement.value).SizeBytes();
+      spans[placement.value.index] = {placement.region, placement.offset, size_bytes};
+      int64_t& region_bytes = environment.region_bytes[placement.region];
+      region_bytes = std::max(region_bytes, placement.offset + size_bytes);
+    }
+  };
+  sim::Environment common = {
+      .region_bytes = {constant_bytes, executable.summary.arena_bytes, executable.summary.fast_bytes}};
+  place(executable.placements, common);
 
   for (int64_t i = 0; i < std::ssize(executable.stages); ++i) {
     const lowering::Stage& stage = executable.stages[i];
     if (stage.cpu_node.valid()) continue;
-    sim::Environment environment = {.region_bytes = region_bytes};
+    sim::Environment environment = common;
+    place(stage.placements, environment);
     for (ir::ValueId value : stage.inputs) environment.inputs.push_back(spans[value.index]);
     for (ir::ValueId value : stage.outputs) environment.outputs.push_back(spans[value.index]);
     if (lowered.arena_base > 0) environment.preserved.push_back({target::kArenaRegion, 0, lowered.arena_base});
@@ -115,7 +113,7 @@ Status CheckStreams(const LoweredSubgraph& lowered, const target::Target& target
 StatusOr<Bytes> WrapStream(const target::Npu& npu, ByteSpan commands, const Options& options, int64_t fast_bytes) {
   return isa::WritePayload(npu, commands,
                            {.format = options.cop2 ? isa::PayloadFormat::kCop2 : isa::PayloadFormat::kCop1,
-                            .separate_io_regions = options.schedule.separate_io_regions,
+                            .separate_io_regions = options.cop2 && options.schedule.separate_io_regions,
                             .fast_memory_bytes = options.cop2 ? fast_bytes : 0});
 }
 
@@ -127,21 +125,39 @@ StatusOr<tflite::SubgraphPlan> PlanSubgraph(const tflite::Subgraph& source, cons
     return plan;
   }
   const lowering::Executable& executable = *lowered.executable;
+  plan.new_tensors = lowered.state_blocks.tensors;
   TensorTable tensors(source, lowered.graph, plan.new_tensors);
+  plan.operators.assign(lowered.state_copies.before.begin(), lowered.state_copies.before.end());
   for (const lowering::Stage& stage : executable.stages) {
     if (stage.cpu_node.valid()) {
       plan.operators.emplace_back(tflite::KeptOperator{lowered.graph.node(stage.cpu_node).source_op});
       continue;
     }
     MARKEB_ASSIGN_OR_RETURN(Bytes payload, WrapStream(npu, stage.commands, options, executable.summary.fast_bytes));
-    plan.operators.emplace_back(
-        tflite::NpuOperator{std::move(payload), tensors.Of(stage.inputs), tensors.Of(stage.outputs)});
+    for (const lowering::Placement& place : stage.placements) {
+      // Without offsets, TFLite Micro gives a lone input and a lone output memory of their own.
+      if (options.cop2 || stage.inputs.size() != 1 || stage.outputs.size() != 1)
+        plan.region_offsets.push_back({tensors.Of(place.value), place.offset});
+      if (!lowered.io_regions_coincide) continue;
+      const int64_t end = RoundUp(lowered.graph.type(place.value).SizeBytes(), target::kCacheLineBytes);
+      plan.scratch_offset = std::max(plan.scratch_offset, end);
+    }
+    std::vector<int> inputs = tensors.Of(stage.inputs);
+    const auto is_in_block = [&](int tensor) { return lowered.state_blocks.addresses.contains(tensor); };
+    if (std::erase_if(inputs, is_in_block) > 0) {
+      // The blocks are the first new tensors, and must be the first inputs to become regions 3 and up.
+      std::vector<int> blocks(lowered.state_blocks.tensors.size());
+      std::iota(blocks.begin(), blocks.end(), static_cast<int>(source.tensors.size()));
+      inputs.insert(inputs.begin(), blocks.begin(), blocks.end());
+    }
+    plan.operators.emplace_back(tflite::NpuOperator{std::move(payload), std::move(inputs), tensors.Of(stage.outputs)});
   }
+  plan.operators.insert(plan.operators.end(), lowered.state_copies.after.begin(), lowered.state_copies.after.end());
   for (const lowering::Placement& placement : executable.placements) {
     if (placement.region == target::kArenaRegion)
       plan.placements.push_back({tensors.Of(placement.value), placement.offset});
   }
-  plan.scratch_bytes = executable.summary.arena_bytes;
+  plan.scratch_bytes = std::max(executable.summary.arena_bytes, target::kAlignment);  // No base may be null.
   return plan;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "driver/options.h"
+#include "driver/state.h"
 #include "ir/graph.h"
 #include "lowering/executable.h"
 #include "tflite/compiled.h"
@@ -17,10 +18,10 @@ struct LoweredSubgraph {
   // None if nothing is left for the NPU. The subgraph is then copied, and the run-time places its tensors.
   std::optional<lowering::Executable> executable;
   int64_t arena_base = 0;
+  bool io_regions_coincide = false;  // Under TFLite Micro.
+  StateBlocks state_blocks;
+  StateCopies state_copies;
 };
-
-// The end of the last value in `region`.
-int64_t PlacedBytes(const LoweredSubgraph& lowered, int region);
 
 // Runs the hazard check on each stream, knowing which values it may read, must write and must leave alone. Any finding
 // is an Internal error.

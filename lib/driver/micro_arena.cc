@@ -4,6 +4,7 @@
 
 #include "support/math.h"
 #include "tflite/compiled.h"
+#include "tflite/tensor_numbers.h"
 
 namespace markeb::driver {
 namespace {
@@ -215,24 +216,6 @@ int64_t VariableBytes(const tflite::Model& model) {
   return bytes;
 }
 
-// The writer drops the others.
-std::vector<bool> UsedTensors(const tflite::Subgraph& subgraph) {
-  std::vector<bool> used(subgraph.tensors.size());
-  const auto mark = [&](const std::vector<int>& tensors) {
-    for (int tensor : tensors) {
-      if (tensor != tflite::kNoTensor) used[tensor] = true;
-    }
-  };
-  mark(subgraph.inputs);
-  mark(subgraph.outputs);
-  for (const tflite::Operator& op : subgraph.operators) {
-    mark(op.inputs);
-    mark(op.outputs);
-    mark(op.intermediates);
-  }
-  return used;
-}
-
 int64_t RuntimeBytes(const tflite::Model& model, Origin origin, int64_t tensor_bytes, int64_t pointer_bytes) {
   const tflite::Subgraph& main = model.subgraphs.front();
   // The allocators, and a full description of each input and output.
@@ -245,14 +228,20 @@ int64_t RuntimeBytes(const tflite::Model& model, Origin origin, int64_t tensor_b
   // The planner's tables lie where the tensors will, so they count only if they are larger.
   int64_t passing = 0;
   int64_t largest_description = 0;
+  const auto add_tensors = [&](int64_t count, bool is_constant) {
+    lasting += count * 3 * pointer_bytes;
+    passing += count * (16 + 2 * pointer_bytes + (is_constant ? 0 : 40));
+  };
+  if (const auto placeholders = tflite::Placeholders(model); placeholders && origin == Origin::kAssembled) {
+    for (const std::vector<int64_t>& offsets : *placeholders) add_tensors(std::ssize(offsets), false);
+  }
   for (const tflite::Subgraph& subgraph : model.subgraphs) {
     lasting += 32 + 4 * pointer_bytes;
     const std::vector<bool> used = UsedTensors(subgraph);
     for (size_t i = 0; i < used.size(); ++i) {
       if (!used[i] && origin == Origin::kAssembled) continue;
       const tflite::Tensor& tensor = subgraph.tensors[i];
-      lasting += 3 * pointer_bytes;
-      passing += 16 + 2 * pointer_bytes + (tensor.is_constant ? 0 : 40);
+      add_tensors(1, tensor.is_constant);
       largest_description = std::max<int64_t>(largest_description, 4 * std::ssize(tensor.quantization.scales));
     }
     for (const tflite::Operator& op : subgraph.operators) {
@@ -263,7 +252,7 @@ int64_t RuntimeBytes(const tflite::Model& model, Origin origin, int64_t tensor_b
   }
   // Before that, a kernel that is being prepared holds up to four descriptions of per-channel tensors.
   passing = 256 + std::max(passing, 512 + 4 * largest_description);
-  return RoundUp(lasting + std::max<int64_t>(0, passing - tensor_bytes), kMicroAlignment);
+  return lasting + std::max<int64_t>(0, passing - tensor_bytes);
 }
 
 }  // namespace
@@ -275,8 +264,10 @@ ArenaUse MeasureArena(const tflite::Model& model, const std::set<TensorKey>& lef
 report::MicroArena EstimateMicroArena(const tflite::Model& model, Origin origin) {
   const ArenaUse use = PlaceAll(model, {}, true);
   const int64_t tensor_bytes = use.planned_bytes + use.unplanned_bytes;
-  return {tensor_bytes, VariableBytes(model), RuntimeBytes(model, origin, tensor_bytes, 4),
-          RuntimeBytes(model, origin, tensor_bytes, 8)};
+  // So that no neighbour shares the arena's last cache line.
+  const auto lines = [](int64_t bytes) { return RoundUp(bytes, target::kCacheLineBytes); };
+  return {lines(tensor_bytes), lines(VariableBytes(model)), lines(RuntimeBytes(model, origin, tensor_bytes, 4)),
+          lines(RuntimeBytes(model, origin, tensor_bytes, 8))};
 }
 
 }  // namespace markeb::driver

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
+#include <cmath>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
@@ -25,6 +25,7 @@ constexpr char kNpuChoices[] = "(the NPUs)";
 struct Value {
   std::string text;
   int64_t number = 0;  // Of an integer or a size; 1 or 0 for a boolean.
+  bool is_default = false;
 };
 
 struct Row {
@@ -102,14 +103,19 @@ constexpr Row kRows[] = {
     {"cpu-tensor-alignment", Type::kInteger, "Output", "16",
      "The alignment in bytes of the tensors that the CPU sees: a power of two.",
      [](Options& o, const Value& v) { o.schedule.cpu_tensor_alignment = v.number; }, "", 16, 65536},
-    {"cop-format", Type::kChoice, "Output", "COP1", "The driver's header. Older drivers read only COP1.",
-     [](Options& o, const Value& v) { o.cop2 = v.text == "COP2"; }, "COP1,COP2"},
     {"separate-io-regions", Type::kBoolean, "Output", "false",
-     "Put the inputs in region 3 and the outputs in region 4, outside the arena. Implies COP2.",
-     [](Options& o, const Value& v) {
-       o.schedule.separate_io_regions = v.number != 0;
-       o.cop2 |= v.number != 0;
-     }},
+     "Put each stream's inputs in region 3 and its outputs in region 4, outside the arena. COP2 is then the default.",
+     [](Options& o, const Value& v) { o.schedule.separate_io_regions = v.number != 0; }},
+    {"cop-format", Type::kChoice, "Output", "COP1", "The driver's header. Older drivers read only COP1.",
+     [](Options& o, const Value& v) { o.cop2 = v.is_default ? o.schedule.separate_io_regions : v.text == "COP2"; },
+     "COP1,COP2"},
+    {"assume-fast-memory", Type::kBoolean, "Output", "false",
+     "With a dedicated SRAM, keep no room for it in TFLite Micro's arena. Without fast memory the results are wrong.",
+     [](Options& o, const Value& v) { o.assume_fast_memory = v.number != 0; }},
+    {"state-in-arena", Type::kBoolean, "Output", "false",
+     "Keep all state on the NPU, in the planned arena. TFLite Micro before February 2023 and Linux delegates get it "
+     "wrong.",
+     [](Options& o, const Value& v) { o.state_in_arena = v.number != 0; }},
     {"name", Type::kText, "Output", "model",
      "The model's name in reports and C identifiers. The command line takes it from the file's name.",
      [](Options& o, const Value& v) { o.name = v.text; }},
@@ -120,6 +126,13 @@ constexpr Row kRows[] = {
      [](Options& o, const Value& v) { o.runs = static_cast<int>(v.number); }, "", 1, 100000},
     {"seed", Type::kInteger, "Verifying", "1", "The seed of those inputs.",
      [](Options& o, const Value& v) { o.seed = v.number; }, "", 0, 0xFFFFFFFF},
+    {"runtime-habits", Type::kList, "Verifying", "",
+     "Run a .tflite file as drivers and run-times with these habits do.",
+     [](Options& o, const Value& v) {
+       const auto has = [&](const char* habit) { return absl::StrContains(v.text, habit); };
+       o.habits = {has("null-bases"), has("no-fast-memory"), has("ignored-offsets"), has("copied-inputs")};
+     },
+     "null-bases,no-fast-memory,ignored-offsets,copied-inputs"},
 
     {"threads", Type::kInteger, "The compiler", "1", "How many threads to use. The output does not depend on it.",
      [](Options& o, const Value& v) { o.threads = static_cast<int>(v.number); }, "", 1, 256},
@@ -144,21 +157,11 @@ std::vector<std::string> ChoicesOf(const Row& row) {
   return names;
 }
 
-// Decimal or hexadecimal, and for sizes with a unit that counts in 1024s.
-std::optional<int64_t> ParseNumber(const std::string& text, bool with_unit) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  const bool hex = absl::StartsWith(lower, "0x");
-  const char* end = lower.data() + lower.size();
-  int64_t number = 0;
-  const auto [rest, problem] = std::from_chars(lower.data() + (hex ? 2 : 0), end, number, hex ? 16 : 10);
-  if (problem != std::errc() || number < 0 || number > kLargestSize) return std::nullopt;
-  const std::string unit(absl::StripAsciiWhitespace(absl::string_view(rest, end - rest)));
-  if (unit.empty()) return number;
-  if (!with_unit) return std::nullopt;
-  if (unit == "b") return number;
-  if (unit == "k" || unit == "kb" || unit == "kib") return number << 10;
-  if (unit == "m" || unit == "mb" || unit == "mib") return number << 20;
-  return std::nullopt;
+// Written as in an .ini file.
+std::optional<int64_t> WholeNumber(const std::string& text, target::Unit unit) {
+  const std::optional<double> number = target::ParseNumber(text, unit);
+  if (!number || *number < 0 || *number > kLargestSize || *number != std::floor(*number)) return std::nullopt;
+  return static_cast<int64_t>(*number);
 }
 
 StatusOr<std::string> CanonicalChoice(const std::vector<std::string>& choices, const std::string& text) {
@@ -185,7 +188,8 @@ StatusOr<std::string> CanonicalList(const Row& row, const std::string& text) {
 }
 
 StatusOr<std::string> CanonicalNumber(const Row& row, const std::string& text) {
-  const std::optional<int64_t> number = ParseNumber(text, row.type == Type::kSize);
+  const std::optional<int64_t> number =
+      WholeNumber(text, row.type == Type::kSize ? target::Unit::kBytes : target::Unit::kNone);
   if (!number || *number < row.min || *number > row.max) {
     if (row.type == Type::kSize) return InvalidConfig("'%s' is not a size such as 65536, 64KB or 0x10000", text);
     return InvalidConfig("'%s' is not a whole number from %d to %d", text, row.min, row.max);
@@ -256,7 +260,8 @@ Options Config::options() const {
   options.files = files_;
   for (size_t i = 0; i < std::size(kRows); ++i) {
     const std::string text = values_[i].empty() ? kRows[i].default_value : values_[i];
-    if (!text.empty()) kRows[i].apply(options, {text, ParseNumber(text, false).value_or(text == "true" ? 1 : 0)});
+    const int64_t number = WholeNumber(text, target::Unit::kNone).value_or(text == "true" ? 1 : 0);
+    if (!text.empty()) kRows[i].apply(options, {text, number, values_[i].empty()});
   }
   return options;
 }

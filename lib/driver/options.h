@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/habits.h"
 #include "schedule/options.h"
 #include "support/status.h"
 #include "target/config.h"
@@ -26,10 +27,13 @@ struct Options {
   bool litert_fully_connected = false;
 
   bool cop2 = false;
+  bool assume_fast_memory = false;
+  bool state_in_arena = false;
   std::string name;
   std::string linker_section;
 
   bool check_hazards = true;
+  Habits habits;
   int runs = 0;
   uint64_t seed = 0;
 

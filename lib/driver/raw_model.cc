@@ -1,5 +1,6 @@
 #include "driver/raw_model.h"
 
+#include "driver/run_memory.h"
 #include "emit/raw_archive.h"
 #include "tflite/compiled.h"
 #include "tflite/reader.h"
@@ -80,7 +81,7 @@ StatusOr<Model> LoadRawModel(ByteSpan file) {
 StatusOr<Bytes> RawModelAsTflite(const Model& raw, const Model* original) {
   tflite::Model model = raw.tflite;
   tflite::Subgraph& subgraph = model.subgraphs.front();
-  // With separate regions, a session takes these as offsets in those.
+  if (raw.outputs.front().region != target::kArenaRegion) model.metadata.push_back({kRawRegionsMark});
   for (size_t i = 0; i < raw.inputs.size(); ++i)
     subgraph.tensors[subgraph.inputs[i]].arena_offset = raw.inputs[i].offset;
   for (size_t i = 0; i < raw.outputs.size(); ++i)

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/habits.h"
 #include "support/context.h"
 #include "support/status.h"
 #include "tflite/model.h"
@@ -28,9 +29,7 @@ using HostCallback = std::function<Status(const HostCall&)>;
 struct RunOptions {
   HostCallback host_callback;
   bool litert_rounding = false;  // Round FULLY_CONNECTED as LiteRT does, not as TFLite Micro does.
-  // Before each `ethos-u` operator, fill with noise all scratch memory that holds no live tensor of the file. By
-  // default only for the files that markeb wrote: other compilers pass data through it.
-  std::optional<bool> scramble_scratch;
+  Habits habits;                 // For a compiled .tflite file.
   uint64_t noise_seed = 1;
 };
 

@@ -19,25 +19,29 @@ bool HasSeparateRegions(const tflite::Subgraph& subgraph, const tflite::Operator
 
 }  // namespace
 
-uint8_t InitialStateByte(const tflite::Tensor& tensor) {
-  return tensor.type == tflite::TensorType::kInt8 ? static_cast<uint8_t>(tensor.quantization.zero_point()) : 0;
+bool HasRawRegions(const tflite::Model& model) {
+  return std::any_of(model.metadata.begin(), model.metadata.end(),
+                     [](const tflite::Metadata& entry) { return entry.name == kRawRegionsMark; });
 }
 
-void RunMemory::TraceLifetimes(const tflite::Subgraph& subgraph) {
+void RunMemory::TraceLifetimes(const tflite::Subgraph& subgraph, const Habits& habits) {
   std::vector<Slot>& slots = slots_.emplace_back(subgraph.tensors.size());
   std::vector<bool> is_separate(slots.size());
+  std::vector<bool> is_scratch(slots.size());
   for (int input : subgraph.inputs) slots[input].first_write = -1;
   for (int step = 0; step < std::ssize(subgraph.operators); ++step) {
     const tflite::Operator& op = subgraph.operators[step];
-    const bool separate = HasSeparateRegions(subgraph, op);
+    const bool separate = HasRawRegions(*model_) || HasSeparateRegions(subgraph, op);
     for (size_t i = 0; i < op.inputs.size(); ++i) {
       if (op.inputs[i] == tflite::kNoTensor) continue;
       slots[op.inputs[i]].last_read = step;
       slots[op.inputs[i]].is_npu_input |= tflite::IsNpuOperator(op);
-      // The driver moves fast scratch out of the arena.
-      const bool is_fast =
-          tflite::IsNpuOperator(op) && i == tflite::kNpuMemoryInputs - 1 && op.inputs[i] != op.inputs[i - 1];
-      if (is_fast || (separate && i >= tflite::kNpuMemoryInputs)) is_separate[op.inputs[i]] = true;
+      if (!tflite::IsNpuOperator(op)) continue;
+      // A driver with fast memory moves fast scratch out of the arena.
+      const bool is_fast = i == tflite::kNpuMemoryInputs - 1 && op.inputs[i] != op.inputs[i - 1];
+      if (i < tflite::kNpuMemoryInputs) is_scratch[op.inputs[i]] = true;
+      if (is_fast ? !habits.no_fast_memory : separate && i >= tflite::kNpuMemoryInputs)
+        is_separate[op.inputs[i]] = true;
     }
     for (int output : op.outputs) {
       slots[output].first_write = std::min(slots[output].first_write, step);
@@ -49,20 +53,19 @@ void RunMemory::TraceLifetimes(const tflite::Subgraph& subgraph) {
   for (size_t i = 0; i < slots.size(); ++i) {
     const tflite::Tensor& tensor = subgraph.tensors[i];
     slots[i].in_use = !tensor.is_constant && (slots[i].first_write != kNever || slots[i].last_read >= 0);
-    // TFLite Micro keeps a resource's handle in the kernel's own data.
-    slots[i].in_arena = slots[i].in_use && tensor.arena_offset != tflite::kUnplanned &&
-                        tensor.type != tflite::TensorType::kResource && (tensor.is_variable || !is_separate[i]);
+    slots[i].in_arena = slots[i].in_use && tensor.arena_offset != tflite::kUnplanned && tflite::TakesArena(tensor) &&
+                        (tensor.is_variable || !is_separate[i]) && (is_scratch[i] || !habits.copied_inputs);
   }
 }
 
-StatusOr<RunMemory> RunMemory::Make(const tflite::Model& model, uint64_t seed) {
+StatusOr<RunMemory> RunMemory::Make(const tflite::Model& model, const Habits& habits, uint64_t seed) {
   RunMemory memory;
   memory.model_ = &model;
   const bool has_plan = tflite::IsCompiled(model) || model.description == tflite::kCompiledDescription;
   int64_t arena_bytes = 0;
   int64_t own_bytes = 0;
   for (int subgraph = 0; subgraph < std::ssize(model.subgraphs); ++subgraph) {
-    memory.TraceLifetimes(model.subgraphs[subgraph]);
+    memory.TraceLifetimes(model.subgraphs[subgraph], habits);
     std::vector<int>& planned = memory.planned_.emplace_back();
     for (int index = 0; index < std::ssize(memory.slots_[subgraph]); ++index) {
       Slot& slot = memory.slots_[subgraph][index];

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "driver/habits.h"
 #include "support/status.h"
 #include "tflite/model.h"
 
@@ -29,13 +30,14 @@ struct ArenaRange {
   auto operator<=>(const ArenaRange&) const = default;
 };
 
-// What the run-times fill state with: the zero point for int8, otherwise 0.
-uint8_t InitialStateByte(const tflite::Tensor& tensor);
+// Metadata of a raw archive with separate I/O regions, as a model. A COP1 header cannot say so.
+inline constexpr char kRawRegionsMark[] = "markeb raw regions";
+bool HasRawRegions(const tflite::Model& model);
 
 class RunMemory {
  public:
   // `model` must outlive this. The arena starts as noise, but for the variables.
-  static StatusOr<RunMemory> Make(const tflite::Model& model, uint64_t seed);
+  static StatusOr<RunMemory> Make(const tflite::Model& model, const Habits& habits, uint64_t seed);
 
   const tflite::Tensor& tensor(TensorRef ref) const { return model_->subgraphs[ref.subgraph].tensors[ref.tensor]; }
   ByteSpan Read(TensorRef ref) { return tensor(ref).is_constant ? tensor(ref).data : Write(ref); }
@@ -74,7 +76,7 @@ class RunMemory {
     Bytes own;
   };
 
-  void TraceLifetimes(const tflite::Subgraph& subgraph);
+  void TraceLifetimes(const tflite::Subgraph& subgraph, const Habits& habits);
 
   const tflite::Model* model_ = nullptr;
   Bytes arena_;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "driver/inspect.h"
 #include "isa/payload.h"
 #include "sim/hazards.h"
 #include "support/math.h"
+#include "target/target.h"
 #include "tflite/compiled.h"
 #include "tflite/reader.h"
 
@@ -17,6 +19,7 @@ struct NpuRunner::Job {
     TensorRef ref;
     sim::Span span;
     bool is_output = false;
+    bool is_copied = false;  // The run-time keeps the tensor elsewhere, and copies it in before or out after.
   };
 
   tflite::NpuOperatorView view;
@@ -33,28 +36,63 @@ void NpuRunner::Report(const sim::Findings& findings, bool from_data, std::vecto
   for (const sim::Finding& finding : findings.cautions) hazards.push_back({finding.ToString(), from_data});
 }
 
-Status NpuRunner::Bind(int subgraph, std::span<const int> tensors, int region, Job& job) {
+void NpuRunner::BindFastRegion(int subgraph, Job& job) {
+  std::span<uint8_t>& region = job.regions.writable[target::kFastRegion];
+  if (habits_.no_fast_memory) {
+    region = memory_.Write({subgraph, job.view.fast_scratch});
+    return;
+  }
+  if (const size_t size = fast_scratch_.size(); std::cmp_less(size, job.view.fast_scratch_bytes)) {
+    fast_scratch_.resize(job.view.fast_scratch_bytes);
+    sim::FillWithNoise(std::span(fast_scratch_).subspan(size), ++seed_);
+  }
+  region = std::span(fast_scratch_).first(job.view.fast_scratch_bytes);
+}
+
+Status NpuRunner::BindSeparateRegion(int subgraph, const std::vector<int>& tensors, int region, Job& job) {
   int64_t end = 0;
-  for (int index : tensors) {
-    const TensorRef ref{subgraph, index};
+  for (const tflite::TensorPlacement& place : tflite::PlacesInRegion(model_.subgraphs[subgraph], tensors)) {
+    const TensorRef ref{subgraph, place.tensor};
     const tflite::Tensor& tensor = memory_.tensor(ref);
-    sim::Span span{target::kArenaRegion, tensor.arena_offset - job.scratch.begin, tensor.ByteSize()};
-    if (job.payload.options.separate_io_regions && !tensor.is_variable) {
-      // Several tensors lie where the plan says, or else end to end.
-      const bool is_planned = tensors.size() > 1 && tensor.arena_offset != tflite::kUnplanned;
-      span = {region, is_planned ? tensor.arena_offset : RoundUp(end, target::kAlignment), span.size_bytes};
-      end = std::max(end, span.offset + span.size_bytes);
-    } else if (tensor.is_constant) {
-      continue;  // The stream has its own copy.
-    } else if (memory_.RangeOf(ref).end == 0 || span.offset < 0 || memory_.RangeOf(ref).end > job.scratch.end) {
-      return InvalidModel("the memory plan does not put tensor '%s' inside its scratch memory", tensor.name);
-    }
-    job.bindings.push_back({ref, span, region == target::kOutputRegion});
+    const sim::Span span{region, place.offset, tensor.ByteSize()};
+    end = std::max(end, span.offset + span.size_bytes);
+    job.bindings.push_back({ref, span, region == target::kOutputRegion, /*is_copied=*/true});
   }
   if (end > 2 * tflite::kMaxTensorBytes) return InvalidModel("its tensors take %d bytes of region %d", end, region);
   job.separate[region].resize(RoundUp(end, target::kAlignment));
   sim::FillWithNoise(job.separate[region], ++seed_);
   job.regions.writable[region] = job.separate[region];
+  return OkStatus();
+}
+
+// A stream finds a planned tensor in its scratch memory, and any other by the base that the run-time passes for it.
+Status NpuRunner::BindTensors(int subgraph, Job& job) {
+  const bool separate = job.payload.options.separate_io_regions || HasRawRegions(model_);
+  if (separate) {
+    MARKEB_RETURN_IF_ERROR(BindSeparateRegion(subgraph, job.view.inputs, target::kInputRegion, job));
+    MARKEB_RETURN_IF_ERROR(BindSeparateRegion(subgraph, job.view.outputs, target::kOutputRegion, job));
+  }
+  std::vector<int> tensors = job.view.inputs;
+  tensors.insert(tensors.end(), job.view.outputs.begin(), job.view.outputs.end());
+  for (int slot = 0; slot < std::ssize(tensors); ++slot) {
+    const TensorRef ref{subgraph, tensors[slot]};
+    const tflite::Tensor& tensor = memory_.tensor(ref);
+    // The stream has its own copy of a constant.
+    if (tensor.is_constant || (separate && !tensor.is_variable)) continue;
+    Job::Binding binding = {ref,
+                            {target::kArenaRegion, tensor.arena_offset - job.scratch.begin, tensor.ByteSize()},
+                            slot >= std::ssize(job.view.inputs),
+                            habits_.copied_inputs};
+    const int base = target::kFirstTensorRegion + slot;
+    if (tensor.arena_offset == tflite::kUnplanned && base < target::kRegionCount && !separate && !binding.is_copied) {
+      binding.span = {base, 0, tensor.ByteSize()};
+      job.regions.writable[base] = memory_.Write(ref);
+    } else if ((!binding.is_copied && memory_.RangeOf(ref).end == 0) || binding.span.offset < 0 ||
+               tensor.arena_offset + tensor.ByteSize() > job.scratch.end) {
+      return InvalidModel("the memory plan does not put tensor '%s' inside its scratch memory", tensor.name);
+    }
+    job.bindings.push_back(binding);
+  }
   return OkStatus();
 }
 
@@ -68,7 +106,8 @@ void NpuRunner::Scramble(std::span<const Frame> stack, const Job& job) {
     if (position < gap_end) sim::FillWithNoise(memory_.arena().subspan(position, gap_end - position), ++seed_);
     position = std::max(position, range.end);
   }
-  sim::FillWithNoise(fast_scratch_, ++seed_);
+  if (!memory_.RangeOf({stack.back().subgraph, job.view.fast_scratch}).Overlaps(job.scratch))
+    sim::FillWithNoise(job.regions.writable[target::kFastRegion], ++seed_);
 }
 
 Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vector<Hazard>& hazards,
@@ -94,6 +133,12 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
                            memory_.tensor(binding.ref).name, address)});
     }
   }
+  const tflite::Subgraph& subgraph = model_.subgraphs[frame.subgraph];
+  if (habits_.null_bases && HasNullBase(subgraph, subgraph.operators[frame.step]))
+    hazards.push_back({"one of its bases is null, so the driver has the whole cache invalidated"});
+  const Stream stream = {frame.subgraph, frame.step, job.view, job.payload};
+  if (habits_.no_fast_memory && FastBytes(subgraph, stream) > 0 && !FastScratchHasRoom(subgraph, stream))
+    hazards.push_back({"without fast memory, its region 2 lies over its scratch memory"});
   if (job.scratch.begin % target::kAlignment != 0)
     hazards.push_back({"its scratch memory does not start at a multiple of 16"});
   for (TensorRef ref : strict_ ? memory_.LiveTensors(stack, /*after=*/true) : std::vector<TensorRef>()) {
@@ -118,28 +163,23 @@ Status NpuRunner::Run(std::span<const Frame> stack, std::vector<Hazard>& hazards
   job.scratch = memory_.RangeOf({frame.subgraph, job.view.scratch});
   job.regions.constants = job.view.constants;
   job.regions.writable[target::kArenaRegion] = memory_.Write({frame.subgraph, job.view.scratch});
-  if (const size_t size = fast_scratch_.size(); std::cmp_less(size, job.view.fast_scratch_bytes)) {
-    fast_scratch_.resize(job.view.fast_scratch_bytes);
-    sim::FillWithNoise(std::span(fast_scratch_).subspan(size), ++seed_);
-  }
-  job.regions.writable[target::kFastRegion] = std::span(fast_scratch_).first(job.view.fast_scratch_bytes);
-  MARKEB_RETURN_IF_ERROR(Bind(frame.subgraph, job.view.inputs, target::kInputRegion, job));
-  MARKEB_RETURN_IF_ERROR(Bind(frame.subgraph, job.view.outputs, target::kOutputRegion, job));
+  BindFastRegion(frame.subgraph, job);
+  MARKEB_RETURN_IF_ERROR(BindTensors(frame.subgraph, job));
 
   const bool is_first = checked_.emplace(frame.subgraph, frame.step).second;
   if (is_first) MARKEB_RETURN_IF_ERROR(Check(stack, job, hazards, context));
   if (strict_) Scramble(stack, job);
   for (const Job::Binding& binding : job.bindings) {
-    if (binding.span.region != target::kInputRegion) continue;
+    if (!binding.is_copied || binding.is_output) continue;
     const ByteSpan data = memory_.Read(binding.ref);
-    std::copy(data.begin(), data.end(), job.separate[target::kInputRegion].begin() + binding.span.offset);
+    std::copy(data.begin(), data.end(), job.regions.writable[binding.span.region].begin() + binding.span.offset);
   }
   MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings, simulator_.Run(*job.payload.npu, job.payload.stream,
                                                                        job.regions, {.seed = ++seed_}, context));
   Report(findings, /*from_data=*/true, hazards);
   for (const Job::Binding& binding : job.bindings) {
-    if (binding.span.region != target::kOutputRegion) continue;
-    std::copy_n(job.separate[target::kOutputRegion].begin() + binding.span.offset, binding.span.size_bytes,
+    if (!binding.is_copied || !binding.is_output) continue;
+    std::copy_n(job.regions.writable[binding.span.region].begin() + binding.span.offset, binding.span.size_bytes,
                 memory_.Write(binding.ref).begin());
   }
   return OkStatus();

@@ -15,8 +15,8 @@ class NpuRunner {
  public:
   // If `strict`, nothing passes between operators but their declared tensors: the rest of scratch memory is filled
   // with noise, and counts as unwritten. And behaviour that nobody has confirmed counts as a hazard.
-  NpuRunner(const tflite::Model& model, RunMemory& memory, bool strict, uint64_t seed)
-      : model_(model), memory_(memory), strict_(strict), seed_(seed) {}
+  NpuRunner(const tflite::Model& model, RunMemory& memory, const Habits& habits, bool strict, uint64_t seed)
+      : model_(model), memory_(memory), habits_(habits), strict_(strict), seed_(seed) {}
 
   bool is_strict() const { return strict_; }
 
@@ -27,12 +27,15 @@ class NpuRunner {
   struct Job;
 
   void Report(const sim::Findings& findings, bool from_data, std::vector<Hazard>& hazards) const;
-  Status Bind(int subgraph, std::span<const int> tensors, int region, Job& job);
+  void BindFastRegion(int subgraph, Job& job);
+  Status BindSeparateRegion(int subgraph, const std::vector<int>& tensors, int region, Job& job);
+  Status BindTensors(int subgraph, Job& job);
   void Scramble(std::span<const Frame> stack, const Job& job);
   Status Check(std::span<const Frame> stack, const Job& job, std::vector<Hazard>& hazards, const Context& context);
 
   const tflite::Model& model_;
   RunMemory& memory_;
+  const Habits habits_;
   const bool strict_;
   uint64_t seed_;
   sim::Simulator simulator_;

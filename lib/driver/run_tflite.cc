@@ -81,14 +81,13 @@ class TfliteSession final : public Session {
   TfliteSession(tflite::Model model, const RunOptions& options)
       : model_(std::move(model)),
         options_(options),
-        npu_(model_, memory_, options.scramble_scratch.value_or(model_.description == tflite::kCompiledDescription),
-             options.noise_seed) {
+        npu_(model_, memory_, options.habits, model_.description == tflite::kCompiledDescription, options.noise_seed) {
     for (int input : entry().inputs) inputs_.push_back(entry().tensors[input]);
     for (int output : entry().outputs) outputs_.push_back(entry().tensors[output]);
   }
 
   Status Allocate() {
-    MARKEB_ASSIGN_OR_RETURN(memory_, RunMemory::Make(model_, options_.noise_seed));
+    MARKEB_ASSIGN_OR_RETURN(memory_, RunMemory::Make(model_, options_.habits, options_.noise_seed));
     return OkStatus();
   }
 
@@ -391,6 +390,7 @@ class TfliteSession final : public Session {
 }  // namespace
 
 StatusOr<std::unique_ptr<Session>> OpenTfliteSession(tflite::Model model, const RunOptions& options) {
+  if (options.habits.ignored_offsets) IgnoreOffsets(model);
   auto session = std::make_unique<TfliteSession>(std::move(model), options);
   MARKEB_RETURN_IF_ERROR(session->Allocate());
   return std::unique_ptr<Session>(std::move(session));

@@ -7,6 +7,7 @@
 
 #include "absl/base/casts.h"
 #include "absl/strings/str_join.h"
+#include "driver/state.h"
 #include "driver/verify_inputs.h"
 
 namespace markeb::driver {
@@ -147,6 +148,7 @@ class Comparison {
 
   void Match(const std::string& key, const tflite::Tensor& tensor, ByteSpan data) {
     const auto found = recorded_.find(key);
+    if (found == recorded_.end() && tensor.is_variable) return MatchInStateBlock(tensor, data);
     if (found == recorded_.end() || found->second.values.empty() || !HoldsSameValues(tensor, *found->second.tensor))
       return;
     Compare(tensor, data, found->second.values.front());
@@ -165,6 +167,14 @@ class Comparison {
           "the source model overflows: in run %d, %s passes the 32 bits of its CPU kernel, so there is no true result "
           "to compare with; give other inputs, or give the operator fewer terms or a 64-bit bias",
           result_.runs + 1, overflow.op);
+    }
+  }
+
+  void MatchInStateBlock(const tflite::Tensor& variable, ByteSpan data) {
+    for (const auto& [key, block] : recorded_) {
+      const std::optional<int64_t> offset = OffsetInStateBlock(*block.tensor, variable.name);
+      if (!offset || block.values.empty() || *offset + data.size() > block.values.front().size()) continue;
+      Compare(variable, data, ByteSpan(block.values.front()).subspan(*offset, data.size()));
     }
   }
 
@@ -213,7 +223,7 @@ class Comparison {
 
 StatusOr<Verification> Verify(ByteSpan source_file, ByteSpan compiled_file, const VerifyOptions& options,
                               const Context& context) {
-  const RunOptions run_options{options.host_callback, options.litert_rounding, options.scramble_scratch, options.seed};
+  const RunOptions run_options{options.host_callback, options.litert_rounding, options.habits, options.seed};
   StatusOr<std::unique_ptr<Session>> source = OpenSession(source_file, run_options, context);
   MARKEB_RETURN_IF_ERROR(WithContext(source.status(), "the source model"));
   StatusOr<std::unique_ptr<Session>> compiled = OpenSession(compiled_file, run_options, context);

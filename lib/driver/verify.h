@@ -12,7 +12,7 @@ namespace markeb::driver {
 struct VerifyOptions {
   HostCallback host_callback;
   bool litert_rounding = false;
-  std::optional<bool> scramble_scratch;  // By default, only for the files that markeb wrote.
+  Habits habits;
   // Each element is one invocation: the bytes of every model input. Without any, `runs` sets are made from `seed`.
   std::vector<std::vector<Bytes>> inputs;
   int runs = 3;
@@ -41,6 +41,7 @@ struct Verification {
   // CPU operators that nothing could run. Both models were given the same made-up results for them, so each NPU
   // segment was still checked.
   std::vector<std::string> skipped_operators;
+  std::vector<std::string> needs;  // Of the driver and the run-time, as in the report.
   int runs = 0;
   int64_t tensors_compared = 0;  // Over all runs.
 };

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "emit/micro_operators.h"
 #include "report/text.h"
+#include "support/math.h"
 #include "target/config.h"
 
 namespace markeb::emit {
@@ -32,6 +33,16 @@ std::string Banner(const report::Report& report) {
 
 std::string Define(const std::string& name, const absl::AlphaNum& value) {
   return absl::StrCat("#define @NAME_", name, " ", value, "\n");
+}
+
+int64_t WholeLines(int64_t bytes) { return RoundUp(bytes, target::kCacheLineBytes); }
+
+std::string CacheNotes() {
+  return R"(/* Start all memory that the NPU writes at a multiple of this, the cache line; the sizes below are multiples too. With
+ * a data cache, the firmware must clean that memory before each inference, and give the driver an
+ * ethosu_invalidate_dcache that invalidates it afterwards. */
+)" + Define("ALIGNMENT", target::kCacheLineBytes) +
+         "\n";
 }
 
 std::string ElementType(const std::string& type) {
@@ -76,14 +87,15 @@ std::string ByteArray(const report::Report& report, const std::string& declarati
                       const std::string& section) {
   constexpr size_t kPerLine = 16;
   constexpr char kDigits[] = "0123456789abcdef";
-  std::string text = Named(report, declaration) + " __attribute__((aligned(16)" +
+  std::string text = Named(report, declaration) +
+                     safe::StrFormat(" __attribute__((aligned(%d)", target::kCacheLineBytes) +
                      (section.empty() ? "" : ", section(\"" + section + "\")") + ")) = {";
   text.reserve(text.size() + bytes.size() * 6);
   for (size_t i = 0; i < bytes.size(); ++i) {
     if (i % kPerLine == 0) text += "\n  ";
     text += {'0', 'x', kDigits[bytes[i] >> 4], kDigits[bytes[i] & 15], ','};
   }
-  return text += bytes.empty() ? "0};\n\n" : "\n};\n\n";
+  return text += "\n};\n\n";
 }
 
 // The writable regions that the model uses, with their names in the generated code.
@@ -124,6 +136,12 @@ std::string ResetBody(const report::Report& report) {
   return text;
 }
 
+const char* FastMemoryNote(const report::Report& report) {
+  if (report.region_bytes[target::kFastRegion] == 0) return "This model uses none.";
+  return report.fast_fallback_bytes > 0 ? "Without any, the model uses the arena and is slower."
+                                        : "Without it, the results are wrong.";
+}
+
 }  // namespace
 
 std::string MicroHeader(const report::Report& report) {
@@ -138,7 +156,7 @@ std::string MicroHeader(const report::Report& report) {
 )";
   absl::StrAppend(
       &text, Define("MODEL_BYTES", report.file_bytes), "extern const unsigned char @name_model[@NAME_MODEL_BYTES];\n\n",
-      "/* The arena to give the interpreter, at a multiple of 16, in ",
+      CacheNotes(), "/* The arena to give the interpreter, in ",
       target::NameOf(report.target->memories[report.target->arena_port].kind),
       ": the tensors, the variables that it places, and an\n * estimate of its own data with the reference "
       "kernels. Optimised CPU kernels may want more; arena_used_bytes() tells. */\n",
@@ -147,8 +165,8 @@ std::string MicroHeader(const report::Report& report) {
              safe::StrFormat("(sizeof(void*) > 4 ? %d : %d)", arena.runtime_bytes_64_bit, arena.runtime_bytes)),
       Define("ARENA_BYTES",
              "\\\n  (@NAME_ARENA_TENSOR_BYTES + @NAME_ARENA_VARIABLE_BYTES + @NAME_ARENA_RUNTIME_BYTES)"),
-      "/* The fast memory to give ethosu_init. If this is 0, give it none. */\n",
-      Define("FAST_BYTES", report.region_bytes[target::kFastRegion]), InterfaceMacros(report, false));
+      "/* The fast memory to give ethosu_init. ", FastMemoryNote(report), " */\n",
+      Define("FAST_BYTES", WholeLines(report.region_bytes[target::kFastRegion])), InterfaceMacros(report, false));
   safe::StrAppendFormat(&text, "\nusing @name_op_resolver = tflite::MicroMutableOpResolver<%d>;\n\n",
                         std::max<size_t>(1, report.runtime_operators.size()));
   text +=
@@ -174,14 +192,13 @@ std::string BareHeader(const report::Report& report) {
 
 #include <stdint.h>
 
-/* The memory that @name_invoke takes. Each part starts at a multiple of 16. */
-)";
+)" + CacheNotes() + "/* The memory that @name_invoke takes. */\n";
   for (const BareRegion& region : BareRegions(report)) {
     absl::StrAppend(
-        &text,
-        Define(region.macro,
-               safe::StrFormat("%d /* Region %d, in %s. */", report.region_bytes[region.number], region.number,
-                               target::NameOf(report.target->memories[report.target->PortOf(region.number)].kind))));
+        &text, Define(region.macro,
+                      safe::StrFormat(
+                          "%d /* Region %d, in %s. */", WholeLines(report.region_bytes[region.number]), region.number,
+                          target::NameOf(report.target->memories[report.target->PortOf(region.number)].kind))));
   }
   absl::StrAppend(&text, InterfaceMacros(report, true), R"(
 #ifdef __cplusplus
@@ -209,12 +226,18 @@ void @name_reset(void* arena);
 
 std::string BareSource(const report::Report& report, ByteSpan payload, ByteSpan constants, const std::string& section) {
   const std::vector<BareRegion> regions = BareRegions(report);
-  // The driver checks the alignment of every base, so an unused one repeats the arena's.
-  std::vector<std::string> bases(regions.back().number + 1, "(uintptr_t)arena");
-  std::vector<std::string> sizes(bases.size(), "0");
+  // An older driver with fast memory reads three bases whatever their count, and takes a null one for all of memory.
+  // So a region that is unused, and whose pointer may be null, repeats the arena's first line.
+  std::vector<std::string> bases(std::max(regions.back().number, target::kFastRegion) + 1, "(uintptr_t)arena");
+  std::vector<std::string> sizes(bases.size(), "@NAME_ALIGNMENT");
   bases[0] = "(uintptr_t)@name_constants";
   sizes[0] = "sizeof @name_constants";
+  std::string unused;
   for (const BareRegion& region : regions) {
+    if (report.region_bytes[region.number] == 0) {
+      absl::StrAppend(&unused, "  (void)", region.parameter, ";\n");
+      continue;
+    }
     bases[region.number] = absl::StrCat("(uintptr_t)", region.parameter);
     sizes[region.number] = absl::StrCat("@NAME_", region.macro);
   }
@@ -224,16 +247,18 @@ std::string BareSource(const report::Report& report, ByteSpan payload, ByteSpan 
 %s {
   uint64_t bases[] = {%s};
   size_t sizes[] = {%s};
-  return ethosu_invoke_v3(driver, @name_commands, (int)sizeof @name_commands, bases, sizes, %d, NULL);
+%s  return ethosu_invoke_v3(driver, @name_commands, (int)sizeof @name_commands, bases, sizes, %d, NULL);
 }
 )",
                                                 ResetBody(report), InvokeSignature(report), absl::StrJoin(bases, ", "),
-                                                absl::StrJoin(sizes, ", "), bases.size());
+                                                absl::StrJoin(sizes, ", "), unused, bases.size());
   return absl::StrCat(
       Named(report,
             Banner(report) + "#include \"@name_bare.h\"\n\n#include <stddef.h>\n\n#include \"ethosu_driver.h\"\n\n"),
       ByteArray(report, "static const uint8_t @name_commands[]", payload, section),
-      ByteArray(report, "static const uint8_t @name_constants[]", constants, section), Named(report, functions));
+      ByteArray(report, safe::StrFormat("static const uint8_t @name_constants[%d]", WholeLines(std::ssize(constants))),
+                constants, section),
+      Named(report, functions));
 }
 
 }  // namespace markeb::emit

@@ -37,18 +37,6 @@ Status WriteStream(const schedule::Plan& plan, const std::vector<schedule::Step>
   return OkStatus();
 }
 
-Status CheckSeparateRegions(const packing::PackedGraph& graph) {
-  std::vector<int> uses(graph.storages.size());
-  for (const packing::StorageId id : graph.inputs) ++uses[id.index];
-  for (const packing::StorageId id : graph.outputs) {
-    if (++uses[id.index] > 1)
-      return InvalidConfig(
-          "separate I/O regions cannot hold an output that is also an input or another output; drop that option");
-  }
-  if (graph.segments.size() == 1 && !graph.segments[0].cpu_node.valid()) return OkStatus();
-  return InvalidConfig("separate I/O regions need a model that runs wholly on the NPU; drop that option");
-}
-
 // A plan with each storage whole and apart from the others, and weights that are only a size.
 StatusOr<schedule::Plan> TrialPlan(packing::PackedGraph packed, const target::Target& target) {
   schedule::Plan plan{std::make_shared<const packing::PackedGraph>(std::move(packed))};
@@ -84,7 +72,6 @@ StatusOr<Executable> Lower(const ir::Graph& graph, const target::Target& target,
                            const Context& context, Bytes& constants) {
   MARKEB_ASSIGN_OR_RETURN(schedule::Plan plan, schedule::MakePlan(graph, target, options, context));
   if (options.log_plan) context.Log(Severity::kDebug, schedule::ToText(graph, plan));
-  if (options.separate_io_regions) MARKEB_RETURN_IF_ERROR(CheckSeparateRegions(*plan.graph));
   constants.reserve(constants.size() + plan.summary.encoded_weight_bytes);
   StepLowerer lowerer(plan, target.npu, constants);
   Executable executable;
@@ -98,7 +85,8 @@ StatusOr<Executable> Lower(const ir::Graph& graph, const target::Target& target,
   }
   for (const packing::Declared& declared : plan.graph->declared) {
     const schedule::Buffer& buffer = plan.buffers[declared.storage.index];
-    executable.placements.push_back({declared.value, buffer.region, buffer.offset});
+    (declared.segment ? executable.stages[*declared.segment].placements : executable.placements)
+        .push_back({declared.value, buffer.region, buffer.offset});
   }
   executable.summary = std::move(plan.summary);
   return executable;

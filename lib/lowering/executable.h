@@ -17,6 +17,12 @@ struct Origin {
   int source_op = -1;
 };
 
+struct Placement {
+  ir::ValueId value;
+  int region = target::kArenaRegion;
+  int64_t offset = 0;
+};
+
 // One operator of the output file: a CPU operator, or a run of NPU work.
 struct Stage {
   ir::NodeId cpu_node;  // The opaque node, if this is a CPU operator.
@@ -24,17 +30,12 @@ struct Stage {
   std::vector<Origin> origins;
   std::vector<ir::ValueId> inputs;  // All that it reads from outside itself, variables included.
   std::vector<ir::ValueId> outputs;
-};
-
-struct Placement {
-  ir::ValueId value;
-  int region = target::kArenaRegion;
-  int64_t offset = 0;
+  std::vector<Placement> placements;  // In its own input and output regions, if it has those.
 };
 
 struct Executable {
   std::vector<Stage> stages;
-  std::vector<Placement> placements;  // Of every value that the run-time sees. All are dense.
+  std::vector<Placement> placements;  // Of every other value that the run-time sees. All are dense.
   schedule::Summary summary;
 };
 

@@ -21,12 +21,18 @@ enum class Role : uint8_t {
   kConstant,
 };
 
+struct Address {
+  int region = 0;
+  int64_t offset = 0;
+};
+
 // An array of bytes that any number of values are views of.
 struct Storage {
   ir::ValueId value;  // The one it was made for.
   Role role = Role::kInternal;
   int64_t size_bytes = 0;
   std::shared_ptr<const Bytes> data;  // Of a constant.
+  std::optional<Address> fixed;       // In a region that the run-time lays out, not the scheduler.
 
   // The map that it is cut into rows by, which covers it exactly.
   Hwc shape;
@@ -105,6 +111,8 @@ struct Segment {
 struct Declared {
   ir::ValueId value;
   StorageId storage;  // Which it fills exactly.
+  // With separate I/O regions, the run-time copies a value in and out for each stream, and this holds for one only.
+  std::optional<int> segment;
 };
 
 struct PackedGraph {

@@ -5,6 +5,7 @@
 
 #include "packing/chain.h"
 #include "packing/homes.h"
+#include "packing/io_regions.h"
 #include "packing/kernel_list.h"
 #include "packing/storage_shape.h"
 
@@ -13,22 +14,36 @@ namespace {
 
 class Packer {
  public:
-  Packer(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu, const PackOptions& options)
-      : graph_(graph), cut_(cut), npu_(npu), options_(options), list_(npu, packed_), places_(graph.values.size()) {
+  Packer(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu, const PackOptions& options,
+         bool copies_outputs)
+      : graph_(graph),
+        cut_(cut),
+        npu_(npu),
+        options_(options),
+        copies_outputs_(copies_outputs),
+        list_(npu, packed_),
+        places_(graph.values.size()) {
     homes_ = FindHomes(graph, cut, options.copy_distant_pieces, packed_.storages);
   }
 
   StatusOr<PackedGraph> Run(const Context& context) {
     for (const ir::Node& node : graph_.nodes) AddSource(node);
     packed_.segments = cut_.segments;
-    for (size_t index = 0; index < cut_.nodes.size(); ++index) {
-      packed_.segments[index].kernels.begin = static_cast<int64_t>(packed_.kernels.size());
+    if (options_.separate_io_regions) io_offsets_ = LayOutIoRegions(graph_, packed_.segments);
+    for (int index = 0; index < std::ssize(cut_.nodes); ++index) {
+      Segment& segment = packed_.segments[index];
+      const bool has_own_regions = options_.separate_io_regions && !segment.cpu_node.valid();
+      if (has_own_regions) PutInOwnRegion(index, segment.inputs, target::kInputRegion);
+      segment.kernels.begin = static_cast<int64_t>(packed_.kernels.size());
       MARKEB_RETURN_IF_ERROR(AddSegment(cut_.nodes[index], context));
-      packed_.segments[index].kernels.end = static_cast<int64_t>(packed_.kernels.size());
+      segment.kernels.end = static_cast<int64_t>(packed_.kernels.size());
+      if (has_own_regions) PutInOwnRegion(index, segment.outputs, target::kOutputRegion);
     }
-    for (const ir::ValueId input : graph_.inputs) packed_.inputs.push_back(places_[input.index].storage);
-    for (const ir::ValueId output : graph_.outputs) {
-      if (cut_.declared[output.index]) packed_.outputs.push_back(places_[output.index].storage);
+    if (!options_.separate_io_regions) {
+      for (const ir::ValueId input : graph_.inputs) packed_.inputs.push_back(places_[input.index].storage);
+      for (const ir::ValueId output : graph_.outputs) {
+        if (cut_.declared[output.index]) packed_.outputs.push_back(places_[output.index].storage);
+      }
     }
     MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
     if (options_.chain && npu_.isa == target::Isa::kU85) ChainKernels(packed_);
@@ -46,6 +61,7 @@ class Packer {
     const auto* input = std::get_if<ir::Input>(&node.op);
     const auto* constant = std::get_if<ir::Constant>(&node.op);
     if (input == nullptr && constant == nullptr) return;
+    if (options_.separate_io_regions && input != nullptr && !input->variable) return;
     const ir::ValueId value = node.results[0];
     Storage& storage = StorageOf(places_[value.index] = Fresh(value));
     if (constant != nullptr) {
@@ -54,7 +70,20 @@ class Packer {
     } else {
       storage.role = input->variable ? Role::kVariable : Role::kDeclared;
       if (input->variable) variables_[value] = places_[value.index];
+      const auto address = options_.variable_addresses.find(graph_.value(value).source_tensor);
+      if (address != options_.variable_addresses.end()) storage.fixed = address->second;
       packed_.declared.push_back({value, places_[value.index].storage});
+    }
+  }
+
+  void PutInOwnRegion(int segment, const std::vector<ir::ValueId>& values, int region) {
+    for (const ir::ValueId value : values) {
+      if (variables_.contains(value)) continue;
+      if (region == target::kInputRegion) places_[value.index] = Fresh(value);
+      Storage& storage = StorageOf(places_[value.index]);
+      storage.role = Role::kDeclared;
+      storage.fixed = {region, io_offsets_[value]};
+      packed_.declared.push_back({value, places_[value.index].storage, segment});
     }
   }
 
@@ -68,6 +97,7 @@ class Packer {
       if (id.index % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
       list_.source_op = node.source_op;
       MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& op) { return Add(node, op); }, node.op));
+      if (options_.separate_io_regions && std::holds_alternative<ir::Opaque>(node.op)) continue;
       for (const ir::ValueId result : node.results) {
         if (cut_.declared[result.index]) MARKEB_RETURN_IF_ERROR(Declare(result));
       }
@@ -86,13 +116,14 @@ class Packer {
     const Strided& place = places_[value.index];
     const Storage& storage = StorageOf(place);
     const bool usable =
-        storage.role == Role::kInternal || (storage.role == Role::kDeclared && !options_.distinct_outputs);
+        storage.role == Role::kInternal || (storage.role == Role::kDeclared && !options_.separate_io_regions);
     if (!usable || !IsDense(place) || storage.size_bytes != graph_.type(value).SizeBytes()) {
       MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
     }
+    if (copies_outputs_) MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
     if (StorageOf(place).role == Role::kInternal) StorageOf(place).value = value;
     StorageOf(place).role = Role::kDeclared;
-    packed_.declared.push_back({value, place.storage});
+    if (!options_.separate_io_regions) packed_.declared.push_back({value, place.storage});
     return OkStatus();
   }
 
@@ -121,8 +152,11 @@ class Packer {
   Status Add(const ir::Node& node, const ir::Opaque&) {
     std::vector<Strided> inputs;
     std::vector<Strided> outputs;
-    for (const ir::ValueId operand : node.operands) inputs.push_back(places_[operand.index]);
-    for (const ir::ValueId result : node.results) outputs.push_back(Make(result));
+    // With separate regions, the CPU's tensors are in the run-time's own memory.
+    if (!options_.separate_io_regions) {
+      for (const ir::ValueId operand : node.operands) inputs.push_back(places_[operand.index]);
+      for (const ir::ValueId result : node.results) outputs.push_back(Make(result));
+    }
     list_.AddCpuOperator(inputs, outputs);
     return OkStatus();
   }
@@ -249,10 +283,12 @@ class Packer {
   const Segmentation& cut_;
   const target::Npu& npu_;
   const PackOptions& options_;
+  const bool copies_outputs_;  // Each is made whole in memory of its own first.
   PackedGraph packed_;
   KernelList list_;
   std::vector<std::optional<Strided>> homes_;
   std::map<ir::ValueId, Strided> variables_;
+  std::map<ir::ValueId, int64_t> io_offsets_;
   std::vector<ir::ValueId> unassigned_;  // The new states of this segment's remaining assignments.
   std::vector<Strided> places_;          // Where each value made so far can be read.
 };
@@ -261,7 +297,11 @@ class Packer {
 
 StatusOr<PackedGraph> Pack(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu,
                            const PackOptions& options, const Context& context) {
-  return Packer(graph, cut, npu, options).Run(context);
+  MARKEB_ASSIGN_OR_RETURN(PackedGraph packed, Packer(graph, cut, npu, options, false).Run(context));
+  if (!options.io_regions_may_coincide || LastInputReader(packed) < FirstOutputWriter(packed)) return packed;
+  PackOptions unchained = options;
+  unchained.chain = false;
+  return Packer(graph, cut, npu, unchained, true).Run(context);
 }
 
 }  // namespace markeb::packing

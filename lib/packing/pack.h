@@ -2,6 +2,8 @@
 // operator has been lowered, so no lowering can forget a view.
 #pragma once
 
+#include <map>
+
 #include "packing/kernel.h"
 #include "packing/segments.h"
 #include "support/context.h"
@@ -11,8 +13,10 @@ namespace markeb::packing {
 
 struct PackOptions {
   bool chain = true;
-  bool copy_distant_pieces = false;  // See FindHomes.
-  bool distinct_outputs = false;     // No declared value shares its storage with another.
+  bool copy_distant_pieces = false;           // See FindHomes.
+  bool separate_io_regions = false;           // See LayOutIoRegions.
+  bool io_regions_may_coincide = false;       // Then no kernel reads the one after a kernel has written the other.
+  std::map<int, Address> variable_addresses;  // By source tensor. The scheduler places the others.
 };
 
 // An assignment must come after every other node that reads its variable, or a view of it.

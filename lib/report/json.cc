@@ -66,6 +66,7 @@ Json MemoryUseJson(const Report& report) {
   json["arena_bytes"] = report.region_bytes[target::kArenaRegion];
   json["unplanned_bytes"] = report.unplanned_bytes;
   json["fast_bytes"] = report.region_bytes[target::kFastRegion];
+  json["fast_fallback_bytes"] = report.fast_fallback_bytes;
   json["input_region_bytes"] = report.region_bytes[target::kInputRegion];
   json["output_region_bytes"] = report.region_bytes[target::kOutputRegion];
   json["constant_bytes"] = report.region_bytes[target::kConstantRegion];
@@ -198,6 +199,7 @@ std::string ToJson(const Report& report) {
   for (Placement placement : {Placement::kNpu, Placement::kCpu, Placement::kFolded}) {
     json["operator_counts"][NameOf(placement)] = report.Count(placement);
   }
+  json["needs"] = report.needs;
   json["warnings"] = report.warnings;
   json["inputs"] = ArrayOf(report.inputs, TensorJson);
   json["outputs"] = ArrayOf(report.outputs, TensorJson);

@@ -102,17 +102,20 @@ struct Report {
   std::optional<target::Target> target;  // None for an inspected model that was never compiled.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
-  std::vector<Tensor> variables;    // Those in the planned arena.
+  std::vector<Tensor> variables;    // Those that the NPU updates in place.
   std::vector<Operator> operators;  // The source's after a compile; the file's own when it is inspected.
   std::vector<RuntimeOperator> runtime_operators;
   std::vector<Segment> segments;
 
   std::array<int64_t, 5> region_bytes = {};
-  int64_t unplanned_bytes = 0;  // What the tensors that the run-time places add to the arena.
+  int64_t unplanned_bytes = 0;      // What the tensors that the run-time places add to the arena.
+  int64_t state_bytes = 0;          // Of that, the variables that the NPU addresses by their own bases.
+  int64_t fast_fallback_bytes = 0;  // What the arena holds besides, for region 2 if the driver has no fast memory.
   int64_t file_bytes = 0;
   MicroArena micro_arena;
 
-  std::optional<Plan> plan;  // Only after a compile.
+  std::optional<Plan> plan;        // Only after a compile.
+  std::vector<std::string> needs;  // Of the driver and the run-time, beyond what every one gives.
   std::vector<std::string> warnings;
 
   int64_t Count(Placement placement) const;

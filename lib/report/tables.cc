@@ -75,6 +75,7 @@ std::array<Area, kAreaCount> AreasOf(const Report& report) {
     area.used_bytes += report.region_bytes[region];
     area.bytes_per_cycle = target.memories[target.PortOf(region)].bytes_per_cycle;
   }
+  areas[AreaOfRegion(target, target::kArenaRegion)].used_bytes += report.state_bytes + report.fast_fallback_bytes;
   return areas;
 }
 

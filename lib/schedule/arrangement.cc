@@ -23,8 +23,9 @@ class Arranger {
   StatusOr<Arrangement> Run(int64_t goal_bytes, const Context& context) {
     for (StorageId id{0}; id.index < static_cast<int32_t>(setting_.graph.storages.size()); ++id.index) {
       const Range live = setting_.life(id).last_use < 0 ? Range{} : setting_.LiveRange(id);
+      const int64_t offset = setting_.graph.storage(id).fixed.value_or(packing::Address{}).offset;
       result_.buffers.push_back(
-          {setting_.place(id).region, setting_.place(id).layout, 0, setting_.WholeBytes(id), live});
+          {setting_.place(id).region, setting_.place(id).layout, offset, setting_.WholeBytes(id), live});
       owner_.push_back(id);
     }
     for (size_t group = 0; group < result_.route.groups.size(); ++group) {
@@ -34,10 +35,6 @@ class Arranger {
     MARKEB_ASSIGN_OR_RETURN(result_.sram_bytes, Allocate(setting_.sram_region(), goal_bytes, context));
     if (setting_.target.HasFastRegion()) {
       MARKEB_RETURN_IF_ERROR(Allocate(target::kArenaRegion, std::numeric_limits<int64_t>::max() / 2, context).status());
-    }
-    if (setting_.options.separate_io_regions) {
-      LayEndToEnd(setting_.graph.inputs);
-      LayEndToEnd(setting_.graph.outputs);
     }
     ChooseDirections();
     return std::move(result_);
@@ -153,14 +150,6 @@ class Arranger {
         problem.requests.push_back(
             {group.cost.buffer_bytes / group.cost.buffer_count, {group.candidate.first, group.candidate.last + 1}});
       }
-    }
-  }
-
-  void LayEndToEnd(const std::vector<StorageId>& storages) {
-    int64_t offset = 0;
-    for (const StorageId id : storages) {
-      buffer(id).offset = offset;
-      offset += buffer(id).size_bytes;
     }
   }
 

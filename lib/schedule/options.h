@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+
+#include "packing/kernel.h"
 
 namespace markeb::schedule {
 
@@ -25,7 +28,11 @@ struct Options {
 
   int64_t cpu_tensor_alignment = 16;
   bool separate_io_regions = false;
-  int64_t arena_base = 0;  // The arena below this offset belongs to another subgraph.
+  bool io_regions_may_coincide = false;  // The input is then read to its end before the output is begun.
+  int64_t arena_base = 0;                // The arena below this offset belongs to another subgraph.
+  // By source tensor: variables in regions of their own. The others go into the arena.
+  std::map<int, packing::Address> variable_addresses;
+  int64_t beside_arena_bytes = 0;  // What the run-time keeps in the arena's memory too. It counts towards a budget.
 
   bool log_plan = false;  // At debug severity.
 

@@ -71,7 +71,8 @@ class Scheduler {
       : graph_(graph), target_(target), options_(options), context_(context) {
     // Other subgraphs have the bottom of the arena.
     base_bytes_ = target.HasFastRegion() ? 0 : options.arena_base;
-    if (options.budget_bytes) ceiling_bytes_ = *options.budget_bytes - base_bytes_;
+    taken_bytes_ = target.HasFastRegion() ? 0 : options.arena_base + options.beside_arena_bytes;
+    if (options.budget_bytes) ceiling_bytes_ = *options.budget_bytes - taken_bytes_;
     if (target.HasFastRegion() && !options.budget_bytes) ceiling_bytes_ = target.arena_cache_size.value_or(kUnlimited);
     ceiling_bytes_ = RoundDown(std::min(ceiling_bytes_, kUnlimited), target::kAlignment);
   }
@@ -99,7 +100,8 @@ class Scheduler {
     MARKEB_RETURN_IF_ERROR(context_.Progress("schedule", 0));
     const packing::Segmentation cut = OrderSegments(graph_);
     for (const bool copy_distant_pieces : {false, true}) {
-      const packing::PackOptions pack_options{options_.chain, copy_distant_pieces, options_.separate_io_regions};
+      const packing::PackOptions pack_options{options_.chain, copy_distant_pieces, options_.separate_io_regions,
+                                              options_.io_regions_may_coincide, options_.variable_addresses};
       MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed,
                               packing::Pack(graph_, cut, target_.npu, pack_options, context_));
       MARKEB_RETURN_IF_ERROR(context_.Progress("schedule", 0));
@@ -303,7 +305,7 @@ class Scheduler {
         if (choice.capacity_bytes <= ceiling_bytes_) return choice;
       }
     }
-    const int64_t needed = smallest.capacity_bytes + base_bytes_;
+    const int64_t needed = smallest.capacity_bytes + taken_bytes_;
     const std::string message = safe::StrFormat(
         "the model needs at least %d bytes of SRAM, and the budget is %d. The peak is %s. Raise --arena-cache-size to "
         "%d, "
@@ -349,7 +351,7 @@ class Scheduler {
     std::vector<FrontPoint>& front = plan.summary.front;
     for (const Point& point : front_) {
       // Fragmentation may have ruled out the first points.
-      const int64_t sram_bytes = std::max(point.sram_bytes, smallest_bytes_) + base_bytes_;
+      const int64_t sram_bytes = std::max(point.sram_bytes, smallest_bytes_) + taken_bytes_;
       if (front.empty() || sram_bytes > front.back().sram_bytes) front.push_back({sram_bytes, point.cycles});
     }
     return plan;
@@ -360,7 +362,8 @@ class Scheduler {
   const Options& options_;
   const Context& context_;
   int64_t base_bytes_ = 0;
-  int64_t ceiling_bytes_ = kUnlimited;  // Of the SRAM, from `base_bytes_` up.
+  int64_t taken_bytes_ = 0;             // Of the SRAM, by other subgraphs and the run-time.
+  int64_t ceiling_bytes_ = kUnlimited;  // Of the rest.
   int64_t smallest_bytes_ = 0;          // As allocated.
   std::vector<std::unique_ptr<Planner>> planners_;
   std::vector<Point> samples_;  // By size.

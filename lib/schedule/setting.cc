@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "packing/footprint.h"
+#include "packing/io_regions.h"
 
 namespace markeb::schedule {
 namespace {
@@ -13,6 +14,7 @@ using packing::Role;
 
 // Long enough for a softmax and the operators around it.
 constexpr int kLongestCascade = 48;
+static_assert(kLongestCascade <= 64, "GroupCost::buffered has one bit for each kernel of a cascade");
 
 }  // namespace
 
@@ -66,6 +68,10 @@ void Setting::FindLifetimes() {
     }
   }
   for (const StorageId output : graph.outputs) lives_[output.index].last_use = kernel_count();
+  for (const packing::Declared& declared : graph.declared) {
+    if (!declared.segment) continue;
+    lives_[declared.storage.index].last_use = static_cast<int>(graph.segments[*declared.segment].kernels.end);
+  }
   for (size_t index = 0; index < lives_.size(); ++index) {
     if (graph.storages[index].role == Role::kVariable) lives_[index] = {-1, kernel_count(), lives_[index].uses};
     if (graph.storages[index].role == Role::kConstant) lives_[index].last_use = -1;
@@ -77,11 +83,9 @@ void Setting::ChoosePlaces() {
     const Role role = graph.storage(id).role;
     int region = role == Role::kInternal ? sram_region() : target::kArenaRegion;
     if (role == Role::kConstant) region = target::kConstantRegion;
+    if (const std::optional<packing::Address>& fixed = graph.storage(id).fixed) region = fixed->region;
     places_.push_back({region, PreferredLayout(id, region)});
   }
-  if (!options.separate_io_regions) return;
-  for (const StorageId input : graph.inputs) places_[input.index].region = target::kInputRegion;
-  for (const StorageId output : graph.outputs) places_[output.index].region = target::kOutputRegion;
 }
 
 void Setting::Spill(int64_t spill_above) {
@@ -163,10 +167,12 @@ void Setting::SumLiveBytes() {
 
 void Setting::FindCascadeBounds() {
   earliest_.resize(kernel_count());
+  const int first_writer = options.io_regions_may_coincide ? packing::FirstOutputWriter(graph) : -1;
   for (const packing::Segment& segment : graph.segments) {
     int earliest = static_cast<int>(segment.kernels.begin);
     for (int time = earliest; time < segment.kernels.end; ++time) {
       const packing::Kernel& kernel = graph.kernels[time];
+      if (time == first_writer) earliest = std::max(earliest, packing::LastInputReader(graph) + 1);
       // A variable is written only after all its readers have finished.
       const bool alone = !options.cascade || kernel.engine != packing::Engine::kNpu ||
                          graph.storage(kernel.output().storage).role == Role::kVariable;

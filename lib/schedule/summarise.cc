@@ -45,6 +45,8 @@ std::vector<BufferKind> KindsOf(const Plan& plan) {
   for (size_t index = 0; index < plan.buffers.size(); ++index) {
     const bool variable = plan.graph->storages[index].role == packing::Role::kVariable;
     kinds.push_back(plan.buffers[index].ring_rows > 0 ? BufferKind::kRing : BufferKind::kFeatureMap);
+    if (plan.buffers[index].region == target::kInputRegion) kinds.back() = BufferKind::kInput;
+    if (plan.buffers[index].region == target::kOutputRegion) kinds.back() = BufferKind::kOutput;
     if (variable) kinds.back() = BufferKind::kVariable;
   }
   for (const StorageId output : plan.graph->outputs) kinds[output.index] = BufferKind::kOutput;

@@ -63,7 +63,11 @@ class Ledger {
 
 class PlanChecker {
  public:
-  explicit PlanChecker(const Plan& plan) : plan_(plan), graph_(*plan.graph) {}
+  explicit PlanChecker(const Plan& plan) : plan_(plan), graph_(*plan.graph), own_storages_(graph_.segments.size()) {
+    for (const packing::Declared& declared : graph_.declared) {
+      if (declared.segment) own_storages_[*declared.segment].push_back(declared.storage);
+    }
+  }
 
   Status Run(const Context& context) {
     for (const StorageId input : graph_.inputs) ledger_.Write(Whole(input));
@@ -75,9 +79,13 @@ class PlanChecker {
         const int kernel = static_cast<int>(graph_.segments[segment].kernels.begin);
         MARKEB_RETURN_IF_ERROR(Check(Compute{.kernel = kernel, .box = {{}, {1, 1, 1}}}));
       }
+      for (const Extent& input : OwnRegion(segment, target::kInputRegion)) ledger_.Write(input);
       for (const Step& step : plan_.steps[segment]) {
         if (count++ % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
         MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& each) { return Check(each); }, step));
+      }
+      for (const Extent& output : OwnRegion(segment, target::kOutputRegion)) {
+        if (!ledger_.Holds(output)) return Internal("the plan overwrites output %d of a stream", output.content.owner);
       }
     }
     for (const auto* kept : {&graph_.outputs, &variables}) {
@@ -95,6 +103,15 @@ class PlanChecker {
       if (graph_.storage(declared.storage).role == packing::Role::kVariable) variables.push_back(declared.storage);
     }
     return variables;
+  }
+
+  // What lies in a region that only this segment has.
+  std::vector<Extent> OwnRegion(size_t segment, int region) const {
+    std::vector<Extent> extents;
+    for (const StorageId id : own_storages_[segment]) {
+      if (plan_.buffers[id.index].region == region) extents.push_back(Whole(id));
+    }
+    return extents;
   }
 
   Extent Whole(StorageId id) const {
@@ -199,6 +216,7 @@ class PlanChecker {
 
   const Plan& plan_;
   const packing::PackedGraph& graph_;
+  std::vector<std::vector<StorageId>> own_storages_;  // For each segment.
   Ledger ledger_;
   std::vector<Extent> reads_;
   std::vector<Extent> writes_;

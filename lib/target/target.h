@@ -10,6 +10,11 @@
 
 namespace markeb::target {
 
+// A run-time passes an operator's own tensors as the bases from here on.
+inline constexpr int kFirstTensorRegion = 3;
+// Of the Cortex-M55 and M85. A driver has caches cleaned and invalidated by whole lines.
+inline constexpr int64_t kCacheLineBytes = 32;
+
 enum class MemoryKind : uint8_t { kSram, kDram, kOnChipFlash, kOffChipFlash };
 
 struct Memory {

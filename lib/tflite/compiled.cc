@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/math.h"
 #include "tflite/reader.h"
 
 namespace markeb::tflite {
@@ -24,16 +25,15 @@ int AddByteTensor(Subgraph& subgraph, std::string name, int64_t size, ByteSpan d
 // Adds `ethos-u` operators to one subgraph, and the memory tensors that they share.
 class NpuOperatorAdder {
  public:
-  NpuOperatorAdder(Model& model, Subgraph& subgraph, ByteSpan constants, int64_t fast_scratch_bytes)
-      : model_(model), subgraph_(subgraph), constants_(constants), fast_scratch_bytes_(fast_scratch_bytes) {}
+  NpuOperatorAdder(Model& model, Subgraph& subgraph, ByteSpan constants, const ModelPlan& plan)
+      : model_(model), subgraph_(subgraph), constants_(constants), plan_(plan) {}
 
   void Add(NpuOperator npu, int64_t scratch_offset, int64_t scratch_bytes) {
     if (memory_.empty()) {
       memory_.push_back(AddByteTensor(subgraph_, "read_only", std::ssize(constants_), constants_, kUnplanned));
       memory_.push_back(AddByteTensor(subgraph_, "scratch", scratch_bytes, {}, scratch_offset));
-      // A driver with fast memory refuses a job whose region 2 is larger than that, even if the stream never uses it.
-      // Without a region 2 the tensor is therefore empty. Otherwise the driver moves it out of the arena.
-      memory_.push_back(AddByteTensor(subgraph_, "scratch_fast", fast_scratch_bytes_, {}, 0));
+      memory_.push_back(
+          AddByteTensor(subgraph_, "scratch_fast", plan_.fast_scratch_bytes, {}, plan_.fast_scratch_offset));
     }
     const ByteSpan payload = model_.Keep(std::move(npu.payload));
     Operator op{.code = Builtin::kCustom,
@@ -50,9 +50,22 @@ class NpuOperatorAdder {
   Model& model_;
   Subgraph& subgraph_;
   const ByteSpan constants_;
-  const int64_t fast_scratch_bytes_;
+  const ModelPlan& plan_;
   std::vector<int> memory_;
 };
+
+void AddCopy(Model& model, Subgraph& subgraph, const TensorCopy& copy) {
+  Bytes shape;
+  for (const int64_t size : subgraph.tensors[copy.to].shape) Append(shape, static_cast<int32_t>(size));
+  subgraph.tensors.push_back({.name = "state_shape",
+                              .type = TensorType::kInt32,
+                              .shape = {subgraph.tensors[copy.to].rank()},
+                              .data = model.Keep(std::move(shape)),
+                              .is_constant = true});
+  subgraph.operators.push_back({.code = Builtin::kReshape,
+                                .inputs = {copy.from, static_cast<int>(subgraph.tensors.size()) - 1},
+                                .outputs = {copy.to}});
+}
 
 // The kernels that usually end a model are known to ask for no temporary buffer.
 bool MayNeedTemporaries(const Operator& op) {
@@ -86,6 +99,41 @@ bool IsCompiled(const Model& model) {
   return std::any_of(model.subgraphs.begin(), model.subgraphs.end(), [](const Subgraph& subgraph) {
     return std::any_of(subgraph.operators.begin(), subgraph.operators.end(), IsNpuOperator);
   });
+}
+
+uint8_t InitialStateByte(const Tensor& tensor) {
+  return tensor.type == TensorType::kInt8 ? static_cast<uint8_t>(tensor.quantization.zero_point()) : 0;
+}
+
+// A resource's handle is in its kernel's own data.
+bool TakesArena(const Tensor& tensor) { return !tensor.is_constant && tensor.type != TensorType::kResource; }
+
+std::vector<bool> UsedTensors(const Subgraph& subgraph) {
+  std::vector<bool> used(subgraph.tensors.size());
+  const auto mark = [&](const std::vector<int>& tensors) {
+    for (int tensor : tensors) {
+      if (tensor != kNoTensor) used[tensor] = true;
+    }
+  };
+  mark(subgraph.inputs);
+  mark(subgraph.outputs);
+  for (const Operator& op : subgraph.operators) {
+    for (const auto* tensors : {&op.inputs, &op.outputs, &op.intermediates}) mark(*tensors);
+  }
+  return used;
+}
+
+std::vector<TensorPlacement> PlacesInRegion(const Subgraph& subgraph, const std::vector<int>& tensors) {
+  constexpr int64_t kTensorAlignment = 16;
+  std::vector<TensorPlacement> places;
+  int64_t offset = 0;
+  for (const int tensor : tensors) {
+    if (subgraph.tensors[tensor].is_variable) continue;
+    if (subgraph.tensors[tensor].arena_offset != kUnplanned) offset = subgraph.tensors[tensor].arena_offset;
+    places.push_back({tensor, offset});
+    offset += RoundUp(subgraph.tensors[tensor].ByteSize(), kTensorAlignment);
+  }
+  return places;
 }
 
 StatusOr<NpuOperatorView> ViewNpuOperator(const Subgraph& subgraph, const Operator& op) {
@@ -129,12 +177,15 @@ StatusOr<Model> AssembleCompiledModel(const Model& source, ModelPlan plan) {
     for (Tensor& tensor : subgraph.tensors) tensor.arena_offset = kUnplanned;
     for (const TensorPlacement& placement : part.placements)
       subgraph.tensors[placement.tensor].arena_offset = part.scratch_offset + placement.offset;
+    for (const TensorPlacement& place : part.region_offsets) subgraph.tensors[place.tensor].arena_offset = place.offset;
     // The entry subgraph's scratch reaches to the end of the arena, and keeps the run-time's own buffers out of it.
     const int64_t scratch_bytes = index == 0 ? arena_bytes - part.scratch_offset : part.scratch_bytes;
-    NpuOperatorAdder adder(model, subgraph, constants, plan.fast_scratch_bytes);
+    NpuOperatorAdder adder(model, subgraph, constants, plan);
     for (auto& step : part.operators) {
       if (auto* npu = std::get_if<NpuOperator>(&step)) {
         adder.Add(std::move(*npu), part.scratch_offset, scratch_bytes);
+      } else if (const auto* copy = std::get_if<TensorCopy>(&step)) {
+        AddCopy(model, subgraph, *copy);
       } else {
         subgraph.operators.push_back(source.subgraphs[index].operators[std::get<KeptOperator>(step).index]);
       }

@@ -9,6 +9,7 @@
 #include "tflite/parser.h"
 #include "tflite/reader.h"
 #include "tflite/schema_generated.h"
+#include "tflite/tensor_numbers.h"
 
 namespace markeb::tflite {
 namespace {
@@ -27,35 +28,6 @@ const fb::QuantizationParameters* QuantizationRecord(const Tensor& tensor) {
   return tensor.record == nullptr ? nullptr : static_cast<const fb::Tensor*>(tensor.record)->quantization();
 }
 
-// The new index of each tensor of a subgraph, or kNoTensor for one that nothing uses.
-std::vector<int> NumberTensors(const Subgraph& subgraph) {
-  std::vector<int> numbers(subgraph.tensors.size(), kNoTensor);
-  const auto keep = [&](const std::vector<int>& tensors) {
-    for (int tensor : tensors) {
-      if (tensor != kNoTensor) numbers[tensor] = 0;
-    }
-  };
-  keep(subgraph.inputs);
-  keep(subgraph.outputs);
-  for (const Operator& op : subgraph.operators) {
-    for (const auto* tensors : {&op.inputs, &op.outputs, &op.intermediates}) keep(*tensors);
-  }
-  // Blockwise quantisation keeps its scales in other tensors.
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const fb::QuantizationParameters* record = QuantizationRecord(subgraph.tensors[i]);
-    if (numbers[i] == kNoTensor || record == nullptr) continue;
-    if (const auto* details = record->details_as_BlockwiseQuantization())
-      keep({details->scales(), details->zero_points()});
-    if (const auto* details = record->details_as_MultiAxisQuantization())
-      keep({details->scales(), details->zero_points()});
-  }
-  int next = 0;
-  for (int& number : numbers) {
-    if (number != kNoTensor) number = next++;
-  }
-  return numbers;
-}
-
 class Writer {
  public:
   explicit Writer(const Model& model) : model_(model), builder_(StoredBytes(model) / 2 + 1024) {
@@ -65,8 +37,9 @@ class Writer {
 
   StatusOr<Bytes> Write() {
     std::vector<Offset<fb::SubGraph>> subgraphs;
-    for (const Subgraph& subgraph : model_.subgraphs) {
-      MARKEB_ASSIGN_OR_RETURN(subgraphs.emplace_back(), WriteSubgraph(subgraph));
+    const auto placeholders = Placeholders(model_).value_or(std::vector<std::vector<int64_t>>(model_.subgraphs.size()));
+    for (size_t s = 0; s < model_.subgraphs.size(); ++s) {
+      MARKEB_ASSIGN_OR_RETURN(subgraphs.emplace_back(), WriteSubgraph(model_.subgraphs[s], placeholders[s]));
     }
     std::vector<Offset<fb::SignatureDef>> signatures;
     for (const Signature& signature : model_.signatures) signatures.push_back(WriteSignature(signature));
@@ -284,11 +257,16 @@ class Writer {
                               options2, record ? record->debug_metadata_index() : -1);
   }
 
-  StatusOr<Offset<fb::SubGraph>> WriteSubgraph(const Subgraph& subgraph) {
-    const std::vector<int>& numbers = numbers_.emplace_back(NumberTensors(subgraph));
+  StatusOr<Offset<fb::SubGraph>> WriteSubgraph(const Subgraph& subgraph, const std::vector<int64_t>& placeholders) {
+    const std::vector<int>& numbers =
+        numbers_.emplace_back(NumberTensors(subgraph, static_cast<int>(placeholders.size())));
     // The interface keeps its open dimensions on record, though the compiled model has only the stored shapes.
     const std::vector<bool> is_interface = InterfaceOf(subgraph);
     std::vector<Offset<fb::Tensor>> tensors;
+    for (const int64_t offset : placeholders) {
+      MARKEB_ASSIGN_OR_RETURN(tensors.emplace_back(), WriteTensor({"placeholder", TensorType::kUint8, {0}}, false));
+      offsets_.push_back(static_cast<int32_t>(offset));
+    }
     for (size_t i = 0; i < numbers.size(); ++i) {
       if (numbers[i] == kNoTensor) continue;
       const Tensor& tensor = subgraph.tensors[i];

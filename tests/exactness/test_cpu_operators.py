@@ -41,7 +41,12 @@ def vela_count(name, npu):
 def test_no_more_cpu_operators_than_vela(shared, name, long):
     model, turn = markeb.Model(shared / "models" / f"{name}.tflite"), MODELS.index(name)
     for npu in checking.NPUS if long else (checking.U55_NPUS[turn % 6], checking.U85_NPUS[turn % 5]):
-        kinds = cpu_operators(markeb.compile(model, npu).tflite)
+        program = markeb.compile(model, npu)
+        kinds = cpu_operators(program.tflite)
+        # Beside an arena in DRAM, the CPU copies each of the NPU's variables in and out. Those are no source operators.
+        copies = 2 * sum(buffer.kind == "variable" for buffer in program.buffers) if "u85" in npu else 0
+        for _ in range(copies):
+            kinds.remove("RESHAPE")
         assert len(kinds) <= vela_count(name, npu), (npu, kinds)
         assert kinds == EXPECTED.get(name, kinds), npu
 

@@ -34,7 +34,6 @@ def text_seeds():
             text = match[1] or match[2] or ""
             if "[System_Config." in text or "[Memory_Mode." in text:
                 yield "config", text.encode()
-                yield "config", text.encode("utf-16")
             elif "= input" in text:
                 yield "ir", text.encode()
 

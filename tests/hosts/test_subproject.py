@@ -34,7 +34,8 @@ def built():
 
 def test_the_dependencies_are_conda_forges():
     cache = (FOLDER / "CMakeCache.txt").read_text().splitlines()
-    for key in ("absl_DIR", "nlohmann_json_DIR", "Catch2_DIR", "MARKEB_FLATBUFFERS_INCLUDE", "MARKEB_FLATC"):
+    found_by_us = ("MARKEB_FLATBUFFERS_INCLUDE", "MARKEB_FLATC", "MARKEB_UTFCPP_INCLUDE")
+    for key in ("absl_DIR", "nlohmann_json_DIR", "Catch2_DIR", *found_by_us):
         (line,) = (line for line in cache if line.startswith(f"{key}:"))
         assert str(CONDA) in line
 

@@ -195,7 +195,7 @@ def test_the_interface_signatures_and_metadata_are_kept_and_an_old_plan_is_not()
     assert samples.memory_plan(written).max() < 1024
 
 
-def test_buffers_are_aligned_and_fast_scratch_is_empty_unless_used():
+def test_buffers_are_aligned_and_fast_scratch_is_least_unless_used():
     for mode, npu in (("Shared_Sram", "ethos-u55-128"), ("Dedicated_Sram_384KB", "ethos-u65-256")):
         content = markeb.compile(pack(samples.network()), npu, memory_mode=mode).tflite
         written = schema.Model.GetRootAs(content)
@@ -203,15 +203,15 @@ def test_buffers_are_aligned_and_fast_scratch_is_empty_unless_used():
             table = written.Buffers(index)._tab
             assert table.Vector(table.Offset(4)) % 16 == 0
         fast = written.Subgraphs(0).Tensors(written.Subgraphs(0).Operators(0).Inputs(3))
-        assert (fast.Shape(0) == 0) == (mode == "Shared_Sram")
+        assert (fast.Shape(0) == 16) == (mode == "Shared_Sram")
 
 
-def test_variables_stay_alive_to_the_end():
+def test_planned_variables_stay_alive_to_the_end():
     b = Builder()
     state = b.lstm(b.input((1, 3, 4)), 5)
     assert cpu_operators(markeb.compile(b.finish(state).to_bytes()).tflite) == []
     source = b.finish(b.l2_normalise(state)).to_bytes()
-    written = unpack(content := markeb.compile(source).tflite)
+    written = unpack(content := markeb.compile(source, state_in_arena=True).tflite)
     assert [kind_of(written, op) for op in written.subgraphs[0].operators] == ["CUSTOM", "L2_NORMALIZATION", "CUSTOM"]
     assert markeb.verify(source, content, litert=False).exact
 

@@ -66,7 +66,7 @@ def test_a_cpu_operator_is_named_with_its_reason_and_can_be_an_error(cli, tmp_pa
     summary = " ".join(cli(mixed, cwd=tmp_path).stdout.split())
     assert f"{label}: {report['operators'][1]['reason']}" in summary and "2 of 3 on the NPU" in summary
 
-    for flag in ("--require-npu", "--output-format=raw", "--emit=bare", "--separate-io-regions"):
+    for flag in ("--require-npu", "--output-format=raw", "--emit=bare"):
         assert label in cli(mixed, flag, "--output-dir", tmp_path / "none", status=5).stderr
     assert not (tmp_path / "none").exists()
 
@@ -96,6 +96,10 @@ def test_the_peak_lists_what_is_alive_there(cli, tmp_path):
     )
 
 
+def only_micro_is_over(report):
+    return ["TFLite Micro needs an arena" in warning for warning in report["warnings"]] == [True]
+
+
 def test_a_budget_binds_and_its_error_gives_a_size_that_works(cli, tmp_path):
     failure = json.loads(cli(paths.DEMO, U55, "--arena-cache-size=1KB", "--json", cwd=tmp_path, status=4).stdout)
     assert failure["kind"] == "over_budget" and not (tmp_path / "output").exists()
@@ -105,7 +109,7 @@ def test_a_budget_binds_and_its_error_gives_a_size_that_works(cli, tmp_path):
     assert allowed["warnings"] and str(smallest) in failure["message"].replace(",", "")
     for goal in ("Size", "Performance"):
         report = compile_report(cli, paths.DEMO, tmp_path, U55, "--optimise", goal, "--arena-cache-size", smallest)
-        assert report["memory"]["sram_bytes"] == smallest and not report["warnings"]
+        assert report["memory"]["sram_bytes"] == smallest and only_micro_is_over(report)
 
 
 def test_the_ini_files_size_is_only_a_ceiling_under_size(cli, tmp_path):
@@ -123,7 +127,7 @@ def test_the_ini_files_size_binds_as_the_flag_does(cli, tmp_path):
 
     knee = compile_report(cli, paths.DEMO, tmp_path, "--optimise=Size")["memory"]["sram_bytes"]
     report = compile_report(cli, paths.DEMO, tmp_path, "--optimise=Size", *flags(knee - 16))
-    assert report["memory"]["sram_bytes"] < knee and not report["warnings"]
+    assert report["memory"]["sram_bytes"] < knee and only_micro_is_over(report)
     assert "arena_cache_size" in cli(paths.DEMO, "--optimise=Size", *flags(100), cwd=tmp_path, status=4).stderr
 
     b = Builder()

@@ -73,7 +73,7 @@ def run_commands(page, folder):
     execute("sh", "-ec", script, cwd=folder, env={**os.environ, "PATH": search_path})
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "from-vela.md"])
+@pytest.mark.parametrize("page", ["command-line.md", "from-vela.md", "runtimes.md"])
 def test_the_commands_run(tmp_path, page):
     run_commands(page, tmp_path)
 

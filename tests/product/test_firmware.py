@@ -24,17 +24,20 @@ TARGETS = [
     (common.two_in_two_out, "ethos-u85-256", {"memory-mode": "Sram_Only"}),
     (common.two_in_two_out, "ethos-u55-64", {"separate-io-regions": "true"}),
     (common.with_state, "ethos-u55-256", {}),
+    (common.with_state, "ethos-u85-256", {}),
+    (common.two_in_two_out, "ethos-u55-64", {"separate-io-regions": "true", "cop-format": "COP1"}),
 ]
 
 
-def output_of(program, given):
-    return subprocess.run([program], input=given, capture_output=True, check=True, timeout=60).stdout
+def output_of(program, given, *arguments):
+    return subprocess.run([program, *arguments], input=given, capture_output=True, check=True, timeout=60).stdout
 
 
 @pytest.mark.parametrize(("make", "npu", "options"), TARGETS)
 def test_bare_output_runs_on_a_simulated_driver(cli, tmp_path, make, npu, options):
     graph = make()
-    flags = ["--output-format=raw", *(f"--{key}={value}" for key, value in options.items())]
+    flags = [f"--{key}={value}" for key, value in options.items()]
+    flags += ["--output-format=raw"] * ("separate-io-regions" in options)
     cli(common.save(graph, tmp_path / "net.tflite"), "--accelerator-config", npu, "--emit=bare", *flags, cwd=tmp_path)
     sources = [FIRMWARE / "bare_main.c", FIRMWARE / "host_driver.c", tmp_path / "output" / "net_bare.c"]
     includes = [f"-I{FIRMWARE}", f"-I{tmp_path / 'output'}"]
@@ -42,6 +45,7 @@ def test_bare_output_runs_on_a_simulated_driver(cli, tmp_path, make, npu, option
 
     given, expected = common.reference_runs(graph, 3)
     assert output_of(tmp_path / "firmware", given) == expected
+    assert output_of(tmp_path / "firmware", given, "with fast memory") == expected
 
 
 @pytest.fixture(scope="module")
@@ -73,9 +77,9 @@ def test_bare_output_links_for_a_cortex_m55_in_its_section(cli, tmp_path):
     execute("arm-none-eabi-gcc", *CORTEX_M55, "net_bare.c", "driver.c", *build, cwd=tmp_path)
 
     rows = [line.split() for line in execute("arm-none-eabi-objdump", "-t", tmp_path / "firmware.elf").splitlines()]
-    symbols = {row[-1]: (int(row[0], 16) % 16, row[-3], int(row[-2], 16)) for row in rows if ".npu_flash" in row[:-1]}
+    symbols = {row[-1]: (int(row[0], 16) % 32, row[-3], int(row[-2], 16)) for row in rows if ".npu_flash" in row[:-1]}
     assert symbols["net_commands"] == (0, ".npu_flash", memory["command_bytes"])
-    assert symbols["net_constants"] == (0, ".npu_flash", memory["constant_bytes"])
+    assert symbols["net_constants"] == (0, ".npu_flash", -(-memory["constant_bytes"] // 32) * 32)
 
 
 # It has no other method, so the output compiles only if it asks for no other operator.
@@ -94,10 +98,11 @@ template <int kCapacity> struct MicroMutableOpResolver {
 MICRO_MAIN = """
 #include <stdio.h>
 #include "my_net_micro.h"
-alignas(16) uint8_t arena[MY_NET_ARENA_BYTES];
+alignas(MY_NET_ALIGNMENT) uint8_t arena[MY_NET_ARENA_BYTES];
+static_assert(MY_NET_ALIGNMENT == 32 && sizeof arena % 32 == 0 && MY_NET_FAST_BYTES % 32 == 0, "");
 int main() {
   my_net_op_resolver resolver;
-  if (my_net_add_operators(resolver) != kTfLiteOk || resolver.added != 11 || (uintptr_t)my_net_model % 16) return 1;
+  if (my_net_add_operators(resolver) != kTfLiteOk || resolver.added != 11 || (uintptr_t)my_net_model % 32) return 1;
   const int shape[MY_NET_INPUT0_RANK] = MY_NET_INPUT0_SHAPE;
   printf("%d %d %d %d %.9g %d %s\\n", (int)sizeof arena, shape[3], (int)sizeof(MY_NET_OUTPUT0_TYPE),
          MY_NET_OUTPUT0_BYTES, (double)MY_NET_INPUT0_SCALE, MY_NET_INPUT0_ZERO_POINT, MY_NET_INPUT0_NAME);

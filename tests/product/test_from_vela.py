@@ -133,7 +133,7 @@ def test_the_summary_has_velas_name_columns_and_units(cli, vela, tmp_path, flags
     memory = report["memory"]
     assert (
         sum(float(ours[c]) for c in used) * 1024
-        == memory["arena_bytes"] + memory["fast_bytes"] + memory["constant_bytes"]
+        == memory["arena_bytes"] + memory["fast_bytes"] + memory["fast_fallback_bytes"] + memory["constant_bytes"]
     )
     assert int(ours["cycles_total"]) == report["estimate"]["cycles"]
     assert float(ours["inference_time"]) * float(ours["inferences_per_second"]) == pytest.approx(1)

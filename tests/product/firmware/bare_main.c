@@ -2,9 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ethosu_driver.h"
 #include "net_bare.h"
 
-#define REGION(name, bytes) static uint8_t name[(bytes) + 1] __attribute__((aligned(16)))
+#define REGION(name, bytes) static uint8_t name[(bytes) + 1] __attribute__((aligned(NET_ALIGNMENT)))
 
 REGION(arena, NET_ARENA_BYTES);
 #if defined(NET_OUTPUT_REGION_BYTES)
@@ -23,14 +24,18 @@ static uint8_t* const regions[] = {NULL, arena};
 
 #define MOVE(function, tensor, file) function(regions[tensor##_REGION] + tensor##_OFFSET, tensor##_BYTES, 1, file)
 
-int main(void) {
+/* With an argument, the driver has fast memory. */
+int main(int argc, char** argv) {
+  REGION(fast_memory, 384 * 1024);
+  struct ethosu_driver driver = {argc > 1 ? fast_memory : NULL, sizeof fast_memory};
+  (void)argv;
   memset(arena, 0xA7, sizeof arena);
   net_reset(arena);
   while (MOVE(fread, NET_INPUT0, stdin) == 1) {
 #if NET_INPUT_COUNT > 1
     if (MOVE(fread, NET_INPUT1, stdin) != 1) return 1;
 #endif
-    if (net_invoke(NULL, MEMORY) != 0) return 1;
+    if (net_invoke(&driver, MEMORY) != 0) return 1;
     MOVE(fwrite, NET_OUTPUT0, stdout);
 #if NET_OUTPUT_COUNT > 1
     MOVE(fwrite, NET_OUTPUT1, stdout);

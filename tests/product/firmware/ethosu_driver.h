@@ -5,7 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct ethosu_driver;
+/* NULL stands for a driver without fast memory. */
+struct ethosu_driver {
+  void* fast_memory;
+  size_t fast_memory_size;
+};
 
 int ethosu_invoke_v3(struct ethosu_driver* driver, const void* payload, int payload_size, uint64_t* bases,
                      const size_t* sizes, int count, void* user_data);

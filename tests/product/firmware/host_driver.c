@@ -1,28 +1,36 @@
-/* A core driver whose NPU is markeb's simulator. It refuses what the real one refuses. */
+/* A core driver whose NPU is markeb's simulator. It refuses what any version of the real one refuses or gets wrong. */
 #include <markeb/markeb.h>
 #include <stdio.h>
 
 #include "ethosu_driver.h"
 
+enum { kCacheLineBytes = 32, kMostBases = 8 };
+
+static int refuse(const char* reason) {
+  fprintf(stderr, "%s\n", reason);
+  return -1;
+}
+
 int ethosu_invoke_v3(struct ethosu_driver* driver, const void* payload, int payload_size, uint64_t* bases,
                      const size_t* sizes, int count, void* user_data) {
-  markeb_memory regions[8];
-  uint64_t address_bits = (uintptr_t)payload;
-  (void)driver;
+  markeb_memory regions[kMostBases];
   (void)user_data;
-  if (count > 8) return -1;
+  if (count <= MARKEB_REGION_FAST) return refuse("an older driver with fast memory reads three bases");
+  if (count > kMostBases) return refuse("the NPU has eight bases");
+  if ((uintptr_t)payload % 16 != 0) return refuse("the commands are at no multiple of 16");
+  if (driver != NULL && driver->fast_memory != NULL) {
+    if (sizes[MARKEB_REGION_FAST] > driver->fast_memory_size) return refuse("the fast memory is too small");
+    bases[MARKEB_REGION_FAST] = (uintptr_t)driver->fast_memory;
+  }
   for (int i = 0; i < count; ++i) {
-    address_bits |= bases[i];
+    if (bases[i] == 0) return refuse("an older driver has the whole cache invalidated for a null base");
+    if ((bases[i] | sizes[i]) % kCacheLineBytes != 0) return refuse("a region shares a cache line with a neighbour");
     regions[i].data = (void*)(uintptr_t)bases[i];
     regions[i].size = sizes[i];
   }
-  if (address_bits % 16 != 0) {
-    fputs("an address is no multiple of 16\n", stderr);
-    return -1;
-  }
   markeb_error* error = markeb_simulate(payload, (size_t)payload_size, regions, (size_t)count, NULL);
   if (error == NULL) return 0;
-  fprintf(stderr, "%s\n", markeb_error_message(error));
+  refuse(markeb_error_message(error));
   markeb_error_free(error);
   return -1;
 }

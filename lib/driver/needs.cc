@@ -1,0 +1,83 @@
+#include "driver/needs.h"
+
+#include <algorithm>
+
+#include "driver/habits.h"
+#include "tflite/tensor_numbers.h"
+
+namespace markeb::driver {
+namespace {
+
+bool HasPlannedVariable(const tflite::Subgraph& subgraph, const Stream& stream) {
+  return std::any_of(stream.view.inputs.begin(), stream.view.inputs.end(), [&](int input) {
+    return subgraph.tensors[input].is_variable && subgraph.tensors[input].arena_offset != tflite::kUnplanned;
+  });
+}
+
+// Whether a later subgraph's tensors move when the plan is read from its start for each.
+bool SubgraphsMove(const tflite::Model& model, Origin origin) {
+  if (origin == Origin::kAssembled) return !tflite::Placeholders(model);
+  if (model.subgraphs.size() == 1) return false;
+  tflite::Model old = model;
+  IgnoreOffsets(old);
+  for (size_t s = 1; s < model.subgraphs.size(); ++s) {
+    const tflite::Subgraph& subgraph = model.subgraphs[s];
+    const std::vector<bool> used = tflite::UsedTensors(subgraph);
+    for (size_t i = 0; i < used.size(); ++i) {
+      const tflite::Tensor& tensor = subgraph.tensors[i];
+      if (used[i] && tflite::TakesArena(tensor) && tensor.arena_offset != old.subgraphs[s].tensors[i].arena_offset)
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool MicroPassesRegions(const tflite::Model& model, const std::vector<Stream>& streams) {
+  return std::all_of(streams.begin(), streams.end(), [&](const Stream& stream) {
+    const tflite::NpuOperatorView& view = stream.view;
+    if (!stream.has_separate_regions) return true;
+    if (view.inputs.size() != 1 || view.outputs.size() != 1) return false;
+    const tflite::Subgraph& subgraph = model.subgraphs[stream.subgraph];
+    const auto is_clear = [&](const tflite::Tensor& tensor) {
+      return tensor.arena_offset == tflite::kUnplanned ||
+             (subgraph.operators.size() == 1 && tensor.arena_offset == 0 &&
+              tensor.ByteSize() <= subgraph.tensors[view.scratch].arena_offset);
+    };
+    return is_clear(subgraph.tensors[view.inputs[0]]) && is_clear(subgraph.tensors[view.outputs[0]]);
+  });
+}
+
+std::vector<std::string> RuntimeNeeds(const tflite::Model& model, Origin origin, const std::vector<Stream>& streams) {
+  const auto any = [&](auto holds) {
+    return std::any_of(streams.begin(), streams.end(),
+                       [&](const Stream& stream) { return holds(model.subgraphs[stream.subgraph], stream); });
+  };
+  std::vector<std::string> needs;
+  if (!MicroPassesRegions(model, streams)) {
+    needs.emplace_back(
+        "Arm's Linux delegate, for its separate I/O regions: TFLite Micro cannot run it, and would give wrong results");
+    return needs;
+  }
+  if (any([](const auto&, const Stream& stream) { return stream.payload.options.format == isa::PayloadFormat::kCop2; }))
+    needs.emplace_back("a driver that reads COP2: most refuse the job");
+  if (any([](const auto& subgraph, const Stream& stream) {
+        return HasNullBase(subgraph, subgraph.operators[stream.op]);
+      }))
+    needs.emplace_back("a driver of October 2024 or later, for a base that is null: an older one can lose cached data");
+  if (any([](const auto& subgraph, const Stream& stream) {
+        return FastBytes(subgraph, stream) > 0 && !FastScratchHasRoom(subgraph, stream);
+      })) {
+    needs.emplace_back("a driver that was given fast memory: without, the results are wrong");
+  }
+  if (any(HasPlannedVariable)) {
+    needs.emplace_back(kNeedsPlannedVariables);
+  } else if (!streams.empty() && SubgraphsMove(model, origin)) {
+    needs.emplace_back(
+        "TFLite Micro of 2023 or later, for the plan of its subgraphs: an older one gives wrong results");
+  }
+  return needs;
+}
+
+}  // namespace markeb::driver

@@ -1,0 +1,23 @@
+// What a compiled .tflite file needs of the driver and the run-time that not every one gives.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "driver/inspect.h"
+
+namespace markeb::driver {
+
+inline constexpr char kNeedsPlannedVariables[] =
+    "TFLite Micro of February 2023 or later, for the state in its arena: an older one and NXP's delegate give wrong "
+    "results";
+
+// Each completes "It needs ...".
+std::vector<std::string> RuntimeNeeds(const tflite::Model& model, Origin origin, const std::vector<Stream>& streams);
+
+// TFLite Micro passes an operator's own tensors as regions 3 and up, whatever they are. So it gives separate I/O
+// regions only to an operator with one input, one output and no state, and only if the plan keeps those clear of
+// all else.
+bool MicroPassesRegions(const tflite::Model& model, const std::vector<Stream>& streams);
+
+}  // namespace markeb::driver
