@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cost/blocks.h"
+#include "cost/envelope.h"
 #include "isa/u55/registers.h"
 #include "isa/u85/registers.h"
 #include "lowering/stream/block_dependency.h"
@@ -36,7 +37,7 @@ class StreamWriter final : public CommandWriter {
         is_u55_(npu.isa == target::Isa::kU55),
         max_block_dependency_(
             std::clamp(max_block_dependency, 0, is_u55_ ? isa::u55::kMaxBlockDep : isa::u85::kMaxBlockDep)),
-        dmas_(npu.unfinished_dmas) {
+        dmas_(cost::DmasInFlight(npu)) {
     const bool is_u65 = is_u55_ && npu.address_bits > 32;
     if (is_u65) Emit(isa::u55::kParallelMode, npu.cores - 1);
   }
@@ -66,8 +67,9 @@ class StreamWriter final : public CommandWriter {
   void StartDma(const RegisterList& registers, Accesses accesses) {
     registers_.Write(registers, stream_);
     Wait(isa::kOpKernelWait, kernels_, accesses);
-    // With room for one transfer, starting it is itself the wait.
-    if (npu_.unfinished_dmas > 1) Wait(isa::kOpDmaWait, dmas_, accesses);
+    Wait(isa::kOpDmaWait, dmas_, accesses);
+    // A full queue would hold the reader here anyway, but only a wait is known to prove that a transfer has finished.
+    if (const std::optional<int> newer = dmas_.MakeRoom()) Emit(isa::kOpDmaWait, *newer);
     Emit(isa::kOpDmaStart, 0);
     dmas_.Start(std::move(accesses));
   }
@@ -180,7 +182,7 @@ class StreamWriter final : public CommandWriter {
   RegisterFile registers_;
   UnfinishedWork dmas_;
   UnfinishedWork kernels_{kUnfinishedKernels};
-  BlockDependency block_dependency_;
+  BlockDependency block_dependency_{is_u55_};
   TableMemory tables_;
   bool previous_used_table_ = false;
   int64_t chains_started_ = 0;

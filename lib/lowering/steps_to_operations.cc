@@ -1,10 +1,21 @@
 #include "lowering/steps_to_operations.h"
 
+#include <algorithm>
+
 #include "lowering/command_writer.h"
 #include "packing/footprint.h"
+#include "schedule/row_map.h"
 #include "target/multipliers.h"
 
 namespace markeb::lowering {
+namespace {
+
+// Whether a row of a box of `size` starts before the one above it ends, as in a transposed view.
+bool RowsInterleave(const packing::View& view, const Hwc& size) {
+  return size.h > 1 && size.w > 1 && view.stride_y < size.w * view.stride_x;
+}
+
+}  // namespace
 
 int64_t ConstantPool::Append(ByteSpan bytes) {
   const int64_t offset = RoundUp(static_cast<int64_t>(constants_.size()), target::kAlignment);
@@ -155,9 +166,65 @@ void StepLowerer::AddLinks(const schedule::Compute& step, const KernelOperation&
   }
 }
 
+bool StepLowerer::WrapsOutsideEnvelope(const schedule::Compute& step) {
+  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  const auto in_ring = [&](const packing::View& view) { return plan_.buffers[view.storage.index].ring_rows > 0; };
+  for (size_t index = 0; index < kernel.inputs.size(); ++index) {
+    const packing::Operand& input = kernel.inputs[index];
+    if (input.scalar || !in_ring(input.view) || schedule::MayWrap(kernel, index)) continue;
+    if (OperandOf(step, index).map.wrap_row > 0) return true;
+  }
+  return in_ring(kernel.output()) && !schedule::MayWrap(kernel, std::nullopt) &&
+         MapOf(kernel.output(), packing::StoredBox(kernel, step.box), step.round).wrap_row > 0;
+}
+
 void StepLowerer::Add(const schedule::Compute& step) {
   const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
   if (kernel.engine != packing::Engine::kNpu) return AddIndexedCopy(kernel);
+  if (!WrapsOutsideEnvelope(step)) return AddLines(step);
+  // Each part takes rows for as long as it stays clear of a wrap.
+  const int64_t granule = packing::RowGranule(kernel);
+  schedule::Compute part = step;
+  part.box.size.h = 0;
+  for (int64_t left = step.box.size.h; left > 0; left -= granule) {
+    schedule::Compute longer = part;
+    longer.box.size.h += std::min(granule, left);
+    if (part.box.size.h > 0 && WrapsOutsideEnvelope(longer)) {
+      AddLines(part);
+      longer.box.begin.h += part.box.size.h;
+      longer.box.size.h -= part.box.size.h;
+    }
+    part = longer;
+  }
+  AddLines(part);
+}
+
+bool StepLowerer::NeedsLines(const schedule::Compute& step) const {
+  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  const bool stores_bricks = plan_.buffers[kernel.output().storage.index].layout == Layout::kBricks;
+  if (kernel.window.upscale != Upscale::kNone || (kernel.order != StoreOrder::kHwc && stores_bricks)) return false;
+  const bool reads_one_pixel = kernel.window.y.taps * kernel.window.x.taps == 1 && !IsResize(kernel.function);
+  for (size_t index = reads_one_pixel ? 0 : 1; index < kernel.inputs.size(); ++index) {
+    const packing::Operand& input = kernel.inputs[index];
+    if (!input.scalar && RowsInterleave(input.view, packing::Footprint(kernel, index, step.box).box.size)) return true;
+  }
+  // This is how Vela transposes on the U55 and U65.
+  if (npu_.isa == target::Isa::kU55 && kernel.function == Function::kSumPool) return false;
+  return RowsInterleave(kernel.output(), packing::StoredBox(kernel, step.box).size);
+}
+
+void StepLowerer::AddLines(const schedule::Compute& step) {
+  const Hwc& size = step.box.size;
+  if (size.h * size.w == 1 || !NeedsLines(step)) return AddKernel(step);
+  // As few lines as can be. A permuted result may need them cut again.
+  int64_t Hwc::* const axis = size.w == 1 || (size.h > 1 && size.h <= size.w) ? &Hwc::h : &Hwc::w;
+  schedule::Compute line = step;
+  line.box.size.*axis = 1;
+  for (int64_t i = 0; i < size.*axis; ++i, ++(line.box.begin.*axis)) AddLines(line);
+}
+
+void StepLowerer::AddKernel(const schedule::Compute& step) {
+  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
   const packing::Reach reach = packing::Footprint(kernel, 0, step.box);
   KernelOperation operation{.function = kernel.function,
                             .window = reach.window,
@@ -170,16 +237,6 @@ void StepLowerer::Add(const schedule::Compute& step) {
                             .table = TableOf(*kernel.stage),
                             .blocking = step.blocking};
   if (kernel.OwnInputCount() == 2) operation.ifm2 = OperandOf(step, 1);
-  if (npu_.isa == target::Isa::kU55 && operation.ifm2 && operation.ifm2->map.wrap_row > 0) {
-    // No known U55 stream has tiles in its second operand, so the stripe is cut where that ring wraps.
-    const int64_t cut = step.box.begin.h + operation.ifm2->map.wrap_row;
-    for (const Range rows : {Range{step.box.begin.h, cut}, Range{cut, step.box.begin.h + step.box.size.h}}) {
-      schedule::Compute part = step;
-      part.box = packing::Stripe(kernel, rows);
-      Add(part);
-    }
-    return;
-  }
   SetOutput(step, operation);
   if (step.weights.index >= 0) SetWeights(step, operation);
   operations_.emplace_back(operation);

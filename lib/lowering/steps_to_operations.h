@@ -27,15 +27,22 @@ class StepLowerer {
  public:
   StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants);
 
-  // Usually one operation; a chain has one for each link. The result lasts until the next call.
+  // Usually one operation. A chain has one for each link, and a box is cut where it would leave the envelope. The
+  // result lasts until the next call.
   const std::vector<NpuOperation>& Lower(const schedule::Step& step);
 
  private:
   void Add(const schedule::LoadWeights& load);
   void Add(const schedule::Compute& step);
+  void AddLines(const schedule::Compute& step);
+  void AddKernel(const schedule::Compute& step);
   void AddIndexedCopy(const packing::Kernel& kernel);
   void AddLinks(const schedule::Compute& step, const KernelOperation& head);
 
+  // Whether it crosses the end of a ring in an operand that may not wrap.
+  bool WrapsOutsideEnvelope(const schedule::Compute& step);
+  // Whether an operand's rows interleave where no known stream's do, and single rows or columns would avoid that.
+  bool NeedsLines(const schedule::Compute& step) const;
   FeatureMap MapOf(const packing::View& view, const Box& box, int round);
   Operand OperandOf(const schedule::Compute& step, size_t index);
   void SetOutput(const schedule::Compute& step, KernelOperation& operation);

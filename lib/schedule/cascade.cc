@@ -130,6 +130,8 @@ Ring Cascade::Measure(StorageId storage) const {
     ring.rows = std::max<int64_t>(ring.rows, int64_t{track.high[round]} - track.low[round]);
     if (track.high[round + 1] > track.low[round]) ring.emptied = false;
   }
+  // A ring that was planned top-down to wrap still does so bottom-up.
+  if (!ring.emptied || direction_ == Direction::kBottomUp) ring.rows = maps_.RingRows(storage, ring.rows);
   return ring;
 }
 
@@ -185,6 +187,8 @@ bool Cascade::WritesWhereItReads(StorageId input, StorageId output) const {
   for (size_t operand = 0; operand < kernel.inputs.size(); ++operand) {
     packing::View view = kernel.inputs[operand].view;
     if (view.storage != input) continue;
+    // In known streams, a chain overwrites only what its elementwise links read.
+    if (operand == 0 && !kernel.links.empty() && !IsElementwise(kernel.function)) return false;
     if (!packing::IsPointwise(kernel, operand) || SizeOf(view.type) != SizeOf(kernel.output().type)) return false;
     view.storage = output;
     view.type = kernel.output().type;

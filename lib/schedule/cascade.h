@@ -55,7 +55,7 @@ class Cascade {
   Stripes StripesOf(int kernel) const;
 
   const std::vector<Ring>& rings() const { return rings_; }
-  // The height of a storage's live rows, and whether any are carried over, in no particular layout.
+  // The height of a ring for a storage's live rows, and whether any are carried over, in no particular layout.
   Ring Measure(StorageId storage) const;
   // The live rows of `storage` during `round`, counted in the direction of travel.
   Range LiveRows(StorageId storage, int round) const;

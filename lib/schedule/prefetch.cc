@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "cost/envelope.h"
 #include "schedule/free_space.h"
 
 namespace markeb::schedule {
@@ -181,7 +182,7 @@ class SegmentPrefetcher {
     // After the step that it runs beside, so that waiting for the gap does not drain the pipeline.
     int position = std::clamp(gap.from_step + 1, last_position_, use);
     // The command reader stops at a load until the engine has room for it. The kernels must have work meanwhile.
-    const int64_t earlier = std::ssize(load_ends_) - setting_.target.npu.unfinished_dmas;
+    const int64_t earlier = std::ssize(load_ends_) - cost::DmasInFlight(setting_.target.npu);
     const int64_t accepted = earlier >= 0 ? load_ends_[earlier] : 0;
     while (position < use && EndOf(position - 1) < accepted) ++position;
     const auto issue = [&] {

@@ -38,19 +38,37 @@ struct RowMap {
   }
 };
 
+// Whether one operation may cross the end of a ring in `operand`, or in its output if that is empty. Other stripes are
+// cut there.
+bool MayWrap(const packing::Kernel& kernel, std::optional<size_t> operand);
+
 // The rows of a kernel's result that `bands` cover.
 Range RowsOfBands(const packing::Kernel& kernel, const RowMap& map, Range bands, Direction direction);
 
 // Builds each table when it is first asked for.
 class RowMaps {
  public:
-  explicit RowMaps(const packing::PackedGraph& graph) : graph_(graph), maps_(2 * graph.kernels.size()) {}
+  explicit RowMaps(const packing::PackedGraph& graph);
 
   const RowMap& Of(int kernel, Direction direction);
+  // The least height, from `rows` on, of a ring that wraps only where each kernel that uses `storage` either may
+  // cross the wrap or can be cut in two.
+  int64_t RingRows(packing::StorageId storage, int64_t rows);
 
  private:
+  // An operand that may not wrap within one operation, and cannot be cut between any two of its rows.
+  struct Unwrapped {
+    int kernel = 0;
+    std::optional<size_t> operand;  // Empty for the output.
+  };
+
+  std::vector<int32_t> MakeRingRows(packing::StorageId storage) const;
+
   const packing::PackedGraph& graph_;
   std::vector<std::optional<RowMap>> maps_;
+  // For each storage.
+  std::vector<std::vector<Unwrapped>> unwrapped_;
+  std::vector<std::vector<int32_t>> ring_rows_;
 };
 
 }  // namespace markeb::schedule

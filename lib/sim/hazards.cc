@@ -13,8 +13,11 @@ namespace {
 // A step takes a few nanoseconds.
 constexpr int64_t kMaxCheckSteps = int64_t{1} << 31;
 constexpr int64_t kStepsPerOperation = 250;
+constexpr int64_t kStepsPerComparison = 8;
 constexpr int64_t kStepsBetweenReports = 1 << 20;
 constexpr size_t kUnfinishedKernels = 2;
+// Bounds the work of comparing an operation with every DMA that has had no wait.
+constexpr size_t kMaxDmasWithoutWait = 64;
 
 // A DMA, a kernel operation or a whole chain that may still be running.
 struct Unfinished {
@@ -125,10 +128,14 @@ class Checker {
                       "a DMA's source and destination overlap");
     recorder_.Require(dma.destination.indexed || !OverlapsItself(work.writes, budget_), Fault::kOverlap,
                       "a DMA writes some bytes twice");
-    KeepNewest(dmas_, npu_.unfinished_dmas - 1);
-    RequireFinished(dmas_, work, "DMA");
-    RequireFinished(kernels_, work, "KERNEL");
+    RequireDmasFinished(work, npu_.unfinished_dmas - 1);
+    for (const Unfinished& kernel : kernels_) {
+      if (Conflict(kernel, work)) ReportMissingWait(kernel, "KERNEL");
+    }
     memory_.Copy(dma);
+    recorder_.Expect(dmas_.size() < kMaxDmasWithoutWait, Fault::kMissingWait, "over %d DMAs start without a DMA_WAIT",
+                     kMaxDmasWithoutWait);
+    KeepNewest(dmas_, kMaxDmasWithoutWait - 1);
     dmas_.push_back(std::move(work));
   }
 
@@ -154,7 +161,7 @@ class Checker {
       work.writes.push_back(Lattice::Of(kTableRegion, 0, target::kTableMemoryBytes));
       memory_.LoseTables();
     }
-    RequireFinished(dmas_, work, "DMA");
+    RequireDmasFinished(work, npu_.unfinished_dmas);
     chain_reads_.insert(chain_reads_.end(), work.reads.begin(), work.reads.end());
     if (kernel.ofm.storage != Storage::kChained) {
       EndChain(std::move(work.writes));
@@ -229,12 +236,23 @@ class Checker {
     return SafeBlockDependency(npu_, earlier.last_link, chain_, limit, fetch, budget_);
   }
 
-  template <typename T>
-  void RequireFinished(const std::vector<T>& list, const Unfinished& later, const char* engine) {
-    for (const Unfinished& earlier : list) {
-      if (Meet(earlier.writes, later.reads, budget_) || Meet(earlier.writes, later.writes, budget_) ||
-          Meet(earlier.reads, later.writes, budget_)) {
-        ReportMissingWait(earlier, engine);
+  bool Conflict(const Unfinished& earlier, const Unfinished& later) {
+    return Meet(earlier.writes, later.reads, budget_) || Meet(earlier.writes, later.writes, budget_) ||
+           Meet(earlier.reads, later.writes, budget_);
+  }
+
+  // Only a DMA_WAIT shows that a DMA has finished. That all but the newest `queued` have left a full queue is Vela's
+  // model of the engine, which Arm does not state.
+  void RequireDmasFinished(const Unfinished& later, size_t queued) {
+    budget_.Spend(kStepsPerComparison * std::ssize(dmas_));
+    for (size_t i = 0; i < dmas_.size(); ++i) {
+      if (!Conflict(dmas_[i], later)) continue;
+      if (dmas_.size() - i <= queued) {
+        ReportMissingWait(dmas_[i], "DMA");
+      } else {
+        recorder_.Expect(false, Fault::kMissingWait,
+                         "it shares bytes with the DMA at 0x%x, and only a full queue says that this has finished",
+                         dmas_[i].offset);
       }
     }
   }
@@ -260,7 +278,7 @@ class Checker {
   int64_t offset_ = 0;
   bool has_run_a_kernel_ = false;
   // Oldest first.
-  std::vector<Unfinished> dmas_;
+  std::vector<Unfinished> dmas_;  // All that no DMA_WAIT has covered.
   std::vector<UnfinishedKernel> kernels_;
   std::vector<Kernel> chain_;
   Footprint chain_reads_;

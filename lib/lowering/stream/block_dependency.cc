@@ -62,6 +62,15 @@ Box JobInput(const KernelOperation& op, const Operand& operand, int64_t job_dept
                WindowReach(op.window.x, upscale, begin.w, size.w, shape.w), channels);
 }
 
+// Whether a step along any axis of one map is the same step in the other.
+bool OnOneGrid(const FeatureMap& a, const FeatureMap& b) {
+  if (a.layout != b.layout || SizeOf(a.type) != SizeOf(b.type)) return false;
+  const Hwc most = {std::max(a.shape.h, b.shape.h), std::max(a.shape.w, b.shape.w), std::max(a.shape.c, b.shape.c)};
+  if (most.h > 1 && a.stride_y != b.stride_y) return false;
+  if (a.layout == Layout::kBricks) return most.c <= kBrickDepth || a.stride_c == b.stride_c;
+  return most.w == 1 || a.stride_x == b.stride_x;
+}
+
 }  // namespace
 
 int BlockDependency::Before(const KernelOperation& operation, int64_t job_depth, int limit) const {
@@ -76,7 +85,11 @@ int BlockDependency::Before(const KernelOperation& operation, int64_t job_depth,
       safe = producer.jobs;
     }
     if (!whole.Meets(producer.bytes)) continue;
-    if (!producer.in_block_order) return 0;
+    // No known stream runs ahead in these cases, whatever the bytes allow.
+    const bool broadcast = IsElementwise(operation.function) && operand->map.shape != operation.shape;
+    const bool weights = operation.function == Function::kMatMul && operand != &operation.ifm;
+    if (!producer.in_block_order || broadcast || weights) return 0;
+    if (!across_reshapes_ && !OnOneGrid(operand->map, producer.ofm)) return 0;
 
     const int64_t jobs = JobCount(operation, job_depth);
     const int64_t blocks = BlockCounts(producer.ofm.shape, producer.block).Elements();
@@ -92,8 +105,9 @@ int BlockDependency::Before(const KernelOperation& operation, int64_t job_depth,
 
 void BlockDependency::Record(const KernelOperation& operation, int64_t job_depth) {
   if (previous_) written_before_previous_ = previous_->bytes;
-  previous_ = Producer{operation.ofm, ByteSet(operation.ofm), operation.blocking.block,
-                       operation.order == StoreOrder::kHwc, JobCount(operation, job_depth)};
+  const FeatureMap& ofm = operation.ofm;
+  const bool in_block_order = operation.order == StoreOrder::kHwc && ofm.stride_y >= 0 && ofm.stride_x >= 0;
+  previous_ = Producer{ofm, ByteSet(ofm), operation.blocking.block, in_block_order, JobCount(operation, job_depth)};
 }
 
 }  // namespace markeb::lowering

@@ -11,6 +11,10 @@ namespace markeb::lowering {
 // is in memory, if i + j < k. A job is one block, or one pass of `job_depth` input channels over one block.
 class BlockDependency {
  public:
+  // `across_reshapes`: whether an operation may run ahead into bytes that it sees in another shape than they were
+  // written in. Vela's streams for real networks do so on the U55 and U65 only.
+  explicit BlockDependency(bool across_reshapes) : across_reshapes_(across_reshapes) {}
+
   // The largest safe value for `operation`, up to `limit`.
   int Before(const KernelOperation& operation, int64_t job_depth, int limit) const;
   // Makes `operation` the previous one.
@@ -25,6 +29,7 @@ class BlockDependency {
     int64_t jobs;
   };
 
+  bool across_reshapes_;
   std::optional<Producer> previous_;
   std::optional<ByteSet> written_before_previous_;
 };

@@ -14,14 +14,11 @@ struct RegisterWrite {
   // Which values, left by an earlier operation of this stream, serve as well.
   enum class Accepts : uint8_t {
     kSame,
-    kAny,            // The operation does not read the register.
-    kLarger,         // A tile size, where there is only one tile.
-    kAlignedStride,  // Any positive multiple of `alignment`: the stride of an axis with one element.
+    kAny,  // The operation does not read the register.
   };
 
   isa::Command command;
   Accepts accepts = Accepts::kSame;
-  uint8_t alignment = 1;
 };
 
 // The registers that one operation needs. The caller has checked that the values fit.
@@ -37,8 +34,8 @@ class RegisterList {
   void SetWithPayload(isa::Code code, uint32_t parameter, int64_t payload, Accepts accepts = Accepts::kSame) {
     writes_.push_back({{code, static_cast<uint16_t>(parameter), static_cast<uint32_t>(payload)}, accepts});
   }
-  void SetAddress(isa::Code code, int64_t value, Accepts accepts = Accepts::kSame, int64_t alignment = 1) {
-    writes_.push_back({isa::AddressCommand(code, value, address_bits_), accepts, static_cast<uint8_t>(alignment)});
+  void SetAddress(isa::Code code, int64_t value) {
+    writes_.push_back({isa::AddressCommand(code, value, address_bits_)});
   }
 
   const std::vector<RegisterWrite>& writes() const { return writes_; }
@@ -58,7 +55,6 @@ class RegisterFile {
 
  private:
   std::array<std::optional<isa::Command>, isa::kSlotCount> held_;
-  std::array<uint16_t, isa::kSlotCount> largest_ = {};
 };
 
 }  // namespace markeb::lowering

@@ -1,25 +1,21 @@
 #include "lowering/stream/setup.h"
 
+#include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "cost/cost.h"
 #include "lowering/stream/block_dependency.h"
+#include "support/math.h"
 
 namespace markeb::lowering {
 namespace {
-
-using Accepts = RegisterWrite::Accepts;
 
 cost::Access AccessOf(const Operand& operand) {
   return {.type = operand.map.type,
           .layout = operand.map.layout,
           .shape = operand.map.shape,
           .in_memory = InMemory(operand)};
-}
-
-void SetStride(isa::Code code, int64_t stride, bool steps, int64_t alignment, RegisterList& list) {
-  if (steps) return list.SetAddress(code, stride);
-  list.SetAddress(code, stride > 0 && stride % alignment == 0 ? stride : alignment, Accepts::kAlignedStride, alignment);
 }
 
 }  // namespace
@@ -50,29 +46,34 @@ uint32_t BroadcastBits(const FeatureMap& map, const Hwc& shape) {
          isa::kBroadcastC(map.shape.c != shape.c);
 }
 
+// Nothing says that the hardware ignores a tile or a stride that no element needs: it may size its bursts by them. So
+// they hold what Vela writes, never what an earlier operation left.
 void SetAddressing(const isa::MapRegisters& codes, const FeatureMap& map, RegisterList& list) {
-  const bool wraps = map.wrap_row > 0 && map.wrap_row < map.shape.h;
+  const auto [h, w, c] = map.shape;
+  const bool wraps = map.wrap_row > 0 && map.wrap_row < h;
   list.Set(codes.region, map.region);
   list.SetAddress(codes.base[0], map.base);
-  list.SetAddress(codes.base[1], 0, Accepts::kAny);
-  list.SetAddress(codes.base[2], wraps ? map.wrap_base : 0, wraps ? Accepts::kSame : Accepts::kAny);
-  list.SetAddress(codes.base[3], 0, Accepts::kAny);
-  list.Set(codes.width0_m1, map.shape.w - 1, Accepts::kLarger);
-  for (isa::Code code : {codes.height0_m1, codes.height1_m1}) {
-    list.Set(code, (wraps ? map.wrap_row : map.shape.h) - 1, wraps ? Accepts::kSame : Accepts::kLarger);
-  }
+  list.SetAddress(codes.base[1], 0);
+  list.SetAddress(codes.base[2], wraps ? map.wrap_base : 0);
+  list.SetAddress(codes.base[3], 0);
+  list.Set(codes.width0_m1, w - 1);
+  for (isa::Code code : {codes.height0_m1, codes.height1_m1}) list.Set(code, (wraps ? map.wrap_row : h) - 1);
 
+  // An axis with one element has the stride of a dense map, but a lone column keeps the size of its tensor's pixels.
   const int64_t element = SizeOf(map.type);
+  int64_t stride_x = kBrickDepth * element;
+  int64_t stride_c = element;
+  int64_t row_bytes = 0;
   if (map.layout == Layout::kBricks) {
-    SetStride(codes.stride_y, map.stride_y, map.shape.h > 1, target::kAlignment, list);
-    list.SetAddress(codes.stride_x, kBrickDepth * element, Accepts::kAlignedStride, element);
-    SetStride(codes.stride_c, map.stride_c, map.shape.c > kBrickDepth, target::kAlignment, list);
+    stride_c = c > kBrickDepth ? map.stride_c : w * stride_x;
+    row_bytes = CeilDiv(c, kBrickDepth) * stride_c;
   } else {
-    SetStride(codes.stride_y, map.stride_y, map.shape.h > 1, element, list);
-    // Written even for one column, since it may decide the length of bursts.
-    SetStride(codes.stride_x, map.stride_x, map.stride_x != 0, element, list);
-    list.SetAddress(codes.stride_c, element, Accepts::kAny);
+    stride_x = w > 1 ? map.stride_x : std::max(map.stride_x, c * element);
+    row_bytes = w > 1 ? w * std::abs(stride_x) : c * element;
   }
+  list.SetAddress(codes.stride_y, h > 1 ? map.stride_y : row_bytes);
+  list.SetAddress(codes.stride_x, stride_x);
+  list.SetAddress(codes.stride_c, stride_c);
 }
 
 void SetShapes(const KernelOperation& op, RegisterList& list) {

@@ -26,8 +26,14 @@ std::optional<int> UnfinishedWork::WaitFor(const Accesses& next) {
   return std::nullopt;
 }
 
+std::optional<int> UnfinishedWork::MakeRoom() {
+  if (static_cast<int>(running_.size()) < capacity_) return std::nullopt;
+  running_.erase(running_.begin());
+  return capacity_ - 1;
+}
+
 void UnfinishedWork::Start(Accesses accesses) {
-  if (static_cast<int>(running_.size()) == capacity_) running_.erase(running_.begin());
+  MakeRoom();
   running_.push_back(std::move(accesses));
 }
 

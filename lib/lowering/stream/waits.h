@@ -25,6 +25,9 @@ class UnfinishedWork {
 
   // The parameter of the wait that `next` needs, if it needs one. What that wait retires is forgotten.
   std::optional<int> WaitFor(const Accesses& next);
+  // The parameter of the wait that leaves room for one more operation, if there is none. It forgets likewise.
+  std::optional<int> MakeRoom();
+  // If there is no room, the oldest operation is taken to have finished.
   void Start(Accesses accesses);
 
  private:

@@ -176,6 +176,42 @@ TEST_CASE("double buffering waits for the older operation only") {
   CHECK(bench.Parameters(isa::kOpDmaWait) == std::vector{0, 0, 0});
 }
 
+TEST_CASE("every transfer is waited for, with no parameter larger than Vela's") {
+  const auto waits = [](const char* npu) {
+    StreamBench bench(npu);
+    for (int buffer = 1; buffer <= 5; ++buffer) {
+      REQUIRE_OK(bench.Add(CopyOperation{{1, 0, 256}, {1, buffer * kSlot, 256}}));
+    }
+    for (int buffer = 1; buffer <= 5; ++buffer) {
+      REQUIRE_OK(bench.Add(Unary(kSumPool, kInt8, {4, 4, 16}, buffer, 6), kPlain));
+    }
+    REQUIRE(bench.Faults() == kNothing);
+    return bench.Parameters(isa::kOpDmaWait);
+  };
+  CHECK(waits(kU55) == std::vector{0, 0, 0, 0, 0});
+  CHECK(waits("ethos-u65-256") == std::vector{0, 0, 0, 0, 0});
+  CHECK(waits(kU85) == std::vector{1, 1, 1, 1, 0});
+}
+
+TEST_CASE("the U85 does not run ahead into a reshaped view, nor any NPU into a broadcast one") {
+  const auto dependency = [](const char* npu, const KernelOperation& second) {
+    StreamBench bench(npu);
+    KernelOperation first = Unary(kSumPool, kInt8, {64, 16, 16}, 0, 1);
+    first.blocking = {{4, 8, 16}, {1, 2, npu == kU55 ? 8 : 16}};
+    REQUIRE_OK(bench.Add(first, kPlain));
+    REQUIRE_OK(bench.Add(second, kPlain));
+    REQUIRE(bench.Faults() == kNothing);
+    return bench.AtEachKernel(isa::kBlockDep).back();
+  };
+  KernelOperation broadcast = Binary(kMax, kInt8, {4, 16, 16});
+  broadcast.ifm2->map = DenseMap(kInt8, {1, 16, 16}, kSlot);
+  for (const char* npu : {kU55, kU85}) {
+    CHECK(dependency(npu, Unary(kSumPool, kInt8, {4, 16, 16}, 1, 2)) > 0);
+    CHECK((dependency(npu, Unary(kSumPool, kInt8, {8, 8, 16}, 1, 2)) > 0) == (npu == kU55));
+    CHECK(dependency(npu, broadcast) == 0);
+  }
+}
+
 TEST_CASE("a table is loaded again only after something has destroyed it") {
   const auto loads = [](const char* npu) {
     StreamBench bench(npu);
@@ -202,7 +238,8 @@ TEST_CASE("the next stripe of a kernel costs two addresses and a start") {
     REQUIRE_OK(bench.Add(op, kPlain));
     if (row == 4) CHECK(bench.size_bytes() - before == 20);
   }
-  CHECK(bench.size_bytes() - before <= 28);
+  // A shorter one also has its height, and that of two tiles in each map.
+  CHECK(bench.size_bytes() - before <= 44);
   CHECK(bench.Faults() == kNothing);
 }
 

@@ -119,13 +119,36 @@ TEST_CASE("a DMA and a kernel that share bytes need a wait") {
   CHECK(after_dma(0, kA).Copy(0, kA + 1023).Go().Hazards() == expected);
   CHECK(after_dma(0, kA).Copy(0, kA + 1024).Go().Hazards().empty());
   // The U55 runs one transfer at a time.
-  CHECK(after_dma(0, kA).Dma(1, kA, 1, kB, 16).Go().Hazards() == (npu == std::string(kU55) ? "" : expected));
+  CHECK(after_dma(0, kA).Dma(1, kA, 1, kB, 16).Go().Hazards() ==
+        (npu == std::string(kU55) && !waits ? "caution" : expected));
 
   const auto after_kernel = TestStream(npu).Copy(0, kA).Go().Set(isa::kOpKernelWait, waits ? 0 : 1);
   CHECK(TestStream(after_kernel).Dma(1, kA, 1, kB, 16).Go().Hazards() == expected);
   CHECK(TestStream(after_kernel).Dma(0, 0, 1, 1008, 16).Go().Hazards() == expected);
   CHECK(TestStream(after_kernel).Copy(2048, kB).Go().Dma(0, 0, 1, 0, 16).Go().Hazards() == expected);
   CHECK(TestStream(after_kernel).Copy(2048, kB).Go().Go().Dma(0, 0, 1, 0, 16).Go().Hazards().empty());
+}
+
+TEST_CASE("a full queue is no proof that a DMA has finished") {
+  const char* npu = GENERATE(as<const char*>{}, kU55, kU65, kU85);
+  const bool waits = GENERATE(false, true);
+  CAPTURE(npu, waits);
+  TestStream stream = TestStream(npu).Dma(1, 0, 1, kA, 1024).Go();
+  for (int i = 0; i < stream.npu().unfinished_dmas; ++i) stream.Dma(0, 0, 1, kC + 16 * i, 16).Go();
+  if (waits) stream.Set(isa::kOpDmaWait, 0);
+  const std::string expected = waits ? "" : "caution";
+  CHECK(TestStream(stream).Copy(kA, kB).Go().Hazards() == expected);
+  CHECK(TestStream(stream).Copy(2048, kA).Go().Hazards() == expected);
+  CHECK(TestStream(stream).Copy(2048, 0).Go().Hazards() == expected);
+  CHECK(TestStream(stream).Dma(0, 0, 1, kA, 16).Go().Hazards() == expected);
+  CHECK(TestStream(stream).Copy(2048, kB).Go().Hazards().empty());
+}
+
+TEST_CASE("a DMA that the check has to forget is a caution") {
+  TestStream stream(kU55);
+  for (int i = 0; i < 64; ++i) stream.Dma(0, 0, 1, kA + 16 * i, 16).Go();
+  CHECK(stream.Hazards().empty());
+  CHECK(stream.Dma(0, 0, 1, kB, 16).Go().Hazards() == "caution");
 }
 
 TEST_CASE("BLOCKDEP is bounded by bytes") {
