@@ -28,6 +28,8 @@ class Decoder {
   const Status& status() const { return status_; }
   // Of the next command, or of the one that failed.
   int64_t offset() const { return offset_; }
+  // As the last operation found them, those that it does not read included.
+  const RegisterFile& registers() const { return registers_; }
 
   // Takes a branch.
   void Jump(int64_t target) { offset_ = target; }

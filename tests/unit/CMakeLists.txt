@@ -39,5 +39,10 @@ add_executable(timing_probe ../benchmark/timing_probe.cc)
 target_link_libraries(timing_probe PRIVATE markeb_sim)
 markeb_compile_options(timing_probe)
 
+# Nor is this: tests/census drives it.
+add_executable(stream_patterns ../census/stream_patterns.cc ../census/addressing.cc ../census/ordering.cc)
+target_link_libraries(stream_patterns PRIVATE markeb_sim)
+markeb_compile_options(stream_patterns)
+
 markeb_unit_test(capi)
 target_compile_definitions(capi_test PRIVATE MARKEB_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite")
