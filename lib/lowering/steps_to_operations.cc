@@ -208,8 +208,9 @@ bool StepLowerer::NeedsLines(const schedule::Compute& step) const {
     const packing::Operand& input = kernel.inputs[index];
     if (!input.scalar && RowsInterleave(input.view, packing::Footprint(kernel, index, step.box).box.size)) return true;
   }
-  // This is how Vela transposes on the U55 and U65.
-  if (npu_.isa == target::Isa::kU55 && kernel.function == Function::kSumPool) return false;
+  // Vela interleaves the output of copies on the U55 and U65, and of convolutions on the U85.
+  const Function interleaves = npu_.isa == target::Isa::kU55 ? Function::kSumPool : Function::kConvolution;
+  if (kernel.function == interleaves && kernel.links.empty()) return false;
   return RowsInterleave(kernel.output(), packing::StoredBox(kernel, step.box).size);
 }
 
