@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.harness import paths
+from tests.harness import optimiser, paths
 from tests.harness.vela import run_vela
 
 
@@ -16,6 +16,12 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--long"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
+@pytest.fixture(autouse=True)
+def optimiser_succeeds(caplog):
+    yield
+    assert not [record for record in caplog.get_records("call") if record.getMessage().startswith(optimiser.WARNING)]
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,6 @@
 #include "driver/needs.h"
 #include "emit/micro_operators.h"
 #include "report/text.h"
-#include "tflite/operands.h"
 
 namespace markeb::driver {
 namespace {
@@ -122,23 +121,6 @@ std::string WhyNothingRuns(const tflite::Model& source, const report::Report& re
   return "it computes nothing";
 }
 
-// An operator on the CPU is no surprise, unless its tensors are 8-bit or 16-bit and their scales are broken or missing.
-void WarnOfUnusableScales(const tflite::Model& model, const report::Report& report,
-                          std::vector<std::string>& warnings) {
-  std::vector<const report::Operator*> found;
-  for (const report::Operator& op : report.operators) {
-    if (op.placement != report::Placement::kCpu || op.subgraph >= std::ssize(model.subgraphs)) continue;
-    const tflite::Subgraph& subgraph = model.subgraphs[op.subgraph];
-    const auto is_before = [](const tflite::Operator& source, int index) { return source.source_index < index; };
-    const auto source = std::lower_bound(subgraph.operators.begin(), subgraph.operators.end(), op.index, is_before);
-    if (source != subgraph.operators.end() && HasUnusableScale(subgraph, *source)) found.push_back(&op);
-  }
-  if (found.empty()) return;
-  warnings.push_back(safe::StrFormat("operator %d (%s '%s') has a missing or unusable scale, and stays on the CPU: %s",
-                                     found[0]->index, found[0]->kind, found[0]->name, found[0]->reason));
-  if (found.size() > 1) warnings.back() += safe::StrFormat(" (and so do %d more)", found.size() - 1);
-}
-
 void WarnOfMicrosArena(const report::Report& report, std::vector<std::string>& warnings) {
   const std::optional<int64_t> budget = report.target->arena_cache_size;
   if (!budget || report.target->HasFastRegion() || report.SramBytes() > *budget) return;
@@ -233,7 +215,6 @@ std::vector<std::string> ClosingWarnings(const Model& source, const Program& pro
   if (program.streams.empty()) {
     warnings.push_back("NOTHING in this model runs on the NPU: " + WhyNothingRuns(source.tflite, report));
   }
-  WarnOfUnusableScales(source.tflite, report, warnings);
   std::vector<std::string> missing;
   for (const report::RuntimeOperator& op : report.runtime_operators) {
     if (emit::ResolverMethod(op).empty()) missing.push_back(op.kind);

@@ -74,7 +74,7 @@ def test_an_unusable_scale_leaves_the_operator_on_the_cpu_with_a_warning(scale, 
     weights.quantization = None if scale is None else schema.QuantizationParametersT(scale=[scale], zeroPoint=[0])
     content = compiled(model)
     assert cpu_operators(content) == ["FULLY_CONNECTED"]
-    assert "FULLY_CONNECTED" in caplog.text
+    assert "FULLY_CONNECTED" in caplog.text and caplog.text.count("stays on the CPU") == 1
     assert markeb.verify(pack(model), content, litert=False).exact
 
 

@@ -151,6 +151,7 @@ Status RefuseKind(const Subgraph& subgraph, const Operator& op) {
 }
 
 Status CheckStorage(const Tensor& tensor, bool may_be_variable) {
+  if (tensor.ElementCount() == 0) return Unsupported("tensor '%s' is empty; remove it from the model", tensor.name);
   if (tensor.is_dynamic) {
     return Unsupported("the shape of tensor '%s' depends on run-time values; export the model with fixed shapes",
                        tensor.name);
