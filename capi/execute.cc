@@ -83,8 +83,10 @@ markeb_error* markeb_verify(const markeb_model* original, const markeb_model* co
     MARKEB_REQUIRE(original);
     MARKEB_REQUIRE(compiled);
     MARKEB_REQUIRE(verdict);
-    if (input_count != 0 && input_count != original->model.inputs.size()) {
-      return markeb::InvalidArgument("input_count is %d; the model has %d", input_count, original->model.inputs.size());
+    const size_t set_size = original->model.inputs.size();
+    if (input_count != 0 && (set_size == 0 || input_count % set_size != 0)) {
+      return markeb::InvalidArgument("input_count is %d; the model has %d, so give whole sets of those", input_count,
+                                     set_size);
     }
     const driver::Options options = capi::OptionsOf(config);
     MARKEB_ASSIGN_OR_RETURN(const auto sources, SpansOf<const uint8_t>("inputs", inputs, input_count));

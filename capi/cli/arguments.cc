@@ -81,7 +81,7 @@ std::vector<Flag> OwnFlags() {
 unsigned CommandsThatHeed(const std::string& name) {
   constexpr unsigned kCompiling = kCompile | kCompare;
   if (name == "threads") return kAnyCommand;
-  if (name == "runs" || name == "seed") return kVerify;
+  if (name == "runs" || name == "max-runs" || name == "seed") return kVerify;
   if (name == "runtime-habits") return kVerify | kRun;
   if (name == "fully-connected-rounding") return kCompiling | kVerify | kRun;
   for (const char* described : {"config", "system-config", "memory-mode", "arena-cache-size", "name"}) {

@@ -81,6 +81,21 @@ Json DifferenceJson(const Difference& difference) {
   return json;
 }
 
+constexpr const char* kLayerStates[] = {"compared", "exercised", "constant", "unseen", "not_run", "wrong"};
+
+Json LayerJson(const LayerCheck& check) {
+  Json json;
+  json["subgraph"] = check.layer.subgraph;
+  json["index"] = check.layer.index;
+  json["kind"] = check.layer.kind;
+  json["name"] = check.layer.name;
+  json["state"] = kLayerStates[static_cast<int>(check.state)];
+  json["channels"] = check.layer.depth;
+  json["varied_channels"] = check.varied_channels;
+  json["differing_elements"] = check.differing_elements;
+  return json;
+}
+
 }  // namespace
 
 StatusOr<std::string> DescribeLibrary(const std::string& topic) {
@@ -118,6 +133,12 @@ std::string DescribeVerification(const Verification& verification) {
   json["runs"] = verification.runs;
   json["tensors_compared"] = verification.tensors_compared;
   json["difference"] = verification.difference ? DifferenceJson(*verification.difference) : Json();
+  for (size_t state = 0; state < std::size(kLayerStates); ++state) {
+    json["layer_counts"][kLayerStates[state]] =
+        std::ranges::count(verification.layers, static_cast<LayerState>(state), &LayerCheck::state);
+  }
+  json["first_wrong_layer"] = verification.first_wrong_layer ? Json(*verification.first_wrong_layer) : Json();
+  json["layers"] = report::ArrayOf(verification.layers, LayerJson);
   json["hazards"] = PrintableArray(verification.hazards);
   json["needs"] = verification.needs;
   json["skipped_operators"] = PrintableArray(verification.skipped_operators);

@@ -78,14 +78,18 @@ StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled
                                     std::span<const ByteSpan> inputs, const HostCallback& callback,
                                     const Context& context) {
   if (original.compiled) return InvalidArgument("the first model is compiled; give the original first");
-  MARKEB_RETURN_IF_ERROR(CheckSizes("input", original.inputs, inputs));
   VerifyOptions verify_options = {.host_callback = callback,
                                   .litert_rounding = options.litert_fully_connected,
                                   .habits = HabitsFor(compiled, options),
                                   .runs = options.runs,
+                                  .most_runs = options.most_runs,
                                   .seed = options.seed};
-  if (!inputs.empty()) verify_options.inputs.emplace_back();
-  for (ByteSpan input : inputs) verify_options.inputs.back().emplace_back(input.begin(), input.end());
+  for (size_t first = 0; first < inputs.size(); first += original.inputs.size()) {
+    const std::span<const ByteSpan> set = inputs.subspan(first, original.inputs.size());
+    MARKEB_RETURN_IF_ERROR(CheckSizes("input", original.inputs, set));
+    std::vector<Bytes>& copies = verify_options.inputs.emplace_back();
+    for (ByteSpan input : set) copies.emplace_back(input.begin(), input.end());
+  }
   Bytes storage;
   MARKEB_ASSIGN_OR_RETURN(const ByteSpan file, RunnableFile(compiled, &original, storage));
   MARKEB_ASSIGN_OR_RETURN(Verification result, Verify(original.file, file, verify_options, context));

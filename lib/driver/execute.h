@@ -30,7 +30,7 @@ class Runner {
   size_t hazards_logged_ = 0;
 };
 
-// `inputs` is empty, or one for each of the original's.
+// `inputs` has any number of sets, each of one for each of the original's.
 StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled, const Options& options,
                                     std::span<const ByteSpan> inputs, const HostCallback& callback,
                                     const Context& context);

@@ -35,6 +35,7 @@ struct Options {
   bool check_hazards = true;
   Habits habits;
   int runs = 0;
+  int most_runs = 0;
   uint64_t seed = 0;
 
   int threads = 1;

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "driver/habits.h"
+#include "driver/layer.h"
+#include "sim/simulator.h"
 #include "support/context.h"
 #include "support/status.h"
 #include "tflite/model.h"
@@ -50,6 +52,10 @@ struct Probe {
   int64_t first_instance = 0;
   // Called before the operator's results are reported. Without it the session logs a warning.
   std::function<void(const Overflow&)> on_overflow;
+  // Called with the first result of each CPU operator, which is operator `step` of its subgraph. It may have none.
+  std::function<void(int subgraph, int step, const tflite::Tensor&, ByteSpan)> on_result;
+  // Called with all that an `ethos-u` operator's commands compute.
+  std::function<void(int subgraph, int step, const sim::Computed&)> on_computed;
 };
 
 // The values that make sense for an input.
@@ -69,6 +75,11 @@ class Session {
  public:
   virtual ~Session() = default;
 
+  // The subgraphs that an application can invoke: the first, and those that signatures name.
+  virtual std::vector<int> entries() const { return {0}; }
+  // Makes a subgraph the one that the calls below are about, if it can run by itself. At first that is subgraph 0.
+  virtual bool Select(int subgraph) { return subgraph == 0; }
+
   // Name, type, shape and quantisation.
   virtual const std::vector<tflite::Tensor>& inputs() const = 0;
   virtual const std::vector<tflite::Tensor>& outputs() const = 0;
@@ -83,6 +94,8 @@ class Session {
   virtual bool is_compiled() const { return false; }
   // Whether an invocation leaves anything for the next.
   virtual bool has_state() const { return false; }
+  // In the order of Probe::on_result's subgraphs and steps.
+  virtual std::vector<Layer> layers() const = 0;
   virtual void Attach(Probe /*probe*/) {}
   // Empty if any value of the type will do.
   virtual std::optional<ValueRange> RangeOfInput(size_t /*index*/) const { return std::nullopt; }

@@ -1,6 +1,7 @@
 #include "driver/run_npu.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "driver/inspect.h"
@@ -154,7 +155,8 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
   return OkStatus();
 }
 
-Status NpuRunner::Run(std::span<const Frame> stack, std::vector<Hazard>& hazards, const Context& context) {
+Status NpuRunner::Run(std::span<const Frame> stack, const Probe& probe, std::vector<Hazard>& hazards,
+                      const Context& context) {
   const Frame& frame = stack.back();
   const tflite::Subgraph& subgraph = model_.subgraphs[frame.subgraph];
   Job job;
@@ -174,8 +176,10 @@ Status NpuRunner::Run(std::span<const Frame> stack, std::vector<Hazard>& hazards
     const ByteSpan data = memory_.Read(binding.ref);
     std::copy(data.begin(), data.end(), job.regions.writable[binding.span.region].begin() + binding.span.offset);
   }
-  MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings, simulator_.Run(*job.payload.npu, job.payload.stream,
-                                                                       job.regions, {.seed = ++seed_}, context));
+  sim::RunOptions options = {.seed = ++seed_};
+  if (probe.on_computed) options.on_computed = std::bind_front(probe.on_computed, frame.subgraph, frame.step);
+  MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
+                          simulator_.Run(*job.payload.npu, job.payload.stream, job.regions, options, context));
   Report(findings, /*from_data=*/true, hazards);
   for (const Job::Binding& binding : job.bindings) {
     if (!binding.is_copied || !binding.is_output) continue;

@@ -21,7 +21,7 @@ class NpuRunner {
   bool is_strict() const { return strict_; }
 
   // Runs the innermost operator of `stack`. The first time, it also checks the stream and adds to `hazards`.
-  Status Run(std::span<const Frame> stack, std::vector<Hazard>& hazards, const Context& context);
+  Status Run(std::span<const Frame> stack, const Probe& probe, std::vector<Hazard>& hazards, const Context& context);
 
  private:
   struct Job;

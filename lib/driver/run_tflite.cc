@@ -82,8 +82,7 @@ class TfliteSession final : public Session {
       : model_(std::move(model)),
         options_(options),
         npu_(model_, memory_, options.habits, model_.description == tflite::kCompiledDescription, options.noise_seed) {
-    for (int input : entry().inputs) inputs_.push_back(entry().tensors[input]);
-    for (int output : entry().outputs) outputs_.push_back(entry().tensors[output]);
+    Enter(0);
   }
 
   Status Allocate() {
@@ -91,6 +90,24 @@ class TfliteSession final : public Session {
     return OkStatus();
   }
 
+  std::vector<int> entries() const override {
+    std::set<int> subgraphs = {0};
+    for (const tflite::Signature& signature : model_.signatures) subgraphs.insert(signature.subgraph);
+    return {subgraphs.begin(), subgraphs.end()};
+  }
+
+  bool Select(int subgraph) override {
+    if (subgraph == entry_) return true;
+    if (subgraph >= std::ssize(model_.subgraphs)) return false;
+    const auto is_handle = [&](int input) {
+      return model_.subgraphs[subgraph].tensors[input].type == TensorType::kResource;
+    };
+    if (subgraph != 0 && std::ranges::any_of(model_.subgraphs[subgraph].inputs, is_handle)) return false;
+    Enter(subgraph);
+    return true;
+  }
+
+  std::vector<Layer> layers() const override { return DescribeLayers(model_); }
   const std::vector<tflite::Tensor>& inputs() const override { return inputs_; }
   const std::vector<tflite::Tensor>& outputs() const override { return outputs_; }
   const std::vector<Hazard>& hazards() const override { return hazards_; }
@@ -131,24 +148,38 @@ class TfliteSession final : public Session {
                                NameOf(tensor.type), tflite::ShapeText(tensor.shape), tensor.ByteSize(),
                                inputs[i].size());
       }
-      Set({0, entry().inputs[i]}, inputs[i]);
+      Set({entry_, entry().inputs[i]}, inputs[i]);
     }
     steps_ = 0;
     stack_.clear();
-    MARKEB_RETURN_IF_ERROR(RunSubgraph(0, context));
+    MARKEB_RETURN_IF_ERROR(RunSubgraph(entry_, context));
     for (int tensor = 0; tensor < std::ssize(entry().tensors); ++tensor) {
-      if (entry().tensors[tensor].is_variable && memory_.IsInUse({0, tensor})) Report({0, tensor});
+      if (entry().tensors[tensor].is_variable && memory_.IsInUse({entry_, tensor})) Report({entry_, tensor});
     }
     std::vector<Bytes> results;
     for (int output : entry().outputs) {
-      const ByteSpan data = memory_.Read({0, output});
+      const ByteSpan data = memory_.Read({entry_, output});
       results.emplace_back(data.begin(), data.end());
     }
     return results;
   }
 
  private:
-  const tflite::Subgraph& entry() const { return model_.subgraphs[0]; }
+  const tflite::Subgraph& entry() const { return model_.subgraphs[entry_]; }
+
+  void Enter(int subgraph) {
+    entry_ = subgraph;
+    inputs_.clear();
+    outputs_.clear();
+    for (int input : entry().inputs) inputs_.push_back(entry().tensors[input]);
+    for (int output : entry().outputs) outputs_.push_back(entry().tensors[output]);
+  }
+
+  void ReportResult(int index, int step, const tflite::Operator& op) {
+    if (!probe_.on_result || tflite::IsNpuOperator(op)) return;
+    if (op.outputs.empty()) return probe_.on_result(index, step, {}, {});
+    probe_.on_result(index, step, memory_.tensor({index, op.outputs[0]}), memory_.Read({index, op.outputs[0]}));
+  }
 
   std::string KeyOf(TensorRef ref) const {
     const std::string& name = memory_.tensor(ref).name;
@@ -189,7 +220,7 @@ class TfliteSession final : public Session {
       const tflite::Operator& op = subgraph.operators[step];
       std::vector<Hazard> found;
       const Status status =
-          tflite::IsNpuOperator(op) ? npu_.Run(stack_, found, context) : RunOnCpu(index, op, found, context);
+          tflite::IsNpuOperator(op) ? npu_.Run(stack_, probe_, found, context) : RunOnCpu(index, op, found, context);
       for (const Hazard& hazard : found) {
         const std::string text = Describe(subgraph, op) + ": " + hazard.text;
         const auto is_same = [&](const Hazard& known) { return known.text == text; };
@@ -197,6 +228,7 @@ class TfliteSession final : public Session {
           hazards_.push_back({text, hazard.from_data});
       }
       if (!status.ok()) return Prefixed(status, Describe(subgraph, op));
+      ReportResult(index, step, op);
       const bool strict = npu_.is_strict() || !tflite::IsNpuOperator(op);
       for (int output : op.outputs) {
         if (memory_.IsFinished({index, output}, step, strict) && !subgraph.tensors[output].is_variable)
@@ -373,6 +405,7 @@ class TfliteSession final : public Session {
   const RunOptions options_;
   RunMemory memory_;
   NpuRunner npu_;
+  int entry_ = 0;
   std::vector<tflite::Tensor> inputs_;
   std::vector<tflite::Tensor> outputs_;
   std::vector<Hazard> hazards_;

@@ -103,7 +103,33 @@ class TosaSession : public Session {
   const std::vector<Hazard>& hazards() const override { return no_hazards_; }
 
   StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) override {
-    return reference::RunTosa(model_, inputs, context);
+    if (!probe_.on_result) return reference::RunTosa(model_, inputs, context);
+    return reference::RunTosa(model_, inputs, context, [&](int step, ByteSpan result) {
+      probe_.on_result(0, step, ShellTensor(model_.tensors[model_.operators[step].output]), result);
+    });
+  }
+
+  void Attach(Probe probe) override { probe_ = std::move(probe); }
+
+  std::vector<Layer> layers() const override {
+    using tosa::Code;
+    std::vector<Layer> layers = DescribeLayers({.subgraphs = {ShellOf(model_)}});
+    for (size_t i = 0; i < layers.size(); ++i) {
+      const tosa::Operator& op = model_.operators[i];
+      const Code code = op.code;
+      const bool is_convolution = code == Code::kConv2d || code == Code::kConv3d || code == Code::kDepthwiseConv2d ||
+                                  code == Code::kTransposeConv2d;
+      const bool reduces = code <= Code::kTransposeConv2d || (code >= Code::kReduceAll && code <= Code::kReduceSum);
+      const bool moves = (code >= Code::kConcat && code <= Code::kScatter) || code == Code::kIdentity;
+      layers[i].role = moves                              ? LayerRole::kMoves
+                       : reduces || code == Code::kResize ? LayerRole::kMixes
+                                                          : LayerRole::kPointwise;
+      if (!is_convolution) continue;
+      const tosa::Tensor& filter = model_.tensors[op.inputs[1]];
+      layers[i].weights = filter.Elements();
+      layers[i].taps = filter.Elements() / filter.shape.back() / filter.shape[code == Code::kDepthwiseConv2d ? 2 : 0];
+    }
+    return layers;
   }
 
   // Shifts, divisors and indices are defined for few values.
@@ -131,6 +157,7 @@ class TosaSession : public Session {
   std::vector<tflite::Tensor> inputs_;
   std::vector<tflite::Tensor> outputs_;
   const std::vector<Hazard> no_hazards_;
+  Probe probe_;
 };
 
 }  // namespace

@@ -1,222 +1,187 @@
 #include "driver/verify.h"
 
 #include <algorithm>
-#include <cmath>
-#include <deque>
-#include <map>
+#include <set>
+#include <utility>
 
-#include "absl/base/casts.h"
-#include "absl/strings/str_join.h"
-#include "driver/state.h"
-#include "driver/verify_inputs.h"
+#include "driver/verify/comparison.h"
+#include "driver/verify/inputs.h"
+#include "driver/verify/inside.h"
+#include "driver/verify/verdict.h"
 
 namespace markeb::driver {
 namespace {
 
-double ElementValue(const tflite::Tensor& tensor, const uint8_t* element) {
-  if (tensor.type == tflite::TensorType::kFloat32) return Load<float>(element);
-  return static_cast<double>(LoadElement(IntegerTypeOf(tensor.type).value_or(DataType::kUint8), element));
-}
+// The search for inputs ends when this many runs in a row have reached nothing new. But a changed weight may show in
+// only one run of a hundred, so it goes on while runs are cheap. Work is in Inside's units.
+constexpr int kRunsWithoutGain = 24;
+constexpr int kCheapRuns = 256;
+constexpr int64_t kCheapWork = 40'000'000;
+constexpr int64_t kMostWork = 250'000'000;
+// Most wrong layers show by this run, and are then still told from those after them.
+constexpr int kEarlyRun = 8;
+constexpr size_t kMostRefusals = 12;
 
-// Both have the tensor's size. Floats too must agree bit for bit: the same kernels compute them on both sides.
-std::optional<Difference> CompareTensor(const tflite::Tensor& tensor, ByteSpan expected, ByteSpan actual) {
-  if (std::equal(expected.begin(), expected.end(), actual.begin())) return std::nullopt;
-  const size_t size = std::max(BitsOf(tensor.type) / 8, 1);
-  Difference difference{.tensor = tensor.name, .elements = tensor.ElementCount()};
-  for (size_t at = 0; at + size <= expected.size(); at += size) {
-    if (std::memcmp(&expected[at], &actual[at], size) == 0) continue;
-    const double wanted = ElementValue(tensor, &expected[at]);
-    const double found = ElementValue(tensor, &actual[at]);
-    difference.largest_error = std::max(difference.largest_error, std::abs(wanted - found));
-    if (difference.differing_elements++ > 0) continue;
-    difference.expected = wanted;
-    difference.actual = found;
-    difference.index = tensor.shape;
-    int64_t rest = static_cast<int64_t>(at / size);
-    for (size_t axis = tensor.shape.size(); axis-- > 0; rest /= tensor.shape[axis])
-      difference.index[axis] = rest % tensor.shape[axis];
-  }
-  return difference;
-}
+// A refused run spoils every history, so the search starts again with what that has taught.
+struct Lessons {
+  Tameness tameness = Tameness::kFree;
+  std::set<int> refused_sets;  // By their place among the made-up ones.
+  int most_runs = 0;
+};
 
-// Raw output does not record types and scales, so those are compared only where both sides have them.
-bool HoldsSameValues(const tflite::Tensor& a, const tflite::Tensor& b) {
-  if (a.ByteSize() != b.ByteSize() || BitsOf(a.type) != BitsOf(b.type)) return false;
-  if (a.quantization.scales.empty() || b.quantization.scales.empty()) return true;
-  return a.type == b.type && a.quantization.zero_point() == b.quantization.zero_point() &&
-         absl::bit_cast<uint32_t>(a.quantization.scale()) == absl::bit_cast<uint32_t>(b.quantization.scale());
-}
-
-// Empty if the two agree.
-std::string CompareInterface(const char* role, const std::vector<tflite::Tensor>& source,
-                             const std::vector<tflite::Tensor>& compiled) {
-  if (source.size() != compiled.size())
-    return safe::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
-  const auto text = [](const tflite::Tensor& tensor) {
-    return safe::StrFormat("%s %s (scale %g, zero point %d)", NameOf(tensor.type), tflite::ShapeText(tensor.shape),
-                           tensor.quantization.scale(), tensor.quantization.zero_point());
-  };
-  for (size_t i = 0; i < source.size(); ++i) {
-    if (HoldsSameValues(source[i], compiled[i])) continue;
-    return safe::StrFormat("%s %d is %s in the source and %s in the compiled model", role, i, text(source[i]),
-                           text(compiled[i]));
-  }
-  return "";
-}
-
-// In each run the compiled model goes first and leaves its few visible tensors for the source to compare with, so the
-// first difference is the first in the source's order.
-class Comparison {
+// One pass from the models' first state.
+class Attempt {
  public:
-  Comparison(Session& source, Session& compiled) : source_(source), compiled_(compiled) {
-    constexpr int64_t kInstancesOfOneModel = int64_t{1} << 30;
-    compiled_.Attach(
-        {[this](const std::string& key, const tflite::Tensor& tensor, ByteSpan data) { Record(key, tensor, data); },
-         [this](const std::string& name) { ++skipped_[name].second; }, kInstancesOfOneModel,
-         [this](const Overflow& overflow) { ++compiled_overflows_[overflow.key]; }});
-    source_.Attach(
-        {[this](const std::string& key, const tflite::Tensor& tensor, ByteSpan data) { Match(key, tensor, data); },
-         [this](const std::string& name) { ++skipped_[name].first; }, 0,
-         [this](const Overflow& overflow) { NoteOverflow(overflow); }});
-  }
+  Attempt(std::unique_ptr<Session> source, std::unique_ptr<Session> compiled, const VerifyOptions& options,
+          const Lessons& lessons)
+      : source_(std::move(source)),
+        compiled_(std::move(compiled)),
+        options_(options),
+        lessons_(lessons),
+        inside_(source_->layers()),
+        comparison_(*source_, inside_.SourceProbe(), *compiled_, inside_.CompiledProbe()) {}
 
-  // Returns whether another run could tell more.
-  StatusOr<bool> Run(const std::vector<Bytes>& inputs, bool inputs_are_made_up, const Context& context) {
-    const std::vector<ByteSpan> spans(inputs.begin(), inputs.end());
-    recorded_.clear();
-    compiled_overflows_.clear();
-    diverged_ = false;
-    const StatusOr<std::vector<Bytes>> actual = compiled_.Invoke(spans, context);
-    if (actual.status().code() == error::kCancelled) return actual.status();
-    const StatusOr<std::vector<Bytes>> expected = source_.Invoke(spans, context);
-    for (const std::vector<Hazard>& hazards = compiled_.hazards(); hazards_seen_ < hazards.size(); ++hazards_seen_) {
-      // Inputs that the source model does not take say nothing against the compiled one.
-      const Hazard& hazard = hazards[hazards_seen_];
-      if (!hazard.from_data || (expected.ok() && !diverged_)) result_.hazards.push_back(hazard.text);
+  StatusOr<Verification> Run(const Context& caller) {
+    Context context = caller;
+    context.progress = [&](const char*, double) { return caller.Progress("verifying", Done()).ok(); };
+    for (const int subgraph : source_->entries()) {
+      if (std::optional<Verification> obstacle = AddEntry(subgraph)) return *std::move(obstacle);
     }
-    if (!expected.ok()) {
-      const absl::StatusCode code = expected.status().code();
-      const bool dislikes_inputs = code == error::kInvalidArgument && inputs_are_made_up;
-      if (!dislikes_inputs && code != error::kUnsupported && code != error::kLimitExceeded) return expected.status();
-      obstacle_ = "the source model cannot be run: " + MessageOf(expected.status()) +
-                  (dislikes_inputs ? "; give real inputs" : "");
-    } else if (diverged_ && actual.status().code() == error::kInvalidArgument) {
-      // The two sides have gone different ways, so that an index, say, may be out of range on only one.
-    } else if (actual.ok()) {
-      for (size_t i = 0; i < actual->size(); ++i) Compare(source_.outputs()[i], (*expected)[i], (*actual)[i]);
+    for (const std::vector<Bytes>& inputs : options_.inputs) {
+      if (outcome_ != Comparison::Outcome::kRan) break;
+      entries_[0].search.Adopt(inputs);
+      MARKEB_RETURN_IF_ERROR(RunOnce(entries_[0], inputs, /*is_made_up=*/false, context));
+    }
+    MARKEB_RETURN_IF_ERROR(Search(context));
+    // A branch that no input takes is run by itself.
+    for (const int subgraph : comparison_.is_wrong() || is_early_ ? std::vector<int>() : inside_.SubgraphsNotRun())
+      AddEntry(subgraph);
+    MARKEB_RETURN_IF_ERROR(Search(context));
+
+    const bool can_look_inside = comparison_.is_sound() && !inside_.is_overwhelmed() && HasLeastRuns();
+    Verification result = std::move(comparison_).Conclude();
+    if (can_look_inside && !is_early_) {
+      MARKEB_ASSIGN_OR_RETURN(layers_, inside_.Judge(!result.difference, context));
+    }
+    if (can_look_inside) {
+      AddLayersToVerdict(std::move(layers_), result);
     } else {
-      const absl::StatusCode code = actual.status().code();
-      const bool is_fault = code == error::kInvalidModel || code == error::kInvalidArgument;
-      if (!is_fault && code != error::kUnsupported && code != error::kLimitExceeded) return actual.status();
-      (is_fault ? fault_ : obstacle_) = "the compiled model cannot be run: " + MessageOf(actual.status());
+      AddObstacleToVerdict(inside_.is_overwhelmed() ? Obstacle::kTooLarge : Obstacle::kTooFewRuns, result);
     }
-    ++result_.runs;
-    const bool state_differs = diverged_ && source_.has_state();
-    return !result_.difference && fault_.empty() && obstacle_.empty() && !state_differs;
+    MARKEB_RETURN_IF_ERROR(caller.Progress("verifying", 1));
+    return result;
   }
 
-  Verification Conclude() && {
-    for (const auto& [name, counts] : skipped_) {
-      result_.skipped_operators.push_back(name);
-      // Made-up results prove nothing unless both sides got them.
-      if (counts.first == counts.second || !fault_.empty() || !obstacle_.empty()) continue;
-      obstacle_ = safe::StrFormat(
-          "there is no reference kernel for %s, and the two models do not both leave it to the CPU; pass a host "
-          "callback",
-          name);
-      result_.difference.reset();
+  // False if another attempt could do no better.
+  bool Teach(Lessons& lessons) const {
+    if (outcome_ != Comparison::Outcome::kRefused) return false;
+    const int good_runs = comparison_.runs() - 1;
+    if (good_runs >= 2 * Inside::kLeastRuns * std::ssize(entries_)) {
+      lessons.most_runs = good_runs;
+    } else if (lessons.tameness != Tameness::kFixedIntegers && entries_[last_entry_].search.HasWideIntegers()) {
+      lessons.tameness = lessons.tameness == Tameness::kFree ? Tameness::kSmallIntegers : Tameness::kFixedIntegers;
+    } else if (lessons.refused_sets.size() < kMostRefusals) {
+      lessons.refused_sets.insert(made_up_sets_ - 1);
+    } else if (const int given = static_cast<int>(options_.inputs.size()); given > 0) {
+      lessons.most_runs = given;
+    } else {
+      return false;
     }
-    const bool is_wrong = result_.difference || !fault_.empty() || !result_.hazards.empty();
-    const bool is_checked = obstacle_.empty() && overflow_.empty();
-    result_.verdict = is_wrong ? Verdict::kDiffer : is_checked ? Verdict::kAgree : Verdict::kUnchecked;
-    result_.message = Message();
-    return std::move(result_);
+    return true;
   }
 
  private:
-  struct Recorded {
-    const tflite::Tensor* tensor = nullptr;
-    std::deque<Bytes> values;  // One for each time round a loop.
+  struct Entry {
+    int subgraph = 0;
+    InputSearch search;
+    int runs = 0;
+    int runs_without_gain = 0;
   };
 
-  void Record(const std::string& key, const tflite::Tensor& tensor, ByteSpan data) {
-    constexpr size_t kMostRoundsKept = 4;
-    Recorded& recorded = recorded_[key];
-    recorded.tensor = &tensor;
-    if (recorded.values.size() < kMostRoundsKept) recorded.values.emplace_back(data.begin(), data.end());
-  }
+  bool Select(int subgraph) { return source_->Select(subgraph) && compiled_->Select(subgraph); }
 
-  void Match(const std::string& key, const tflite::Tensor& tensor, ByteSpan data) {
-    const auto found = recorded_.find(key);
-    if (found == recorded_.end() && tensor.is_variable) return MatchInStateBlock(tensor, data);
-    if (found == recorded_.end() || found->second.values.empty() || !HoldsSameValues(tensor, *found->second.tensor))
-      return;
-    Compare(tensor, data, found->second.values.front());
-    found->second.values.pop_front();
-  }
-
-  // Where both models run the operator on the CPU, its results are still the same, and what follows can be compared.
-  // A sum that wraps never passes for exact, though.
-  void NoteOverflow(const Overflow& overflow) {
-    const bool is_shared = compiled_overflows_[overflow.key]-- > 0;
-    if (!is_shared) diverged_ = true;
-    if (is_shared && !overflow.in_sum) {
-      if (shared_overflow_.empty()) shared_overflow_ = overflow.op;
-    } else if (overflow_.empty()) {
-      overflow_ = safe::StrFormat(
-          "the source model overflows: in run %d, %s passes the 32 bits of its CPU kernel, so there is no true result "
-          "to compare with; give other inputs, or give the operator fewer terms or a 64-bit bias",
-          result_.runs + 1, overflow.op);
+  std::optional<Verification> AddEntry(int subgraph) {
+    if (!Select(subgraph)) {
+      return Verification{.message = safe::StrFormat("subgraph %d cannot be run by itself in both models", subgraph)};
     }
-  }
-
-  void MatchInStateBlock(const tflite::Tensor& variable, ByteSpan data) {
-    for (const auto& [key, block] : recorded_) {
-      const std::optional<int64_t> offset = OffsetInStateBlock(*block.tensor, variable.name);
-      if (!offset || block.values.empty() || *offset + data.size() > block.values.front().size()) continue;
-      Compare(variable, data, ByteSpan(block.values.front()).subspan(*offset, data.size()));
+    if (const std::string mismatch = CompareInterfaces(*source_, *compiled_); !mismatch.empty()) {
+      const std::string place = subgraph == 0 ? "" : safe::StrFormat("in subgraph %d, ", subgraph);
+      return Verification{.verdict = Verdict::kDiffer, .message = place + mismatch};
     }
+    entries_.push_back({subgraph, InputSearch(*source_, options_.seed * 1'000'003 + subgraph, lessons_.tameness)});
+    return std::nullopt;
   }
 
-  void Compare(const tflite::Tensor& tensor, ByteSpan expected, ByteSpan actual) {
-    if (diverged_) return;
-    ++result_.tensors_compared;
-    if (result_.difference) return;
-    result_.difference = CompareTensor(tensor, expected, actual);
-    if (result_.difference) result_.difference->run = result_.runs;
+  Status RunOnce(Entry& entry, const std::vector<Bytes>& inputs, bool is_made_up, const Context& context) {
+    Select(entry.subgraph);
+    MARKEB_ASSIGN_OR_RETURN(outcome_, comparison_.Run(inputs, is_made_up, context));
+    const Coverage::Gain gain = inside_.TakeGain();
+    entry.search.Reward(gain);
+    ++entry.runs;
+    entry.runs_without_gain = gain.channels + gain.values > 0 ? 0 : entry.runs_without_gain + 1;
+    return OkStatus();
   }
 
-  std::string Message() const {
-    if (const std::optional<Difference>& d = result_.difference) {
-      return safe::StrFormat(
-          "tensor '%s' differs in %d of %d elements, by up to %g; the first, at %s in run %d, is %g and should be %g",
-          d->tensor, d->differing_elements, d->elements, d->largest_error, tflite::ShapeText(d->index), d->run + 1,
-          d->actual, d->expected);
+  bool HasLeastRuns() const {
+    return std::all_of(entries_.begin(), entries_.end(),
+                       [](const Entry& entry) { return entry.runs >= Inside::kLeastRuns; });
+  }
+
+  bool WantsRun(const Entry& entry) const {
+    if (outcome_ != Comparison::Outcome::kRan || is_early_ || comparison_.runs() >= lessons_.most_runs) return false;
+    if (entry.runs < Inside::kLeastRuns) return true;
+    if (comparison_.is_wrong() || !comparison_.is_sound()) return false;
+    if (comparison_.runs() < options_.runs) return true;
+    const bool is_cheap = entry.runs < kCheapRuns && inside_.work() < kCheapWork;
+    return !inside_.is_overwhelmed() && inside_.work() < kMostWork &&
+           (is_cheap || entry.runs_without_gain < kRunsWithoutGain);
+  }
+
+  // The entries take turns, since one may fill the state that another reads.
+  Status Search(const Context& context) {
+    for (bool has_run = true; std::exchange(has_run, false);) {
+      for (size_t i = 0; i < entries_.size(); ++i) {
+        if (!WantsRun(entries_[i])) continue;
+        has_run = true;
+        last_entry_ = i;
+        const std::vector<Bytes> inputs = entries_[i].search.Next();
+        if (lessons_.refused_sets.contains(made_up_sets_++)) continue;
+        MARKEB_RETURN_IF_ERROR(RunOnce(entries_[i], inputs, /*is_made_up=*/true, context));
+        if (i + 1 == entries_.size() && entries_[i].runs == kEarlyRun) MARKEB_RETURN_IF_ERROR(LookEarly(context));
+      }
     }
-    if (!fault_.empty()) return fault_;
-    if (!result_.hazards.empty()) return "the compiled model has a hazard: " + result_.hazards[0];
-    if (!overflow_.empty()) return overflow_;
-    if (!obstacle_.empty()) return obstacle_;
-    std::string message = safe::StrFormat("the outputs agree bit for bit in %d run%s, and there is no hazard",
-                                          result_.runs, result_.runs == 1 ? "" : "s");
-    if (!shared_overflow_.empty()) message += "; " + shared_overflow_ + " overflows on the CPU, in the source too";
-    if (skipped_.empty()) return message;
-    return message + "; with no kernel for " + absl::StrJoin(result_.skipped_operators, ", ") +
-           ", the parts before and after were checked by themselves";
+    return OkStatus();
   }
 
-  Session& source_;
-  Session& compiled_;
-  std::map<std::string, Recorded> recorded_;
-  std::map<std::string, std::pair<int64_t, int64_t>> skipped_;  // How often in the source, and in the compiled model.
-  std::string fault_;                                           // Why the compiled model is wrong, values aside.
-  std::string obstacle_;                                        // Why nothing can be said.
-  std::string overflow_;                                        // Where the source first overflowed.
-  std::string shared_overflow_;                        // The first elementwise operator that overflowed on both sides.
-  std::map<std::string, int64_t> compiled_overflows_;  // In this run, and not yet met in the source.
-  bool diverged_ = false;                              // In this run the source has overflowed by itself.
-  size_t hazards_seen_ = 0;
-  Verification result_;
+  Status LookEarly(const Context& context) {
+    const bool is_worth_it = 4 * inside_.work() < kMostWork && WantsRun(entries_.back()) && HasLeastRuns();
+    if (!is_worth_it) return OkStatus();
+    MARKEB_ASSIGN_OR_RETURN(layers_, inside_.Judge(/*outputs_agree=*/true, context));
+    is_early_ = std::any_of(layers_.begin(), layers_.end(),
+                            [](const LayerCheck& check) { return check.differing_elements > 0; });
+    return OkStatus();
+  }
+
+  // By whichever limit will end the search.
+  double Done() const {
+    const double runs = comparison_.runs();
+    const double least = std::max<double>(options_.runs, Inside::kLeastRuns);
+    const double work = std::min(static_cast<double>(inside_.work()) / kMostWork, runs / least);
+    return std::min(0.99, std::max(work, runs / std::max<double>(least, std::min(lessons_.most_runs, 4 * kCheapRuns))));
+  }
+
+  const std::unique_ptr<Session> source_;
+  const std::unique_ptr<Session> compiled_;
+  const VerifyOptions& options_;
+  const Lessons lessons_;
+  Inside inside_;
+  Comparison comparison_;
+  std::vector<Entry> entries_;
+  size_t last_entry_ = 0;
+  int made_up_sets_ = 0;
+  Comparison::Outcome outcome_ = Comparison::Outcome::kRan;
+  std::vector<LayerCheck> layers_;
+  bool is_early_ = false;  // The early look found a wrong layer.
 };
 
 }  // namespace
@@ -224,29 +189,20 @@ class Comparison {
 StatusOr<Verification> Verify(ByteSpan source_file, ByteSpan compiled_file, const VerifyOptions& options,
                               const Context& context) {
   const RunOptions run_options{options.host_callback, options.litert_rounding, options.habits, options.seed};
-  StatusOr<std::unique_ptr<Session>> source = OpenSession(source_file, run_options, context);
-  MARKEB_RETURN_IF_ERROR(WithContext(source.status(), "the source model"));
-  StatusOr<std::unique_ptr<Session>> compiled = OpenSession(compiled_file, run_options, context);
-  MARKEB_RETURN_IF_ERROR(WithContext(compiled.status(), "the compiled model"));
-  if ((*source)->is_compiled())
-    return InvalidArgument(
-        "the source model is already compiled; give the original first and the compiled model second");
-  if (options.inputs.empty() && options.runs < 1)
-    return InvalidArgument("the number of runs is %d; it must be at least 1", options.runs);
-
-  std::string mismatch = CompareInterface("input", (*source)->inputs(), (*compiled)->inputs());
-  if (mismatch.empty()) mismatch = CompareInterface("output", (*source)->outputs(), (*compiled)->outputs());
-  if (!mismatch.empty()) return Verification{.verdict = Verdict::kDiffer, .message = mismatch};
-
-  Comparison comparison(**source, **compiled);
-  const bool makes_inputs = options.inputs.empty();
-  bool continues = true;
-  for (int run = 0; continues && run < (makes_inputs ? options.runs : std::ssize(options.inputs)); ++run) {
-    MARKEB_ASSIGN_OR_RETURN(continues,
-                            comparison.Run(makes_inputs ? MakeInputs(**source, run, options.seed) : options.inputs[run],
-                                           makes_inputs, context));
+  Lessons lessons = {.most_runs = options.most_runs};
+  while (true) {
+    StatusOr<std::unique_ptr<Session>> source = OpenSession(source_file, run_options, context);
+    MARKEB_RETURN_IF_ERROR(WithContext(source.status(), "the source model"));
+    StatusOr<std::unique_ptr<Session>> compiled = OpenSession(compiled_file, run_options, context);
+    MARKEB_RETURN_IF_ERROR(WithContext(compiled.status(), "the compiled model"));
+    if ((*source)->is_compiled()) {
+      return InvalidArgument(
+          "the source model is already compiled; give the original first and the compiled model second");
+    }
+    Attempt attempt(*std::move(source), *std::move(compiled), options, lessons);
+    MARKEB_ASSIGN_OR_RETURN(Verification result, attempt.Run(context));
+    if (result.verdict == Verdict::kDiffer || !attempt.Teach(lessons)) return result;
   }
-  return std::move(comparison).Conclude();
 }
 
 }  // namespace markeb::driver

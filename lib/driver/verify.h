@@ -13,9 +13,10 @@ struct VerifyOptions {
   HostCallback host_callback;
   bool litert_rounding = false;
   Habits habits;
-  // Each element is one invocation: the bytes of every model input. Without any, `runs` sets are made from `seed`.
+  // Each element is one invocation: the bytes of every model input. Made-up ones follow, from `seed`.
   std::vector<std::vector<Bytes>> inputs;
-  int runs = 3;
+  int runs = 3;  // At least.
+  int most_runs = 100000;
   uint64_t seed = 1;
 };
 
@@ -33,10 +34,28 @@ struct Difference {
   double largest_error = 0;
 };
 
+enum class LayerState : uint8_t {
+  kCompared,   // Its values are among those that the compiled model writes.
+  kExercised,  // It is fused away, and a compared tensor that depends on it has varied.
+  kConstant,   // No input changed it.
+  kUnseen,     // Neither compared nor exercised.
+  kNotRun,
+  kWrong,
+};
+
+struct LayerCheck {
+  Layer layer;
+  LayerState state = LayerState::kNotRun;
+  int64_t varied_channels = 0;
+  int64_t differing_elements = 0;  // Of a wrong layer that was found in part.
+};
+
 struct Verification {
   Verdict verdict = Verdict::kUnchecked;  // A hazard, or a stream that cannot run, is kDiffer.
   std::string message;                    // One sentence for the user.
   std::optional<Difference> difference;   // The first.
+  std::vector<LayerCheck> layers;         // Of those that compute something; none if they could not be compared.
+  std::optional<int> first_wrong_layer;   // Into those.
   std::vector<std::string> hazards;
   // CPU operators that nothing could run. Both models were given the same made-up results for them, so each NPU
   // segment was still checked.

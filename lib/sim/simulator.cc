@@ -59,7 +59,8 @@ Status CheckRunnable(const Kernel& kernel, const Machine& machine) {
 
 class Runner {
  public:
-  Runner(Machine& machine, FilterCache& filters) : machine_(machine), filters_(filters) {}
+  Runner(Machine& machine, FilterCache& filters, const RunOptions& options)
+      : machine_(machine), filters_(filters), options_(options) {}
 
   Status Run(ByteSpan stream) {
     Decoder decoder(machine_.npu(), stream);
@@ -69,7 +70,7 @@ class Runner {
       machine_.MoveTo(offset, static_cast<double>(offset) / stream.size());
       MARKEB_RETURN_IF_ERROR(machine_.Charge(kWorkPerCommand + offset - from));
       if (const auto* kernel = std::get_if<Kernel>(&operation->action)) {
-        MARKEB_RETURN_IF_ERROR(WithContext(AddLink(*kernel), "stream byte 0x%x", offset));
+        MARKEB_RETURN_IF_ERROR(WithContext(AddLink(*kernel, offset), "stream byte 0x%x", offset));
       } else if (const auto* dma = std::get_if<Dma>(&operation->action)) {
         MARKEB_RETURN_IF_ERROR(WithContext(machine_.Copy(*dma), "stream byte 0x%x", offset));
       } else if (const auto* branch = std::get_if<Branch>(&operation->action)) {
@@ -85,10 +86,11 @@ class Runner {
   struct Link {
     Kernel kernel;
     OutputUnit output;
+    int64_t offset = 0;
   };
 
   // A kernel by itself is a chain of one link.
-  Status AddLink(const Kernel& kernel) {
+  Status AddLink(const Kernel& kernel, int64_t offset) {
     MARKEB_RETURN_IF_ERROR(CheckRunnable(kernel, machine_));
     if (!chain_.empty() && (chain_.size() == u85::kMaxChainLinks || !IsElementwise(kernel.function) ||
                             kernel.shape != chain_.front().kernel.shape)) {
@@ -97,7 +99,7 @@ class Runner {
     if (chain_.empty()) MARKEB_RETURN_IF_ERROR(DecodeFilter(kernel));
     if (kernel.per_channel) MARKEB_RETURN_IF_ERROR(machine_.Charge(4 * kernel.shape.c));
     MARKEB_ASSIGN_OR_RETURN(OutputUnit output, OutputUnit::Create(kernel, machine_));
-    chain_.push_back({kernel, std::move(output)});
+    chain_.push_back({kernel, std::move(output), offset});
     if (kernel.ofm.storage == Storage::kChained) return OkStatus();
 
     const Hwc& shape = kernel.shape;
@@ -127,11 +129,15 @@ class Runner {
 
   Status RunChain(const Box& box) {
     for (Values& buffer : chain_buffers_) buffer.box = {};
-    for (const auto& [kernel, output] : chain_) {
+    for (const auto& [kernel, output, offset] : chain_) {
       MARKEB_RETURN_IF_ERROR(ChargeFor(kernel, box));
       MARKEB_RETURN_IF_ERROR(Compute(kernel, box));
       if (kernel.ofm.storage == Storage::kAbsent) continue;
       output.Apply(kernel, machine_, result_);
+      // A patch has whole rows, or is part of one.
+      if (options_.on_computed)
+        options_.on_computed(
+            {offset, kernel, (box.begin.h * kernel.shape.w + box.begin.w) * kernel.shape.c, result_.values});
       if (kernel.ofm.in_memory()) {
         machine_.Store(kernel, result_);
         continue;
@@ -195,6 +201,7 @@ class Runner {
 
   Machine& machine_;
   FilterCache& filters_;
+  const RunOptions& options_;
   std::vector<Link> chain_;
   const DecodedFilter* filter_ = nullptr;  // Of the chain's first link.
   Workspace workspace_;
@@ -212,7 +219,7 @@ Simulator::~Simulator() = default;
 StatusOr<Findings> Simulator::Run(const target::Npu& npu, ByteSpan stream, const Regions& regions,
                                   const RunOptions& options, const Context& context) {
   Machine machine(npu, regions, options, context);
-  MARKEB_RETURN_IF_ERROR(Runner(machine, *filters_).Run(stream));
+  MARKEB_RETURN_IF_ERROR(Runner(machine, *filters_, options).Run(stream));
   return machine.TakeFindings();
 }
 

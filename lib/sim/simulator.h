@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -19,11 +20,22 @@ struct Regions {
   std::array<std::span<uint8_t>, target::kRegionCount> writable;  // By region number; entry 0 is not used.
 };
 
+struct Kernel;
+
+// A part of one operation's result, as it is stored or passed along a chain.
+struct Computed {
+  int64_t command_offset = 0;
+  const Kernel& kernel;
+  int64_t first = 0;  // The place of `values` in the whole result, which is dense and not yet reordered.
+  std::span<const int64_t> values;
+};
+
 struct RunOptions {
   uint64_t seed = 1;  // Of the rubbish that fills the table memory and the spare channels of bricks.
   // Bounds the time that a stream can take, loops included. A unit is about one element moved or eight products,
   // which is a few nanoseconds.
   int64_t max_work = int64_t{1} << 34;
+  std::function<void(const Computed&)> on_computed;
 };
 
 // For memory whose content a stream must not depend on. The same seed gives the same bytes on every host.

@@ -27,6 +27,13 @@ StatusOr<TosaValues> DecodeTosaInput(const tosa::Tensor& tensor, ByteSpan data) 
   return values;
 }
 
+Bytes EncodeTosaValues(const tosa::Tensor& tensor, const TosaValues& values) {
+  const DataType storage = StorageOf(tensor.type);
+  Bytes bytes(static_cast<size_t>(tensor.SizeBytes()));
+  for (size_t i = 0; i < values.size(); ++i) StoreElement(storage, &bytes[i * SizeOf(storage)], values[i]);
+  return bytes;
+}
+
 }  // namespace
 
 bool TosaCall::Require(bool holds, const char* rule) {
@@ -66,8 +73,8 @@ int64_t TosaScale(int64_t value, int64_t multiplier, int64_t shift, bool double_
   return static_cast<int64_t>((Wide{value} * multiplier + round) >> shift);
 }
 
-StatusOr<std::vector<Bytes>> RunTosa(const tosa::Model& model, std::span<const ByteSpan> inputs,
-                                     const Context& context) {
+StatusOr<std::vector<Bytes>> RunTosa(const tosa::Model& model, std::span<const ByteSpan> inputs, const Context& context,
+                                     const std::function<void(int, ByteSpan)>& on_result) {
   if (inputs.size() != model.inputs.size()) {
     return InvalidArgument("the model takes %d inputs, not %d", model.inputs.size(), inputs.size());
   }
@@ -92,6 +99,8 @@ StatusOr<std::vector<Bytes>> RunTosa(const tosa::Model& model, std::span<const B
     if (!RunTosaStructured(call) && !RunTosaElementwise(call)) call.status = Internal("it has no reference kernel");
     for (int64_t value : call.result) call.Require(FitsTosaType(value, call.output().type), "the result overflows");
     MARKEB_RETURN_IF_ERROR(WithContext(call.status, "%s", Describe(model, op)));
+    if (on_result)
+      on_result(static_cast<int>(&op - model.operators.data()), EncodeTosaValues(call.output(), call.result));
     values[op.output] = std::move(call.result);
     for (int input : op.inputs) {
       if (--reads_left[input] == 0) TosaValues().swap(values[input]);
@@ -99,14 +108,8 @@ StatusOr<std::vector<Bytes>> RunTosa(const tosa::Model& model, std::span<const B
   }
 
   std::vector<Bytes> outputs;
-  for (int output : model.outputs) {
-    const DataType storage = StorageOf(model.tensors[output].type);
-    uint8_t* next = outputs.emplace_back(static_cast<size_t>(model.tensors[output].SizeBytes())).data();
-    for (int64_t value : *read(output)) {
-      StoreElement(storage, next, value);
-      next += SizeOf(storage);
-    }
-  }
+  outputs.reserve(model.outputs.size());
+  for (int output : model.outputs) outputs.push_back(EncodeTosaValues(model.tensors[output], *read(output)));
   return outputs;
 }
 

@@ -168,7 +168,6 @@ Status CheckData(const Tensor& tensor, TypeSet types, Scales scales) {
     return Unsupported("tensor '%s' is %s and must be %s; convert the model with full integer quantisation",
                        tensor.name, NameOf(tensor.type), TypeList(types));
   }
-  if (tensor.ElementCount() == 0) return Unsupported("tensor '%s' is empty; remove it from the model", tensor.name);
   if (scales == Scales::kIgnored || !InSet(kNarrow, tensor.type)) return OkStatus();
   MARKEB_RETURN_IF_ERROR(CheckQuantized(tensor));
   return scales == Scales::kSymmetric ? CheckSymmetricInt16(tensor) : OkStatus();

@@ -1,0 +1,80 @@
+#include "driver/layer.h"
+
+#include <algorithm>
+
+#include "report/text.h"
+
+namespace markeb::driver {
+namespace {
+
+using tflite::Builtin;
+
+LayerRole RoleOf(Builtin code) {
+  using enum Builtin;
+  // clang-format off
+  switch (code) {
+    case kReshape: case kSqueeze: case kExpandDims: case kTranspose: case kReverseV2: case kSlice: case kStridedSlice:
+    case kSplit: case kSplitV: case kUnpack: case kConcatenation: case kPack: case kPad: case kPadv2: case kMirrorPad:
+    case kTile: case kBroadcastTo: case kGather: case kGatherNd: case kScatterNd: case kEmbeddingLookup:
+    case kDepthToSpace: case kSpaceToDepth: case kBatchToSpaceNd: case kSpaceToBatchNd: case kResizeNearestNeighbor:
+    case kDynamicUpdateSlice: case kFill: case kZerosLike: case kShape: case kRank: case kIf: case kWhile:
+    case kCallOnce: case kVarHandle: case kReadVariable: case kAssignVariable:
+      return LayerRole::kMoves;
+    case kConv2d: case kDepthwiseConv2d: case kTransposeConv: case kConv3d: case kFullyConnected: case kBatchMatmul:
+    case kAveragePool2d: case kMaxPool2d: case kL2Pool2d: case kResizeBilinear: case kMean: case kSum: case kReduceMax:
+    case kReduceMin: case kReduceProd: case kReduceAny: case kReduceAll: case kArgMax: case kArgMin: case kSoftmax:
+    case kLogSoftmax: case kL2Normalization: case kCumsum: case kSvdf: case kUnidirectionalSequenceLstm: case kCustom:
+      return LayerRole::kMixes;
+    default:
+      return LayerRole::kPointwise;
+  }
+  // clang-format on
+}
+
+void DescribeFilter(const tflite::Subgraph& subgraph, const tflite::Operator& op, Layer& layer) {
+  using enum Builtin;
+  const bool has_window = op.code == kConv2d || op.code == kDepthwiseConv2d || op.code == kTransposeConv;
+  const bool is_dense = op.code == kFullyConnected || op.code == kSvdf || op.code == kUnidirectionalSequenceLstm;
+  if ((!has_window && !is_dense) || op.input(1) == tflite::kNoTensor) return;
+  const tflite::Tensor& filter = subgraph.tensors[op.inputs[1]];
+  layer.weights = filter.ElementCount();
+  if (has_window && filter.rank() == 4) layer.taps = filter.shape[1] * filter.shape[2];
+}
+
+}  // namespace
+
+std::vector<Layer> DescribeLayers(const tflite::Model& model) {
+  std::vector<Layer> layers;
+  for (int s = 0; s < std::ssize(model.subgraphs); ++s) {
+    const tflite::Subgraph& subgraph = model.subgraphs[s];
+    std::vector<int> writers(subgraph.tensors.size(), -1);
+    for (const tflite::Operator& op : subgraph.operators) {
+      Layer layer = {.subgraph = s,
+                     .index = op.source_index,
+                     .kind = report::Printable(op.Name()),
+                     .role = RoleOf(op.code),
+                     .is_output = op.outputs.empty(),
+                     .is_state = op.code == Builtin::kReadVariable};
+      for (const int input : op.inputs) {
+        if (input != tflite::kNoTensor && writers[input] >= 0) layer.producers.push_back(writers[input]);
+      }
+      for (const int output : op.outputs) writers[output] = static_cast<int>(layers.size());
+      if (!op.outputs.empty()) {
+        const tflite::Tensor& result = subgraph.tensors[op.outputs[0]];
+        layer.name = report::Printable(result.name);
+        layer.elements = std::max<int64_t>(result.ElementCount(), 1);
+        layer.depth = result.shape.empty() || result.is_dynamic ? 1 : std::max<int64_t>(result.shape.back(), 1);
+        layer.element_bytes = result.type == tflite::TensorType::kResource ? 0 : tflite::BitsOf(result.type) / 8;
+      }
+      if (layer.element_bytes == 0) layer.role = LayerRole::kMoves;
+      DescribeFilter(subgraph, op, layer);
+      layers.push_back(std::move(layer));
+    }
+    for (const int output : subgraph.outputs) {
+      if (writers[output] >= 0) layers[writers[output]].is_output = true;
+    }
+  }
+  return layers;
+}
+
+}  // namespace markeb::driver

@@ -1,0 +1,40 @@
+// A source operator, as verification sees it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tflite/model.h"
+
+namespace markeb::driver {
+
+enum class LayerRole : uint8_t {
+  kMoves,      // Its results are its inputs' elements, so a compiler may never write them.
+  kPointwise,  // A compiler may fuse it with a neighbour.
+  kMixes,      // Each result depends on many elements. Between two of these, some tensor must exist.
+};
+
+struct Layer {
+  int subgraph = 0;
+  int index = 0;  // In the file.
+  std::string kind;
+  std::string name;
+  LayerRole role = LayerRole::kPointwise;
+  std::vector<int> producers;  // The layers that it reads, all earlier.
+  bool is_output = false;      // Of its subgraph, or into a variable.
+
+  // Of its first result.
+  int64_t elements = 0;
+  int64_t depth = 1;
+  int element_bytes = 0;  // 0 if the values cannot be followed.
+  bool is_state = false;  // It reads a variable, which earlier inferences fill.
+
+  int64_t weights = 0;
+  int64_t taps = 1;  // Of its filter's window.
+};
+
+// One for each operator, subgraph after subgraph.
+std::vector<Layer> DescribeLayers(const tflite::Model& model);
+
+}  // namespace markeb::driver

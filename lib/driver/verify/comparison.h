@@ -1,0 +1,66 @@
+// Runs both models on one set of inputs after another, and compares the tensors that both files name.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "driver/run.h"
+#include "driver/verify.h"
+
+namespace markeb::driver {
+
+// Empty if the sessions' present entries take and give the same tensors.
+std::string CompareInterfaces(const Session& source, const Session& compiled);
+
+// In each run the compiled model goes first and leaves its few visible tensors for the source to compare with, so the
+// first difference is the first in the source's order.
+class Comparison {
+ public:
+  // Completes the probes and attaches them.
+  Comparison(Session& source, Probe source_probe, Session& compiled, Probe compiled_probe);
+
+  enum class Outcome : uint8_t {
+    kRan,
+    kRefused,  // The source does not take these made-up inputs.
+    kEnded,    // No further run could tell more.
+  };
+  StatusOr<Outcome> Run(const std::vector<Bytes>& inputs, bool inputs_are_made_up, const Context& context);
+
+  int runs() const { return result_.runs; }
+  bool is_wrong() const { return result_.difference || !fault_.empty() || !result_.hazards.empty(); }
+  // Whether every run was whole and had a true result, so that inner values can be compared too.
+  bool is_sound() const;
+
+  // The verdict and the message leave inner values out.
+  Verification Conclude() &&;
+
+ private:
+  struct Recorded {
+    const tflite::Tensor* tensor = nullptr;
+    std::deque<Bytes> values;  // One for each time round a loop.
+  };
+
+  void Record(const std::string& key, const tflite::Tensor& tensor, ByteSpan data);
+  void Match(const std::string& key, const tflite::Tensor& tensor, ByteSpan data);
+  void MatchInStateBlock(const tflite::Tensor& variable, ByteSpan data);
+  void Compare(const tflite::Tensor& tensor, ByteSpan expected, ByteSpan actual);
+  void NoteOverflow(const Overflow& overflow);
+  std::string Message() const;
+
+  Session& source_;
+  Session& compiled_;
+  std::map<std::string, Recorded> recorded_;
+  std::map<std::string, std::pair<int64_t, int64_t>> skipped_;  // How often in the source, and in the compiled model.
+  std::string fault_;                                           // Why the compiled model is wrong, values aside.
+  std::string obstacle_;                                        // Why nothing can be said.
+  std::string overflow_;                                        // Where the source first overflowed.
+  std::string shared_overflow_;                        // The first elementwise operator that overflowed on both sides.
+  std::map<std::string, int64_t> compiled_overflows_;  // In this run, and not yet met in the source.
+  bool diverged_ = false;                              // In this run the source has overflowed by itself.
+  size_t hazards_seen_ = 0;
+  Verification result_;
+};
+
+}  // namespace markeb::driver

@@ -1,0 +1,117 @@
+#include "driver/verify/inputs.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace markeb::driver {
+namespace {
+
+constexpr size_t kMostParents = 6;
+// Variations need something to start from.
+constexpr int kFreshSets = 9;
+// New ground gets rarer, so an old gain must not outweigh every later one.
+constexpr double kFading = 0.8;
+
+bool IsWideInteger(const tflite::Tensor& tensor) { return IntegerTypeOf(tensor.type) && BitsOf(tensor.type) >= 32; }
+
+ValueRange RangeOfType(const tflite::Tensor& tensor) {
+  if (tensor.type == tflite::TensorType::kBool) return {0, 1};
+  const std::optional<DataType> type = IntegerTypeOf(tensor.type);
+  if (!type) return {-1, 1};
+  // Wider integers stay small enough not to overflow in a product.
+  if (IsWideInteger(tensor)) return {-1000, 1000};
+  return {static_cast<double>(MinOf(*type)), static_cast<double>(MaxOf(*type))};
+}
+
+}  // namespace
+
+double InputSearch::Input::width() const { return range.high - range.low + (IntegerTypeOf(tensor.type) ? 1 : 0); }
+
+Bytes InputSearch::Input::Encode(const Pattern& pattern) const {
+  if (is_fixed) return fixed;
+  Bytes bytes(tensor.ByteSize());
+  const std::optional<DataType> type = IntegerTypeOf(tensor.type);
+  const double span = width();
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    const double value = std::min(range.low + span * pattern[i], range.high);
+    if (type) {
+      StoreElement(*type, &bytes[i * SizeOf(*type)], static_cast<int64_t>(std::floor(value)));
+    } else {
+      Store(&bytes[i * sizeof(float)], static_cast<float>(std::clamp(value, -1e30, 1e30)));
+    }
+  }
+  return bytes;
+}
+
+Pattern InputSearch::Input::Decode(ByteSpan bytes) const {
+  Pattern pattern(is_fixed ? 0 : tensor.ElementCount());
+  const std::optional<DataType> type = IntegerTypeOf(tensor.type);
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    const double value = type ? static_cast<double>(LoadElement(*type, &bytes[i * SizeOf(*type)])) + 0.5
+                              : Load<float>(&bytes[i * sizeof(float)]);
+    const double share = (value - range.low) / width();
+    pattern[i] = share > 0 ? static_cast<float>(std::min(share, 1.0)) : 0;
+  }
+  return pattern;
+}
+
+InputSearch::InputSearch(const Session& session, uint64_t seed, Tameness tameness) : dice_(seed) {
+  for (const tflite::Tensor& tensor : session.inputs()) {
+    Input input = {.tensor = tensor, .fixed = Bytes(tensor.ByteSize())};
+    const bool is_tamed = IsWideInteger(tensor) && tameness != Tameness::kFree;
+    input.range = session.RangeOfInput(inputs_.size()).value_or(is_tamed ? ValueRange{0, 1} : RangeOfType(tensor));
+    const bool is_number = IntegerTypeOf(tensor.type) || tensor.type == tflite::TensorType::kFloat32;
+    input.is_fixed = !is_number || !(input.width() > 0) || (is_tamed && tameness == Tameness::kFixedIntegers);
+    const double zero = static_cast<double>(tensor.quantization.zero_point()) + (IntegerTypeOf(tensor.type) ? 0.5 : 0);
+    if (!input.is_fixed)
+      input.zero = static_cast<float>(std::clamp((zero - input.range.low) / input.width(), 0.0, 1.0));
+    inputs_.push_back(std::move(input));
+  }
+}
+
+bool InputSearch::HasWideIntegers() const {
+  return std::any_of(inputs_.begin(), inputs_.end(), [](const Input& input) { return IsWideInteger(input.tensor); });
+}
+
+std::vector<Bytes> InputSearch::Next() {
+  const bool is_fresh = parents_.empty() || sets_ < kFreshSets || sets_ % 3 == 0;
+  ++sets_;
+  // The better parents are taken more often.
+  const auto pick = [&] { return dice_.Below(1 + dice_.Below(std::ssize(parents_))); };
+  last_ = is_fresh ? std::vector<Pattern>(inputs_.size()) : parents_[pick()].patterns;
+  std::vector<Bytes> values;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Input& input = inputs_[i];
+    // A mask or an index has too few values for any style but noise to vary it.
+    const int style = input.width() <= 8 && IntegerTypeOf(input.tensor.type) ? 0 : styles_;
+    if (!input.is_fixed && (is_fresh || style != styles_)) {
+      last_[i] = MakePattern(input.tensor.shape, input.zero, style, dice_);
+    } else if (!input.is_fixed) {
+      Vary(input.tensor.shape, input.zero, dice_, last_[i]);
+    }
+    values.push_back(input.Encode(last_[i]));
+  }
+  styles_ += is_fresh ? 1 : 0;
+  return values;
+}
+
+void InputSearch::Adopt(const std::vector<Bytes>& inputs) {
+  last_.clear();
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    last_.push_back(inputs_[i].Decode(inputs[i]));
+    inputs_[i].fixed = inputs[i];
+  }
+  // Real data is worth more as a start than any pattern.
+  sets_ = std::max(sets_, kFreshSets);
+}
+
+void InputSearch::Reward(const Coverage::Gain& gain) {
+  for (Parent& parent : parents_) parent.score *= kFading;
+  const double score = gain.range + static_cast<double>(gain.channels + gain.values) / 16;
+  const auto place =
+      std::find_if(parents_.begin(), parents_.end(), [&](const Parent& other) { return other.score < score; });
+  if (score > 0) parents_.insert(place, {score, last_});
+  parents_.resize(std::min(parents_.size(), kMostParents));
+}
+
+}  // namespace markeb::driver

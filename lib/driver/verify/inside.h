@@ -1,0 +1,57 @@
+// Follows every inner value of both models over many runs, and then says of each source layer how well it was checked.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "driver/run.h"
+#include "driver/verify.h"
+#include "driver/verify/coverage.h"
+#include "driver/verify/matching.h"
+
+namespace markeb::driver {
+
+class Inside {
+ public:
+  // With fewer, too many elements have the same history.
+  static constexpr int kLeastRuns = 6;
+
+  explicit Inside(std::vector<Layer> layers);
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+
+  // With only the callbacks for inner values.
+  Probe SourceProbe();
+  Probe CompiledProbe();
+
+  Coverage::Gain TakeGain() { return coverage_.TakeGain(); }
+  // A measure of the time that the runs have taken, which is the same on every host. 10^8 is about a second.
+  int64_t work() const { return work_; }
+  // Whether there were too many values to follow.
+  bool is_overwhelmed() const { return followed_ > kMostElements; }
+  // Those with a layer that computes something, and that no run has entered.
+  std::vector<int> SubgraphsNotRun() const;
+
+  // One for each layer that computes something. Without `outputs_agree`, an output vouches for no layer before it.
+  StatusOr<std::vector<LayerCheck>> Judge(bool outputs_agree, const Context& context) const;
+
+ private:
+  static constexpr int64_t kMostElements = int64_t{192} << 20;
+
+  // Null if that would be too many.
+  Written* Follow(int subgraph, int step, int64_t command, int64_t elements);
+  std::vector<LayerState> StatesOf(const std::vector<LayerMatch>& matches, bool outputs_agree) const;
+
+  const std::vector<Layer> layers_;
+  std::vector<int> first_layers_;  // Of each subgraph.
+  Coverage coverage_;
+  std::vector<Histories> results_;  // For each layer.
+  std::vector<bool> has_run_;
+  std::vector<Written> written_;
+  std::map<std::tuple<int, int, int64_t>, size_t> written_by_place_;
+  int64_t followed_ = 0;
+  int64_t work_ = 0;
+};
+
+}  // namespace markeb::driver

@@ -1,0 +1,255 @@
+#include "driver/verify/matching.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace markeb::driver {
+namespace {
+
+constexpr size_t kSampleSize = 32;
+// A history that the samples of more commands share is too common to tell layers apart.
+constexpr uint32_t kMostSharers = 64;
+
+// Different histories that have varied, from all over the tensor.
+std::vector<History> SampleOf(std::span<const History> histories) {
+  constexpr size_t kMostTries = 64 * kSampleSize;
+  constexpr size_t kPrimeStep = 1'000'000'007;
+  std::vector<History> sample;
+  const auto offer = [&](History history) {
+    if (HasVaried(history) && std::count(sample.begin(), sample.end(), history) == 0) sample.push_back(history);
+  };
+  for (size_t i = 0; i < std::min(histories.size(), kMostTries) && sample.size() < kSampleSize; ++i)
+    offer(histories[static_cast<uint64_t>(i) * kPrimeStep % histories.size()]);
+  for (size_t i = 0; sample.empty() && i < histories.size(); ++i) offer(histories[i]);
+  return sample;
+}
+
+// The samples of many tensors, to be looked for in others.
+class SampleIndex {
+ public:
+  explicit SampleIndex(const std::vector<std::vector<History>>& samples) : counts_(Total(samples)) {
+    for (const std::vector<History>& sample : samples) {
+      for (const History history : sample) counts_.Add(history);
+    }
+    starts_.resize(counts_.slots() + 1);
+    for (size_t slot = 0; slot < counts_.slots(); ++slot) starts_[slot + 1] = starts_[slot] + counts_.count(slot);
+    owners_.resize(starts_.back());
+    std::vector<uint32_t> next = starts_;
+    for (size_t owner = 0; owner < samples.size(); ++owner) {
+      for (const History history : samples[owner]) owners_[next[counts_.SlotOf(history)]++] = static_cast<int>(owner);
+    }
+    last_visit_.assign(counts_.slots(), -1);
+  }
+
+  uint32_t Sharers(History history) const { return counts_.count(counts_.SlotOf(history)); }
+
+  // Calls found(owners) for each sampled history in `histories`, once for each number `visit`.
+  template <typename Found>
+  void Search(std::span<const History> histories, int visit, Found found) {
+    for (const History history : histories) {
+      if (!HasVaried(history)) continue;
+      const size_t slot = counts_.SlotOf(history);
+      if (counts_.count(slot) == 0 || std::exchange(last_visit_[slot], visit) == visit) continue;
+      found(std::span(owners_).subspan(starts_[slot], counts_.count(slot)));
+    }
+  }
+
+ private:
+  static size_t Total(const std::vector<std::vector<History>>& samples) {
+    size_t total = 0;
+    for (const std::vector<History>& sample : samples) total += sample.size();
+    // Most searches miss, which an emptier table makes quicker.
+    return 2 * total;
+  }
+
+  HistoryCounts counts_;
+  std::vector<uint32_t> starts_;
+  std::vector<int> owners_;
+  std::vector<int> last_visit_;
+};
+
+// One layer's elements, which commands use up as they supply them.
+class Demand {
+ public:
+  explicit Demand(std::span<const History> histories) : counts_(histories.size()), missing_(std::ssize(histories)) {
+    for (const History history : histories) varied_ += HasVaried(history) & (counts_.count(counts_.Add(history)) == 1);
+    supplied_.resize(counts_.slots());
+  }
+
+  bool Includes(std::span<const History> histories) const {
+    return std::all_of(histories.begin(), histories.end(),
+                       [&](History history) { return counts_.count(counts_.SlotOf(history)) > 0; });
+  }
+
+  struct Supply {
+    int64_t fresh = 0;      // Varied histories that no command had supplied yet.
+    int64_t repeated = 0;   // Varied ones beyond what the layer has.
+    int64_t constants = 0;  // Constant ones beyond it.
+    int64_t foreign = 0;    // Those that it does not have at all.
+  };
+
+  Supply Take(std::span<const History> histories) {
+    Supply supply;
+    for (const History history : histories) {
+      const size_t slot = counts_.SlotOf(history);
+      if (counts_.count(slot) == 0) {
+        ++supply.foreign;
+      } else if (supplied_[slot] == counts_.count(slot)) {
+        ++(HasVaried(history) ? supply.repeated : supply.constants);
+      } else {
+        supply.fresh += HasVaried(history) && supplied_[slot] == 0;
+        ++supplied_[slot];
+        --missing_;
+      }
+    }
+    found_ += supply.fresh;
+    return supply;
+  }
+
+  int64_t missing() const { return missing_; }
+  bool IsMostlyFound() const { return found_ > 0 && 2 * found_ >= varied_; }
+
+ private:
+  HistoryCounts counts_;
+  std::vector<uint32_t> supplied_;
+  int64_t missing_;
+  int64_t varied_ = 0;  // Different histories.
+  int64_t found_ = 0;
+};
+
+class Matcher {
+ public:
+  Matcher(std::span<const Layer> layers, std::span<const Histories> results, std::span<const Written> written)
+      : layers_(layers),
+        results_(results),
+        written_(written),
+        matches_(layers.size()),
+        suspects_(layers.size()),
+        is_candidate_(written.size()),
+        is_explained_(written.size()) {}
+
+  StatusOr<std::vector<LayerMatch>> Run(const Context& context) {
+    std::vector<std::vector<History>> samples;
+    for (const Written& command : written_) samples.push_back(SampleOf(command.histories.all()));
+    SampleIndex index(samples);
+    std::vector<size_t> telling;
+    for (const std::vector<History>& sample : samples) {
+      telling.push_back(std::count_if(sample.begin(), sample.end(),
+                                      [&](History history) { return index.Sharers(history) <= kMostSharers; }));
+    }
+    for (int layer = 0; layer < std::ssize(layers_); ++layer) {
+      MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", static_cast<double>(layer) / layers_.size()));
+      std::map<int, size_t> votes;
+      index.Search(results_[layer].all(), layer, [&](std::span<const int> commands) {
+        for (size_t i = 0; commands.size() <= kMostSharers && i < commands.size(); ++i) ++votes[commands[i]];
+      });
+      std::vector<int> candidates;
+      for (const auto& [command, count] : votes) {
+        if (2 * count >= telling[command]) candidates.push_back(command);
+      }
+      if (!candidates.empty()) Weigh(layer, candidates);
+    }
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      const auto is_unexplained = [&](int command) { return !is_explained_[command]; };
+      if (std::any_of(suspects_[layer].begin(), suspects_[layer].end(), is_unexplained))
+        matches_[layer].presence = Presence::kCorrupted;
+    }
+    MARKEB_RETURN_IF_ERROR(LookEverywhere(context));
+    FindImpostors();
+    return std::move(matches_);
+  }
+
+ private:
+  // A command is suspect if it is the first to supply its part of a layer that stays incomplete, and has values left
+  // over. One that is wholly some other layer is cleared later: a fused activation resembles its input.
+  void Weigh(int layer, const std::vector<int>& candidates) {
+    Demand demand(results_[layer].all());
+    std::vector<int> others;
+    std::vector<int> suspects;
+    std::vector<int> included;
+    for (const int command : candidates) {
+      is_candidate_[command] = true;
+      const std::span<const History> histories = written_[command].histories.all();
+      if (!demand.Includes(histories)) {
+        others.push_back(command);
+        continue;
+      }
+      // Repeated values are a copy, or rows that two stripes both compute.
+      const Demand::Supply supply = demand.Take(histories);
+      const bool has_gone_flat = supply.fresh > 0 && supply.constants > 0 && supply.repeated == 0;
+      (has_gone_flat ? suspects : included).push_back(command);
+    }
+    for (const int command : others) {
+      const Demand::Supply supply = demand.Take(written_[command].histories.all());
+      if (supply.fresh > supply.repeated) suspects.push_back(command);
+    }
+    for (const int command : included) is_explained_[command] = true;
+    LayerMatch& match = matches_[layer];
+    match.missing_elements = demand.missing();
+    if (!demand.IsMostlyFound()) return;
+    match.presence = Presence::kFound;
+    if (demand.missing() > 0) {
+      suspects_[layer] = std::move(suspects);
+    } else {
+      for (const int command : suspects) is_explained_[command] = true;
+    }
+  }
+
+  // A command may hold several layers, or values too common to be told apart. Then none is mostly one layer's.
+  Status LookEverywhere(const Context& context) {
+    std::vector<std::vector<History>> samples(layers_.size());
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      if (matches_[layer].presence == Presence::kAbsent) samples[layer] = SampleOf(results_[layer].all());
+    }
+    SampleIndex index(samples);
+    std::vector<size_t> found(layers_.size());
+    for (const Written& command : written_) {
+      MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", 1));
+      index.Search(command.histories.all(), 0, [&](std::span<const int> layers) {
+        for (const int layer : layers) ++found[layer];
+      });
+    }
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      if (found[layer] > 0 && found[layer] == samples[layer].size()) matches_[layer] = {Presence::kFound};
+    }
+    return OkStatus();
+  }
+
+  void FindImpostors() {
+    std::map<std::pair<int64_t, int64_t>, int64_t> stray_elements;  // By taps and depth.
+    for (size_t command = 0; command < written_.size(); ++command) {
+      const Written& written = written_[command];
+      if (written.taps > 0 && !is_candidate_[command])
+        stray_elements[{written.taps, written.depth}] += std::ssize(written.histories.all());
+    }
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const Layer& layer = layers_[i];
+      if (layer.weights == 0 || matches_[i].presence != Presence::kAbsent) continue;
+      // A command may compute only a slice of the channels.
+      int64_t elements = 0;
+      for (auto stray = stray_elements.lower_bound({layer.taps, 0});
+           stray != stray_elements.upper_bound({layer.taps, layer.depth}); ++stray) {
+        elements += stray->second;
+      }
+      matches_[i].has_impostor = 2 * elements >= layer.elements;
+    }
+  }
+
+  std::span<const Layer> layers_;
+  std::span<const Histories> results_;
+  std::span<const Written> written_;
+  std::vector<LayerMatch> matches_;
+  std::vector<std::vector<int>> suspects_;  // For each layer.
+  std::vector<bool> is_candidate_;          // For each command: mostly some layer's.
+  std::vector<bool> is_explained_;          // Nothing but one layer's.
+};
+
+}  // namespace
+
+StatusOr<std::vector<LayerMatch>> MatchLayers(std::span<const Layer> layers, std::span<const Histories> results,
+                                              std::span<const Written> written, const Context& context) {
+  return Matcher(layers, results, written).Run(context);
+}
+
+}  // namespace markeb::driver

@@ -1,0 +1,38 @@
+// Finds each source layer's results among the values that the compiled model wrote, by their histories alone.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "driver/layer.h"
+#include "driver/verify/history.h"
+#include "support/context.h"
+
+namespace markeb::driver {
+
+// What one command of a stream computes, which may be a stripe of a layer; or one result of a CPU operator.
+struct Written {
+  Histories histories;
+  // Of a convolution with an 8-bit or 16-bit result. Otherwise 0.
+  int64_t taps = 0;
+  int64_t depth = 0;
+};
+
+enum class Presence : uint8_t {
+  kAbsent,     // Few of its values were written, or none.
+  kFound,      // Its values were written, but for those that a compiler may leave out because nothing reads them.
+  kCorrupted,  // Most were, and other values in place of the rest.
+};
+
+struct LayerMatch {
+  Presence presence = Presence::kAbsent;
+  int64_t missing_elements = 0;
+  // Commands have this absent layer's filter and shape, and write values that no layer has.
+  bool has_impostor = false;
+};
+
+// `results` has an entry for each layer, and may be empty for it.
+StatusOr<std::vector<LayerMatch>> MatchLayers(std::span<const Layer> layers, std::span<const Histories> results,
+                                              std::span<const Written> written, const Context& context);
+
+}  // namespace markeb::driver

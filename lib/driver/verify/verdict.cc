@@ -1,0 +1,78 @@
+#include "driver/verify/verdict.h"
+
+#include <algorithm>
+
+#include "driver/verify/inside.h"
+
+namespace markeb::driver {
+namespace {
+
+std::string Label(const Layer& layer) {
+  const std::string place = layer.subgraph == 0 ? "" : safe::StrFormat(" of subgraph %d", layer.subgraph);
+  return safe::StrFormat("operator %d%s (%s '%s')", layer.index, place, layer.kind, layer.name);
+}
+
+// Weights that no input has moved could be any others.
+bool LeavesDoubt(const LayerCheck& check) {
+  return check.state == LayerState::kUnseen || check.state == LayerState::kNotRun ||
+         (check.state == LayerState::kConstant && check.layer.weights > 0);
+}
+
+std::string DoubtAbout(const LayerCheck& check) {
+  if (check.state == LayerState::kNotRun) return "no input makes " + Label(check.layer) + " run; give inputs that do";
+  if (check.state == LayerState::kConstant)
+    return "no input changes the result of " + Label(check.layer) + "; give real inputs that do";
+  return "the result of " + Label(check.layer) +
+         " is not among the values that the compiled model writes, and no later tensor vouches for it; give real "
+         "inputs, or make that result an output of the model and compile again";
+}
+
+// Once something is wrong, a layer that is not to be found is wrong too. One that was found in part is more certain
+// than those that may only be fused into it.
+void NameFirstWrongLayer(Verification& result) {
+  const std::vector<LayerCheck>& layers = result.layers;
+  const auto first = std::find_if(layers.begin(), layers.end(), [](const LayerCheck& check) {
+    return check.state == LayerState::kWrong || check.state == LayerState::kUnseen;
+  });
+  if (first == layers.end()) return;
+  result.first_wrong_layer = static_cast<int>(first - layers.begin());
+  const std::string how =
+      first->differing_elements > 0
+          ? safe::StrFormat("differs in %d of %d elements", first->differing_elements, first->layer.elements)
+          : "is not among the values that the compiled model writes, nor is that of an operator fused with it";
+  const std::string rest = result.verdict == Verdict::kDiffer
+                               ? result.message
+                               : safe::StrFormat("the outputs hide that in %d runs", result.runs);
+  result.message = "the first wrong result is that of " + Label(first->layer) + ", which " + how + "; " + rest;
+}
+
+}  // namespace
+
+void AddLayersToVerdict(std::vector<LayerCheck> layers, Verification& result) {
+  result.layers = std::move(layers);
+  const auto is_wrong = [](const LayerCheck& check) { return check.state == LayerState::kWrong; };
+  if (result.difference || std::any_of(result.layers.begin(), result.layers.end(), is_wrong)) {
+    NameFirstWrongLayer(result);
+    result.verdict = Verdict::kDiffer;
+    return;
+  }
+  const auto doubt = std::find_if(result.layers.begin(), result.layers.end(), LeavesDoubt);
+  if (result.verdict != Verdict::kAgree || doubt == result.layers.end()) return;
+  result.verdict = Verdict::kUnchecked;
+  result.message = safe::StrFormat("the outputs agree in %d runs, but a wrong layer could have gone unseen: %s",
+                                   result.runs, DoubtAbout(*doubt));
+}
+
+void AddObstacleToVerdict(Obstacle obstacle, Verification& result) {
+  if (result.verdict != Verdict::kAgree) return;
+  result.verdict = Verdict::kUnchecked;
+  result.message =
+      safe::StrFormat("the outputs agree in %d run%s, but the inner layers were not compared: %s", result.runs,
+                      result.runs == 1 ? "" : "s",
+                      obstacle == Obstacle::kTooLarge
+                          ? "they have too many elements; verify the model in parts, or with a smaller input"
+                          : safe::StrFormat("that takes %d different sets of inputs; give more, or allow more runs",
+                                            Inside::kLeastRuns));
+}
+
+}  // namespace markeb::driver
