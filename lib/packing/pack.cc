@@ -172,7 +172,12 @@ class Packer {
   }
 
   Status AddWindowed(const ir::Node& node, Kernel kernel, int32_t input_zero_point) {
-    MARKEB_ASSIGN_OR_RETURN(const Strided input, Readable(node.operands[0]));
+    // No known stream slides a window over a transposed view, whose rows start before the one above has ended.
+    const ir::ValueId value = node.operands[0];
+    const ir::Dims& shape = places_[value.index].shape;
+    const ir::Dims& strides = places_[value.index].strides;
+    const bool interleaved = shape[1] > 1 && shape[2] > 1 && strides[1] < shape[2] * strides[2];
+    MARKEB_ASSIGN_OR_RETURN(const Strided input, interleaved ? Densely(value) : Readable(value));
     kernel.inputs = {{.stage = {.zero_point = input_zero_point}}};
     return list_.AddForEachImage(kernel, input, Make(node.results[0]));
   }
