@@ -52,9 +52,41 @@ const char* FormatOfOutput(const std::string& path) {
   return LowerCase(path).ends_with(".npy") ? "npy" : "raw";
 }
 
+std::string LayerLines(const Json& report) {
+  constexpr size_t kLayersShown = 8;
+  if (report["layers"].empty()) return "";
+  constexpr std::pair<const char*, const char*> kStates[] = {
+      {"compared", "compared"}, {"exercised", "exercised through later ones"},
+      {"constant", "constant"}, {"unseen", "unseen"},
+      {"not_run", "not run"},   {"wrong", "wrong"}};
+  std::string counts;
+  for (const auto& [state, words] : kStates) {
+    const int64_t count = report["layer_counts"][state];
+    if (count > 0) counts += (counts.empty() ? "" : ", ") + Grouped(count) + " " + words;
+  }
+  int64_t channels = 0;
+  int64_t varied = 0;
+  std::vector<std::string> others;
+  for (const Json& layer : report["layers"]) {
+    channels += layer["channels"].get<int64_t>();
+    varied += layer["varied_channels"].get<int64_t>();
+    if (layer["state"] == "compared") continue;
+    others.push_back((layer["subgraph"] == 0 ? "" : layer["subgraph"].dump() + ":") + layer["index"].dump() + " " +
+                     layer["kind"].get<std::string>() + " (" + layer["state"].get<std::string>() + ")");
+  }
+  std::string text =
+      Line("Layers", counts) + Line("Channels", Grouped(varied) + " of " + Grouped(channels) + " varied");
+  std::string list;
+  for (size_t i = 0; i < std::min(others.size(), kLayersShown); ++i) list += (i == 0 ? "" : ", ") + others[i];
+  if (others.size() > kLayersShown) list += ", and more; see --json";
+  // After a wrong layer, all that follow are.
+  return others.empty() || report["verdict"] == "wrong" ? text : text + Line("Not compared", list);
+}
+
 std::string VerificationText(const Json& report) {
   constexpr size_t kHazardsShown = 10;
   std::string text = report["verdict"].get<std::string>() + ": " + report["message"].get<std::string>() + "\n";
+  text += LayerLines(report);
   for (size_t i = 0; i < std::min(report["hazards"].size(), kHazardsShown); ++i) {
     text += Line(i == 0 ? "Hazards" : "", report["hazards"][i]);
   }

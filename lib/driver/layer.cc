@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/dead_layers.h"
 #include "report/text.h"
 
 namespace markeb::driver {
@@ -41,6 +42,29 @@ void DescribeFilter(const tflite::Subgraph& subgraph, const tflite::Operator& op
   if (has_window && filter.rank() == 4) layer.taps = filter.shape[1] * filter.shape[2];
 }
 
+// Some forms of an operator do less, or more, than its kind says.
+LayerRole RoleOf(const tflite::Subgraph& subgraph, const tflite::Operator& op) {
+  using enum Builtin;
+  if (op.outputs.empty() || op.input(0) == tflite::kNoTensor) return RoleOf(op.code);
+  const tflite::Tensor& input = subgraph.tensors[op.inputs[0]];
+  const tflite::Tensor& result = subgraph.tensors[op.outputs[0]];
+  const auto rescales = [&](int piece) {
+    return piece != tflite::kNoTensor && subgraph.tensors[piece].quantization != result.quantization;
+  };
+  if (op.code == kConcatenation && std::any_of(op.inputs.begin(), op.inputs.end(), rescales))
+    return LayerRole::kPointwise;
+  const bool is_pool = op.code == kAveragePool2d || op.code == kMaxPool2d;
+  const bool keeps_shape = op.code == kMean || op.code == kSum || op.code == kReduceMax || op.code == kReduceMin ||
+                           op.code == kResizeBilinear;
+  const bool spreads_one_pixel =
+      op.code == kResizeBilinear && input.rank() == 4 && input.shape[1] * input.shape[2] == 1;
+  if ((is_pool && op.options.filter_h == 1 && op.options.filter_w == 1) || spreads_one_pixel ||
+      (keeps_shape && input.ElementCount() == result.ElementCount())) {
+    return LayerRole::kPointwise;
+  }
+  return RoleOf(op.code);
+}
+
 }  // namespace
 
 std::vector<Layer> DescribeLayers(const tflite::Model& model) {
@@ -52,12 +76,21 @@ std::vector<Layer> DescribeLayers(const tflite::Model& model) {
       Layer layer = {.subgraph = s,
                      .index = op.source_index,
                      .kind = report::Printable(op.Name()),
-                     .role = RoleOf(op.code),
+                     .role = RoleOf(subgraph, op),
                      .is_output = op.outputs.empty(),
                      .is_state = op.code == Builtin::kReadVariable};
       for (const int input : op.inputs) {
         if (input != tflite::kNoTensor && writers[input] >= 0) layer.producers.push_back(writers[input]);
       }
+      const auto is_settled = [&](int input) {
+        if (input == tflite::kNoTensor) return true;
+        // A variable that only this operator uses follows from its other inputs.
+        const tflite::Tensor& tensor = subgraph.tensors[input];
+        return writers[input] >= 0 ? layers[writers[input]].is_independent : tensor.is_constant || tensor.is_variable;
+      };
+      layer.is_independent =
+          !layer.is_state && tflite::CalleesOf(op).empty() &&
+          (std::all_of(op.inputs.begin(), op.inputs.end(), is_settled) || IgnoresItsInput(subgraph, op));
       for (const int output : op.outputs) writers[output] = static_cast<int>(layers.size());
       if (!op.outputs.empty()) {
         const tflite::Tensor& result = subgraph.tensors[op.outputs[0]];

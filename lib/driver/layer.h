@@ -24,6 +24,8 @@ struct Layer {
   std::vector<int> producers;  // The layers that it reads, all earlier.
   bool is_output = false;      // Of its subgraph, or into a variable.
 
+  bool is_independent = false;  // No input of the model can change its result.
+
   // Of its first result.
   int64_t elements = 0;
   int64_t depth = 1;

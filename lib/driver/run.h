@@ -54,6 +54,9 @@ struct Probe {
   std::function<void(const Overflow&)> on_overflow;
   // Called with the first result of each CPU operator, which is operator `step` of its subgraph. It may have none.
   std::function<void(int subgraph, int step, const tflite::Tensor&, ByteSpan)> on_result;
+  // Before that, a filter's sums, if they are wanted and its kernel has them.
+  std::function<bool(int subgraph, int step)> wants_sums;
+  std::function<void(int subgraph, int step, std::span<const int64_t>)> on_sums;
   // Called with all that an `ethos-u` operator's commands compute.
   std::function<void(int subgraph, int step, const sim::Computed&)> on_computed;
 };

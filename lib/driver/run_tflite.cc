@@ -346,8 +346,9 @@ class TfliteSession final : public Session {
     const tflite::Subgraph& subgraph = model_.subgraphs[index];
     std::vector<ByteSpan> inputs;
     for (int input : op.inputs) inputs.push_back(input == kNoTensor ? ByteSpan() : memory_.Read({index, input}));
+    const bool keeps_sums = probe_.wants_sums && probe_.wants_sums(index, stack_.back().step);
     StatusOr<reference::KernelResult> result =
-        reference::RunKernel(subgraph, op, inputs, {options_.litert_rounding}, context);
+        reference::RunKernel(subgraph, op, inputs, {options_.litert_rounding, keeps_sums}, context);
     if (result.status().code() == error::kUnsupported) {
       StatusOr<std::vector<Bytes>> outputs = options_.host_callback ? CallHost(index, op) : result.status();
       if (outputs.status().code() == error::kUnsupported) {
@@ -359,6 +360,7 @@ class TfliteSession final : public Session {
       result = reference::KernelResult{*std::move(outputs)};
     }
     if (!result.ok()) return result.status();
+    if (!result->sums.empty()) probe_.on_sums(index, stack_.back().step, result->sums);
     if (result->overflowed) ReportOverflow(index, op, context);
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) Set({index, op.outputs[slot]}, result->outputs[slot]);
     for (const auto& [slot, state] : result->states) {

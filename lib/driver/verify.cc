@@ -115,7 +115,7 @@ class Attempt {
   Status RunOnce(Entry& entry, const std::vector<Bytes>& inputs, bool is_made_up, const Context& context) {
     Select(entry.subgraph);
     MARKEB_ASSIGN_OR_RETURN(outcome_, comparison_.Run(inputs, is_made_up, context));
-    const Coverage::Gain gain = inside_.TakeGain();
+    const Coverage::Gain gain = inside_.EndRun();
     entry.search.Reward(gain);
     ++entry.runs;
     entry.runs_without_gain = gain.channels + gain.values > 0 ? 0 : entry.runs_without_gain + 1;

@@ -13,6 +13,7 @@ namespace markeb::reference {
 
 struct KernelOptions {
   bool litert_rounding = false;  // FULLY_CONNECTED rounds once, as in LiteRT.
+  bool keeps_sums = false;
 };
 
 struct KernelResult {
@@ -21,6 +22,7 @@ struct KernelResult {
   // A value has passed the 32 bits in which the real kernel holds it. The outputs are then no true result: they wrap
   // as that kernel's do.
   bool overflowed = false;
+  std::vector<int64_t> sums;  // If asked for: an integer filter's sums of products, before the bias and the scaling.
 };
 
 // Whether the operator's kernel is arithmetic on single elements, with no sum over a window or an axis.

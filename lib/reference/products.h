@@ -31,6 +31,7 @@ class SumScaler {
                                   const Affine& output, Limits limits, SumRounding rounding);
 
   int32_t operator()(const Call& call, int64_t sum, int64_t channel) const {
+    if (call.kernel_options.keeps_sums) call.result.sums.push_back(sum);
     const auto total = static_cast<int64_t>(static_cast<uint64_t>(sum) + static_cast<uint64_t>(biases_[channel]));
     const int32_t scaled =
         rounding_ == SumRounding::kTwice ? call.Scale(factors_[channel], total) : ScaleOnce(call, total, channel);

@@ -153,6 +153,7 @@ Output Svdf(const Call& call) {
       sums[line / call.options.count] +=
           int64_t{time_weights[filter * memory + i]} * (history[line * memory + i] - kept.zero);
   }
+  if (call.kernel_options.keeps_sums) call.result.sums = sums;
   Ints results;
   for (size_t i = 0; i < sums.size(); ++i) {
     results.push_back(

@@ -133,11 +133,9 @@ class Runner {
       MARKEB_RETURN_IF_ERROR(ChargeFor(kernel, box));
       MARKEB_RETURN_IF_ERROR(Compute(kernel, box));
       if (kernel.ofm.storage == Storage::kAbsent) continue;
+      if (HasWeights(kernel.function)) Report(kernel, offset, /*are_sums=*/true);
       output.Apply(kernel, machine_, result_);
-      // A patch has whole rows, or is part of one.
-      if (options_.on_computed)
-        options_.on_computed(
-            {offset, kernel, (box.begin.h * kernel.shape.w + box.begin.w) * kernel.shape.c, result_.values});
+      Report(kernel, offset, /*are_sums=*/false);
       if (kernel.ofm.in_memory()) {
         machine_.Store(kernel, result_);
         continue;
@@ -146,6 +144,12 @@ class Runner {
       std::swap(result_, chain_buffers_[kernel.ofm.region]);
     }
     return OkStatus();
+  }
+
+  void Report(const Kernel& kernel, int64_t offset, bool are_sums) const {
+    // A patch has whole rows, or is part of one.
+    const int64_t first = (result_.box.begin.h * kernel.shape.w + result_.box.begin.w) * kernel.shape.c;
+    if (options_.on_computed) options_.on_computed({offset, kernel, first, result_.values, are_sums});
   }
 
   Status ChargeFor(const Kernel& kernel, const Box& box) {

@@ -28,6 +28,7 @@ struct Computed {
   const Kernel& kernel;
   int64_t first = 0;  // The place of `values` in the whole result, which is dense and not yet reordered.
   std::span<const int64_t> values;
+  bool are_sums = false;  // A convolution reports its accumulators first.
 };
 
 struct RunOptions {

@@ -4,6 +4,7 @@
 // stream are which of the source's, whatever order, layout or stripes a compiler chose.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -26,6 +27,8 @@ class Histories {
   void Add(ByteSpan data, int element_bytes);
 
   void Reserve(int64_t elements) { histories_.reserve(elements); }
+  int64_t rounds() const { return rounds_; }
+  bool AnyHasVaried() const { return std::any_of(histories_.begin(), histories_.end(), HasVaried); }
   std::span<const History> all() const { return histories_; }
 
  private:

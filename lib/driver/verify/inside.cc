@@ -1,6 +1,7 @@
 #include "driver/verify/inside.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "sim/operation.h"
 #include "sim/simulator.h"
@@ -13,11 +14,21 @@ constexpr int64_t kWorkPerStart = 400;
 constexpr int64_t kProductsPerWork = 40;
 
 constexpr int64_t kCpuResult = -1;
+// Before that, nothing has had the chance to vary.
+constexpr int64_t kRoundsBeforeSums = 2;
+constexpr int kSumBytes = 4;
+
+bool NeedsSums(const Histories& results) { return results.rounds() >= kRoundsBeforeSums && !results.AnyHasVaried(); }
 
 }  // namespace
 
 Inside::Inside(std::vector<Layer> layers)
-    : layers_(std::move(layers)), coverage_(layers_), results_(layers_.size()), has_run_(layers_.size()) {
+    : layers_(std::move(layers)),
+      coverage_(layers_),
+      results_(layers_.size()),
+      has_run_(layers_.size()),
+      is_hidden_(layers_.size(), true),
+      sums_(layers_.size()) {
   for (int i = 0; i < std::ssize(layers_); ++i) first_layers_.resize(layers_[i].subgraph + 1, i);
 }
 
@@ -35,6 +46,13 @@ Probe Inside::SourceProbe() {
     followed_ += std::max<int64_t>(0, std::ssize(result) / layer.element_bytes - std::ssize(results_[index].all()));
     if (!is_overwhelmed()) results_[index].Add(result, layer.element_bytes);
   };
+  probe.wants_sums = [this](int subgraph, int step) {
+    const int index = first_layers_[subgraph] + step;
+    return layers_[index].weights > 0 && is_hidden_[index] && results_[index].rounds() >= kRoundsBeforeSums;
+  };
+  probe.on_sums = [this](int subgraph, int step, std::span<const int64_t> sums) {
+    sums_[first_layers_[subgraph] + step].Add(0, sums, kSumBytes);
+  };
   return probe;
 }
 
@@ -44,31 +62,62 @@ Probe Inside::CompiledProbe() {
     const int element_bytes = tflite::BitsOf(tensor.type) / 8;
     if (element_bytes == 0) return;
     work_ += kWorkPerStart + std::ssize(result) / element_bytes;
-    if (Written* written = Follow(subgraph, step, kCpuResult, std::ssize(result) / element_bytes))
-      written->histories.Add(result, element_bytes);
+    if (const std::optional<size_t> place = Follow(subgraph, step, kCpuResult, std::ssize(result) / element_bytes))
+      written_[*place].histories.Add(result, element_bytes);
   };
-  probe.on_computed = [this](int subgraph, int step, const sim::Computed& computed) {
-    const sim::Kernel& kernel = computed.kernel;
-    work_ += kWorkPerStart + std::ssize(computed.values);
-    Written* written = Follow(subgraph, step, computed.command_offset, kernel.shape.Elements());
-    if (written == nullptr) return;
-    const auto element_bytes = static_cast<int>(SizeOf(kernel.ofm.type));
-    written->histories.Reserve(kernel.shape.Elements());
-    written->histories.Add(computed.first, computed.values, element_bytes);
-    if (!HasWeights(kernel.function) || element_bytes > 2) return;
-    written->taps = kernel.window.y.taps * kernel.window.x.taps;
-    written->depth = kernel.shape.c;
+  probe.wants_sums = [this](int subgraph, int step) {
+    const auto place = written_by_place_.find({subgraph, step, kCpuResult});
+    return place != written_by_place_.end() && NeedsSums(written_[place->second].histories);
   };
+  probe.on_sums = [this](int subgraph, int step, std::span<const int64_t> sums) {
+    written_sums_[written_by_place_.at({subgraph, step, kCpuResult})].histories.Add(0, sums, kSumBytes);
+  };
+  probe.on_computed = std::bind_front(&Inside::AddComputed, this);
   return probe;
 }
 
-Written* Inside::Follow(int subgraph, int step, int64_t command, int64_t elements) {
+void Inside::AddComputed(int subgraph, int step, const sim::Computed& computed) {
+  const sim::Kernel& kernel = computed.kernel;
+  const std::optional<size_t> place = Follow(subgraph, step, computed.command_offset, kernel.shape.Elements());
+  if (!place) return;
+  Written& written = written_[*place];
+  if (computed.are_sums) {
+    if (computed.first == 0) keeps_sums_[*place] = NeedsSums(written.histories);
+    if (keeps_sums_[*place]) written_sums_[*place].histories.Add(computed.first, computed.values, kSumBytes);
+    return;
+  }
+  work_ += kWorkPerStart + std::ssize(computed.values);
+  const auto element_bytes = static_cast<int>(SizeOf(kernel.ofm.type));
+  written.histories.Reserve(kernel.shape.Elements());
+  written.histories.Add(computed.first, computed.values, element_bytes);
+  if (!HasWeights(kernel.function) || element_bytes > 2) return;
+  written.taps = kernel.window.y.taps * kernel.window.x.taps;
+  written.depth = kernel.shape.c;
+}
+
+std::optional<size_t> Inside::Follow(int subgraph, int step, int64_t command, int64_t elements) {
   const auto [entry, is_new] = written_by_place_.try_emplace({subgraph, step, command}, written_.size());
   if (is_new) {
     written_.emplace_back();
+    written_sums_.emplace_back();
+    keeps_sums_.push_back(false);
     followed_ += elements;
   }
-  return is_overwhelmed() ? nullptr : &written_[entry->second];
+  return is_overwhelmed() ? std::nullopt : std::optional(entry->second);
+}
+
+bool Inside::HasVaried(size_t layer) const {
+  return layers_[layer].role == LayerRole::kMoves || coverage_.VariedChannels(static_cast<int>(layer)) > 0;
+}
+
+Coverage::Gain Inside::EndRun() {
+  is_hidden_.assign(layers_.size(), false);
+  for (size_t i = layers_.size(); i-- > 0;) {
+    if (!HasVaried(i)) is_hidden_[i] = true;
+    if (!is_hidden_[i] || layers_[i].role == LayerRole::kMixes) continue;
+    for (const int producer : layers_[i].producers) is_hidden_[producer] = true;
+  }
+  return coverage_.TakeGain();
 }
 
 std::vector<int> Inside::SubgraphsNotRun() const {
@@ -81,50 +130,47 @@ std::vector<int> Inside::SubgraphsNotRun() const {
 }
 
 // A layer that was never written may be fused into another. Then a later tensor vouches for it, if that was compared
-// and did vary. But no NPU fuses two layers that mix, so one of those between is all that the way there may have.
-std::vector<LayerState> Inside::StatesOf(const std::vector<LayerMatch>& matches, bool outputs_agree) const {
-  constexpr int kNoWay = 2;
-  // For each layer, the fewest mixing layers after it on a way to a compared tensor.
-  std::vector<int> mixers_on_way(layers_.size(), kNoWay);
-  std::vector<LayerState> states(layers_.size());
-  for (size_t i = layers_.size(); i-- > 0;) {
-    const Layer& layer = layers_[i];
-    const Presence presence = matches[i].presence;
-    const bool has_varied = layer.role == LayerRole::kMoves || coverage_.VariedChannels(static_cast<int>(i)) > 0;
-    const bool is_compared = presence == Presence::kFound || (layer.is_output && outputs_agree);
-    if (is_compared) mixers_on_way[i] = 0;
-    const int mixers = mixers_on_way[i] + (layer.role == LayerRole::kMixes ? 1 : 0);
-    if (!has_run_[i]) {
-      states[i] = LayerState::kNotRun;
-    } else if (presence == Presence::kCorrupted) {
-      states[i] = LayerState::kWrong;
-    } else if (!has_varied) {
-      states[i] = LayerState::kConstant;
-    } else {
-      states[i] = is_compared ? LayerState::kCompared : mixers < kNoWay ? LayerState::kExercised : LayerState::kUnseen;
-    }
-    // A mixing layer that is mostly right has had the right input.
-    const bool shows_input = presence == Presence::kCorrupted && layer.role == LayerRole::kMixes;
-    for (const int producer : layer.producers) {
-      if (has_varied) mixers_on_way[producer] = std::min(mixers_on_way[producer], shows_input ? 1 : mixers);
-    }
-  }
-  return states;
-}
-
+// and did vary. No NPU fuses two layers that mix, and SOFTMAX or ARG_MAX hide much. So the way there, the layer
+// included, may have only one that mixes, unless it ends at a filter, which hides little.
 StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, const Context& context) const {
   MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> matches, MatchLayers(layers_, results_, written_, context));
-  const std::vector<LayerState> states = StatesOf(matches, outputs_agree);
+  MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> sums, MatchLayers(layers_, sums_, written_sums_, context));
+  constexpr int kNoWay = 2;
+  std::vector<int> mixers_after(layers_.size(), kNoWay);  // On the best way.
   std::vector<LayerCheck> checks;
-  for (size_t i = 0; i < layers_.size(); ++i) {
+  for (size_t i = layers_.size(); i-- > 0;) {
     const Layer& layer = layers_[i];
-    if (layer.role == LayerRole::kMoves) continue;
-    const bool is_replaced = states[i] == LayerState::kUnseen && matches[i].has_impostor;
-    checks.push_back({.layer = layer,
-                      .state = is_replaced ? LayerState::kWrong : states[i],
-                      .varied_channels = coverage_.VariedChannels(static_cast<int>(i)),
-                      .differing_elements = states[i] == LayerState::kWrong ? matches[i].missing_elements : 0});
+    const bool has_sums = sums[i].presence == Presence::kFound;
+    const bool is_compared =
+        HasVaried(i) && (matches[i].presence == Presence::kFound || (layer.is_output && outputs_agree));
+    const int own_mixers = layer.role == LayerRole::kMixes ? 1 : 0;
+    const int mixers = is_compared ? own_mixers : HasVaried(i) ? mixers_after[i] + own_mixers : kNoWay;
+
+    LayerCheck check = {.layer = layer, .varied_channels = coverage_.VariedChannels(static_cast<int>(i))};
+    const LayerMatch& worse = sums[i].presence == Presence::kCorrupted ? sums[i] : matches[i];
+    if (!has_run_[i]) {
+      check.state = LayerState::kNotRun;
+    } else if (worse.presence == Presence::kCorrupted) {
+      check.state = LayerState::kWrong;
+      check.differing_elements = worse.missing_elements;
+    } else if (is_compared) {
+      check.state = LayerState::kCompared;
+    } else if (has_sums || mixers < kNoWay) {
+      check.state = LayerState::kExercised;
+    } else if (!HasVaried(i)) {
+      check.state = LayerState::kConstant;
+    } else {
+      check.state = mixers_after[i] == kNoWay && matches[i].has_impostor ? LayerState::kWrong : LayerState::kUnseen;
+    }
+
+    // A filter that is even mostly right has had the right input, and one that ignores its input needs none.
+    const bool shows_input =
+        layer.is_independent || (layer.weights > 0 && (is_compared || has_sums || check.differing_elements > 0));
+    for (const int producer : layer.producers)
+      mixers_after[producer] = std::min(mixers_after[producer], shows_input ? 0 : mixers);
+    if (layer.role != LayerRole::kMoves) checks.push_back(std::move(check));
   }
+  std::reverse(checks.begin(), checks.end());
   return checks;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -25,7 +26,8 @@ class Inside {
   Probe SourceProbe();
   Probe CompiledProbe();
 
-  Coverage::Gain TakeGain() { return coverage_.TakeGain(); }
+  // To be called after each run.
+  Coverage::Gain EndRun();
   // A measure of the time that the runs have taken, which is the same on every host. 10^8 is about a second.
   int64_t work() const { return work_; }
   // Whether there were too many values to follow.
@@ -39,9 +41,10 @@ class Inside {
  private:
   static constexpr int64_t kMostElements = int64_t{192} << 20;
 
-  // Null if that would be too many.
-  Written* Follow(int subgraph, int step, int64_t command, int64_t elements);
-  std::vector<LayerState> StatesOf(const std::vector<LayerMatch>& matches, bool outputs_agree) const;
+  // The place in `written_`, or nothing if there are too many elements.
+  std::optional<size_t> Follow(int subgraph, int step, int64_t command, int64_t elements);
+  void AddComputed(int subgraph, int step, const sim::Computed& computed);
+  bool HasVaried(size_t layer) const;
 
   const std::vector<Layer> layers_;
   std::vector<int> first_layers_;  // Of each subgraph.
@@ -49,6 +52,11 @@ class Inside {
   std::vector<Histories> results_;  // For each layer.
   std::vector<bool> has_run_;
   std::vector<Written> written_;
+  // A result that saturates hides its filter. So where one has not varied, both sides' sums are followed too.
+  std::vector<bool> is_hidden_;        // For each layer: it, or one that may be fused with it, has not varied.
+  std::vector<Histories> sums_;        // For each layer.
+  std::vector<Written> written_sums_;  // For each of `written_`.
+  std::vector<bool> keeps_sums_;       // The same, in the present round.
   std::map<std::tuple<int, int, int64_t>, size_t> written_by_place_;
   int64_t followed_ = 0;
   int64_t work_ = 0;

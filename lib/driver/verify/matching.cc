@@ -220,7 +220,7 @@ class Matcher {
     std::map<std::pair<int64_t, int64_t>, int64_t> stray_elements;  // By taps and depth.
     for (size_t command = 0; command < written_.size(); ++command) {
       const Written& written = written_[command];
-      if (written.taps > 0 && !is_candidate_[command])
+      if (written.taps > 0 && !is_candidate_[command] && written.histories.AnyHasVaried())
         stray_elements[{written.taps, written.depth}] += std::ssize(written.histories.all());
     }
     for (size_t i = 0; i < layers_.size(); ++i) {

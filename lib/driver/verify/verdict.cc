@@ -15,7 +15,7 @@ std::string Label(const Layer& layer) {
 // Weights that no input has moved could be any others.
 bool LeavesDoubt(const LayerCheck& check) {
   return check.state == LayerState::kUnseen || check.state == LayerState::kNotRun ||
-         (check.state == LayerState::kConstant && check.layer.weights > 0);
+         (check.state == LayerState::kConstant && check.layer.weights > 0 && !check.layer.is_independent);
 }
 
 std::string DoubtAbout(const LayerCheck& check) {

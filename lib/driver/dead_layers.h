@@ -1,0 +1,12 @@
+// Operators whose constants leave their input no say. Pruned and badly calibrated networks have them.
+#pragma once
+
+#include "tflite/model.h"
+
+namespace markeb::driver {
+
+// True only where that is certain: a product with zeros, or a filter whose every channel is all zeros or has a bias
+// that holds it beyond the result's range.
+bool IgnoresItsInput(const tflite::Subgraph& subgraph, const tflite::Operator& op);
+
+}  // namespace markeb::driver
