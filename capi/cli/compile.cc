@@ -51,10 +51,9 @@ std::vector<Setting> ImpliedSettings(const Arguments& arguments) {
   if (arguments.Wants("verbose-graph")) stages += ",import,partition";
   if (arguments.Wants("verbose-high-level-command-stream")) stages += ",plan";
   std::vector<Setting> settings = {{"dump-ir", stages}};
-  // Where no .tflite file is written, the report is to describe the state's form that is.
   const std::vector<std::string> extras = arguments.Items("emit");
   if (arguments.Last("output-format", "") == "raw" && std::count(extras.begin(), extras.end(), "micro") == 0)
-    settings.push_back({"state-in-arena", "true"});
+    settings.push_back({"no-interpreter", "true"});
   return settings;
 }
 

@@ -51,6 +51,8 @@ std::string MemoryLines(const Json& report) {
   if (!target.is_null()) arena += " in " + Text(target, "arena_memory");
   if (unplanned > 0) arena += "; the run-time places " + Kibibytes(unplanned) + " of it";
   std::string text = Line("Arena", arena);
+  if (memory["bare_arena_bytes"] != memory["arena_bytes"])
+    text += Line("", Size(memory["bare_arena_bytes"]) + " in raw and bare output, which keep the state there");
   if (memory["fast_bytes"] > 0) text += Line("Fast SRAM", Size(memory["fast_bytes"]));
   if (memory["fast_fallback_bytes"] > 0)
     text += Line("", "and as much in TFLite Micro's arena, in case the driver has none; see --assume-fast-memory");
@@ -175,6 +177,10 @@ std::string Line(const std::string& label, const std::string& text) {
   return "  " + label + std::string(kLabelWidth - label.size(), ' ') + Wrapped(text, kLabelWidth + 2) + "\n";
 }
 
+int64_t StateCopies(const Json& report) {
+  return report["tflite_micro"].is_null() ? 0 : report["tflite_micro"]["state_copies"].get<int64_t>();
+}
+
 std::string NeedLines(const Json& document) {
   std::string text;
   for (const Json& need : document["needs"]) text += Line(text.empty() ? "Needs" : "", need);
@@ -182,7 +188,9 @@ std::string NeedLines(const Json& document) {
 }
 
 std::string Summary(const Json& report) {
+  const int64_t copies = StateCopies(report);
   return Heading(report) + MemoryLines(report) + LatencyLine(report) + PeakLines(report) + ShareLine(report) +
+         (copies > 0 ? Line("", "the CPU copies the state with " + Counted(copies, "RESHAPE")) : "") +
          CpuLines(report) + NeedLines(report);
 }
 

@@ -10,6 +10,7 @@ namespace markeb::cli {
 // "  Label     text", wrapped.
 std::string Line(const std::string& label, const std::string& text);
 
+int64_t StateCopies(const Json& report);
 // One screen: memory, time, the peak, and what is on the CPU.
 std::string Summary(const Json& report);
 std::string NeedLines(const Json& document);  // Of a report or a verification.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "files.h"
+#include "present.h"
 #include "terminal.h"
 
 namespace markeb::cli {
@@ -93,8 +94,9 @@ std::string UsageLines(const Figures& figures) {
   return text;
 }
 
-std::string OperatorLines(const Json& counts) {
-  const double cpu = counts["cpu"];
+std::string OperatorLines(const Json& report) {
+  const Json& counts = report["operator_counts"];
+  const auto cpu = static_cast<double>(counts["cpu"].get<int64_t>() + StateCopies(report));
   const double npu = counts["npu"];
   const double percent = 100 / std::max(cpu + npu, 1.0);
   return Format("CPU operators = %.0f (%.1f%%)\nNPU operators = %.0f (%.1f%%)\n", cpu, cpu * percent, npu,
@@ -135,9 +137,8 @@ std::string CycleLines(const Figures& figures) {
 
 std::string VelaSummary(const Json& report, std::string_view summary_csv) {
   const Figures figures = FiguresOf(summary_csv);
-  return "\n" + SystemLines(report, figures) + "\n" + UsageLines(figures) + "\n" +
-         OperatorLines(report["operator_counts"]) + "\n" + TrafficLines(figures) + WorkLines(figures) + "\n" +
-         CycleLines(figures);
+  return "\n" + SystemLines(report, figures) + "\n" + UsageLines(figures) + "\n" + OperatorLines(report) + "\n" +
+         TrafficLines(figures) + WorkLines(figures) + "\n" + CycleLines(figures);
 }
 
 }  // namespace markeb::cli

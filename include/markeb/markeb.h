@@ -318,13 +318,14 @@ MARKEB_API markeb_error* markeb_runner_run(markeb_runner* runner, const markeb_b
                                            const markeb_hooks* hooks);
 
 enum {
-  MARKEB_VERDICT_EXACT = 0,    /* The outputs agree bit for bit, and no stream has a hazard. */
+  MARKEB_VERDICT_EXACT = 0,    /* Outputs and inner layers agree bit for bit, and no stream has a hazard. */
   MARKEB_VERDICT_WRONG = 1,    /* They differ, or there is a hazard. */
-  MARKEB_VERDICT_UNCHECKED = 2 /* No fault was found, but some of the NPU's work could not be checked. */
+  MARKEB_VERDICT_UNCHECKED = 2 /* No fault was found, but a wrong layer could have gone unseen. */
 };
 
-/* Runs both models on the same inputs and compares them. With no inputs (NULL and 0) it makes its own, as the options
- * "runs" and "seed" say. A finding is no error: it sets `*verdict` to a MARKEB_VERDICT_ value, and `*report` to JSON
+/* Runs both models on the same inputs and compares them, layer by layer. `inputs` holds any number of whole sets, one
+ * after another, or is NULL. Made-up sets follow, as the options "runs", "max-runs" and "seed" say.
+ * A finding is no error: it sets `*verdict` to a MARKEB_VERDICT_ value, and `*report` to JSON
  * with the details (docs/report.md). `config` and `report` may be NULL. */
 MARKEB_API markeb_error* markeb_verify(const markeb_model* original, const markeb_model* compiled,
                                        const markeb_config* config, const markeb_bytes* inputs, size_t input_count,

@@ -23,6 +23,7 @@ Status AnyProgram(const Program&) { return OkStatus(); }
 
 Status HasTfliteFile(const Program& program) {
   if (program.source_format != Format::kTflite) return Unsupported("it needs a TFLite source; use the raw format");
+  if (program.options.no_interpreter) return Unsupported("it is for an interpreter; compile without no-interpreter");
   if (program.options.cop2 || MicroPassesRegions(program.model, program.streams)) return OkStatus();
   return Unsupported(
       "with separate-io-regions, TFLite Micro can run only operators of one input, one output and no state, and Arm's "
@@ -47,7 +48,7 @@ Status StartsOnTfliteMicro(const Program& program) {
 Status NeedsNoInterpreter(const Program& program) {
   const report::Report& report = program.report;
   MARKEB_RETURN_IF_ERROR(program.why_not_bare);
-  MARKEB_RETURN_IF_ERROR(WithContext(RefuseCpuOperators(report), "%s", kNeedsWholeNpu));
+  MARKEB_RETURN_IF_ERROR(WithContext(RefuseCpuOperators(report), "it needs a model that is wholly on the NPU"));
   if (program.streams.size() != 1 || program.streams.front().subgraph != 0) {
     return Unsupported("it needs exactly one command stream, and this model has %d", program.streams.size());
   }

@@ -86,10 +86,7 @@ Status OptimizeAndLower(const Request& request, int s, schedule::Options schedul
   MARKEB_ASSIGN_OR_RETURN(ir::Graph graph, passes::Optimize(imported, *request.target, context));
   const Status status = Lower(request, s, graph, schedule, context, lowered, constants);
   if (status.code() != error::kUnsupported) return status;
-  context.Log(Severity::kWarning,
-              "the optimiser failed, so the result is exact but may be slower and larger than it could be; please "
-              "report this fault in markeb: " +
-                  MessageOf(status));
+  passes::WarnOfOptimiserFailure(status, context);
   constants.resize(earlier_bytes);
   schedule.chain = false;
   MARKEB_ASSIGN_OR_RETURN(graph, passes::Legalize(imported, *request.target, context));
@@ -169,8 +166,7 @@ StatusOr<Program> Build(const Request& request, const Context& context) {
   tflite::Model source = request.source->tflite;
   MARKEB_ASSIGN_OR_RETURN(std::vector<LoweredSubgraph> subgraphs, ImportAll(request, source, context));
   const OperatorNumbers numbers = ListSourceOperators(source, subgraphs, report);
-  if (!request.needs_whole_npu.empty())
-    MARKEB_RETURN_IF_ERROR(WithContext(RefuseCpuOperators(report), "%s", request.needs_whole_npu));
+  if (options.require_npu) MARKEB_RETURN_IF_ERROR(WithContext(RefuseCpuOperators(report), "require-npu"));
 
   Bytes constants;
   MARKEB_RETURN_IF_ERROR(LowerAll(request, context, subgraphs, constants));
@@ -178,6 +174,7 @@ StatusOr<Program> Build(const Request& request, const Context& context) {
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 0));
   MARKEB_ASSIGN_OR_RETURN(program.model,
                           Assemble(source, subgraphs, std::move(constants), options, request.target->npu));
+  program.model.repeats_offsets = !options.state_in_arena;
   MARKEB_ASSIGN_OR_RETURN(program.streams, FindStreams(program.model));
   // A COP1 header cannot say so.
   for (Stream& stream : program.streams) stream.has_separate_regions = options.schedule.separate_io_regions;

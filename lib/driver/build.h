@@ -14,7 +14,6 @@ struct Request {
   StateChoice state;
   bool keeps_resources = false;  // They could be on the NPU, but for `state`.
   bool least_memory = false;     // Import the operators that have two forms in the smaller.
-  std::string needs_whole_npu;   // If not empty, what forbids CPU operators.
 };
 
 StatusOr<Program> Build(const Request& request, const Context& context);

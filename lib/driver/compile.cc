@@ -1,6 +1,7 @@
 #include "driver/compile.h"
 
 #include <algorithm>
+#include <set>
 
 #include "driver/build.h"
 #include "driver/compile_report.h"
@@ -96,16 +97,19 @@ StatusOr<Program> BuildBestForm(Request request, const Context& context) {
 }
 
 // Firmware without an interpreter has one arena and resets it itself, so its state needs no other form.
-Status AddBareForm(Request request, const Model& stateful, Context context, Program& program) {
-  context.log = nullptr;
+Status AddBareForm(Request request, const Model& stateful, const Context& caller, Program& program) {
+  Context context = caller;
+  context.log = [&](Severity severity, const std::string& message) {
+    if (severity == Severity::kWarning) caller.Log(severity, message);
+  };
   request.source = &stateful;
   request.state = {StateForm::kInArena};
   request.keeps_resources = false;
-  request.needs_whole_npu = kNeedsWholeNpu;
   StatusOr<Program> bare = BuildBestForm(request, context);
   const absl::StatusCode code = bare.status().code();
   if (bare.ok()) {
     program.bare = std::make_shared<const Program>(*std::move(bare));
+    program.report.bare_arena_bytes = program.bare->report.region_bytes[target::kArenaRegion];
   } else if (code == error::kUnsupported || code == error::kOverBudget) {
     program.why_not_bare = bare.status();
   } else {
@@ -121,10 +125,13 @@ StatusOr<Program> Compile(const Model& source, const Options& options, const Con
     return InvalidModel("this model is already compiled for an Ethos-U; compile the original, or inspect this file");
   }
   std::vector<std::string> warnings;
+  std::set<std::string> said;
   Context context = caller;
   context.log = [&](Severity severity, const std::string& message) {
-    if (severity == Severity::kWarning) warnings.push_back(report::Printable(message));
-    caller.Log(severity, severity == Severity::kWarning ? warnings.back() : message);
+    if (severity != Severity::kWarning) return caller.Log(severity, message);
+    // Two forms of one model have most of their warnings in common.
+    if (std::string text = report::Printable(message); said.insert(text).second)
+      caller.Log(severity, warnings.emplace_back(std::move(text)));
   };
 
   MARKEB_ASSIGN_OR_RETURN(const target::ResolvedTarget resolved, ResolveTarget(options));
@@ -138,8 +145,7 @@ StatusOr<Program> Compile(const Model& source, const Options& options, const Con
                      .options = &options,
                      .target = &resolved.target,
                      .schedule = WithBudget(options, resolved.target),
-                     .state = ChooseStateForm(options, resolved.target),
-                     .needs_whole_npu = options.require_npu ? "require-npu" : ""};
+                     .state = ChooseStateForm(options, resolved.target)};
   MARKEB_ASSIGN_OR_RETURN(const std::optional<Model> stateful, WithStateOnNpu(request, context));
   request.keeps_resources = stateful && !request.state.cpu_reason.empty();
   if (stateful && !request.keeps_resources) request.source = &*stateful;

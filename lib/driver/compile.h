@@ -25,8 +25,6 @@ struct Program {
   const Program& WithoutInterpreter() const { return bare ? *bare : *this; }
 };
 
-inline constexpr char kNeedsWholeNpu[] = "it needs a model that is wholly on the NPU";
-
 StatusOr<Program> Compile(const Model& source, const Options& options, const Context& context);
 
 }  // namespace markeb::driver

@@ -180,6 +180,9 @@ Status ReportOnProgram(const std::vector<LoweredSubgraph>& subgraphs, const Oper
                        const Context& context, Program& program) {
   report::Report& report = program.report;
   DescribeMemory(program.model, Origin::kAssembled, program.streams, report);
+  if (program.options.no_interpreter) report.needs = DriverNeeds(program.streams);
+  for (const LoweredSubgraph& lowered : subgraphs)
+    report.state_copies += std::ssize(lowered.state_copies.before) + std::ssize(lowered.state_copies.after);
 
   report::Plan& plan = report.plan.emplace();
   plan.goal = program.options.schedule.goal == schedule::Goal::kSize ? "Size" : "Performance";
@@ -215,6 +218,7 @@ std::vector<std::string> ClosingWarnings(const Model& source, const Program& pro
   if (program.streams.empty()) {
     warnings.push_back("NOTHING in this model runs on the NPU: " + WhyNothingRuns(source.tflite, report));
   }
+  if (program.source_format != Format::kTflite || program.options.no_interpreter) return warnings;
   std::vector<std::string> missing;
   for (const report::RuntimeOperator& op : report.runtime_operators) {
     if (emit::ResolverMethod(op).empty()) missing.push_back(op.kind);
@@ -223,7 +227,6 @@ std::vector<std::string> ClosingWarnings(const Model& source, const Program& pro
     warnings.push_back("TFLite Micro has no kernel for " + absl::StrJoin(missing, ", ") +
                        ", so the firmware must bring its own");
   }
-  if (program.source_format != Format::kTflite) return warnings;
   for (std::string& refusal : MicroRefusals(program.model)) warnings.push_back(std::move(refusal));
   WarnOfMicrosArena(report, warnings);
   // The other needs follow from options whose help names them.

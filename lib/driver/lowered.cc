@@ -101,8 +101,12 @@ Status CheckStreams(const LoweredSubgraph& lowered, const target::Target& target
                                  : waiting[value.index].Meets({i, i + 1}) && !waiting[value.index].empty();
       if (preserved) environment.preserved.push_back(spans[value.index]);
     }
-    MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
+    MARKEB_ASSIGN_OR_RETURN(sim::Findings findings,
                             sim::CheckHazards(target.npu, stage.commands, environment, context));
+    if (findings.empty() && lowered.io_regions_coincide) {
+      MARKEB_ASSIGN_OR_RETURN(findings,
+                              sim::CheckHazards(target.npu, stage.commands, WithOneIoRegion(environment), context));
+    }
     if (findings.empty()) continue;
     return Internal("markeb made a stream that breaks a hardware rule, and refuses to write it: %s",
                     (findings.hazards.empty() ? findings.cautions : findings.hazards).front().ToString());

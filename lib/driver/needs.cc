@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "driver/habits.h"
-#include "tflite/tensor_numbers.h"
+#include "tflite/compiled.h"
 
 namespace markeb::driver {
 namespace {
@@ -16,8 +16,8 @@ bool HasPlannedVariable(const tflite::Subgraph& subgraph, const Stream& stream) 
 
 // Whether a later subgraph's tensors move when the plan is read from its start for each.
 bool SubgraphsMove(const tflite::Model& model, Origin origin) {
-  if (origin == Origin::kAssembled) return !tflite::Placeholders(model);
   if (model.subgraphs.size() == 1) return false;
+  if (origin == Origin::kAssembled) return !model.repeats_offsets;
   tflite::Model old = model;
   IgnoreOffsets(old);
   for (size_t s = 1; s < model.subgraphs.size(); ++s) {
@@ -34,19 +34,29 @@ bool SubgraphsMove(const tflite::Model& model, Origin origin) {
 
 }  // namespace
 
+bool IoRegionsCoincide(const tflite::Subgraph& subgraph, const tflite::NpuOperatorView& view) {
+  const auto is_before_scratch = [&](const std::vector<int>& tensors) {
+    return tensors.size() == 1 && subgraph.tensors[tensors[0]].arena_offset == 0 &&
+           subgraph.tensors[tensors[0]].ByteSize() <= subgraph.tensors[view.scratch].arena_offset;
+  };
+  return subgraph.operators.size() == 1 && is_before_scratch(view.inputs) && is_before_scratch(view.outputs);
+}
+
 bool MicroPassesRegions(const tflite::Model& model, const std::vector<Stream>& streams) {
   return std::all_of(streams.begin(), streams.end(), [&](const Stream& stream) {
     const tflite::NpuOperatorView& view = stream.view;
     if (!stream.has_separate_regions) return true;
     if (view.inputs.size() != 1 || view.outputs.size() != 1) return false;
     const tflite::Subgraph& subgraph = model.subgraphs[stream.subgraph];
-    const auto is_clear = [&](const tflite::Tensor& tensor) {
-      return tensor.arena_offset == tflite::kUnplanned ||
-             (subgraph.operators.size() == 1 && tensor.arena_offset == 0 &&
-              tensor.ByteSize() <= subgraph.tensors[view.scratch].arena_offset);
-    };
-    return is_clear(subgraph.tensors[view.inputs[0]]) && is_clear(subgraph.tensors[view.outputs[0]]);
+    const auto is_unplanned = [&](int tensor) { return subgraph.tensors[tensor].arena_offset == tflite::kUnplanned; };
+    return (is_unplanned(view.inputs[0]) && is_unplanned(view.outputs[0])) || IoRegionsCoincide(subgraph, view);
   });
+}
+
+std::vector<std::string> DriverNeeds(const std::vector<Stream>& streams) {
+  const auto is_cop2 = [](const Stream& stream) { return stream.payload.options.format == isa::PayloadFormat::kCop2; };
+  if (std::none_of(streams.begin(), streams.end(), is_cop2)) return {};
+  return {"a driver that reads COP2: most refuse the job"};
 }
 
 std::vector<std::string> RuntimeNeeds(const tflite::Model& model, Origin origin, const std::vector<Stream>& streams) {
@@ -54,14 +64,11 @@ std::vector<std::string> RuntimeNeeds(const tflite::Model& model, Origin origin,
     return std::any_of(streams.begin(), streams.end(),
                        [&](const Stream& stream) { return holds(model.subgraphs[stream.subgraph], stream); });
   };
-  std::vector<std::string> needs;
   if (!MicroPassesRegions(model, streams)) {
-    needs.emplace_back(
-        "Arm's Linux delegate, for its separate I/O regions: TFLite Micro cannot run it, and would give wrong results");
-    return needs;
+    return {
+        "Arm's Linux delegate, for its separate I/O regions: TFLite Micro cannot run it, and would give wrong results"};
   }
-  if (any([](const auto&, const Stream& stream) { return stream.payload.options.format == isa::PayloadFormat::kCop2; }))
-    needs.emplace_back("a driver that reads COP2: most refuse the job");
+  std::vector<std::string> needs = DriverNeeds(streams);
   if (any([](const auto& subgraph, const Stream& stream) {
         return HasNullBase(subgraph, subgraph.operators[stream.op]);
       }))

@@ -13,7 +13,12 @@ inline constexpr char kNeedsPlannedVariables[] =
     "results";
 
 // Each completes "It needs ...".
+std::vector<std::string> DriverNeeds(const std::vector<Stream>& streams);  // Those of raw and bare output.
 std::vector<std::string> RuntimeNeeds(const tflite::Model& model, Origin origin, const std::vector<Stream>& streams);
+
+// Whether TFLite Micro puts the lone input and the lone output of a stream with separate I/O regions in one place, and
+// nothing else there.
+bool IoRegionsCoincide(const tflite::Subgraph& subgraph, const tflite::NpuOperatorView& view);
 
 // TFLite Micro passes an operator's own tensors as regions 3 and up, whatever they are. So it gives separate I/O
 // regions only to an operator with one input, one output and no state, and only if the plan keeps those clear of

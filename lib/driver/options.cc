@@ -113,9 +113,13 @@ constexpr Row kRows[] = {
      "With a dedicated SRAM, keep no room for it in TFLite Micro's arena. Without fast memory the results are wrong.",
      [](Options& o, const Value& v) { o.assume_fast_memory = v.number != 0; }},
     {"state-in-arena", Type::kBoolean, "Output", "false",
-     "Keep all state on the NPU, in the planned arena. TFLite Micro before February 2023 and Linux delegates get it "
-     "wrong.",
+     "Keep all state on the NPU, in the planned arena, and add no empty tensors for subgraphs. TFLite Micro before "
+     "February 2023 and Linux delegates get that wrong.",
      [](Options& o, const Value& v) { o.state_in_arena = v.number != 0; }},
+    {"no-interpreter", Type::kBoolean, "Output", "false",
+     "Compile for raw or bare output alone, so that the report and the warnings describe that. The command line sets "
+     "it for raw output.",
+     [](Options& o, const Value& v) { o.no_interpreter = v.number != 0; }},
     {"name", Type::kText, "Output", "model",
      "The model's name in reports and C identifiers. The command line takes it from the file's name.",
      [](Options& o, const Value& v) { o.name = v.text; }},

@@ -29,6 +29,7 @@ struct Options {
   bool cop2 = false;
   bool assume_fast_memory = false;
   bool state_in_arena = false;
+  bool no_interpreter = false;
   std::string name;
   std::string linker_section;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "driver/inspect.h"
+#include "driver/needs.h"
 #include "isa/payload.h"
 #include "sim/hazards.h"
 #include "support/math.h"
@@ -29,6 +30,7 @@ struct NpuRunner::Job {
   std::vector<Binding> bindings;
   sim::Regions regions;
   std::array<Bytes, target::kRegionCount> separate;  // Regions 3 and 4.
+  bool io_regions_coincide = false;
 };
 
 void NpuRunner::Report(const sim::Findings& findings, bool from_data, std::vector<Hazard>& hazards) const {
@@ -72,6 +74,14 @@ Status NpuRunner::BindTensors(int subgraph, Job& job) {
   if (separate) {
     MARKEB_RETURN_IF_ERROR(BindSeparateRegion(subgraph, job.view.inputs, target::kInputRegion, job));
     MARKEB_RETURN_IF_ERROR(BindSeparateRegion(subgraph, job.view.outputs, target::kOutputRegion, job));
+    job.io_regions_coincide = IoRegionsCoincide(model_.subgraphs[subgraph], job.view);
+  }
+  if (job.io_regions_coincide) {
+    const std::span<uint8_t> input = job.regions.writable[target::kInputRegion];
+    std::span<uint8_t>& output = job.regions.writable[target::kOutputRegion];
+    const std::span<uint8_t> larger = input.size() < output.size() ? output : input;
+    job.regions.writable[target::kInputRegion] = larger.first(input.size());
+    output = larger.first(output.size());
   }
   std::vector<int> tensors = job.view.inputs;
   tensors.insert(tensors.end(), job.view.outputs.begin(), job.view.outputs.end());
@@ -149,8 +159,12 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
     if (begin < end && !is_rewritten)
       environment.preserved.push_back({target::kArenaRegion, begin - job.scratch.begin, end - begin});
   }
-  MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
+  MARKEB_ASSIGN_OR_RETURN(sim::Findings findings,
                           sim::CheckHazards(*job.payload.npu, job.payload.stream, environment, context));
+  if (findings.empty() && job.io_regions_coincide) {
+    MARKEB_ASSIGN_OR_RETURN(
+        findings, sim::CheckHazards(*job.payload.npu, job.payload.stream, WithOneIoRegion(environment), context));
+  }
   Report(findings, /*from_data=*/false, hazards);
   return OkStatus();
 }

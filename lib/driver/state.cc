@@ -32,7 +32,7 @@ int AddStandIn(tflite::Subgraph& subgraph, int variable, const char* suffix) {
 }  // namespace
 
 StateChoice ChooseStateForm(const Options& options, const target::Target& target) {
-  if (options.state_in_arena) return {StateForm::kInArena};
+  if (options.state_in_arena || options.no_interpreter) return {StateForm::kInArena};
   constexpr char kRemedy[] = "; state-in-arena keeps it on the NPU, as bare and raw output do";
   if (options.schedule.separate_io_regions) {
     return {StateForm::kOnCpu,

@@ -1,4 +1,4 @@
-// Where a .tflite file keeps the state that the NPU reads and updates. docs/firmware.md gives each form's reasons.
+// Where a .tflite file keeps the state that the NPU reads and updates. docs/runtimes.md gives each form's reasons.
 #pragma once
 
 #include <map>

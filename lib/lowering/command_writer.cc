@@ -32,12 +32,13 @@ void AddAccesses(const KernelOperation& op, Accesses& accesses) {
 // operation that stands alone is a chain of one.
 class StreamWriter final : public CommandWriter {
  public:
-  StreamWriter(const target::Npu& npu, int max_block_dependency)
+  StreamWriter(const target::Npu& npu, int max_block_dependency, bool io_regions_may_coincide)
       : npu_(npu),
         is_u55_(npu.isa == target::Isa::kU55),
         max_block_dependency_(
             std::clamp(max_block_dependency, 0, is_u55_ ? isa::u55::kMaxBlockDep : isa::u85::kMaxBlockDep)),
-        dmas_(cost::DmasInFlight(npu)) {
+        dmas_(cost::DmasInFlight(npu)),
+        guards_input_(io_regions_may_coincide) {
     const bool is_u65 = is_u55_ && npu.address_bits > 32;
     if (is_u65) Emit(isa::u55::kParallelMode, npu.cores - 1);
   }
@@ -63,6 +64,13 @@ class StreamWriter final : public CommandWriter {
     if (const std::optional<int> newer = work.WaitFor(next)) Emit(code, *newer);
   }
 
+  void GuardInput(int written_region) {
+    if (written_region != target::kOutputRegion || !std::exchange(guards_input_, false)) return;
+    const Accesses overwrite = {{}, {ByteSet(Span{target::kInputRegion, 0, int64_t{1} << npu_.address_bits})}};
+    Wait(isa::kOpKernelWait, kernels_, overwrite);
+    Wait(isa::kOpDmaWait, dmas_, overwrite);
+  }
+
   // Waits follow the registers, so that writing those costs no time.
   void StartDma(const RegisterList& registers, Accesses accesses) {
     registers_.Write(registers, stream_);
@@ -76,12 +84,14 @@ class StreamWriter final : public CommandWriter {
 
   Status AddCopy(const CopyOperation& copy) {
     MARKEB_ASSIGN_OR_RETURN(const RegisterList registers, SetUpCopy(npu_, copy));
+    GuardInput(copy.destination.region);
     if (copy.source.size_bytes > 0) StartDma(registers, {{ByteSet(copy.source)}, {ByteSet(copy.destination)}});
     return OkStatus();
   }
 
   Status AddIndexedCopy(const IndexedCopyOperation& copy) {
     MARKEB_ASSIGN_OR_RETURN(const std::vector<RegisterList> transfers, SetUpIndexedCopy(npu_, copy));
+    GuardInput(copy.destination.region);
     for (const RegisterList& registers : transfers) {
       StartDma(registers, {{ByteSet(copy.source), ByteSet(copy.indices)}, {ByteSet(copy.destination)}});
     }
@@ -138,6 +148,7 @@ class StreamWriter final : public CommandWriter {
   }
 
   void StartChain() {
+    GuardInput(chain_.back().ofm.region);
     const bool chained = chain_.size() > 1;
     const bool uses_table = !chain_tables_.empty();
     const bool destroys_tables = npu_.TablesShareShram() && !uses_table;
@@ -181,6 +192,7 @@ class StreamWriter final : public CommandWriter {
   Bytes stream_;
   RegisterFile registers_;
   UnfinishedWork dmas_;
+  bool guards_input_;
   UnfinishedWork kernels_{kUnfinishedKernels};
   BlockDependency block_dependency_{is_u55_};
   TableMemory tables_;
@@ -196,8 +208,9 @@ class StreamWriter final : public CommandWriter {
 
 }  // namespace
 
-std::unique_ptr<CommandWriter> CommandWriter::Create(const target::Npu& npu, int max_block_dependency) {
-  return std::make_unique<StreamWriter>(npu, max_block_dependency);
+std::unique_ptr<CommandWriter> CommandWriter::Create(const target::Npu& npu, int max_block_dependency,
+                                                     bool io_regions_may_coincide) {
+  return std::make_unique<StreamWriter>(npu, max_block_dependency, io_regions_may_coincide);
 }
 
 }  // namespace markeb::lowering

@@ -16,7 +16,9 @@ Bytes TableImage(const target::Npu& npu, const OutputStage& stage);
 // Writes one command stream. It loads tables itself, and derives every wait from the bytes that operations touch.
 class CommandWriter {
  public:
-  static std::unique_ptr<CommandWriter> Create(const target::Npu& npu, int max_block_dependency);
+  // If the I/O regions may coincide, all work ends before the first write to the output region.
+  static std::unique_ptr<CommandWriter> Create(const target::Npu& npu, int max_block_dependency,
+                                               bool io_regions_may_coincide = false);
   virtual ~CommandWriter() = default;
 
   // Fails, as Unsupported with the value and the rule, if a register cannot hold a value or the operation would leave

@@ -80,7 +80,8 @@ StatusOr<Executable> Lower(const ir::Graph& graph, const target::Target& target,
     Stage& stage = executable.stages.emplace_back(
         Stage{.cpu_node = segment.cpu_node, .inputs = segment.inputs, .outputs = segment.outputs});
     if (segment.cpu_node.valid()) continue;
-    const std::unique_ptr<CommandWriter> writer = CommandWriter::Create(target.npu, options.max_block_dependency);
+    const std::unique_ptr<CommandWriter> writer =
+        CommandWriter::Create(target.npu, options.max_block_dependency, options.io_regions_may_coincide);
     MARKEB_RETURN_IF_ERROR(WriteStream(plan, plan.steps[index], lowerer, *writer, context, stage));
   }
   for (const packing::Declared& declared : plan.graph->declared) {

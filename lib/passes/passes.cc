@@ -117,11 +117,15 @@ StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Gr
   if (status.code() != error::kUnsupported) return status;
   // If this fails too, the NPU cannot run the graph, and the optimiser is not to blame.
   MARKEB_ASSIGN_OR_RETURN(ir::Graph plain, Legalize(graph, target, context));
+  WarnOfOptimiserFailure(status, context);
+  return plain;
+}
+
+void WarnOfOptimiserFailure(const Status& failure, const Context& context) {
   context.Log(Severity::kWarning,
               "the optimiser failed, so the result is exact but may be slower and larger than it could be; please "
               "report this fault in markeb: " +
-                  MessageOf(status));
-  return plain;
+                  MessageOf(failure));
 }
 
 }  // namespace markeb::passes

@@ -17,6 +17,8 @@ StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& targe
 // Both verify the graph after each stage that changes it, and a broken one is an Internal failure.
 StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& target, const Context& context = {});
 
+void WarnOfOptimiserFailure(const Status& failure, const Context& context);
+
 // Reorders the nodes so that there are as few runs of NPU work between opaque nodes as possible. Input and Constant
 // nodes come first and belong to no run. Call it last, after Optimize.
 // Opaque nodes keep their order, but for those whose source operator `has_side_effects` denies, if that saves a run.

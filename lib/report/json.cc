@@ -64,6 +64,7 @@ Json MemoryUseJson(const Report& report) {
   Json json;
   json["sram_bytes"] = report.SramBytes();
   json["arena_bytes"] = report.region_bytes[target::kArenaRegion];
+  json["bare_arena_bytes"] = report.bare_arena_bytes.value_or(report.region_bytes[target::kArenaRegion]);
   json["unplanned_bytes"] = report.unplanned_bytes;
   json["fast_bytes"] = report.region_bytes[target::kFastRegion];
   json["fast_fallback_bytes"] = report.fast_fallback_bytes;
@@ -85,6 +86,7 @@ Json MicroJson(const Report& report) {
   json["runtime_bytes"] = arena.runtime_bytes;
   json["runtime_bytes_64_bit"] = arena.runtime_bytes_64_bit;
   json["operators"] = ArrayOf(report.runtime_operators, [](const RuntimeOperator& op) { return op.kind; });
+  json["state_copies"] = report.state_copies;
   return json;
 }
 

@@ -111,6 +111,8 @@ struct Report {
   int64_t unplanned_bytes = 0;      // What the tensors that the run-time places add to the arena.
   int64_t state_bytes = 0;          // Of that, the variables that the NPU addresses by their own bases.
   int64_t fast_fallback_bytes = 0;  // What the arena holds besides, for region 2 if the driver has no fast memory.
+  std::optional<int64_t> bare_arena_bytes;  // Region 1 of raw and bare output, if their state has another form.
+  int64_t state_copies = 0;                 // The RESHAPEs with which the CPU passes state to the NPU and back.
   int64_t file_bytes = 0;
   MicroArena micro_arena;
 

@@ -59,16 +59,32 @@ bool IsElementForElement(const Kernel& reader, const FeatureMap& input, const Ke
          (shape.c <= kBrickDepth || input.stride_c == output.stride_c);
 }
 
+Operation InOneIoRegion(Operation operation) {
+  const auto move = [](auto&... places) {
+    ((places.region = places.region == target::kOutputRegion ? target::kInputRegion : places.region), ...);
+  };
+  if (auto* dma = std::get_if<Dma>(&operation.action)) move(dma->source, dma->destination, dma->indices);
+  if (auto* kernel = std::get_if<Kernel>(&operation.action)) move(kernel->ifm, kernel->ifm2, kernel->ofm);
+  return operation;
+}
+
 class Checker {
  public:
   Checker(const target::Npu& npu, const Environment& environment)
-      : npu_(npu), commands_(npu), memory_(environment, recorder_, budget_) {}
+      : npu_(npu),
+        io_regions_coincide_(environment.io_regions_coincide),
+        commands_(npu),
+        memory_(environment, recorder_, budget_) {}
 
   Status Check(ByteSpan stream, const Context& context) {
     Decoder decoder(npu_, stream);
     int64_t next_report = kMaxCheckSteps - kStepsBetweenReports;
     while (const Operation* operation = decoder.Next()) {
-      Check(*operation);
+      if (io_regions_coincide_) {
+        Check(InOneIoRegion(*operation));
+      } else {
+        Check(*operation);
+      }
       if (!budget_.Spend(kStepsPerOperation)) return LimitExceeded("the command stream is too much work to check");
       if (budget_.left() > next_report) continue;
       next_report = budget_.left() - kStepsBetweenReports;
@@ -271,6 +287,7 @@ class Checker {
   }
 
   const target::Npu& npu_;
+  const bool io_regions_coincide_;
   const isa::CommandTable commands_;
   Recorder recorder_;
   StepBudget budget_{kMaxCheckSteps};
@@ -297,6 +314,14 @@ StatusOr<Findings> CheckHazards(const target::Npu& npu, ByteSpan stream, const E
   Checker checker(npu, environment);
   MARKEB_RETURN_IF_ERROR(checker.Check(stream, context));
   return checker.TakeFindings();
+}
+
+Environment WithOneIoRegion(Environment environment) {
+  int64_t& bytes = environment.region_bytes[target::kInputRegion];
+  bytes = std::max(bytes, environment.region_bytes[target::kOutputRegion]);
+  environment.outputs.clear();
+  environment.io_regions_coincide = true;
+  return environment;
 }
 
 }  // namespace markeb::sim

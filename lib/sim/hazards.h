@@ -14,10 +14,14 @@ namespace markeb::sim {
 // What the run-time promises a stream, and expects of it. Regions are taken not to share memory.
 struct Environment {
   std::array<int64_t, target::kRegionCount> region_bytes = {};
-  std::vector<Span> inputs;     // Hold data at the start, as does all of region 0. Every other byte holds rubbish.
-  std::vector<Span> outputs;    // Must hold data at the end.
-  std::vector<Span> preserved;  // Must not be written.
+  std::vector<Span> inputs;          // Hold data at the start, as does all of region 0. Every other byte holds rubbish.
+  std::vector<Span> outputs;         // Must hold data at the end.
+  std::vector<Span> preserved;       // Must not be written.
+  bool io_regions_coincide = false;  // The output region is the input region, which alone the fields above name.
 };
+
+// The same, but with the output written over the input.
+Environment WithOneIoRegion(Environment environment);
 
 // Any bytes may be passed: a stream that does not decode has a kMalformed hazard. The call fails only if it is
 // cancelled, or with LimitExceeded if the check would take more than a few seconds. Weight streams are not decoded

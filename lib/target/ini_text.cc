@@ -135,8 +135,11 @@ std::optional<double> ParseNumber(const std::string& text, Unit unit) {
   absl::string_view digits = lower;
   if (absl::ConsumePrefix(&digits, "0x")) {
     uint64_t whole = 0;
+    // A last "b" may be a digit.
+    if (absl::SimpleHexAtoi(digits, &whole)) return static_cast<double>(whole);
+    const double factor = TakeSuffix(digits, unit);
     if (!absl::SimpleHexAtoi(digits, &whole)) return std::nullopt;
-    return static_cast<double>(whole);
+    return static_cast<double>(whole) * factor;
   }
   const double factor = TakeSuffix(digits, unit);
   double number = 0;

@@ -14,9 +14,9 @@ namespace {
 
 using enum TensorType;
 
-class TypeSet {
+class Types {
  public:
-  constexpr TypeSet(std::initializer_list<TensorType> types) {
+  constexpr Types(std::initializer_list<TensorType> types) {
     for (TensorType type : types) bits_ |= 1U << static_cast<int>(type);
   }
 
@@ -36,14 +36,14 @@ class TypeSet {
 };
 
 // It knows the size of no other type.
-constexpr TypeSet kAllocatable = {kFloat32,  kFloat16,   kBfloat16,   kFloat64,    kInt4,      kInt8,   kUint8,
-                                  kInt16,    kUint16,    kInt32,      kUint32,     kInt64,     kUint64, kBool,
-                                  kResource, kComplex64, kComplex128, kFloat8E4M3, kFloat8E5M2};
+constexpr Types kAllocatable = {kFloat32,  kFloat16,   kBfloat16,   kFloat64,    kInt4,      kInt8,   kUint8,
+                                kInt16,    kUint16,    kInt32,      kUint32,     kInt64,     kUint64, kBool,
+                                kResource, kComplex64, kComplex128, kFloat8E4M3, kFloat8E5M2};
 
 // Each table names operators in a list with spaces between them.
 struct Kernel {
   std::string_view kinds;
-  TypeSet data;
+  Types data;
   int max_rank = 0;  // Of the data and the result. 0 for no limit.
 };
 
@@ -84,8 +84,8 @@ constexpr Kernel kKernels[] = {
 // The types that go with some types of data.
 struct Pairing {
   std::string_view kinds;
-  TypeSet data;
-  TypeSet partner;
+  Types data;
+  Types partner;
 };
 
 // Weights are in slot 1.
@@ -115,7 +115,7 @@ struct Parameter {
   std::string_view kinds;
   size_t slot;
   const char* name;
-  TypeSet types;
+  Types types;
   bool constant = false;
 };
 
@@ -202,7 +202,7 @@ struct Call : Operands {
   }
 };
 
-std::string WrongType(const std::string& what, const TypeSet& taken, TensorType type) {
+std::string WrongType(const std::string& what, const Types& taken, TensorType type) {
   const char* remedy = "export the model with a type that it takes there";
   if (type == kUint8 && taken.Has(kInt8)) {
     remedy = "convert the model with int8 in place of uint8";

@@ -203,6 +203,7 @@ struct Model {
   std::vector<Signature> signatures;
   std::vector<Metadata> metadata;  // Without the memory plan, which is in the tensors.
   std::string description;
+  bool repeats_offsets = false;                       // It is written with the placeholders of tensor_numbers.h.
   std::vector<std::string> warnings;                  // What the reader corrected.
   std::vector<std::shared_ptr<const Bytes>> storage;  // The file first, then computed constants.
 

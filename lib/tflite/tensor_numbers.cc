@@ -9,8 +9,7 @@
 namespace markeb::tflite {
 namespace {
 
-// The run-time keeps 12 bytes for each.
-constexpr size_t kMostPlaceholders = 1024;
+constexpr size_t kMostPlaceholders = size_t{1} << 20;
 
 bool HasPlan(const Subgraph& subgraph) {
   return std::any_of(subgraph.tensors.begin(), subgraph.tensors.end(),
@@ -53,7 +52,8 @@ std::vector<int> NumberTensors(const Subgraph& subgraph, int first) {
 
 std::optional<std::vector<std::vector<int64_t>>> Placeholders(const Model& model) {
   std::vector<std::vector<int64_t>> placeholders(model.subgraphs.size());
-  if (std::none_of(model.subgraphs.begin(), model.subgraphs.end(), HasPlan)) return placeholders;
+  if (!model.repeats_offsets || std::none_of(model.subgraphs.begin(), model.subgraphs.end(), HasPlan))
+    return placeholders;
   std::vector<int64_t>& repeated = placeholders[0];
   size_t count = 0;
   // The subgraphs that the run-time plans can all share the first entries, so they go first.

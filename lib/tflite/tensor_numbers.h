@@ -13,7 +13,7 @@ std::vector<int> NumberTensors(const Subgraph& subgraph, int first = 0);
 
 // Before 2023, TFLite Micro reads each subgraph's offsets from the start of the plan, where the first subgraph's are.
 // So that one starts with empty tensors whose offsets repeat the others', and each of those with enough to reach its
-// own. This gives the offsets of every subgraph's empty tensors, or nothing if they would cost too much of the arena.
+// own. This gives the offsets of every subgraph's empty tensors, or nothing if there would be over a million.
 std::optional<std::vector<std::vector<int64_t>>> Placeholders(const Model& model);
 
 }  // namespace markeb::tflite

@@ -37,9 +37,14 @@ class Writer {
 
   StatusOr<Bytes> Write() {
     std::vector<Offset<fb::SubGraph>> subgraphs;
-    const auto placeholders = Placeholders(model_).value_or(std::vector<std::vector<int64_t>>(model_.subgraphs.size()));
+    const auto placeholders = Placeholders(model_);
+    if (!placeholders) {
+      return LimitExceeded(
+          "TFLite Micro before 2023 cannot be given the plan of so many subgraphs; if yours is newer, set "
+          "state-in-arena");
+    }
     for (size_t s = 0; s < model_.subgraphs.size(); ++s) {
-      MARKEB_ASSIGN_OR_RETURN(subgraphs.emplace_back(), WriteSubgraph(model_.subgraphs[s], placeholders[s]));
+      MARKEB_ASSIGN_OR_RETURN(subgraphs.emplace_back(), WriteSubgraph(model_.subgraphs[s], (*placeholders)[s]));
     }
     std::vector<Offset<fb::SignatureDef>> signatures;
     for (const Signature& signature : model_.signatures) signatures.push_back(WriteSignature(signature));

@@ -164,7 +164,7 @@ def test_no_scale_gives_a_wrong_stream(kind, long):
     for what, graph in itertools.islice(_with_one_scale_far_off(kind), 0, None, 1 if long else 13):
         model = markeb.Model(graph.to_bytes())
         for npu in NPUS:
-            verification = markeb.verify(model, markeb.compile(model, npu), litert=False, runs=2)
+            verification = markeb.verify(model, markeb.compile(model, npu), litert=False, max_runs=8)
             if verification.verdict == markeb.Verdict.WRONG:
                 wrong.append((*what, npu, verification.report["message"]))
     assert not wrong, "\n".join(map(str, wrong))

@@ -15,11 +15,11 @@ constexpr const char* kNpus[] = {"ethos-u55-32", "ethos-u55-128", "ethos-u65-512
 constexpr const char* kArtifacts[] = {"report.json", "report.html", "micro.h", "bare.c", "summary.csv", "debug.xml"};
 
 // Beside the NPU and the goal.
-constexpr std::pair<const char*, const char*> kOptions[] = {{"runs", "1"},
+constexpr std::pair<const char*, const char*> kOptions[] = {{"max-runs", "1"},
                                                             {"arena-cache-size", "1500"},
                                                             {"force-stripe-rows", "1"},
                                                             {"memory-mode", "Sram_Only"},
-                                                            {"runs", "2"}};
+                                                            {"max-runs", "6"}};
 
 // Large models are legal but slow. One that takes long without asking for a cancel is a time-out.
 int32_t CancelWhenLate(void* deadline, const char*, double) {
@@ -58,7 +58,7 @@ void Run(const markeb_model* model, const markeb_model_info& info, const markeb_
 void Compile(const markeb_model* model, const markeb_model_info& info, size_t choice, const markeb_hooks& hooks) {
   const auto config = Make(markeb_config_free, markeb_config_create, kNpus[choice % std::size(kNpus)]);
   Succeeds(markeb_config_set(config.get(), "optimise", choice % 2 == 0 ? "Size" : "Performance"));
-  Succeeds(markeb_config_set(config.get(), "runs", "1"));
+  Succeeds(markeb_config_set(config.get(), "max-runs", "1"));
   const auto& [key, value] = kOptions[choice / 60];
   Require(Succeeds(markeb_config_set(config.get(), key, value)), key);
   const auto program = Make(markeb_program_free, markeb_compile, model, config.get(), &hooks);

@@ -121,3 +121,8 @@ def shrink(graph, settings, values, find=find_graph_fault):
                     break
         else:
             return graph, settings, fault
+
+
+def outputs_agree(verification):
+    """Whether `verify` found nothing wrong in runs that were too few for the inner layers."""
+    return verification["verdict"] == "exact" or "the inner layers were not compared" in verification["message"]

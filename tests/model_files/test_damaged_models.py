@@ -276,7 +276,7 @@ def test_ten_thousand_operators_on_a_small_stack(tmp_path):
 import sys, threading, markeb
 def work():
     program = markeb.compile(sys.argv[1])
-    print(program.cpu_operator_count, markeb.verify(sys.argv[1], program, litert=False, runs=1).exact)
+    print(program.cpu_operator_count, markeb.verify(sys.argv[1], program, litert=False, max_runs=6).exact)
 threading.stack_size(512 << 10)
 threading.Thread(target=work).start()
 """
@@ -310,7 +310,7 @@ def test_a_mutated_model_is_refused_or_compiled_right(sample, long):
             continue
         compiled += 1
         with contextlib.suppress(*REFUSALS):
-            verification = markeb.verify(damaged, program, litert=False, runs=1)
+            verification = markeb.verify(damaged, program, litert=False, max_runs=6)
             assert verification.verdict != markeb.Verdict.WRONG, f"seed {seed}: {verification.report}"
     assert compiled > 10
 
@@ -322,7 +322,7 @@ def test_a_mutated_compiled_model_gets_a_verdict_or_an_error(long):
     outcomes = set()
     for seed in range(5000 if long else 200):
         try:
-            outcomes.add(markeb.verify(source, mutated(content, random.Random(seed)), litert=False, runs=1).verdict)
+            outcomes.add(markeb.verify(source, mutated(content, random.Random(seed)), litert=False, max_runs=6).verdict)
         except REFUSALS:
             outcomes.add(None)
     assert outcomes >= {None, markeb.Verdict.EXACT, markeb.Verdict.WRONG}
@@ -338,7 +338,7 @@ def test_an_empty_axis_in_any_tensor_is_refused_or_compiled_right(long):
             shape, tensor.shape = tensor.shape, [0 if i == axis else size for i, size in enumerate(tensor.shape)]
             content, tensor.shape = pack(model), shape
             with contextlib.suppress(*REFUSALS):
-                verification = markeb.verify(content, markeb.compile(content), litert=False, runs=1)
+                verification = markeb.verify(content, markeb.compile(content), litert=False, max_runs=6)
                 assert verification.verdict != markeb.Verdict.WRONG, f"{tensor.name} {axis}: {verification.report}"
                 compiled += 1
     assert compiled > 10

@@ -181,5 +181,5 @@ def test_velas_separate_regions(vela):
 
 def test_a_vendors_file_that_finishes_a_tensor_in_a_later_operator(shared):
     source, compiled = shared / "models" / "yolov8n_192_int8.tflite", shared / "compiled" / "yolov8n_192_u55_64.tflite"
-    verification = markeb.verify(source, compiled, litert=False, runs=1)
+    verification = markeb.verify(source, compiled, litert=False, max_runs=6)
     assert verification.exact, verification.report

@@ -33,7 +33,7 @@ def lstm_stack(*zero_points):
     return b.finish(x).to_bytes()
 
 
-def streaming(assigned=lambda b, x, old: b.binary("ADD", x, old, quantisation=samples.QUANTISATION)):
+def streaming(assigned=lambda b, x, old: b.binary("ADD", x, old, quantisation=samples.QUANTISATION), read=lambda b, x, old: b.conv(b.binary("SUB", x, old), 8, (3, 3)), shape=samples.SHAPE, spread=1):
     """A resource variable that starts as noise, and that each inference reads and then assigns."""
 
     def handle(b):
@@ -41,15 +41,15 @@ def streaming(assigned=lambda b, x, old: b.binary("ADD", x, old, quantisation=sa
         return b.add_operator("VAR_HANDLE", [], Tensor((), np.dtype("uint32")), options)
 
     b = Builder(1)
-    x = b.input(samples.SHAPE, quantisation=samples.QUANTISATION)
+    x = b.input(shape, quantisation=samples.QUANTISATION)
     b.add_operator("CALL_ONCE", [], [], schema.CallOnceOptionsT(1))
     state = handle(b)
-    old = b.add_operator("READ_VARIABLE", [state], b.tensor(samples.SHAPE, "int8", b.samples[x], x))
+    old = b.add_operator("READ_VARIABLE", [state], b.tensor(shape, "int8", b.samples[x], x))
     b.add_operator("ASSIGN_VARIABLE", [state, assigned(b, x, old)], [])
-    main = b.finish(b.conv(b.binary("SUB", x, old), 8, (3, 3)))
+    main = b.finish(read(b, x, old))
 
     b = Builder(2)
-    start = b.constant(b.rng.uniform(-1, 1, samples.SHAPE), "int8", samples.QUANTISATION)
+    start = b.constant(b.rng.uniform(-spread, spread, shape), "int8", samples.QUANTISATION)
     b.add_operator("ASSIGN_VARIABLE", [handle(b), start], [])
     model = samples.merged(main, b.finish())
     for tensor in (tensor for subgraph in model.subgraphs for tensor in subgraph.tensors):
@@ -156,7 +156,7 @@ def test_state_is_on_the_npu_and_right_on_every_tflite_micro(name, npu, mode):
 def test_verify_compares_the_state_in_its_blocks():
     source = lstm_stack(-3)
     compiled = markeb.compile(source, "ethos-u55-128").tflite
-    assert markeb.verify(source, compiled, runs=1).report["tensors_compared"] >= 3
+    assert markeb.verify(source, compiled, max_runs=1).report["tensors_compared"] >= 3
     model = unpack(compiled)
     block = next(tensor for tensor in model.subgraphs[0].tensors if tensor.isVariable)
     block.quantization.zeroPoint = [50]
@@ -208,8 +208,55 @@ def test_subgraphs_keep_their_places_when_the_plan_is_read_from_its_start(make, 
     source = pack(make())
     compiled = markeb.compile(source, "ethos-u55-128", **options).tflite
     assert samples.npu_operators(unpack(compiled))
-    assert verdict(source, compiled, MICRO_HABITS, runs=6) == "exact"
+    assert verdict(source, compiled, MICRO_HABITS) == "exact"
     assert needs(compiled) == ""
+
+
+def test_so_do_many_subgraphs():
+    b = Builder()
+    y, condition = b.input(samples.SHAPE, quantisation=samples.QUANTISATION), b.input((1,), "bool")
+    for i in range(12):
+        result = b.tensor(y.shape, "int8", b.samples[y], y)
+        y = b.add_operator("IF", [condition, y], result, schema.IfOptionsT(2 * i + 1, 2 * i + 2))
+        y = b.binary("ADD", y, y, quantisation=samples.QUANTISATION)
+    graphs = [b.finish(y)]
+    for seed in range(24):
+        b = Builder(seed)
+        x = b.input(samples.SHAPE, quantisation=samples.QUANTISATION)
+        graphs.append(b.finish(b.binary("SUB", x, b.conv(x, x.shape[-1]), quantisation=x)))
+    source = pack(samples.merged(*graphs))
+    program, lean = markeb.compile(source), markeb.compile(source, state_in_arena=True)
+    assert verdict(source, program.tflite, MICRO_HABITS) == "exact"
+    assert program.report["needs"] == [] and needs(program.tflite) == ""
+    assert len(lean.tflite) < len(program.tflite)
+    assert "2023 or later" in lean.report["needs"][0]
+
+
+def test_the_streams_of_the_api_keep_state_in_the_arena_beside_a_cpu_operator():
+    b = Builder()
+    source = b.finish(b.lstm(b.l2_normalise(b.lstm(b.input((1, 3, 8)), 6)), 6)).to_bytes()
+    for npu in ("ethos-u55-128", "ethos-u85-256"):
+        assert [buffer.region for buffer in markeb.compile(source, npu).buffers if buffer.kind == "variable"] == [1] * 4
+
+
+def test_the_summary_tells_of_state_copies_and_of_the_bare_arena(cli, tmp_path):
+    (tmp_path / "net.tflite").write_bytes(lstm_stack(-3))
+    text = cli("net.tflite", "--accelerator-config=ethos-u85-256", cwd=tmp_path).stdout
+    assert "copies the state with 4 RESHAPEs" in text and "CPU operators = 4 " in text
+
+    program = markeb.compile(lstm_stack(-3), "ethos-u55-128")
+    assert program.report["memory"]["arena_bytes"] < program.report["memory"]["bare_arena_bytes"] == program.arena_bytes
+
+
+def test_raw_output_draws_no_word_about_an_interpreter(cli, tmp_path):
+    (tmp_path / "net.tflite").write_bytes(lstm_stack(-3))
+    flags = ["--accelerator-config=ethos-u65-256", "--memory-mode=Shared_Sram", "--arena-cache-size=1KB", "--json"]
+    report = json.loads(cli("net.tflite", *flags, cwd=tmp_path).stdout)
+    assert len(report["warnings"]) == 2 and report["needs"]
+    report = json.loads(cli("net.tflite", *flags, "--output-format=raw", cwd=tmp_path).stdout)
+    assert report["warnings"] == report["needs"] == []
+    with pytest.raises(markeb.UnsupportedError, match="without no-interpreter"):
+        markeb.compile(lstm_stack(-3), no_interpreter=True).artifact("model.tflite")
 
 
 def test_micros_arena_over_the_budget_gets_a_warning_with_both_figures():
@@ -253,7 +300,7 @@ def test_a_budget_means_the_same_from_a_file_and_any_larger_one_fits(cli, tmp_pa
         assert by_file.report["memory"]["sram_bytes"] <= budget
 
 
-@pytest.mark.parametrize(("text", "size"), [("1GB", 1 << 30), ("1.5MB", 3 << 19), ("65_536", 65536), ("64 KiB", 65536)])
+@pytest.mark.parametrize(("text", "size"), [("1GB", 1 << 30), ("1.5MB", 3 << 19), ("65_536", 65536), ("64 KiB", 65536), ("0x40KB", 65536), ("0x1000b", 65547)])
 def test_the_flag_takes_a_size_as_a_file_does(cli, tmp_path, text, size):
     report = json.loads(cli(paths.DEMO, "--arena-cache-size", text, "--json", cwd=tmp_path).stdout)
     assert report["target"]["arena_cache_size"] == size
@@ -280,5 +327,5 @@ def test_real_model_under_every_habit(shared, name, npu):
         assert program.report["needs"] == []
         habit_sets = [MICRO_HABITS, NXP_HABITS] if "u65" in npu else [MICRO_HABITS]
     for habits in habit_sets:
-        report = markeb.verify(source, program, litert=False, runtime_habits=habits, runs=3).report
-        assert report["verdict"] == "exact", f"{habits}: {report['message']}"
+        report = markeb.verify(source, program, litert=False, runtime_habits=habits, max_runs=3).report
+        assert checking.outputs_agree(report), f"{habits}: {report['message']}"

@@ -106,6 +106,27 @@ def test_a_lone_input_and_output_suit_the_delegate_and_tflite_micro(make, npu):
     assert regions[3].tobytes() == Oracle(graph).run(given)[graph.outputs[0]].tobytes()
 
 
+def test_the_output_waits_for_a_dma_that_still_reads_the_input():
+    b = Builder()
+    x = b.input((64, 256))
+    y = b.fully_connected(x, 256)
+    y.scales, y.zero_points = x.scales, x.zero_points
+    rows = b.gather(x, b.arg("ARG_MAX", b.slice(y, (0, 0), (64, 60))), 0)
+    doubled = b.binary("ADD", y, y, quantisation=x)
+    source = b.finish(b.concat([doubled, b.binary("MUL", doubled, rows, quantisation=x)], 0)).to_bytes()
+    compiled = markeb.compile(source, **checking.memory_settings("ethos-u85-256", "Shared_Sram"), **COP2).tflite
+    assert markeb.verify(source, compiled).exact
+
+    # Without that wait, the stream is right for the delegate alone.
+    lines = markeb.disassemble(compiled).splitlines()
+    gather = max(i for i, line in enumerate(lines) if "OP_DMA_START" in line)
+    wait = int(next(line for line in lines[gather:] if "OP_DMA_WAIT" in line).split()[0].rstrip(":"), 16)
+    ((payload, *_),) = operands(compiled)
+    at = compiled.index(payload) + len(payload) - 4 - int(lines[-1].split()[0].rstrip(":"), 16) + wait
+    hazards = markeb.verify(source, compiled[: at + 2] + b"\1" + compiled[at + 3 :]).report["hazards"]
+    assert any("needs a DMA_WAIT" in hazard for hazard in hazards)
+
+
 @pytest.mark.parametrize("name", ["lstm", "resource"])
 def test_state_stays_on_the_cpu_in_the_file_and_on_the_npu_in_raw_output(name):
     source = STATEFUL[name]()
@@ -118,7 +139,7 @@ def test_state_stays_on_the_cpu_in_the_file_and_on_the_npu_in_raw_output(name):
 @pytest.mark.parametrize("make", [samples.branches, samples.loop])
 def test_subgraphs(make):
     source = pack(make())
-    assert markeb.verify(source, markeb.compile(source, **COP2), runs=6).exact
+    assert markeb.verify(source, markeb.compile(source, **COP2)).exact
 
 
 @pytest.mark.parametrize("name", [f"{f}/{name}" for f in ("models", "cases") for name in paths.shared_models(f)])
@@ -126,5 +147,5 @@ def test_every_shared_model(shared, name):
     source = markeb.Model((shared / f"{name}.tflite").read_bytes())
     settings = checking.memory_settings("ethos-u55-256", "Dedicated_Sram")
     program = markeb.compile(source, optimise="Size", **settings, **COP2)
-    report = markeb.verify(source, program, litert=False, runs=1).report
-    assert report["verdict"] == "exact", report["message"]
+    report = markeb.verify(source, program, litert=False, max_runs=1).report
+    assert checking.outputs_agree(report), report["message"]

@@ -131,7 +131,7 @@ def test_damaged_files_are_refused_or_compile_correctly(long):
             content[rng.integers(8, len(content))] = rng.choice([0, 1, 2, 3, 7, 255, rng.integers(256)])
             refusals = markeb.InvalidModelError, markeb.UnsupportedError, markeb.LimitExceededError
             with contextlib.suppress(*refusals):
-                verification = markeb.verify(content, markeb.compile(content, str(rng.choice([U55, U85]))), runs=1)
+                verification = markeb.verify(content, markeb.compile(content, str(rng.choice([U55, U85]))), max_runs=6)
                 assert verification.verdict != 1, (name, verification)
                 loaded += 1
     assert loaded > len(EXAMPLES)

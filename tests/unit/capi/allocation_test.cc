@@ -118,7 +118,7 @@ TEST_CASE("every artifact but the JSON one survives a failed allocation") {
 TEST_CASE("running and verifying survive a failed allocation") {
   const Model original(DemoFile());
   Config config;
-  config.Set("runs", "1");
+  config.Set("max-runs", "6");
   const Model compiled(Program(original, config).Artifact(GENERATE("model.tflite", "model.npz")).view());
   const std::string pixels = DemoFile().substr(4096, 48 * 48);
   const std::string expected = Runner(original).Run({pixels})[0];
@@ -179,7 +179,7 @@ TEST_CASE("each place that allocates for the models in MARKEB_MODELS survives a 
     for (const char* npu : {"ethos-u55-128", "ethos-u85-256"}) {
       CAPTURE(sized.second, npu);
       Config config(npu);
-      config.Set("runs", "1").Set("optimise", npu[7] == '5' ? "Size" : "Performance");
+      config.Set("max-runs", "6").Set("optimise", npu[7] == '5' ? "Size" : "Performance");
       int32_t expected = MARKEB_VERDICT_WRONG;
       StartSurvey();
       markeb_error* error = LoadCompileAndVerify(file, config.get(), expected);

@@ -1,0 +1,155 @@
+"""`verify` calls a file exact only if a wrong layer would have been caught."""
+
+import markeb
+import numpy as np
+import pytest
+
+from tests.harness.builder import Builder
+from tests.harness.graph import pack, unpack
+from tests.model_files import samples
+from tests.product.test_runtimes import streaming
+
+NPUS = ("ethos-u55-128", "ethos-u85-256")
+CONVOLUTIONS = (0, 1, 2)
+
+
+def classifier():
+    """Its answer is the same for every input, so the outputs tell nothing."""
+    b = Builder(5)
+    x = b.conv(b.depthwise(b.conv(b.input((1, 32, 32, 3)), 16, (3, 3))), 8)
+    scores = b.fully_connected(b.reshape(x, (1, x.size)), 2)
+    b.operators[-1].inputs[2].data[0] = 2**28
+    b.operators[-1].inputs[2].data[1] = -(2**28)
+    return b.finish(scores)
+
+
+def with_dead_channel(graph, index):
+    op = graph.operators[index]
+    weights = op.inputs[1].data
+    (weights[..., 1] if op.kind == "DEPTHWISE_CONV_2D" else weights[1])[...] = 0
+    return graph
+
+
+def check(source, compiled, **options):
+    return markeb.verify(source, compiled, litert=False, **options).report
+
+
+def first_wrong(report):
+    return report["layers"][report["first_wrong_layer"]]
+
+
+@pytest.mark.parametrize("artifact", ["model.tflite", "model.npz"])
+@pytest.mark.parametrize("options", [{}, {"optimise": "Size", "force_stripe_rows": 2}])
+@pytest.mark.parametrize("npu", NPUS)
+def test_the_first_wrong_layer_is_named_though_the_outputs_agree(npu, options, artifact):
+    source = classifier().to_bytes()
+    report = check(source, markeb.compile(source, npu, **options).artifact(artifact))
+    assert report["verdict"] == "exact", report["message"]
+    assert [layer["state"] for layer in report["layers"][:3]] == ["compared"] * 3
+
+    for index in CONVOLUTIONS:
+        spoilt = markeb.compile(with_dead_channel(classifier(), index).to_bytes(), npu, **options)
+        report = check(source, spoilt.artifact(artifact))
+        assert (report["verdict"], report["difference"]) == ("wrong", None)
+        assert first_wrong(report)["index"] == index
+        assert f"operator {index} (" in report["message"]
+
+
+@pytest.mark.parametrize("index", CONVOLUTIONS)
+def test_so_it_is_in_velas_file(vela, index):
+    source = classifier().to_bytes()
+    assert check(source, vela(source))["verdict"] == "exact"
+    report = check(source, vela(with_dead_channel(classifier(), index).to_bytes()))
+    assert report["verdict"] == "wrong" and first_wrong(report)["index"] == index
+
+
+def test_a_detector_with_other_weights_is_wrong(shared):
+    source, other = (shared / "faults" / f"{name}.tflite" for name in ("detector", "detector_other_weights"))
+    assert check(source, markeb.compile(source))["verdict"] == "exact"
+    assert check(source, markeb.compile(other))["verdict"] == "wrong"
+
+
+def test_the_second_signature_is_checked(shared):
+    source = (shared / "faults" / "two_signatures.tflite").read_bytes()
+    report = check(source, markeb.compile(source))
+    assert report["verdict"] == "exact"
+    assert {layer["subgraph"] for layer in report["layers"] if layer["state"] == "compared"} == {0, 1}
+
+    model = unpack(source)
+    second = model.subgraphs[1]
+    weights = model.buffers[second.tensors[next(op for op in second.operators if len(op.inputs) == 3).inputs[1]].buffer]
+    weights.data = np.roll(weights.data, 1)
+    report = check(source, markeb.compile(pack(model)))
+    assert report["verdict"] == "wrong" and first_wrong(report)["subgraph"] == 1
+
+
+@pytest.mark.parametrize("branch", [1, 2])
+def test_both_branches_are_checked(branch):
+    model = samples.branches()
+    source = pack(model)
+    subgraph = model.subgraphs[branch]
+    weights = model.buffers[subgraph.tensors[subgraph.operators[0].inputs[1]].buffer]
+    weights.data = np.roll(np.frombuffer(weights.data, np.uint8), 1)
+    assert check(source, markeb.compile(pack(model)))["verdict"] == "wrong"
+
+
+def test_a_long_state_is_filled():
+    """The wrong weights meet only what came in 40 inferences before."""
+
+    def delay_line(spoil):
+        def read(b, x, old):
+            oldest = b.slice(old, (0, 0, 0, 0), (1, 1, 1, 8))
+            result = b.conv(oldest, 4)
+            b.operators[-1].inputs[1].data[0] *= not spoil
+            return result
+
+        def shift(b, x, old):
+            newest = b.slice(x, (0, 0, 0, 0), (1, 1, 1, 8))
+            return b.concat([b.slice(old, (0, 1, 0, 0), (1, 39, 1, 8)), newest], 1)
+
+        return streaming(shift, read, shape=(1, 40, 1, 8), spread=0)
+
+    assert check(delay_line(False), markeb.compile(delay_line(False)))["verdict"] == "exact"
+    report = check(delay_line(False), markeb.compile(delay_line(True)))
+    assert report["verdict"] == "wrong" and report["runs"] >= 40
+
+
+def test_a_filter_that_no_input_moves_is_unchecked_until_one_is_given():
+    def guarded(b):
+        x = b.input((1, 64), quantisation=(1.0, 0))
+        distance = b.binary("SQUARED_DIFFERENCE", x, b.constant(key, "int8", (1.0, 0)), quantisation=(1.0, -128))
+        near = b.fully_connected(distance, 1, activation="RELU")
+        weights, bias = b.operators[-1].inputs[1:3]
+        weights.data[...], weights.scales, bias.data[...], bias.scales = -1, (1.0,), 50, (1.0,)
+        near.scales, near.zero_points = (1.0,), (-128,)
+        return b.finish(b.fully_connected(near, 4))
+
+    key = np.random.default_rng(1).integers(-100, 100, (1, 64)).astype(np.int8)
+    source = guarded(Builder()).to_bytes()
+    program = markeb.compile(source)
+    report = check(source, program)
+    assert report["verdict"] == "unchecked"
+    assert "operator 2 (FULLY_CONNECTED" in report["message"] and "give real inputs" in report["message"]
+    assert check(source, program, inputs=[key])["verdict"] == "exact"
+
+
+def test_too_few_runs_are_no_proof():
+    source = classifier().to_bytes()
+    report = check(source, markeb.compile(source), max_runs=2)
+    assert (report["verdict"], report["runs"], report["layers"]) == ("unchecked", 2, [])
+    assert "allow more runs" in report["message"]
+
+
+def test_the_seed_decides_the_result():
+    source = streaming()
+    program = markeb.compile(source)
+    spoilt = markeb.compile(streaming(lambda b, x, old: x))
+    assert check(source, program, seed=7) == check(source, program, seed=7)
+    assert check(source, spoilt, seed=7) == check(source, spoilt, seed=7) != check(source, spoilt, seed=8)
+
+
+def test_the_text_says_how_strong_the_check_was(cli, tmp_path):
+    (tmp_path / "net.tflite").write_bytes(classifier().to_bytes())
+    cli("net.tflite", cwd=tmp_path)
+    text = cli("verify", "net.tflite", "output/net_vela.tflite", cwd=tmp_path).stdout
+    assert "3 compared" in text and "Not compared" in text and "FULLY_CONNECTED" in text
