@@ -44,5 +44,11 @@ add_executable(stream_patterns ../census/stream_patterns.cc ../census/addressing
 target_link_libraries(stream_patterns PRIVATE markeb_sim)
 markeb_compile_options(stream_patterns)
 
+# Nor this: tests/mutation drives it.
+add_executable(mutation_probe ../mutation/mutation_probe.cc ../mutation/data_flow.cc ../mutation/reads.cc
+               ../mutation/spoil_stream.cc)
+target_link_libraries(mutation_probe PRIVATE markeb_driver)
+markeb_compile_options(mutation_probe)
+
 markeb_unit_test(capi)
 target_compile_definitions(capi_test PRIVATE MARKEB_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite")

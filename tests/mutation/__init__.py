@@ -1,0 +1,1 @@
+"""Measures `verify` on spoilt models and spoilt compiled files. See docs/verification.md."""
