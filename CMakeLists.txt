@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(markeb VERSION 1.0.0 DESCRIPTION "A compiler for Arm's Ethos-U NPUs" LANGUAGES C CXX)
+project(markeb VERSION 1.1.0 DESCRIPTION "A compiler for Arm's Ethos-U NPUs" LANGUAGES C CXX)
 
 option(MARKEB_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MARKEB_BUILD_TESTS "Build the unit tests (needs Catch2)" OFF)

@@ -61,16 +61,35 @@ markeb_error* markeb_runner_create(const markeb_model* model, const markeb_confi
 
 void markeb_runner_free(markeb_runner* runner) { delete runner; }
 
+markeb_error* markeb_runner_select(markeb_runner* runner, const char* key) {
+  return capi::Guard([&]() -> Status {
+    MARKEB_REQUIRE(runner);
+    MARKEB_REQUIRE(key);
+    return runner->runner->Select(key);
+  });
+}
+
 markeb_error* markeb_runner_run(markeb_runner* runner, const markeb_bytes* inputs, size_t input_count,
                                 const markeb_memory* outputs, size_t output_count, const markeb_hooks* hooks) {
   return capi::Guard([&]() -> Status {
     MARKEB_REQUIRE(runner);
-    MARKEB_RETURN_IF_ERROR(runner->runner->CheckCounts(input_count, output_count));
+    const bool fills = outputs != nullptr || output_count != 0;
+    MARKEB_RETURN_IF_ERROR(
+        runner->runner->CheckCounts(input_count, fills ? std::optional(output_count) : std::nullopt));
     MARKEB_ASSIGN_OR_RETURN(const auto sources, SpansOf<const uint8_t>("inputs", inputs, input_count));
     MARKEB_ASSIGN_OR_RETURN(const auto targets, SpansOf<uint8_t>("outputs", outputs, output_count));
     MARKEB_ASSIGN_OR_RETURN(const markeb::Context context, capi::ContextOf(hooks, 1));
     MARKEB_ASSIGN_OR_RETURN(driver::HostCallback callback, CallbackOf(hooks));
-    return runner->runner->Run(sources, targets, std::move(callback), context);
+    return runner->runner->Run(sources, fills ? std::optional(std::span(targets)) : std::nullopt, std::move(callback),
+                               context);
+  });
+}
+
+markeb_error* markeb_runner_output(const markeb_runner* runner, size_t index, const char* format, markeb_blob** out) {
+  return capi::GuardNew(out, [&]() -> StatusOr<markeb_blob*> {
+    MARKEB_REQUIRE(runner);
+    MARKEB_REQUIRE(format);
+    return capi::NewBlob(runner->runner->Output(index, format));
   });
 }
 

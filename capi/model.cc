@@ -1,5 +1,6 @@
 #include "boundary.h"
 #include "driver/inspect.h"
+#include "driver/tensor_files.h"
 
 namespace capi = markeb::capi;
 namespace driver = markeb::driver;
@@ -11,6 +12,15 @@ markeb_error* markeb_model_load(const void* data, size_t size, markeb_model** ou
     MARKEB_ASSIGN_OR_RETURN(const ByteSpan file, capi::BytesOf("data", data, size));
     MARKEB_ASSIGN_OR_RETURN(driver::Model model, driver::LoadModel(file));
     return new markeb_model{std::move(model)};
+  });
+}
+
+markeb_error* markeb_model_signature(const markeb_model* model, const char* key, markeb_model** out) {
+  return capi::GuardNew(out, [&]() -> StatusOr<markeb_model*> {
+    MARKEB_REQUIRE(model);
+    MARKEB_REQUIRE(key);
+    MARKEB_ASSIGN_OR_RETURN(driver::Model chosen, driver::WithSignature(model->model, key));
+    return new markeb_model{std::move(chosen)};
   });
 }
 

@@ -31,7 +31,7 @@ USES = {
 # The checkers must be able to disagree with what they check.
 BANS = {
     "sim": ("ir/", "lowering/"),
-    "reference": ("passes/", "ir/", "tflite/import/"),
+    "reference": ("passes/", "ir/", "tflite/import/", "tflite/movement", "tflite/plain_arithmetic", "tflite/parser"),
 }
 # A guest in its host's process.
 FORBIDDEN = (
@@ -74,6 +74,13 @@ def test_a_module_includes_only_what_lies_below_it(module):
 
 def test_the_check_finds_an_include_from_above():
     assert violations(sources("lib/lowering"), reachable("sim"))
+
+
+def test_a_running_model_is_not_folded_by_the_compilers_evaluators():
+    sessions = [*(ROOT / "lib/driver").glob("run*.cc"), *sources("lib/driver/verify")]
+    assert sessions
+    theirs = re.compile(r"\b(tflite::ReadModel|EvaluateForCompiler|MoveElements|ComputePlain|ResolveSlice)\b")
+    assert [path.name for path in sessions + sources("lib/reference") if theirs.search(path.read_text())] == []
 
 
 def test_the_c_api_stands_on_the_driver():

@@ -33,7 +33,11 @@ std::vector<Flag> OwnFlags() {
        "Also write C++ for TFLite Micro, C for the bare driver, the HTML or JSON report, or a CSV of the layers."},
       {"enable-debug-db", "", kCompile, "Output",
        "Also write NAME_debug.xml, which maps commands to source operators."},
-      {"input", "FILE", kRun | kVerify, "Running", "An input, as raw bytes or .npy. Repeat it for each input."},
+      {"input", "FILE", kRun | kVerify, "Running",
+       "An input, as raw bytes or .npy; for verify also several, as a batched .npy or a folder. Repeat it for each "
+       "input."},
+      {"signature", "KEY", kRun | kVerify, "Running",
+       "The signature that takes the inputs. Default: the first subgraph."},
       {"output", "FILE", kRun, "Running",
        "Where to write an output: NAME.npy, or raw bytes as in NAME.bin. Repeat it for each output."},
       {"json", "", kAnyCommand, "Showing", "Print JSON in place of text."},

@@ -3,26 +3,23 @@
 
 #include "commands.h"
 #include "failure.h"
+#include "input_sets.h"
 #include "present.h"
 #include "terminal.h"
 
 namespace markeb::cli {
 namespace {
 
-// Prefixes the path to a failure of `function`.
-template <typename Function>
-auto ForFile(const std::string& path, Function function) {
-  try {
-    return function();
-  } catch (const Error& error) {
-    throw Error(error.code(), path + ": " + error.what());
-  }
-}
-
 void ExpectOneFileEach(const char* flag, size_t given, size_t wanted) {
   if (given == wanted) return;
   FailUsage("the model has " + Counted(static_cast<int64_t>(wanted), flag) + ", so give --" + flag +
             " that often, not " + Counted(static_cast<int64_t>(given), "time"));
+}
+
+Model LoadEntry(const Arguments& arguments, Files& files, const std::string& path) {
+  Model model = LoadModel(files, path);
+  if (!arguments.Has("signature")) return model;
+  return ForFile(path, [&] { return model.Signature(arguments.Last("signature", "")); });
 }
 
 std::vector<std::string> ReadInputs(const Arguments& arguments, Files& files, const Model& model) {
@@ -171,7 +168,7 @@ int InspectCommand(const Arguments& arguments) {
     Print(document.view());
   } else if (!arguments.Has("quiet")) {
     const Json report = Parse(document);
-    Print(InterfaceTable(report));
+    Print(InterfaceTable(report) + SignatureTable(report));
     if (arguments.Has("show-cpu-operations")) Print(CpuOperatorList(report));
     Print(Summary(report));
   }
@@ -182,7 +179,7 @@ int RunCommand(const Arguments& arguments) {
   arguments.ExpectPaths(1, "a model");
   Files files;
   const Config config = ConfigMaker(arguments, files).Make();
-  const Model model = LoadModel(files, arguments.paths[0]);
+  const Model model = LoadEntry(arguments, files, arguments.paths[0]);
   const std::vector<std::string> inputs = ReadInputs(arguments, files, model);
   const std::vector<std::string> paths = arguments.Values("output");
   ExpectOneFileEach("output", paths.size(), model.info().output_count);
@@ -190,12 +187,13 @@ int RunCommand(const Arguments& arguments) {
   for (const std::string& path : paths) formats.push_back(FormatOfOutput(path));
 
   Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
-  const std::vector<std::string> results = Runner(model, config).Run(inputs, monitor.hooks());
+  Runner runner(model, config);
+  runner.Run(inputs, monitor.hooks());
   monitor.Finish();
 
   std::vector<OutputFile> outputs;
   for (size_t i = 0; i < paths.size(); ++i) {
-    outputs.push_back({paths[i], model.ConvertTensor(inputs.size() + i, results[i], formats[i])});
+    outputs.push_back({paths[i], runner.Output(i, formats[i])});
   }
   files.Write(outputs);
   if (arguments.Has("json")) PrintJson({{"document", "run"}, {"version", 1}, {"files", paths}});
@@ -206,10 +204,13 @@ int VerifyCommand(const Arguments& arguments) {
   arguments.ExpectPaths(2, "the original model and the compiled one");
   Files files;
   const Config config = ConfigMaker(arguments, files).Make();
-  const Model original = LoadModel(files, arguments.paths[0]);
+  const Model original = LoadEntry(arguments, files, arguments.paths[0]);
   const Model compiled = LoadModel(files, arguments.paths[1]);
   std::vector<std::string> inputs;
-  if (arguments.Has("input")) inputs = ReadInputs(arguments, files, original);
+  if (const std::vector<std::string> paths = arguments.Values("input"); !paths.empty()) {
+    ExpectOneFileEach("input", paths.size(), original.info().input_count);
+    inputs = ReadInputSets(paths, files, original);
+  }
 
   Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
   const Outcome outcome = Verify(original, compiled, config, inputs, monitor.hooks());

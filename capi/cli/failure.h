@@ -38,4 +38,14 @@ inline int ExitCodeOf(int32_t error_code) {
 
 [[noreturn]] inline void FailUsage(const std::string& message) { throw Error(kErrorUsage, message); }
 
+// Prefixes the path to a failure of `function`.
+template <typename Function>
+auto ForFile(const std::string& path, Function function) {
+  try {
+    return function();
+  } catch (const Error& error) {
+    throw Error(error.code(), path + ": " + error.what());
+  }
+}
+
 }  // namespace markeb::cli

@@ -79,6 +79,11 @@ bool FileExists(const std::string& path) {
   return fs::exists(PathOf(path), ignored);
 }
 
+bool IsFolder(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(PathOf(path), ignored);
+}
+
 bool IsSameFile(const std::string& a, const std::string& b) {
   std::error_code ignored;
   return fs::equivalent(PathOf(a), PathOf(b), ignored);

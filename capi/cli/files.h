@@ -10,6 +10,7 @@
 namespace markeb::cli {
 
 bool FileExists(const std::string& path);
+bool IsFolder(const std::string& path);
 bool IsSameFile(const std::string& a, const std::string& b);
 // In order. None if the folder cannot be read.
 std::vector<std::string> NamesIn(const std::string& folder);

@@ -209,6 +209,21 @@ std::string TargetTable(const Json& report) {
   return Section("Memory system", text);
 }
 
+std::string SignatureTable(const Json& report) {
+  std::vector<Row> rows;
+  for (const Json& signature : report["signatures"]) {
+    const size_t first = rows.size();
+    for (const std::string role : {"input", "output"}) {
+      for (const Json& tensor : signature[role + "s"]) {
+        rows.push_back({Text(signature, "key"), role, Text(tensor, "type"), tensor["shape"].dump(),
+                        Text(tensor, tensor["alias"].is_null() ? "name" : "alias")});
+      }
+    }
+    if (rows.size() == first) rows.push_back({Text(signature, "key"), "", "", "", ""});
+  }
+  return rows.empty() ? "" : Section("Signatures", Table({"Key", "Role", "Type", "Shape", "Name"}, rows));
+}
+
 std::string InterfaceTable(const Json& report) {
   std::vector<Row> rows;
   for (const std::string role : {"input", "output", "variable"}) {

@@ -17,8 +17,11 @@ export interface Markeb {
   readonly version: string;
   describe(topic: "options.json" | "targets.json" | "operators.md"): string;
   compile(model: Uint8Array, settings?: Settings): Program;
-  /** Runs both models on inputs of its own and compares them. */
-  verify(original: Uint8Array, compiled: Uint8Array, settings?: Settings): Verification;
+  /**
+   * Runs both models on `inputs` and then on inputs of its own, and compares them. `inputs` holds any number of sets,
+   * one after another, each with the dense bytes of every input of `original`.
+   */
+  verify(original: Uint8Array, compiled: Uint8Array, settings?: Settings & { inputs?: Uint8Array[] }): Verification;
 }
 
 /** Holds memory until it is freed. */

@@ -70,6 +70,14 @@ const { loadMarkeb, MarkebError } = (() => {
       return [pointer, bytes.length];
     }
 
+    // An array of markeb_bytes, and its length.
+    list(items) {
+      const words = items.flatMap((item) => this.copy(item));
+      const pointer = this.zeros(4 * words.length + 4);
+      words.forEach((word, index) => this.view.setUint32(pointer + 4 * index, word, true));
+      return [pointer, items.length];
+    }
+
     string(value) {
       return this.copy(String(value))[0];
     }
@@ -169,8 +177,8 @@ const { loadMarkeb, MarkebError } = (() => {
         wrapProgram(scope, scope.make("compile", scope.model(model), scope.config(settings), scope.hooks(settings)))),
       verify: (original, compiled, settings = {}) => Scope.run(wasm, (scope) => {
         const verdict = scope.zeros(4);
-        const report = scope.blob("verify", scope.model(original), scope.model(compiled), scope.config(settings), 0, 0,
-          scope.hooks(settings), verdict);
+        const report = scope.blob("verify", scope.model(original), scope.model(compiled), scope.config(settings),
+          ...scope.list(settings.inputs ?? []), scope.hooks(settings), verdict);
         return {
           verdict: ["exact", "wrong"][scope.view.getInt32(verdict, true)] ?? "unchecked",
           report: JSON.parse(decoder.decode(report)),

@@ -31,7 +31,7 @@
 #include <stdint.h>
 
 #define MARKEB_VERSION_MAJOR 1
-#define MARKEB_VERSION_MINOR 0
+#define MARKEB_VERSION_MINOR 1
 #define MARKEB_VERSION_PATCH 0
 #define MARKEB_VERSION_NUMBER (MARKEB_VERSION_MAJOR * 10000 + MARKEB_VERSION_MINOR * 100 + MARKEB_VERSION_PATCH)
 
@@ -124,7 +124,7 @@ typedef struct markeb_operator_call {
   const markeb_memory* outputs; /* To be filled. */
   size_t output_count;
   /* Tells one operator from another within a runner or a verify, for a host that keeps an interpreter, and its
-   * state, for each. */
+   * state, for each. An operator whose shapes have changed counts as another. */
   int64_t instance;
 } markeb_operator_call;
 
@@ -195,12 +195,17 @@ typedef struct markeb_tensor_info {
 
 /* Reads and validates a model, whose format is told from its bytes. They are untrusted, and are copied. */
 MARKEB_API markeb_error* markeb_model_load(const void* data, size_t size, markeb_model** out);
+/* Makes a handle to the same model whose inputs and outputs are those of the signature `key`, in the order in which
+ * "report.json" lists them. A runner made from it starts at that signature, and markeb_verify gives it the caller's
+ * inputs; compiling and inspecting still take the whole model. An unknown key's error lists the keys. Since 1.1. */
+MARKEB_API markeb_error* markeb_model_signature(const markeb_model* model, const char* key, markeb_model** out);
 MARKEB_API void markeb_model_free(markeb_model* model);
 MARKEB_API markeb_error* markeb_model_get_info(const markeb_model* model, markeb_model_info* out);
 /* `index` counts the inputs and then the outputs, each in the model's order. */
 MARKEB_API markeb_error* markeb_model_tensor(const markeb_model* model, size_t index, markeb_tensor_info* out);
 /* Converts the content of that tensor, given as its dense bytes or as a NumPy .npy file, to `format`: "raw" or "npy".
- * The content is untrusted, and must have the tensor's type and, axes of size 1 aside, its shape. */
+ * The content is untrusted, and must have the tensor's type and, axes of size 1 aside, its shape. Since 1.1,
+ * "sets" is as "raw", but takes a .npy file of N values along its first axis too, and gives them one after another. */
 MARKEB_API markeb_error* markeb_model_convert_tensor(const markeb_model* model, size_t index, const void* data,
                                                      size_t size, const char* format, markeb_blob** out);
 
@@ -311,11 +316,19 @@ MARKEB_API markeb_error* markeb_inspect(const markeb_model* model, const markeb_
 MARKEB_API markeb_error* markeb_runner_create(const markeb_model* model, const markeb_config* config,
                                               markeb_runner** out);
 MARKEB_API void markeb_runner_free(markeb_runner* runner);
-/* Runs one inference. Give every input and output, each of exactly its tensor's size. Variables keep their values
- * from one call to the next; after a failure they are undefined. */
+/* Makes later runs go through the signature `key`, whose tensors markeb_model_signature describes. Variables keep
+ * their values, so one signature can set up the state that another uses. Since 1.1. */
+MARKEB_API markeb_error* markeb_runner_select(markeb_runner* runner, const char* key);
+/* Runs one inference. Give every input and output, each of exactly its tensor's size; or, since 1.1, no outputs (NULL
+ * and 0), and call markeb_runner_output. Variables keep their values from one call to the next; after a failure they
+ * are undefined. */
 MARKEB_API markeb_error* markeb_runner_run(markeb_runner* runner, const markeb_bytes* inputs, size_t input_count,
                                            const markeb_memory* outputs, size_t output_count,
                                            const markeb_hooks* hooks);
+/* Gives an output of the last run, counted from 0, in `format`: "raw" or "npy". It has the shape that the run gave it,
+ * which differs from the file's where values decide it. Since 1.1. */
+MARKEB_API markeb_error* markeb_runner_output(const markeb_runner* runner, size_t index, const char* format,
+                                              markeb_blob** out);
 
 enum {
   MARKEB_VERDICT_EXACT = 0,    /* Outputs and inner layers agree bit for bit, and no stream has a hazard. */
@@ -323,10 +336,10 @@ enum {
   MARKEB_VERDICT_UNCHECKED = 2 /* No fault was found, but a wrong layer could have gone unseen. */
 };
 
-/* Runs both models on the same inputs and compares them, layer by layer. `inputs` holds any number of whole sets, one
- * after another, or is NULL. Made-up sets follow, as the options "runs", "max-runs" and "seed" say.
- * A finding is no error: it sets `*verdict` to a MARKEB_VERDICT_ value, and `*report` to JSON
- * with the details (docs/report.md). `config` and `report` may be NULL. */
+/* Runs both models on the same inputs and compares them, layer by layer. `inputs` is NULL, or holds any number of sets,
+ * one after another, each with a tensor for every input of `original`. Made-up sets follow, as the options "runs",
+ * "max-runs" and "seed" say. A finding is no error: it sets `*verdict` to a MARKEB_VERDICT_ value, and `*report` to
+ * JSON with the details (docs/report.md). `config` and `report` may be NULL. */
 MARKEB_API markeb_error* markeb_verify(const markeb_model* original, const markeb_model* compiled,
                                        const markeb_config* config, const markeb_bytes* inputs, size_t input_count,
                                        const markeb_hooks* hooks, int32_t* verdict, markeb_blob** report);

@@ -185,6 +185,10 @@ class Model {
   markeb_tensor_info tensor(size_t index) const {
     return detail::Query<markeb_tensor_info>(markeb_model_tensor, get(), index);
   }
+  // The same model, with that signature's inputs and outputs.
+  Model Signature(const std::string& key) const {
+    return Model(detail::Make<markeb_model>(markeb_model_signature, get(), key.c_str()));
+  }
   Blob ConvertTensor(size_t index, std::string_view content, const char* format) const {
     return Blob(
         detail::Make<markeb_blob>(markeb_model_convert_tensor, get(), index, content.data(), content.size(), format));
@@ -196,6 +200,8 @@ class Model {
   const markeb_model* get() const { return handle_.get(); }
 
  private:
+  explicit Model(markeb_model* handle) : handle_(handle) {}
+
   detail::Handle<markeb_model, markeb_model_free> handle_;
 };
 
@@ -231,28 +237,35 @@ class Program {
 class Runner {
  public:
   explicit Runner(const Model& model, const Config& config = Config())
-      : handle_(detail::Make<markeb_runner>(markeb_runner_create, model.get(), config.get())) {
-    const markeb_model_info info = model.info();
-    for (size_t i = 0; i < info.output_count; ++i) {
-      output_sizes_.push_back(static_cast<size_t>(model.tensor(info.input_count + i).size_bytes));
-    }
+      : handle_(detail::Make<markeb_runner>(markeb_runner_create, model.get(), config.get())),
+        output_count_(model.info().output_count) {}
+
+  // Later runs go through that signature of `model`, which is the runner's own. Variables keep their values.
+  void Select(const Model& model, const std::string& key) {
+    const size_t output_count = model.Signature(key).info().output_count;
+    detail::Check(markeb_runner_select(handle_.get(), key.c_str()));
+    output_count_ = output_count;
   }
 
   std::vector<std::string> Run(const std::vector<std::string>& inputs, const Hooks& hooks = {}) {
     const std::vector<markeb_bytes> sources = detail::Borrow(inputs);
-    std::vector<std::string> outputs;
-    std::vector<markeb_memory> targets;
-    outputs.reserve(output_sizes_.size());
-    for (size_t size : output_sizes_) targets.push_back({outputs.emplace_back(size, '\0').data(), size});
     detail::Bridge(hooks).Call([&](const markeb_hooks* raw) {
-      return markeb_runner_run(handle_.get(), sources.data(), sources.size(), targets.data(), targets.size(), raw);
+      return markeb_runner_run(handle_.get(), sources.data(), sources.size(), nullptr, 0, raw);
     });
+    std::vector<std::string> outputs;
+    outputs.reserve(output_count_);
+    for (size_t i = 0; i < output_count_; ++i) outputs.emplace_back(Output(i, "raw").view());
     return outputs;
+  }
+
+  // Of the last run, as "raw" or "npy".
+  Blob Output(size_t index, const char* format) const {
+    return Blob(detail::Make<markeb_blob>(markeb_runner_output, handle_.get(), index, format));
   }
 
  private:
   detail::Handle<markeb_runner, markeb_runner_free> handle_;
-  std::vector<size_t> output_sizes_;
+  size_t output_count_;
 };
 
 struct Outcome {
@@ -260,6 +273,7 @@ struct Outcome {
   Blob report;
 };
 
+// `inputs` holds any number of sets, one after another, each with a tensor for every input of `original`.
 inline Outcome Verify(const Model& original, const Model& compiled, const Config& config = Config(),
                       const std::vector<std::string>& inputs = {}, const Hooks& hooks = {}) {
   const std::vector<markeb_bytes> sources = detail::Borrow(inputs);

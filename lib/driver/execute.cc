@@ -4,6 +4,7 @@
 
 #include "driver/needs.h"
 #include "driver/raw_model.h"
+#include "driver/tensor_files.h"
 #include "isa/payload.h"
 #include "sim/hazards.h"
 #include "sim/simulator.h"
@@ -37,8 +38,6 @@ Habits HabitsFor(const Model& model, const Options& options) {
 
 StatusOr<std::unique_ptr<Runner>> Runner::Create(const Model& model, const Options& options) {
   auto runner = std::make_unique<Runner>();
-  runner->inputs_ = model.inputs;
-  runner->outputs_ = model.outputs;
   RunOptions run_options = {.litert_rounding = options.litert_fully_connected, .habits = HabitsFor(model, options)};
   run_options.host_callback = [self = runner.get()](const HostCall& call) {
     return self->callback_ ? self->callback_(call) : Unsupported("no host callback was given");
@@ -46,32 +45,58 @@ StatusOr<std::unique_ptr<Runner>> Runner::Create(const Model& model, const Optio
   Bytes storage;
   MARKEB_ASSIGN_OR_RETURN(const ByteSpan file, RunnableFile(model, nullptr, storage));
   MARKEB_ASSIGN_OR_RETURN(runner->session_, OpenSession(file, run_options, {}));
+  MARKEB_RETURN_IF_ERROR(runner->Enter(model));
   return runner;
 }
 
-Status Runner::CheckCounts(size_t inputs, size_t outputs) const {
-  if (inputs == inputs_.size() && outputs == outputs_.size()) return OkStatus();
-  return InvalidArgument("the counts of inputs and outputs are %d and %d; the model's are %d and %d", inputs, outputs,
-                         inputs_.size(), outputs_.size());
+Status Runner::Enter(Model model) {
+  if (!session_->Select(model.entry))
+    return Unsupported("the signature takes a resource as an input, so it cannot run by itself");
+  model_ = std::move(model);
+  results_.reset();
+  return OkStatus();
 }
 
-Status Runner::Run(std::span<const ByteSpan> inputs, std::span<const std::span<uint8_t>> outputs, HostCallback callback,
-                   const Context& context) {
-  MARKEB_RETURN_IF_ERROR(CheckCounts(inputs.size(), outputs.size()));
-  MARKEB_RETURN_IF_ERROR(CheckSizes("input", inputs_, inputs));
-  MARKEB_RETURN_IF_ERROR(CheckSizes("output", outputs_, outputs));
+Status Runner::Select(const std::string& key) {
+  MARKEB_ASSIGN_OR_RETURN(Model model, WithSignature(model_, key));
+  return Enter(std::move(model));
+}
+
+Status Runner::CheckCounts(size_t inputs, std::optional<size_t> outputs) const {
+  if (inputs == model_.inputs.size() && (!outputs || outputs == model_.outputs.size())) return OkStatus();
+  return InvalidArgument("the counts of inputs and outputs are %d and %d; the model's are %d and %d", inputs,
+                         outputs.value_or(0), model_.inputs.size(), model_.outputs.size());
+}
+
+Status Runner::Run(std::span<const ByteSpan> inputs, std::optional<std::span<const std::span<uint8_t>>> outputs,
+                   HostCallback callback, const Context& context) {
+  results_.reset();
+  MARKEB_RETURN_IF_ERROR(CheckCounts(inputs.size(), outputs ? std::optional(outputs->size()) : std::nullopt));
+  MARKEB_RETURN_IF_ERROR(CheckSizes("input", model_.inputs, inputs));
+  if (outputs) MARKEB_RETURN_IF_ERROR(CheckSizes("output", model_.outputs, *outputs));
   callback_ = std::move(callback);
-  MARKEB_ASSIGN_OR_RETURN(const std::vector<Bytes> results, session_->Invoke(inputs, context));
+  MARKEB_ASSIGN_OR_RETURN(std::vector<Bytes> results, session_->Invoke(inputs, context));
   for (const std::vector<Hazard>& hazards = session_->hazards(); hazards_logged_ < hazards.size();) {
     context.Log(Severity::kWarning, "the hardware may compute something else: " + hazards[hazards_logged_++].text);
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (results[i].size() != outputs[i].size()) {
-      return Unsupported("the size of output '%s' depends on the input", outputs_[i].name);
+  for (size_t i = 0; outputs && i < outputs->size(); ++i) {
+    if (results[i].size() != (*outputs)[i].size()) {
+      return Unsupported("output '%s' has shape %s at run time; give no outputs, and take it from markeb_runner_output",
+                         model_.outputs[i].name, tflite::ShapeText(session_->outputs()[i].shape));
     }
-    std::copy(results[i].begin(), results[i].end(), outputs[i].begin());
+    std::copy(results[i].begin(), results[i].end(), (*outputs)[i].begin());
   }
+  results_ = std::move(results);
   return OkStatus();
+}
+
+StatusOr<std::string> Runner::Output(size_t index, const std::string& format) const {
+  if (!results_) return InvalidArgument("there are no outputs until a run has succeeded");
+  if (index >= results_->size())
+    return InvalidArgument("there is no output %d; the model has %d", index, results_->size());
+  report::Tensor tensor = model_.outputs[index];
+  if (session_->outputs()[index].is_dynamic) tensor.shape = session_->outputs()[index].shape;
+  return FormatTensor(tensor, (*results_)[index], format);
 }
 
 StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled, const Options& options,
@@ -83,7 +108,8 @@ StatusOr<Verification> VerifyModels(const Model& original, const Model& compiled
                                   .habits = HabitsFor(compiled, options),
                                   .runs = options.runs,
                                   .most_runs = options.most_runs,
-                                  .seed = options.seed};
+                                  .seed = options.seed,
+                                  .subgraph_of_inputs = original.entry};
   for (size_t first = 0; first < inputs.size(); first += original.inputs.size()) {
     const std::span<const ByteSpan> set = inputs.subspan(first, original.inputs.size());
     MARKEB_RETURN_IF_ERROR(CheckSizes("input", original.inputs, set));

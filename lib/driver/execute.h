@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,14 +18,22 @@ class Runner {
  public:
   static StatusOr<std::unique_ptr<Runner>> Create(const Model& model, const Options& options);
 
-  Status CheckCounts(size_t inputs, size_t outputs) const;
+  // Later runs go through that signature. The state stays.
+  Status Select(const std::string& key);
+
+  // With no outputs, the caller takes the results from Output.
+  Status CheckCounts(size_t inputs, std::optional<size_t> outputs) const;
   // Hazards are logged as warnings, each once.
-  Status Run(std::span<const ByteSpan> inputs, std::span<const std::span<uint8_t>> outputs, HostCallback callback,
-             const Context& context);
+  Status Run(std::span<const ByteSpan> inputs, std::optional<std::span<const std::span<uint8_t>>> outputs,
+             HostCallback callback, const Context& context);
+  // Of the last run, with the shape that it gave, as "raw" or "npy".
+  StatusOr<std::string> Output(size_t index, const std::string& format) const;
 
  private:
-  std::vector<report::Tensor> inputs_;
-  std::vector<report::Tensor> outputs_;
+  Status Enter(Model model);
+
+  Model model_;
+  std::optional<std::vector<Bytes>> results_;
   HostCallback callback_;
   std::unique_ptr<Session> session_;
   size_t hazards_logged_ = 0;

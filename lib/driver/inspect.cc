@@ -206,7 +206,10 @@ void DescribeMemory(const tflite::Model& model, Origin origin, const std::vector
     if (!streams.empty() && streams[0].has_separate_regions)
       without_regions = DescribeSeparateRegions(model, streams, report);
   }
-  if (report.format == NameOf(Format::kTflite)) report.needs = RuntimeNeeds(model, origin, streams);
+  if (report.format == NameOf(Format::kTflite)) {
+    report.needs = RuntimeNeeds(model, origin, streams);
+    report.signatures = DescribeSignatures(model);
+  }
 
   std::set<const uint8_t*> constants;
   std::set<TensorKey> fast_tensors;

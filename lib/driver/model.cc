@@ -1,8 +1,9 @@
 #include "driver/model.h"
 
+#include <map>
+
 #include "driver/raw_model.h"
 #include "driver/tosa_source.h"
-#include "emit/npy.h"
 #include "emit/raw_archive.h"
 #include "report/text.h"
 #include "tflite/compiled.h"
@@ -23,27 +24,14 @@ StatusOr<Model> LoadTflite(ByteSpan file) {
   return model;
 }
 
-std::vector<int64_t> WithoutOnes(std::vector<int64_t> shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
-StatusOr<ByteSpan> DenseBytes(const report::Tensor& tensor, bool sign_is_known, ByteSpan content) {
-  // Raw bytes can start as a .npy file does, but then they are not longer than the tensor.
-  if (std::ssize(content) == tensor.size_bytes) return content;
-  const std::string wanted =
-      safe::StrFormat("tensor '%s' is %s %s", tensor.name, tensor.type, tflite::ShapeText(tensor.shape));
-  if (!emit::IsNpy(content)) {
-    return InvalidArgument("%s, which is %d bytes, but %d were given", wanted, tensor.size_bytes, content.size());
-  }
-  const StatusOr<emit::Array> array = emit::ReadNpy(content);
-  if (!array.ok()) return InvalidArgument("%s", MessageOf(array.status()));
-  const std::string type = emit::TypeOfDescriptor(array->descriptor);
-  const bool same_type = type == tensor.type || (!sign_is_known && type == "u" + tensor.type);
-  if (!same_type || WithoutOnes(array->shape) != WithoutOnes(tensor.shape)) {
-    return InvalidArgument("%s, but the array is %s %s", wanted, type, tflite::ShapeText(array->shape));
-  }
-  return array->data;
+std::vector<report::Signature::Entry> DescribeEntries(const tflite::Subgraph& subgraph, const std::vector<int>& tensors,
+                                                      const std::vector<tflite::SignatureEntry>& entries) {
+  std::map<int, std::string> aliases;
+  for (const tflite::SignatureEntry& entry : entries) aliases.emplace(entry.tensor, report::Printable(entry.name));
+  std::vector<report::Signature::Entry> described;
+  described.reserve(tensors.size());
+  for (const int tensor : tensors) described.push_back({aliases[tensor], DescribeTensor(subgraph.tensors[tensor])});
+  return described;
 }
 
 }  // namespace
@@ -52,6 +40,20 @@ StatusOr<Model> LoadModel(ByteSpan file) {
   if (tosa::HasTosaIdentifier(file)) return LoadTosaModel(file);
   if (!tflite::HasTfliteIdentifier(file) && emit::IsRawArchive(file)) return LoadRawModel(file);
   return LoadTflite(file);
+}
+
+StatusOr<Model> WithSignature(Model model, const std::string& key) {
+  std::string keys;
+  for (const tflite::Signature& signature : model.tflite.signatures) {
+    keys += (keys.empty() ? "'" : ", '") + signature.key + "'";
+    if (signature.key != key) continue;
+    const tflite::Subgraph& subgraph = model.tflite.subgraphs[signature.subgraph];
+    model.entry = signature.subgraph;
+    model.inputs = DescribeTensors(subgraph, subgraph.inputs);
+    model.outputs = DescribeTensors(subgraph, subgraph.outputs);
+    return model;
+  }
+  return InvalidArgument("the model has no signature '%s'; it has %s", key, keys.empty() ? "none" : keys);
 }
 
 const char* NameOf(Format format) {
@@ -79,16 +81,21 @@ std::vector<report::Tensor> DescribeTensors(const tflite::Subgraph& subgraph, co
   return tensors;
 }
 
-StatusOr<std::string> ConvertTensor(const Model& model, size_t index, ByteSpan content, const std::string& format) {
-  if (format != "raw" && format != "npy") return InvalidArgument("the format '%s' is not raw or npy", format);
-  const size_t inputs = model.inputs.size();
-  const report::Tensor& tensor = index < inputs ? model.inputs[index] : model.outputs[index - inputs];
-  // Raw archives and TOSA give only the size of an element.
-  MARKEB_ASSIGN_OR_RETURN(const ByteSpan bytes, DenseBytes(tensor, model.format == Format::kTflite, content));
-  if (format == "raw") return std::string(bytes.begin(), bytes.end());
-  const std::string descriptor = emit::DescriptorOfType(tensor.type);
-  if (descriptor.empty()) return Unsupported("NumPy has no type %s; write tensor '%s' raw", tensor.type, tensor.name);
-  return emit::WriteNpy({descriptor, tensor.shape, bytes});
+std::vector<report::Signature> DescribeSignatures(const tflite::Model& model) {
+  // Signatures can share a subgraph, so a small file could otherwise ask for a report of any size.
+  int64_t tensors_left = tflite::kMaxTensors / 16;
+  std::vector<report::Signature> signatures;
+  for (const tflite::Signature& signature : model.signatures) {
+    const tflite::Subgraph& subgraph = model.subgraphs[signature.subgraph];
+    report::Signature& described = signatures.emplace_back();
+    described.key = report::Printable(signature.key);
+    described.subgraph = signature.subgraph;
+    tensors_left -= std::ssize(subgraph.inputs) + std::ssize(subgraph.outputs);
+    if (tensors_left < 0) continue;
+    described.inputs = DescribeEntries(subgraph, subgraph.inputs, signature.inputs);
+    described.outputs = DescribeEntries(subgraph, subgraph.outputs, signature.outputs);
+  }
+  return signatures;
 }
 
 }  // namespace markeb::driver

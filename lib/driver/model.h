@@ -24,6 +24,7 @@ struct Model {
   tflite::Model tflite;
   std::shared_ptr<const tosa::Model> tosa;  // Of a TOSA source, for which `tflite` is only a shell.
   ByteSpan file;                            // In tflite.storage.
+  int entry = 0;                            // The subgraph that has these inputs and outputs.
   std::vector<report::Tensor> inputs;
   std::vector<report::Tensor> outputs;
 };
@@ -31,14 +32,15 @@ struct Model {
 // Tells the format from the bytes, which are untrusted and are copied.
 StatusOr<Model> LoadModel(ByteSpan file);
 
+// The same model, with the inputs and outputs of a signature's subgraph. An unknown key's error lists the known ones.
+StatusOr<Model> WithSignature(Model model, const std::string& key);
+
 // "tflite", "tosa" or "raw".
 const char* NameOf(Format format);
 
 // A planned tensor is in the arena.
 report::Tensor DescribeTensor(const tflite::Tensor& tensor);
 std::vector<report::Tensor> DescribeTensors(const tflite::Subgraph& subgraph, const std::vector<int>& indices);
-
-// From dense bytes or a .npy file to "raw" or "npy". `index` counts the inputs and then the outputs.
-StatusOr<std::string> ConvertTensor(const Model& model, size_t index, ByteSpan content, const std::string& format);
+std::vector<report::Signature> DescribeSignatures(const tflite::Model& model);
 
 }  // namespace markeb::driver

@@ -2,14 +2,15 @@
 
 #include "driver/run_tflite.h"
 #include "driver/tosa_source.h"
-#include "tflite/reader.h"
+#include "reference/kernels.h"
+#include "tflite/folding.h"
 #include "tosa/reader.h"
 
 namespace markeb::driver {
 
 StatusOr<std::unique_ptr<Session>> OpenSession(ByteSpan file, const RunOptions& options, const Context& context) {
   if (tosa::HasTosaIdentifier(file)) return OpenTosaSession(file, context);
-  MARKEB_ASSIGN_OR_RETURN(tflite::Model model, tflite::ReadModel(file, context));
+  MARKEB_ASSIGN_OR_RETURN(tflite::Model model, tflite::ReadModelFoldingWith(reference::FoldConstants, file, context));
   return OpenTfliteSession(std::move(model), options);
 }
 

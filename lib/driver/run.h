@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "driver/habits.h"
@@ -20,6 +21,7 @@ namespace markeb::driver {
 struct HostCall {
   std::string name;                         // "TOPK_V2", or a custom operator's code.
   int64_t instance = 0;                     // The same for each call of one operator of one model, and for no other.
+                                            // An operator whose shapes have changed counts as another.
   ByteSpan model;                           // A .tflite file of this operator alone, with its constants and options.
   std::vector<ByteSpan> inputs;             // One for each input of that model.
   std::vector<std::span<uint8_t>> outputs;  // To be filled. They start as zeros.
@@ -65,12 +67,15 @@ struct Probe {
 struct ValueRange {
   double low = 0;
   double high = 0;
+  // Narrower lows and highs for the elements in order, repeated until the tensor ends. There may be none.
+  std::vector<std::pair<double, double>> of_elements;
 };
 
 // A broken rule, with which the hardware may compute something else.
 struct Hazard {
   std::string text;
-  bool from_data = false;  // It took these inputs to break it, as with an index out of range.
+  bool from_data = false;   // It took these inputs to break it, as with an index out of range.
+  bool is_unknown = false;  // In another compiler's stream: it may be right, but nobody has confirmed what it does.
 };
 
 // One loaded model. State, such as an LSTM's, lasts from one invocation to the next.
@@ -83,7 +88,7 @@ class Session {
   // Makes a subgraph the one that the calls below are about, if it can run by itself. At first that is subgraph 0.
   virtual bool Select(int subgraph) { return subgraph == 0; }
 
-  // Name, type, shape and quantisation.
+  // Name, type, shape and quantisation. An output has the shape that the last invocation gave it.
   virtual const std::vector<tflite::Tensor>& inputs() const = 0;
   virtual const std::vector<tflite::Tensor>& outputs() const = 0;
 

@@ -5,11 +5,18 @@
 #include "isa/payload.h"
 #include "sim/simulator.h"
 #include "tflite/compiled.h"
+#include "tflite/parser.h"
 
 namespace markeb::driver {
 namespace {
 
 constexpr int64_t kMaxRunMemoryBytes = int64_t{768} << 20;
+
+Status CheckTotal(int64_t bytes) {
+  if (bytes <= kMaxRunMemoryBytes) return OkStatus();
+  return LimitExceeded("running the model takes %d MiB for its tensors; the limit is %d", bytes >> 20,
+                       kMaxRunMemoryBytes >> 20);
+}
 
 bool HasSeparateRegions(const tflite::Subgraph& subgraph, const tflite::Operator& op) {
   if (!tflite::IsNpuOperator(op) || op.input(0) == tflite::kNoTensor) return false;
@@ -58,12 +65,11 @@ void RunMemory::TraceLifetimes(const tflite::Subgraph& subgraph, const Habits& h
   }
 }
 
-StatusOr<RunMemory> RunMemory::Make(const tflite::Model& model, const Habits& habits, uint64_t seed) {
+StatusOr<RunMemory> RunMemory::Make(tflite::Model& model, const Habits& habits, uint64_t seed) {
   RunMemory memory;
   memory.model_ = &model;
   const bool has_plan = tflite::IsCompiled(model) || model.description == tflite::kCompiledDescription;
   int64_t arena_bytes = 0;
-  int64_t own_bytes = 0;
   for (int subgraph = 0; subgraph < std::ssize(model.subgraphs); ++subgraph) {
     memory.TraceLifetimes(model.subgraphs[subgraph], habits);
     std::vector<int>& planned = memory.planned_.emplace_back();
@@ -71,8 +77,9 @@ StatusOr<RunMemory> RunMemory::Make(const tflite::Model& model, const Habits& ha
       Slot& slot = memory.slots_[subgraph][index];
       const TensorRef ref{subgraph, index};
       slot.in_arena &= has_plan;
-      if (slot.in_use && !slot.in_arena) own_bytes += memory.tensor(ref).ByteSize();
+      if (slot.in_use && !slot.in_arena) memory.own_bytes_ += memory.tensor(ref).ByteSize();
       if (!slot.in_arena) continue;
+      slot.planned_bytes = memory.tensor(ref).ByteSize();
       arena_bytes = std::max(arena_bytes, memory.RangeOf(ref).end);
       if (memory.tensor(ref).is_variable) {
         memory.variables_.push_back(ref);
@@ -81,10 +88,7 @@ StatusOr<RunMemory> RunMemory::Make(const tflite::Model& model, const Habits& ha
       }
     }
   }
-  if (arena_bytes + own_bytes > kMaxRunMemoryBytes) {
-    return LimitExceeded("running the model takes %d MiB for its tensors; the limit is %d",
-                         (arena_bytes + own_bytes) >> 20, kMaxRunMemoryBytes >> 20);
-  }
+  MARKEB_RETURN_IF_ERROR(CheckTotal(arena_bytes + memory.own_bytes_));
   memory.arena_.resize(arena_bytes);
   sim::FillWithNoise(memory.arena_, seed);
   for (TensorRef ref : memory.variables_) {
@@ -100,6 +104,35 @@ std::span<uint8_t> RunMemory::Write(TensorRef ref) {
   if (slot.in_arena) return arena().subspan(tensor(ref).arena_offset, size);
   slot.own.resize(size, InitialStateByte(tensor(ref)));
   return slot.own;
+}
+
+Status RunMemory::Resize(TensorRef ref, const tflite::Shape& shape) {
+  tflite::Tensor& tensor = model_->subgraphs[ref.subgraph].tensors[ref.tensor];
+  // Scales for each channel tie a tensor to its shape.
+  const bool is_free =
+      tensor.is_dynamic && !tensor.is_constant && !tensor.is_variable && tensor.quantization.scales.size() <= 1;
+  if (!is_free || tensor.shape == shape) return OkStatus();
+  if (const Status status = CheckShape(tensor, shape); !status.ok()) {
+    const bool is_too_large = status.code() == error::kLimitExceeded;
+    return Prefixed(is_too_large ? status : InvalidArgument("%s", MessageOf(status)),
+                    "the result '" + tensor.name + "'");
+  }
+  Slot& slot = slots_[ref.subgraph][ref.tensor];
+  const int64_t bytes = tflite::Tensor{.type = tensor.type, .shape = shape}.ByteSize();
+  const bool fits = bytes <= slot.planned_bytes;
+  const int64_t own_bytes = own_bytes_ - (slot.in_arena ? 0 : tensor.ByteSize()) + (fits ? 0 : bytes);
+  MARKEB_RETURN_IF_ERROR(CheckTotal(std::ssize(arena_) + own_bytes));
+  if (!slot.stored_shape) slot.stored_shape = tensor.shape;
+  if (bytes != tensor.ByteSize()) slot.own = Bytes();
+  tensor.shape = shape;
+  slot.in_arena = fits;
+  own_bytes_ = own_bytes;
+  return OkStatus();
+}
+
+const tflite::Shape& RunMemory::StoredShape(TensorRef ref) const {
+  const std::optional<tflite::Shape>& stored = slots_[ref.subgraph][ref.tensor].stored_shape;
+  return stored ? *stored : tensor(ref).shape;
 }
 
 ArenaRange RunMemory::RangeOf(TensorRef ref) const {

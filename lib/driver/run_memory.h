@@ -2,6 +2,8 @@
 // for each other tensor.
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "driver/habits.h"
@@ -26,7 +28,7 @@ struct ArenaRange {
   int64_t begin = 0;
   int64_t end = 0;
 
-  bool Overlaps(const ArenaRange& other) const { return begin < other.end && other.begin < end; }
+  bool Overlaps(const ArenaRange& other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
   auto operator<=>(const ArenaRange&) const = default;
 };
 
@@ -36,13 +38,19 @@ bool HasRawRegions(const tflite::Model& model);
 
 class RunMemory {
  public:
-  // `model` must outlive this. The arena starts as noise, but for the variables.
-  static StatusOr<RunMemory> Make(const tflite::Model& model, const Habits& habits, uint64_t seed);
+  // `model` must outlive this, and its dynamic tensors take their present shapes. The arena starts as noise, but for
+  // the variables.
+  static StatusOr<RunMemory> Make(tflite::Model& model, const Habits& habits, uint64_t seed);
 
   const tflite::Tensor& tensor(TensorRef ref) const { return model_->subgraphs[ref.subgraph].tensors[ref.tensor]; }
   ByteSpan Read(TensorRef ref) { return tensor(ref).is_constant ? tensor(ref).data : Write(ref); }
   std::span<uint8_t> Write(TensorRef ref);
   std::span<uint8_t> arena() { return arena_; }
+
+  // Gives a dynamic tensor another shape, and leaves any other as it is. The content is lost if the size changes. A
+  // tensor that outgrows its place in the arena gets room of its own, as in LiteRT.
+  Status Resize(TensorRef ref, const tflite::Shape& shape);
+  const tflite::Shape& StoredShape(TensorRef ref) const;
 
   bool IsInUse(TensorRef ref) const { return slots_[ref.subgraph][ref.tensor].in_use; }
 
@@ -74,12 +82,15 @@ class RunMemory {
     int last_write = -1;
     int last_read = -1;
     Bytes own;
+    std::optional<tflite::Shape> stored_shape;  // Once it has been resized.
+    int64_t planned_bytes = -1;                 // Its room in the arena.
   };
 
   void TraceLifetimes(const tflite::Subgraph& subgraph, const Habits& habits);
 
-  const tflite::Model* model_ = nullptr;
+  tflite::Model* model_ = nullptr;
   Bytes arena_;
+  int64_t own_bytes_ = 0;
   std::vector<std::vector<Slot>> slots_;
   std::vector<std::vector<int>> planned_;  // For each subgraph.
   std::vector<TensorRef> variables_;       // Those in the arena.

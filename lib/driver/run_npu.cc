@@ -34,9 +34,17 @@ struct NpuRunner::Job {
 };
 
 void NpuRunner::Report(const sim::Findings& findings, bool from_data, std::vector<Hazard>& hazards) const {
-  for (const sim::Finding& finding : findings.hazards) hazards.push_back({finding.ToString(), from_data});
-  if (!strict_) return;
-  for (const sim::Finding& finding : findings.cautions) hazards.push_back({finding.ToString(), from_data});
+  const auto is_unknown = [&](const sim::Finding& finding) {
+    return !strict_ && finding.fault == sim::Fault::kUnknownBehaviour;
+  };
+  for (const sim::Finding& finding : findings.hazards)
+    hazards.push_back({finding.ToString(), from_data, is_unknown(finding)});
+  // A compile fails on any caution that shows without data, so such a file is older than that rule.
+  const char* remedy = strict_ && !from_data ? "; this version of markeb avoids that, so compile the source again" : "";
+  for (const sim::Finding& finding : findings.cautions) {
+    if (strict_ || is_unknown(finding))
+      hazards.push_back({finding.ToString() + remedy, from_data, is_unknown(finding)});
+  }
 }
 
 void NpuRunner::BindFastRegion(int subgraph, Job& job) {
@@ -174,7 +182,16 @@ Status NpuRunner::Run(std::span<const Frame> stack, const Probe& probe, std::vec
   const Frame& frame = stack.back();
   const tflite::Subgraph& subgraph = model_.subgraphs[frame.subgraph];
   Job job;
-  MARKEB_ASSIGN_OR_RETURN(job.view, tflite::ViewNpuOperator(subgraph, subgraph.operators[frame.step]));
+  const tflite::Operator& op = subgraph.operators[frame.step];
+  for (const std::vector<int>* tensors : {&op.inputs, &op.outputs}) {
+    for (const int tensor : *tensors) {
+      const TensorRef ref{frame.subgraph, tensor};
+      if (tensor == tflite::kNoTensor || memory_.tensor(ref).shape == memory_.StoredShape(ref)) continue;
+      return Unsupported("'%s' has shape %s at run time, but the stream is for %s", memory_.tensor(ref).name,
+                         tflite::ShapeText(memory_.tensor(ref).shape), tflite::ShapeText(memory_.StoredShape(ref)));
+    }
+  }
+  MARKEB_ASSIGN_OR_RETURN(job.view, tflite::ViewNpuOperator(subgraph, op));
   MARKEB_ASSIGN_OR_RETURN(job.payload, isa::ParsePayload(job.view.payload));
   job.scratch = memory_.RangeOf({frame.subgraph, job.view.scratch});
   job.regions.constants = job.view.constants;

@@ -14,7 +14,8 @@ namespace markeb::driver {
 class NpuRunner {
  public:
   // If `strict`, nothing passes between operators but their declared tensors: the rest of scratch memory is filled
-  // with noise, and counts as unwritten. And behaviour that nobody has confirmed counts as a hazard.
+  // with noise, and counts as unwritten. And behaviour that nobody has confirmed counts as a hazard; otherwise it
+  // is only marked as unknown.
   NpuRunner(const tflite::Model& model, RunMemory& memory, const Habits& habits, bool strict, uint64_t seed)
       : model_(model), memory_(memory), habits_(habits), strict_(strict), seed_(seed) {}
 

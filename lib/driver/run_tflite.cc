@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
+#include "driver/input_ranges.h"
 #include "driver/run_npu.h"
 #include "reference/kernels.h"
 #include "tflite/compiled.h"
@@ -20,6 +22,8 @@ using tflite::TensorType;
 // In one invocation, so that a loop cannot run without end.
 constexpr int64_t kMaxSteps = 300'000;
 constexpr size_t kMaxHazards = 64;
+// The host keeps an interpreter for each.
+constexpr int64_t kMaxHostReshapes = 4096;
 
 // Results for an operator that nothing can run. They depend on all of its inputs, so two models get the same ones
 // exactly when they agree up to there. Integers might be used as indices, so they are small.
@@ -45,48 +49,16 @@ std::vector<Bytes> MakeUpResults(const tflite::Subgraph& subgraph, const tflite:
   return results;
 }
 
-// The values that `op` can take in `slot`, if it limits them.
-std::optional<ValueRange> RangeOfOperand(const tflite::Subgraph& subgraph, const tflite::Operator& op, size_t slot) {
-  if (op.outputs.empty() || op.input(0) == kNoTensor) return std::nullopt;
-  const tflite::Tensor& first = subgraph.tensors[op.inputs[0]];
-  const tflite::Tensor& result = subgraph.tensors[op.outputs[0]];
-  const std::optional<DataType> stored = IntegerTypeOf(result.type);
-  if (op.code == Builtin::kQuantize && first.type == TensorType::kFloat32 && stored &&
-      result.quantization.scale() > 0) {
-    const auto real = [&](int64_t value) {
-      return result.quantization.scale() *
-             (static_cast<double>(value) - static_cast<double>(result.quantization.zero_point()));
-    };
-    return ValueRange{real(MinOf(*stored)), real(MaxOf(*stored))};
-  }
-  const bool divides = op.code == Builtin::kDiv || op.code == Builtin::kFloorDiv || op.code == Builtin::kFloorMod;
-  if (divides && slot == 1 && first.type == TensorType::kInt32) return ValueRange{1, 100};
-  tflite::Shape indexed;
-  if (op.code == Builtin::kGather && slot == 1 && op.options.axis < first.rank() && op.options.axis >= -first.rank()) {
-    indexed = {first.shape[op.options.axis + (op.options.axis < 0 ? first.rank() : 0)]};
-  } else if ((op.code == Builtin::kGatherNd && slot == 1) || (op.code == Builtin::kScatterNd && slot == 0)) {
-    const tflite::Shape& indices = subgraph.tensors[op.inputs[slot]].shape;
-    indexed = slot == 1 ? first.shape : result.shape;
-    if (!indices.empty()) indexed.resize(std::min<int64_t>(indices.back(), std::ssize(indexed)));
-  } else if (op.code == Builtin::kEmbeddingLookup && slot == 0 && op.input(1) != kNoTensor) {
-    indexed = subgraph.tensors[op.inputs[1]].shape;
-    indexed.resize(std::min<size_t>(indexed.size(), 1));
-  }
-  if (indexed.empty()) return std::nullopt;
-  return ValueRange{0, static_cast<double>(*std::min_element(indexed.begin(), indexed.end()) - 1)};
-}
-
 class TfliteSession final : public Session {
  public:
   TfliteSession(tflite::Model model, const RunOptions& options)
       : model_(std::move(model)),
         options_(options),
-        npu_(model_, memory_, options.habits, model_.description == tflite::kCompiledDescription, options.noise_seed) {
-    Enter(0);
-  }
+        npu_(model_, memory_, options.habits, model_.description == tflite::kCompiledDescription, options.noise_seed) {}
 
   Status Allocate() {
     MARKEB_ASSIGN_OR_RETURN(memory_, RunMemory::Make(model_, options_.habits, options_.noise_seed));
+    Enter(0);
     return OkStatus();
   }
 
@@ -127,16 +99,7 @@ class TfliteSession final : public Session {
     }
   }
 
-  std::optional<ValueRange> RangeOfInput(size_t index) const override {
-    int tensor = entry().inputs[index];
-    for (const tflite::Operator& op : entry().operators) {
-      const size_t slot = std::find(op.inputs.begin(), op.inputs.end(), tensor) - op.inputs.begin();
-      if (slot == op.inputs.size()) continue;
-      if (const std::optional<ValueRange> range = RangeOfOperand(entry(), op, slot)) return range;
-      if (op.code == Builtin::kReshape && slot == 0) tensor = op.outputs[0];
-    }
-    return std::nullopt;
-  }
+  std::optional<ValueRange> RangeOfInput(size_t index) const override { return RangesOfInputs(model_, entry_)[index]; }
 
   StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) override {
     if (inputs.size() != inputs_.size())
@@ -148,7 +111,7 @@ class TfliteSession final : public Session {
                                NameOf(tensor.type), tflite::ShapeText(tensor.shape), tensor.ByteSize(),
                                inputs[i].size());
       }
-      Set({entry_, entry().inputs[i]}, inputs[i]);
+      MARKEB_RETURN_IF_ERROR(Assign({entry_, entry().inputs[i]}, tensor.shape, inputs[i]));
     }
     steps_ = 0;
     stack_.clear();
@@ -159,6 +122,7 @@ class TfliteSession final : public Session {
     std::vector<Bytes> results;
     for (int output : entry().outputs) {
       const ByteSpan data = memory_.Read({entry_, output});
+      outputs_[results.size()].shape = entry().tensors[output].shape;
       results.emplace_back(data.begin(), data.end());
     }
     return results;
@@ -171,8 +135,13 @@ class TfliteSession final : public Session {
     entry_ = subgraph;
     inputs_.clear();
     outputs_.clear();
-    for (int input : entry().inputs) inputs_.push_back(entry().tensors[input]);
-    for (int output : entry().outputs) outputs_.push_back(entry().tensors[output]);
+    const auto as_stored = [&](int index) {
+      tflite::Tensor tensor = entry().tensors[index];
+      tensor.shape = memory_.StoredShape({entry_, index});
+      return tensor;
+    };
+    for (int input : entry().inputs) inputs_.push_back(as_stored(input));
+    for (int output : entry().outputs) outputs_.push_back(as_stored(output));
   }
 
   void ReportResult(int index, int step, const tflite::Operator& op) {
@@ -197,19 +166,32 @@ class TfliteSession final : public Session {
     if (!data.empty()) std::memmove(memory_.Write(ref).data(), data.data(), data.size());
   }
 
+  Status Assign(TensorRef ref, const tflite::Shape& shape, ByteSpan data) {
+    MARKEB_RETURN_IF_ERROR(memory_.Resize(ref, shape));
+    const tflite::Tensor& tensor = memory_.tensor(ref);
+    if (std::ssize(data) != tensor.ByteSize()) {
+      return Unsupported("the shape of '%s' changes from %s to %s at run time, but the file does not mark it as open",
+                         tensor.name, tflite::ShapeText(tensor.shape), tflite::ShapeText(shape));
+    }
+    Set(ref, data);
+    return OkStatus();
+  }
+
   // Copies one tensor after another, as TFLite Micro does.
   Status Pass(int from, std::span<const int> sources, int to, std::span<const int> targets) {
     for (size_t i = 0; i < targets.size(); ++i) {
-      const ByteSpan data = memory_.Read({from, sources[i]});
-      if (std::ssize(data) != memory_.tensor({to, targets[i]}).ByteSize()) {
-        return Unsupported("the shape of '%s' changes at run time", memory_.tensor({to, targets[i]}).name);
-      }
-      Set({to, targets[i]}, data);
+      const TensorRef source{from, sources[i]};
+      MARKEB_RETURN_IF_ERROR(Assign({to, targets[i]}, memory_.tensor(source).shape, memory_.Read(source)));
     }
     return OkStatus();
   }
 
-  bool IsTrue(TensorRef ref) { return memory_.Read(ref)[0] != 0; }
+  StatusOr<bool> IsTrue(TensorRef ref) {
+    const ByteSpan data = memory_.Read(ref);
+    if (data.size() == 1) return data[0] != 0;
+    return InvalidArgument("its condition has shape %s at run time; it must be one bool",
+                           tflite::ShapeText(memory_.tensor(ref).shape));
+  }
 
   Status RunSubgraph(int index, const Context& context) {
     const tflite::Subgraph& subgraph = model_.subgraphs[index];
@@ -224,8 +206,10 @@ class TfliteSession final : public Session {
       for (const Hazard& hazard : found) {
         const std::string text = Describe(subgraph, op) + ": " + hazard.text;
         const auto is_same = [&](const Hazard& known) { return known.text == text; };
-        if (hazards_.size() < kMaxHazards && std::none_of(hazards_.begin(), hazards_.end(), is_same))
-          hazards_.push_back({text, hazard.from_data});
+        // What is only unknown must not crowd out what is wrong.
+        const auto alike = std::ranges::count(hazards_, hazard.is_unknown, &Hazard::is_unknown);
+        if (std::cmp_less(alike, kMaxHazards) && std::none_of(hazards_.begin(), hazards_.end(), is_same))
+          hazards_.push_back({text, hazard.from_data, hazard.is_unknown});
       }
       if (!status.ok()) return Prefixed(status, Describe(subgraph, op));
       ReportResult(index, step, op);
@@ -260,13 +244,15 @@ class TfliteSession final : public Session {
       case Builtin::kAssignVariable:
         return AccessResource(index, op);
       default:
+        MARKEB_RETURN_IF_ERROR(ResizeResults(index, op));
         FindOverlaps(index, op, hazards);
         return Compute(index, op, context);
     }
   }
 
   Status RunIf(int index, const tflite::Operator& op, const Context& context) {
-    const int branch = IsTrue({index, op.inputs[0]}) ? op.options.first_subgraph : op.options.second_subgraph;
+    MARKEB_ASSIGN_OR_RETURN(const bool holds, IsTrue({index, op.inputs[0]}));
+    const int branch = holds ? op.options.first_subgraph : op.options.second_subgraph;
     MARKEB_RETURN_IF_ERROR(Pass(index, std::span(op.inputs).subspan(1), branch, model_.subgraphs[branch].inputs));
     MARKEB_RETURN_IF_ERROR(RunSubgraph(branch, context));
     return Pass(branch, model_.subgraphs[branch].outputs, index, op.outputs);
@@ -313,18 +299,16 @@ class TfliteSession final : public Session {
     }
     const auto handle = Load<uint32_t>(memory_.Read({index, operands[0]}).data());
     if (handle >= resources_.size()) return InvalidModel("its resource does not come from a VAR_HANDLE");
-    Bytes& resource = resources_[handle];
+    Resource& resource = resources_[handle];
     const TensorRef value{index, operands[1]};
+    const tflite::Tensor& tensor = memory_.tensor(value);
     if (op.code == Builtin::kAssignVariable) {
       const ByteSpan data = memory_.Read(value);
-      resource.assign(data.begin(), data.end());
+      resource = {tensor.shape, Bytes(data.begin(), data.end()), true};
       return OkStatus();
     }
-    if (resource.empty()) resource.assign(memory_.tensor(value).ByteSize(), InitialStateByte(memory_.tensor(value)));
-    if (std::ssize(resource) != memory_.tensor(value).ByteSize())
-      return Unsupported("the variable's shape changes at run time");
-    Set(value, resource);
-    return OkStatus();
+    if (!resource.is_set) resource = {tensor.shape, Bytes(tensor.ByteSize(), InitialStateByte(tensor)), true};
+    return Assign(value, resource.shape, resource.data);
   }
 
   // The kernels here finish before they store. Real ones store as they go, so their outputs need memory of their own.
@@ -342,10 +326,27 @@ class TfliteSession final : public Session {
     }
   }
 
-  Status Compute(int index, const tflite::Operator& op, const Context& context) {
-    const tflite::Subgraph& subgraph = model_.subgraphs[index];
+  std::vector<ByteSpan> ReadInputs(int index, const tflite::Operator& op) {
     std::vector<ByteSpan> inputs;
     for (int input : op.inputs) inputs.push_back(input == kNoTensor ? ByteSpan() : memory_.Read({index, input}));
+    return inputs;
+  }
+
+  // Without a rule for the operator, the file is trusted.
+  Status ResizeResults(int index, const tflite::Operator& op) {
+    const tflite::Subgraph& subgraph = model_.subgraphs[index];
+    if (std::ranges::none_of(op.outputs, [&](int output) { return subgraph.tensors[output].is_dynamic; }))
+      return OkStatus();
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<tflite::Shape> shapes,
+                            reference::ResultShapes(subgraph, op, ReadInputs(index, op)));
+    for (size_t slot = 0; slot < shapes.size(); ++slot)
+      MARKEB_RETURN_IF_ERROR(memory_.Resize({index, op.outputs[slot]}, shapes[slot]));
+    return OkStatus();
+  }
+
+  Status Compute(int index, const tflite::Operator& op, const Context& context) {
+    const tflite::Subgraph& subgraph = model_.subgraphs[index];
+    const std::vector<ByteSpan> inputs = ReadInputs(index, op);
     const bool keeps_sums = probe_.wants_sums && probe_.wants_sums(index, stack_.back().step);
     StatusOr<reference::KernelResult> result =
         reference::RunKernel(subgraph, op, inputs, {options_.litert_rounding, keeps_sums}, context);
@@ -382,14 +383,25 @@ class TfliteSession final : public Session {
   }
 
   StatusOr<std::vector<Bytes>> CallHost(int index, const tflite::Operator& op) {
-    const int64_t instance = probe_.first_instance + index * tflite::kMaxOperators + op.source_index;
-    HostModel& host = host_models_[instance];
+    std::vector<tflite::Shape> shapes;
+    for (const std::vector<int>* tensors : {&op.inputs, &op.outputs}) {
+      for (int tensor : *tensors) {
+        if (tensor != kNoTensor && memory_.tensor({index, tensor}).is_dynamic)
+          shapes.push_back(memory_.tensor({index, tensor}).shape);
+      }
+    }
+    const int64_t first_instance = probe_.first_instance + index * tflite::kMaxOperators + op.source_index;
+    std::map<std::vector<tflite::Shape>, HostModel>& forms = host_models_[first_instance];
+    if (!forms.empty() && !forms.contains(shapes) && ++host_reshapes_ > kMaxHostReshapes)
+      return LimitExceeded("operators that the host runs have changed their shapes over %d times", kMaxHostReshapes);
+    HostModel& host =
+        forms.try_emplace(shapes, HostModel{first_instance + (static_cast<int64_t>(forms.size()) << 32)}).first->second;
     if (host.file.empty()) {
       const tflite::Model single = tflite::SingleOperatorModel(model_, model_.subgraphs[index], op);
       MARKEB_ASSIGN_OR_RETURN(host.file, tflite::WriteModel(single));
       host.inputs = single.subgraphs[0].inputs;
     }
-    HostCall call{.name = op.Name(), .instance = instance, .model = host.file};
+    HostCall call{.name = op.Name(), .instance = host.instance, .model = host.file};
     for (int input : host.inputs) call.inputs.push_back(memory_.Read({index, input}));
     std::vector<Bytes> outputs;
     for (int output : op.outputs)
@@ -398,12 +410,19 @@ class TfliteSession final : public Session {
     return outputs;
   }
 
+  struct Resource {
+    tflite::Shape shape;
+    Bytes data;
+    bool is_set = false;
+  };
+
   struct HostModel {
+    int64_t instance = 0;
     Bytes file;
     std::vector<int> inputs;
   };
 
-  const tflite::Model model_;
+  tflite::Model model_;  // `memory_` changes the shapes of its dynamic tensors.
   const RunOptions options_;
   RunMemory memory_;
   NpuRunner npu_;
@@ -418,8 +437,9 @@ class TfliteSession final : public Session {
   std::set<int> initialised_;
   std::set<std::string> overflowed_operators_;  // Each is warned of once.
   std::map<std::pair<std::string, std::string>, uint32_t> handles_;
-  std::vector<Bytes> resources_;
-  std::map<int64_t, HostModel> host_models_;
+  std::vector<Resource> resources_;
+  std::map<int64_t, std::map<std::vector<tflite::Shape>, HostModel>> host_models_;
+  int64_t host_reshapes_ = 0;
 };
 
 }  // namespace

@@ -47,10 +47,11 @@ class Attempt {
     for (const int subgraph : source_->entries()) {
       if (std::optional<Verification> obstacle = AddEntry(subgraph)) return *std::move(obstacle);
     }
+    Entry& given = *std::ranges::find(entries_, options_.subgraph_of_inputs, &Entry::subgraph);
     for (const std::vector<Bytes>& inputs : options_.inputs) {
       if (outcome_ != Comparison::Outcome::kRan) break;
-      entries_[0].search.Adopt(inputs);
-      MARKEB_RETURN_IF_ERROR(RunOnce(entries_[0], inputs, /*is_made_up=*/false, context));
+      given.search.Adopt(inputs);
+      MARKEB_RETURN_IF_ERROR(RunOnce(given, inputs, /*is_made_up=*/false, context));
     }
     MARKEB_RETURN_IF_ERROR(Search(context));
     // A branch that no input takes is run by itself.

@@ -18,6 +18,7 @@ struct VerifyOptions {
   int runs = 3;  // At least.
   int most_runs = 100000;
   uint64_t seed = 1;
+  int subgraph_of_inputs = 0;  // The first, or one that a signature names.
 };
 
 // Numbered as the command line's exit codes.

@@ -3,7 +3,6 @@
 
 #include "reference/call.h"
 #include "reference/fixed_point.h"
-#include "tflite/movement.h"
 
 namespace markeb::reference {
 namespace {
@@ -167,12 +166,12 @@ Output Select(const Call& call) {
 Output ScatterNd(const Call& call) {
   const TensorType type = call.out().type;
   if (call.in(1).type != type || (!IntegerTypeOf(type) && type != TensorType::kFloat32)) return NoKernel(call);
-  MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, tflite::IndexedOffsets(call.out().shape, call.in(0)));
-  const int64_t run = call.in(1).ElementCount() / std::ssize(offsets);
+  MARKEB_ASSIGN_OR_RETURN(const Shape rows, IndexedRows(call.out().shape, call.in(0)));
+  const int64_t run = tflite::SizeBetween(call.out().shape, call.shape(0).back(), call.out().shape.size());
   const size_t size = BitsOf(type) / 8;
   Bytes result(call.out().ByteSize());
   for (int64_t i = 0; i < call.in(1).ElementCount(); ++i) {
-    uint8_t* target = &result[(offsets[i / run] + i % run) * size];
+    uint8_t* target = &result[(rows[i / run] * run + i % run) * size];
     const uint8_t* update = &call.in(1).data[i * size];
     if (const std::optional<DataType> integer = IntegerTypeOf(type)) {
       const uint64_t sum =
@@ -203,7 +202,7 @@ Output Concatenation(const Call& call) {
           static_cast<uint8_t>(to.limits.Clamp(steps.Nearest(static_cast<float>(value) * ratio + offset))));
     part.data = parts[slot];
   }
-  MARKEB_ASSIGN_OR_RETURN(std::vector<Bytes> outputs, tflite::MoveElements({rescaled, call.op}));
+  MARKEB_ASSIGN_OR_RETURN(std::vector<Bytes> outputs, Move({rescaled, call.op}));
   return std::move(outputs[0]);
 }
 

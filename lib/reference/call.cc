@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "support/math.h"
-#include "tflite/plain_arithmetic.h"
 
 namespace markeb::reference {
 namespace {
@@ -95,25 +94,7 @@ Bytes BytesOf(const Ints& values, TensorType integer_type) {
 
 Bytes BytesOf(const std::vector<float>& values) { return Narrowed<float>(values); }
 
-Output PlainArithmetic(const Call& call) {
-  MARKEB_ASSIGN_OR_RETURN(Bytes output, tflite::ComputePlain(call));
-  if (call.out().type != TensorType::kInt32) return output;
-  // The same again in 64 bits, and before the activation, shows what int32 has lost.
-  tflite::Subgraph wide = call.subgraph;
-  tflite::Operator& op = wide.operators[0];
-  op.options.activation = tflite::Activation::kNone;
-  std::vector<Bytes> inputs(op.inputs.size());
-  for (size_t slot = 0; slot < inputs.size(); ++slot) {
-    if (!call.has(slot) || call.in(slot).type != TensorType::kInt32) continue;
-    Tensor& input = wide.tensors[op.inputs[slot]];
-    input.data = inputs[slot] = BytesOf(IntsOf(input), TensorType::kInt64);
-    input.type = TensorType::kInt64;
-  }
-  wide.tensors[op.outputs[0]].type = TensorType::kInt64;
-  MARKEB_ASSIGN_OR_RETURN(const Bytes exact, tflite::ComputePlain({wide, op}));
-  for (size_t at = 0; at < exact.size(); at += sizeof(int64_t)) call.Wrap(Load<int64_t>(&exact[at]));
-  return output;
-}
+Output PlainArithmetic(const Call& call) { return ComputeUnquantised(call, call.result.overflowed); }
 
 WindowAxis MakeWindowAxis(const tflite::Options& options, int axis, int64_t size, int64_t taps) {
   WindowAxis window{size, taps, axis == 1 ? options.stride_h : options.stride_w,

@@ -73,8 +73,15 @@ std::vector<float> FloatsOf(const Tensor& tensor);
 Bytes BytesOf(const Ints& values, TensorType integer_type);
 Bytes BytesOf(const std::vector<float>& values);
 
-// Arithmetic on unquantised numbers, of two operands or along axes.
+// SHAPE, RANK, RANGE, CAST, and arithmetic on int32, int64 or float32, of two operands or along axes. Sets `overflowed`
+// if an int32 wraps.
+Output ComputeUnquantised(const tflite::Operands& operands, bool& overflowed);
 Output PlainArithmetic(const Call& call);
+
+// The operators that only move elements; Unsupported for any other. It ignores scales.
+StatusOr<std::vector<Bytes>> Move(const tflite::Operands& operands);
+// For GATHER_ND and SCATTER_ND: which element of the first axes of `shape` each row of `indices` picks.
+StatusOr<Shape> IndexedRows(const Shape& shape, const Tensor& indices);
 
 // Applies `function` to each element of input 0. 8-bit input goes through a table, of the values that occur.
 template <typename Function>

@@ -1,15 +1,11 @@
 #include "reference/kernels.h"
 
 #include "reference/call.h"
-#include "tflite/movement.h"
 #include "tflite/options.h"
-#include "tflite/plain_arithmetic.h"
 #include "tflite/shapes.h"
 
 namespace markeb::reference {
 namespace {
-
-Output Plain(const Call& call) { return tflite::ComputePlain(call); }
 
 using Kernel = Output (*)(const Call&);
 
@@ -43,7 +39,7 @@ Kernel FindKernel(Builtin code) {
     case kCumsum: return Cumsum;
     case kUnidirectionalSequenceLstm: return Lstm;
     case kSvdf: return Svdf;
-    case kShape: case kRank: case kRange: case kCast: return Plain;
+    case kShape: case kRank: case kRange: case kCast: return PlainArithmetic;
     default: return nullptr;
   }
   // clang-format on
@@ -77,10 +73,9 @@ StatusOr<tflite::Subgraph> BindInputs(const tflite::Subgraph& subgraph, tflite::
 // With the values known, this checks the shapes that the reader had to trust.
 Status CheckBoundShapes(const tflite::Subgraph& bound) {
   const tflite::Operator& op = bound.operators[0];
-  const StatusOr<tflite::InferredShapes> inferred = InferShapes(bound, op);
+  const StatusOr<tflite::InferredShapes> inferred = InferShapesAtRunTime(bound, op);
   if (!inferred.ok()) return InvalidArgument("%s", MessageOf(inferred.status()));
-  if (inferred->kind != tflite::InferredShapes::Kind::kInferred)
-    return Unsupported("there is no kernel for %s", op.Name());
+  if (inferred->shapes.empty()) return Unsupported("there is no kernel for %s", op.Name());
   for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
     const Shape& stored = bound.tensors[op.outputs[slot]].shape;
     if (inferred->shapes[slot] == stored) continue;
@@ -90,7 +85,33 @@ Status CheckBoundShapes(const tflite::Subgraph& bound) {
   return OkStatus();
 }
 
+bool HasElements(const tflite::Subgraph& subgraph, int tensor) {
+  return tensor == tflite::kNoTensor || subgraph.tensors[tensor].ElementCount() > 0;
+}
+
+// Whether the kernel can make a result out of an input that is empty.
+bool TakesEmptyInputs(Kernel kernel) {
+  return kernel == nullptr || kernel == Concatenation || kernel == Reduce || kernel == ScatterNd ||
+         kernel == PlainArithmetic;
+}
+
 }  // namespace
+
+StatusOr<std::vector<Shape>> ResultShapes(const tflite::Subgraph& subgraph, const tflite::Operator& op,
+                                          std::span<const ByteSpan> inputs) {
+  const StatusOr<tflite::Subgraph> bound = BindInputs(subgraph, op, inputs);
+  if (!bound.ok()) return std::vector<Shape>();
+  StatusOr<tflite::InferredShapes> inferred = InferShapesAtRunTime(*bound, bound->operators[0]);
+  if (!inferred.ok()) return InvalidArgument("%s", MessageOf(inferred.status()));
+  return std::move(inferred->shapes);
+}
+
+StatusOr<std::vector<Bytes>> FoldConstants(const tflite::Operands& operands) {
+  bool overflowed = false;
+  Output result = ComputeUnquantised(operands, overflowed);
+  if (!result.ok()) return Move(operands);
+  return std::vector<Bytes>{*std::move(result)};
+}
 
 bool IsElementwise(Builtin code) {
   const Kernel kernel = FindKernel(code);
@@ -105,10 +126,16 @@ StatusOr<KernelResult> RunKernel(const tflite::Subgraph& subgraph, const tflite:
   MARKEB_RETURN_IF_ERROR(CheckBoundShapes(bound));
   KernelResult result;
   const Call call{{bound, bound.operators[0]}, options, context, result};
-  if (const Kernel kernel = FindKernel(op.code)) {
+  const Kernel kernel = FindKernel(op.code);
+  const auto has_elements = [&](int tensor) { return HasElements(subgraph, tensor); };
+  if (std::ranges::none_of(op.outputs, has_elements)) {
+    result.outputs.resize(op.outputs.size());
+  } else if (!std::ranges::all_of(op.inputs, has_elements) && !TakesEmptyInputs(kernel)) {
+    return Unsupported("there is no kernel for %s of an empty tensor", op.Name());
+  } else if (kernel != nullptr) {
     MARKEB_ASSIGN_OR_RETURN(result.outputs.emplace_back(), kernel(call));
   } else {
-    StatusOr<std::vector<Bytes>> moved = tflite::MoveElements(call);
+    StatusOr<std::vector<Bytes>> moved = Move(call);
     if (moved.status().code() == error::kUnsupported) return NoKernel(call);
     MARKEB_ASSIGN_OR_RETURN(result.outputs, std::move(moved));
   }

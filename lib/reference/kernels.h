@@ -7,7 +7,7 @@
 
 #include "support/context.h"
 #include "support/status.h"
-#include "tflite/model.h"
+#include "tflite/operands.h"
 
 namespace markeb::reference {
 
@@ -29,10 +29,17 @@ struct KernelResult {
 bool IsElementwise(tflite::Builtin code);
 
 // `inputs` has the bytes of each input slot, constants included. Unsupported if there is no kernel for this operator
-// with these types and scales, or if its shapes depend on the values. InvalidArgument if the values are outside the
-// operator's domain, as an index out of range is.
+// with these types and scales, or if its results lack the shapes that ResultShapes gives. InvalidArgument if the values
+// are outside the operator's domain, as an index out of range is.
 StatusOr<KernelResult> RunKernel(const tflite::Subgraph& subgraph, const tflite::Operator& op,
                                  std::span<const ByteSpan> inputs, const KernelOptions& options = {},
                                  const Context& context = {});
+
+// The shapes of the results for these inputs, or none if there is no rule for the operator.
+StatusOr<std::vector<tflite::Shape>> ResultShapes(const tflite::Subgraph& subgraph, const tflite::Operator& op,
+                                                  std::span<const ByteSpan> inputs);
+
+// A tflite::Evaluator for the operators that the compiler folds.
+StatusOr<std::vector<Bytes>> FoldConstants(const tflite::Operands& operands);
 
 }  // namespace markeb::reference

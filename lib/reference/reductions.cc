@@ -168,6 +168,12 @@ Output Reduce(const Call& call) {
   if (call.in(0).type != type || is_logic != (type == TensorType::kBool)) return NoKernel(call);
   if (!is_logic && !IsQuantizedType(type)) return PlainArithmetic(call);
   if (code == kReduceProd) return NoKernel(call);
+  if (call.in(0).data.empty()) {
+    if (code == kMean || code == kSum) return Unsupported("there is no kernel for a quantised sum of nothing");
+    const Limits limits = is_logic ? Limits{0, 1} : LimitsOf(type);
+    const int64_t start = code == kReduceMax || code == kReduceAny ? limits.low : limits.high;
+    return BytesOf(Ints(call.out().ElementCount(), static_cast<int32_t>(start)), type);
+  }
 
   MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> targets, tflite::ReductionStrides(call));
   const Ints values = IntsOf(call.in(0));

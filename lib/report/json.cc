@@ -37,6 +37,23 @@ Json TensorJson(const Tensor& tensor) {
   return json;
 }
 
+Json SignatureJson(const Signature& signature) {
+  const auto entry_json = [](const Signature::Entry& entry) {
+    Json json;
+    json["alias"] = entry.alias.empty() ? Json() : Json(entry.alias);
+    json["name"] = entry.tensor.name;
+    json["type"] = entry.tensor.type;
+    json["shape"] = entry.tensor.shape;
+    return json;
+  };
+  Json json;
+  json["key"] = signature.key;
+  json["subgraph"] = signature.subgraph;
+  json["inputs"] = ArrayOf(signature.inputs, entry_json);
+  json["outputs"] = ArrayOf(signature.outputs, entry_json);
+  return json;
+}
+
 Json OperatorJson(const Report& report, const Operator& op) {
   Json json;
   json["subgraph"] = op.subgraph;
@@ -206,6 +223,7 @@ std::string ToJson(const Report& report) {
   json["inputs"] = ArrayOf(report.inputs, TensorJson);
   json["outputs"] = ArrayOf(report.outputs, TensorJson);
   json["variables"] = ArrayOf(report.variables, TensorJson);
+  json["signatures"] = ArrayOf(report.signatures, SignatureJson);
   json["segments"] = ArrayOf(report.segments, SegmentJson);
   json["operators"] = ArrayOf(report.operators, [&](const Operator& op) { return OperatorJson(report, op); });
   json["plan"] = report.plan ? PlanJson(report) : Json();

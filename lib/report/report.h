@@ -96,12 +96,26 @@ struct Plan {
   int64_t encoded_weight_bytes = 0;
 };
 
+// A named entry point.
+struct Signature {
+  struct Entry {
+    std::string alias;  // Empty if the signature leaves the tensor out.
+    Tensor tensor;
+  };
+
+  std::string key;
+  int subgraph = 0;
+  std::vector<Entry> inputs;  // All of the subgraph's, in its order.
+  std::vector<Entry> outputs;
+};
+
 struct Report {
   std::string name;
   std::string format;                    // Of the file that was read: "tflite", "tosa" or "raw".
   std::optional<target::Target> target;  // None for an inspected model that was never compiled.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
+  std::vector<Signature> signatures;
   std::vector<Tensor> variables;    // Those that the NPU updates in place.
   std::vector<Operator> operators;  // The source's after a compile; the file's own when it is inspected.
   std::vector<RuntimeOperator> runtime_operators;

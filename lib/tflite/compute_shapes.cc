@@ -59,6 +59,7 @@ Shapes ConvShape(const Operands& o) {
   const Shape& filter = o.shape(1);
   MARKEB_RETURN_IF_ERROR(RequireRank(input, "input", 4, 4));
   MARKEB_RETURN_IF_ERROR(RequireRank(filter, "filter", 4, 4));
+  if (input[3] == 0 || o.in(1).ElementCount() == 0) return FilterMismatch(filter, input);
   const bool depthwise = o.op.code == Builtin::kDepthwiseConv2d;
   const bool matches = depthwise ? filter[0] == 1 && filter[3] % input[3] == 0
                                  : input[3] % filter[3] == 0 && filter[0] % (input[3] / filter[3]) == 0;
@@ -94,7 +95,7 @@ Shapes FullyConnectedShape(const Operands& o) {
   Shape shape = o.shape(0);
   const int64_t elements = o.in(0).ElementCount();
   const bool keeps_dims = o.options.keep_dims;
-  if (elements % weights[1] != 0 || (keeps_dims && (shape.empty() || shape.back() != weights[1])))
+  if (weights[1] == 0 || elements % weights[1] != 0 || (keeps_dims && (shape.empty() || shape.back() != weights[1])))
     return FilterMismatch(weights, shape);
   MARKEB_RETURN_IF_ERROR(CheckBias(o, 2, weights[0]));
   if (!keeps_dims) shape = {elements / weights[1], 0};

@@ -181,6 +181,21 @@ Moved MoveGather(const Operands& o) {
   return OneResult(std::move(output));
 }
 
+// The offset in `shape` of the first element that each row of `indices` picks.
+StatusOr<std::vector<int64_t>> IndexedOffsets(const Shape& shape, const Tensor& indices) {
+  const std::optional<Shape> values = indices.Integers();
+  if (!values) return Unsupported("its indices are not integers");
+  const size_t depth = indices.shape.back();
+  const std::vector<int64_t> strides = StridesOf(shape);
+  std::vector<int64_t> offsets(values->size() / depth);
+  for (size_t i = 0; i < values->size(); ++i) {
+    const int64_t index = (*values)[i];
+    if (index < 0 || index >= shape[i % depth]) return IndexOutOfRange(index, shape[i % depth]);
+    offsets[i / depth] += index * strides[i % depth];
+  }
+  return offsets;
+}
+
 Moved MoveGatherNd(const Operands& o) {
   MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, IndexedOffsets(o.shape(0), o.in(1)));
   const int64_t run = o.out().ElementCount() / std::ssize(offsets);
@@ -240,20 +255,6 @@ bool HasUniformType(const Operands& o) {
 }
 
 }  // namespace
-
-StatusOr<std::vector<int64_t>> IndexedOffsets(const Shape& shape, const Tensor& indices) {
-  const std::optional<Shape> values = indices.Integers();
-  if (!values) return Unsupported("its indices are not integers");
-  const size_t depth = indices.shape.back();
-  const std::vector<int64_t> strides = StridesOf(shape);
-  std::vector<int64_t> offsets(values->size() / depth);
-  for (size_t i = 0; i < values->size(); ++i) {
-    const int64_t index = (*values)[i];
-    if (index < 0 || index >= shape[i % depth]) return IndexOutOfRange(index, shape[i % depth]);
-    offsets[i / depth] += index * strides[i % depth];
-  }
-  return offsets;
-}
 
 StatusOr<std::vector<Bytes>> MoveElements(const Operands& o) {
   if (!HasUniformType(o)) return Unsupported("its element types differ, or are not whole bytes");

@@ -10,6 +10,21 @@
 namespace markeb::tflite {
 namespace {
 
+// Beside another axis of no elements, the open one takes what the input's other axes leave.
+Shapes EmptyReshapeShape(Shape input, const Shape& target) {
+  Shape shape = target;
+  const auto open = std::find(shape.begin(), shape.end(), -1);
+  const bool has_zero = std::count(shape.begin(), shape.end(), 0) > 0;
+  if (open != shape.end()) *open = 0;
+  Shape sizes = shape;
+  std::erase(sizes, 0);
+  if (sizes.size() == shape.size() || std::any_of(sizes.begin(), sizes.end(), [](int64_t size) { return size < 0; }))
+    return InvalidModel("it cannot reshape %s to %s", ShapeText(input), ShapeText(target));
+  std::erase(input, 0);
+  if (open != shape.end() && has_zero) *open = Product(input) / CheckedProduct(sizes).value_or(INT64_MAX);
+  return OneShape(shape);
+}
+
 Shapes ReshapeShape(const Operands& o) {
   // The second input counts if it is a list of int32, or of int64 where the options have no shape. Without either
   // source, the stored shape is the target.
@@ -21,6 +36,7 @@ Shapes ReshapeShape(const Operands& o) {
     shape = o.out().shape;
   }
   const int64_t elements = o.in(0).ElementCount();
+  if (elements == 0) return EmptyReshapeShape(o.shape(0), shape);
   Shape resolved = shape;
   const auto open = std::find(resolved.begin(), resolved.end(), -1);
   if (open != resolved.end()) *open = 1;

@@ -3,6 +3,7 @@
 
 #include "support/context.h"
 #include "support/status.h"
+#include "tflite/folding.h"
 #include "tflite/model.h"
 
 namespace markeb::tflite {
@@ -28,7 +29,10 @@ Status CheckStructure(Model& model);
 // Checks a shape that the file or inference gives to the tensor.
 Status CheckShape(const Tensor& tensor, const Shape& shape);
 
-// Replaces stale shapes and, if `fold`, turns shape arithmetic into constants.
-Status SettleShapes(Model& model, bool fold, const Context& context);
+// Replaces stale shapes and, with an evaluator, turns shape arithmetic into constants.
+Status SettleShapes(Model& model, Evaluator evaluator, const Context& context);
+
+// The compiler's own evaluator.
+StatusOr<std::vector<Bytes>> EvaluateForCompiler(const Operands& operands);
 
 }  // namespace markeb::tflite

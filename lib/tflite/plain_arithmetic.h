@@ -1,4 +1,4 @@
-// Evaluates arithmetic on numbers that are not quantised, for constant folding and for the reference kernels.
+// Evaluates arithmetic on numbers that are not quantised, for constant folding.
 #pragma once
 
 #include "support/status.h"

@@ -27,12 +27,6 @@ bool IsFoldable(const Operands& o) {
   return true;
 }
 
-StatusOr<std::vector<Bytes>> Evaluate(const Operands& o) {
-  StatusOr<Bytes> result = ComputePlain(o);
-  if (!result.ok()) return MoveElements(o);
-  return std::vector<Bytes>{*std::move(result)};
-}
-
 bool IsEmpty(const Tensor& tensor) { return !tensor.is_dynamic && tensor.ElementCount() == 0; }
 
 // An empty part adds nothing to a concatenation, which can go on the NPU without it.
@@ -76,8 +70,8 @@ void DropDeadOperators(Subgraph& subgraph) {
 
 class Settler {
  public:
-  Settler(Model& model, bool fold, const Context& context)
-      : model_(model), fold_(fold), context_(context), settled_(model.subgraphs.size()) {}
+  Settler(Model& model, Evaluator evaluator, const Context& context)
+      : model_(model), evaluator_(evaluator), context_(context), settled_(model.subgraphs.size()) {}
 
   Status Run() {
     for (int input : model_.subgraphs[0].inputs) {
@@ -114,7 +108,7 @@ class Settler {
       if (status.ok()) continue;
       return Prefixed(status, (index == 0 ? "" : safe::StrFormat("subgraph %d: ", index)) + Describe(subgraph, op));
     }
-    if (fold_) DropDeadOperators(subgraph);
+    if (evaluator_ != nullptr) DropDeadOperators(subgraph);
     return OkStatus();
   }
 
@@ -159,7 +153,7 @@ class Settler {
     // A run-time expects a model's outputs in its arena.
     const bool is_visible =
         std::any_of(op.outputs.begin(), op.outputs.end(), [&](int output) { return is_output[output]; });
-    if (!fold_ || is_visible || HasSideEffects(subgraph, op)) return OkStatus();
+    if (evaluator_ == nullptr || is_visible || HasSideEffects(subgraph, op)) return OkStatus();
     if (inferred.kind == InferredShapes::Kind::kInferred && IsFoldable(operands)) Fold(subgraph, op);
     const auto is_empty = [&](int output) { return IsEmpty(subgraph.tensors[output]); };
     if (inferred.kind == InferredShapes::Kind::kEmpty && std::all_of(op.outputs.begin(), op.outputs.end(), is_empty)) {
@@ -174,7 +168,7 @@ class Settler {
     for (int input : op.inputs) read_bytes += input == kNoTensor ? 0 : subgraph.tensors[input].data.size();
     for (int output : op.outputs) written_bytes += subgraph.tensors[output].ByteSize();
     if (written_bytes > read_bytes + kMostFoldedGrowthBytes || read_bytes + written_bytes > budget_bytes_) return;
-    StatusOr<std::vector<Bytes>> results = Evaluate({subgraph, op});
+    StatusOr<std::vector<Bytes>> results = evaluator_({subgraph, op});
     // What cannot be folded is left to run, and to fail there if it must.
     if (results.status().code() != error::kUnsupported) budget_bytes_ -= read_bytes + written_bytes;
     if (!results.ok()) return;
@@ -236,7 +230,7 @@ class Settler {
   }
 
   Model& model_;
-  const bool fold_;
+  const Evaluator evaluator_;
   const Context& context_;
   std::vector<bool> settled_;
   uint32_t open_input_axes_ = 0;
@@ -247,6 +241,14 @@ class Settler {
 
 }  // namespace
 
-Status SettleShapes(Model& model, bool fold, const Context& context) { return Settler(model, fold, context).Run(); }
+StatusOr<std::vector<Bytes>> EvaluateForCompiler(const Operands& o) {
+  StatusOr<Bytes> result = ComputePlain(o);
+  if (!result.ok()) return MoveElements(o);
+  return std::vector<Bytes>{*std::move(result)};
+}
+
+Status SettleShapes(Model& model, Evaluator evaluator, const Context& context) {
+  return Settler(model, evaluator, context).Run();
+}
 
 }  // namespace markeb::tflite

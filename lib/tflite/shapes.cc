@@ -116,6 +116,18 @@ StatusOr<ResolvedSlice> ResolveStridedSlice(const Operands& o) {
   return slice;
 }
 
+StatusOr<InferredShapes> Apply(const ShapeRule& rule, const Subgraph& subgraph, const Operator& op) {
+  using Kind = InferredShapes::Kind;
+  Shapes shapes = rule.infer({subgraph, op});
+  if (shapes.status().code() == error::kUnsupported) return InferredShapes{Kind::kNeedsValues};
+  if (!shapes.ok()) return shapes.status();
+  if (shapes->size() != op.outputs.size())
+    return InvalidModel("it has %d outputs; it needs %d", op.outputs.size(), shapes->size());
+  const auto is_empty = [](const Shape& shape) { return std::find(shape.begin(), shape.end(), 0) != shape.end(); };
+  const Kind kind = std::all_of(shapes->begin(), shapes->end(), is_empty) ? Kind::kEmpty : Kind::kInferred;
+  return InferredShapes{kind, *std::move(shapes)};
+}
+
 }  // namespace
 
 Status RequireRank(const Shape& shape, const char* role, int lowest, int highest) {
@@ -155,14 +167,13 @@ StatusOr<InferredShapes> InferShapes(const Subgraph& subgraph, const Operator& o
     reads_empty |= IsEmptyData(subgraph.tensors[input]);
   }
   if (reads_empty && op.code != Builtin::kShape && op.code != Builtin::kRank) return InferredShapes{Kind::kEmpty};
-  Shapes shapes = rule->infer({subgraph, op});
-  if (shapes.status().code() == error::kUnsupported) return InferredShapes{Kind::kNeedsValues};
-  if (!shapes.ok()) return shapes.status();
-  if (shapes->size() != op.outputs.size())
-    return InvalidModel("it has %d outputs; it needs %d", op.outputs.size(), shapes->size());
-  const auto is_empty = [](const Shape& shape) { return std::find(shape.begin(), shape.end(), 0) != shape.end(); };
-  const Kind kind = std::all_of(shapes->begin(), shapes->end(), is_empty) ? Kind::kEmpty : Kind::kInferred;
-  return InferredShapes{kind, *std::move(shapes)};
+  return Apply(*rule, subgraph, op);
+}
+
+StatusOr<InferredShapes> InferShapesAtRunTime(const Subgraph& subgraph, const Operator& op) {
+  MARKEB_ASSIGN_OR_RETURN(InferredShapes inferred, InferShapes(subgraph, op));
+  if (inferred.kind != InferredShapes::Kind::kEmpty || !inferred.shapes.empty()) return inferred;
+  return Apply(*FindShapeRule(op.code), subgraph, op);
 }
 
 }  // namespace markeb::tflite

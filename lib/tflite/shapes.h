@@ -14,7 +14,7 @@ struct InferredShapes {
     kInferred,
     kUnknownOperator,  // There is no rule here, so the file is trusted.
     kNeedsValues,      // A parameter that decides the shape is not constant.
-    kEmpty,            // An input or every output has no elements, which no kernel here allows for.
+    kEmpty,            // An input or every output has no elements.
   };
   Kind kind = Kind::kInferred;
   std::vector<Shape> shapes;  // One for each output, or none where the file is trusted.
@@ -22,6 +22,9 @@ struct InferredShapes {
 
 // Checks the operator's inputs against each other and its options. A contradiction is InvalidModel.
 StatusOr<InferredShapes> InferShapes(const Subgraph& subgraph, const Operator& op);
+
+// The same while a model runs, when every input has its values: the rules then apply to empty tensors too.
+StatusOr<InferredShapes> InferShapesAtRunTime(const Subgraph& subgraph, const Operator& op);
 
 // The indices begin, begin + step, ... along one axis of the input. `step` may be negative.
 struct AxisRange {

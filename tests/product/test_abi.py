@@ -100,7 +100,9 @@ def test_the_abi_has_only_grown(tmp_path):
 
 
 def test_exactly_the_headers_functions_are_exported_with_a_version():
-    assert exported_symbols() == {f"{name}@@MARKEB_1.0" for _, name, _ in declared_functions()}
+    since = re.findall(r"Since\s+(1\.\d+)\. \*/\nMARKEB_API [^(]*(markeb_\w+)\(", HEADER.read_text())
+    later = {name: version for version, name in since}
+    assert exported_symbols() == {f"{name}@@MARKEB_{later.get(name, '1.0')}" for _, name, _ in declared_functions()}
 
 
 @pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++17"])

@@ -315,10 +315,6 @@ def test_real_model_under_every_habit(shared, name, npu):
     source = markeb.Model((shared / f"{name}.tflite").read_bytes())
     program = markeb.compile(source, npu)
     on_npu = {op["kind"] for op in program.report["operators"] if op["placement"] == "npu"}
-    if not program.command_streams:
-        # No driver has a part in it.
-        assert not on_npu and program.report["needs"] == []
-        return
     if "u65" in npu and LSTM in on_npu:
         # No form of this state is right everywhere, so it is Vela's.
         assert ["February 2023" in need for need in program.report["needs"]] == [True]

@@ -96,6 +96,7 @@ _SIGNATURES = {
     "blob_size": "zp",
     "blob_free": "vp",
     "model_load": "ppzp",
+    "model_signature": "ppsp",
     "model_free": "vp",
     "model_get_info": "ppp",
     "model_tensor": "ppzp",
@@ -114,7 +115,9 @@ _SIGNATURES = {
     "inspect": "pppspp",
     "runner_create": "pppp",
     "runner_free": "vp",
+    "runner_select": "pps",
     "runner_run": "pppzpzp",
+    "runner_output": "ppzsp",
     "verify": "pppppzppp",
     "simulate": "ppzpzp",
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,16 @@ class Model:
 
     def __init__(self, source: Source) -> None:
         content = read_source(source)
-        self._handle = _abi.Handle("model", "model_load", content, len(content))
+        self._describe(_abi.Handle("model", "model_load", content, len(content)))
+
+    def signature(self, key: str) -> Model:
+        """The same model, with that signature's inputs and outputs."""
+        chosen = copy.copy(self)
+        chosen._describe(_abi.Handle("model", "model_signature", self._handle, key.encode()))
+        return chosen
+
+    def _describe(self, handle: _abi.Handle) -> None:
+        self._handle = handle
         info = _abi.read_struct(_abi.ModelInfo, "model_get_info", self._handle)
         inputs, total = info.input_count, info.input_count + info.output_count
         self.format: str = {0: "tflite", 1: "tosa", 2: "raw"}.get(info.format, "other")

@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import io
 import json
 import threading
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from markeb import _abi
 from markeb._config import OptionValue, make_config
 from markeb._errors import InvalidArgumentError
 from markeb._hooks import Progress, hooks
+from markeb._input_sets import read_input_sets
 from markeb._litert import LiteRtOperators
 from markeb._model import Array, Model, ModelSource, Source, as_model
 
@@ -21,11 +23,15 @@ from markeb._model import Array, Model, ModelSource, Source, as_model
 Inputs = Source | list[Source] | list[Array] | tuple[Source, ...]
 
 
-def _read_inputs(model: Model, inputs: Inputs) -> list[Array]:
+def _one_for_each_input(model: Model, inputs: Inputs) -> Sequence[Source]:
     sources = inputs if isinstance(inputs, list | tuple) else [inputs]
     if len(sources) != len(model.inputs):
         raise InvalidArgumentError(f"the model has {len(model.inputs)} inputs, but {len(sources)} were given")
-    return [np.frombuffer(model._input_bytes(index, source), np.uint8) for index, source in enumerate(sources)]
+    return sources
+
+
+def _entry(source: ModelSource, signature: str | None) -> Model:
+    return as_model(source) if signature is None else as_model(source).signature(signature)
 
 
 def _borrow(arrays: Sequence[Array]) -> tuple[object, int]:
@@ -38,32 +44,51 @@ class Runner:
     """Runs a model, compiled or not, and keeps its variables from one inference to the next.
 
     Command streams run in the simulator. CPU operators run in markeb's reference kernels, or else in LiteRT if that
-    is installed and `litert` is true.
+    is installed and `litert` is true. It runs the signature whose key is `signature`, or else the first subgraph.
     """
 
-    def __init__(self, model: ModelSource, *, litert: bool = True, **options: OptionValue) -> None:
-        self.model: Model = as_model(model)
+    def __init__(
+        self, model: ModelSource, *, signature: str | None = None, litert: bool = True, **options: OptionValue
+    ) -> None:
+        self.model: Model = _entry(model, signature)
         self._handle = _abi.Handle("runner", "runner_create", self.model._handle, make_config(None, (), options))
         self._operators = LiteRtOperators() if litert else None
         self._lock = threading.Lock()
 
+    def select(self, signature: str) -> None:
+        """Makes later runs go through that signature. Variables keep their values."""
+        with self._lock:
+            chosen = self.model.signature(signature)
+            _abi.call("runner_select", self._handle, signature.encode())
+            self.model = chosen
+
     def run(self, inputs: Inputs, *, progress: Progress | None = None) -> list[Array]:
         """Returns one array for each output; bytes, for a type that NumPy lacks."""
-        arrays = _read_inputs(self.model, inputs)
-        outputs = [
-            np.empty(tensor.size_bytes, np.uint8) if tensor.dtype is None else np.empty(tensor.shape, tensor.dtype)
-            for tensor in self.model.outputs
-        ]
-        with self._lock, hooks(progress, self._operators) as callbacks:
-            _abi.call("runner_run", self._handle, *_borrow(arrays), *_borrow(outputs), callbacks)
-        return outputs
+        with self._lock:
+            sources = enumerate(_one_for_each_input(self.model, inputs))
+            arrays = [np.frombuffer(self.model._input_bytes(index, source), np.uint8) for index, source in sources]
+            with hooks(progress, self._operators) as callbacks:
+                _abi.call("runner_run", self._handle, *_borrow(arrays), None, 0, callbacks)
+            return [self._output(index) for index in range(len(self.model.outputs))]
+
+    def _output(self, index: int) -> Array:
+        if self.model.outputs[index].dtype is None:
+            return np.frombuffer(_abi.read_blob("runner_output", self._handle, index, b"raw"), np.uint8).copy()
+        array: Array = np.load(io.BytesIO(_abi.read_blob("runner_output", self._handle, index, b"npy")))
+        return array
 
 
 def run(
-    model: ModelSource, inputs: Inputs, *, litert: bool = True, progress: Progress | None = None, **options: OptionValue
+    model: ModelSource,
+    inputs: Inputs,
+    *,
+    signature: str | None = None,
+    litert: bool = True,
+    progress: Progress | None = None,
+    **options: OptionValue,
 ) -> list[Array]:
     """Runs one inference from the model's initial state."""
-    return Runner(model, litert=litert, **options).run(inputs, progress=progress)
+    return Runner(model, signature=signature, litert=litert, **options).run(inputs, progress=progress)
 
 
 class Verdict(enum.IntEnum):
@@ -90,13 +115,18 @@ def verify(
     compiled: ModelSource,
     inputs: Inputs | None = None,
     *,
+    signature: str | None = None,
     litert: bool = True,
     progress: Progress | None = None,
     **options: OptionValue,
 ) -> Verification:
-    """Runs both models on `inputs`, or on inputs made as the options `runs` and `seed` say, and compares them."""
-    source = as_model(original)
-    arrays = [] if inputs is None else _read_inputs(source, inputs)
+    """Runs both models on `inputs` and then on made-up ones, and compares them.
+
+    An input may hold several sets: as an array or a .npy file with the sets along its first axis, or as a folder of
+    files. They go to `signature`, or else to the first subgraph. Every signature is checked in any case.
+    """
+    source = _entry(original, signature)
+    arrays = [] if inputs is None else read_input_sets(source, _one_for_each_input(source, inputs))
     arguments = (source._handle, as_model(compiled)._handle, make_config(None, (), options), *_borrow(arrays))
     verdict = ctypes.c_int32()
     with hooks(progress, LiteRtOperators() if litert else None) as callbacks:

@@ -39,7 +39,8 @@ std::optional<Difference> CompareTensor(const tflite::Tensor& tensor, ByteSpan e
 
 // Raw output does not record types and scales, so those are compared only where both sides have them.
 bool HoldsSameValues(const tflite::Tensor& a, const tflite::Tensor& b) {
-  if (a.ByteSize() != b.ByteSize() || BitsOf(a.type) != BitsOf(b.type)) return false;
+  if ((a.ByteSize() != b.ByteSize() && !(a.is_dynamic && b.is_dynamic)) || BitsOf(a.type) != BitsOf(b.type))
+    return false;
   if (a.quantization.scales.empty() || b.quantization.scales.empty()) return true;
   return a.type == b.type && a.quantization.zero_point() == b.quantization.zero_point() &&
          absl::bit_cast<uint32_t>(a.quantization.scale()) == absl::bit_cast<uint32_t>(b.quantization.scale());
@@ -95,7 +96,12 @@ StatusOr<Comparison::Outcome> Comparison::Run(const std::vector<Bytes>& inputs, 
   for (const std::vector<Hazard>& hazards = compiled_.hazards(); hazards_seen_ < hazards.size(); ++hazards_seen_) {
     // Inputs that the source model does not take say nothing against the compiled one.
     const Hazard& hazard = hazards[hazards_seen_];
-    if (!hazard.from_data || (expected.ok() && !diverged_)) result_.hazards.push_back(hazard.text);
+    if (hazard.from_data && (!expected.ok() || diverged_)) continue;
+    if (!hazard.is_unknown) {
+      result_.hazards.push_back(hazard.text);
+    } else if (unknown_.empty()) {
+      unknown_ = hazard.text;
+    }
   }
   if (!expected.ok()) {
     const absl::StatusCode code = expected.status().code();
@@ -138,7 +144,7 @@ Verification Comparison::Conclude() && {
         name);
     result_.difference.reset();
   }
-  const bool is_checked = obstacle_.empty() && overflow_.empty();
+  const bool is_checked = obstacle_.empty() && overflow_.empty() && unknown_.empty();
   result_.verdict = is_wrong() ? Verdict::kDiffer : is_checked ? Verdict::kAgree : Verdict::kUnchecked;
   result_.message = Message();
   return std::move(result_);
@@ -187,6 +193,13 @@ void Comparison::Compare(const tflite::Tensor& tensor, ByteSpan expected, ByteSp
   if (diverged_) return;
   ++result_.tensors_compared;
   if (result_.difference) return;
+  if (expected.size() != actual.size()) {
+    if (fault_.empty()) {
+      fault_ = safe::StrFormat("in run %d, tensor '%s' has %d bytes and should have %d", result_.runs + 1, tensor.name,
+                               actual.size(), expected.size());
+    }
+    return;
+  }
   result_.difference = CompareTensor(tensor, expected, actual);
   if (result_.difference) result_.difference->run = result_.runs;
 }
@@ -202,6 +215,10 @@ std::string Comparison::Message() const {
   if (!result_.hazards.empty()) return "the compiled model has a hazard: " + result_.hazards[0];
   if (!overflow_.empty()) return overflow_;
   if (!obstacle_.empty()) return obstacle_;
+  if (!unknown_.empty()) {
+    return "the outputs agree in the simulator, but nobody has confirmed what the hardware does here: " + unknown_ +
+           "; compare on a board, or compile the source with markeb";
+  }
   std::string message = safe::StrFormat("the outputs agree bit for bit in %d run%s, and there is no hazard",
                                         result_.runs, result_.runs == 1 ? "" : "s");
   if (!shared_overflow_.empty()) message += "; " + shared_overflow_ + " overflows on the CPU, in the source too";

@@ -38,8 +38,8 @@ class Comparison {
 
  private:
   struct Recorded {
-    const tflite::Tensor* tensor = nullptr;
-    std::deque<Bytes> values;  // One for each time round a loop.
+    const tflite::Tensor* tensor = nullptr;  // If dynamic, it has the shape of its last value.
+    std::deque<Bytes> values;                // One for each time round a loop.
   };
 
   void Record(const std::string& key, const tflite::Tensor& tensor, ByteSpan data);
@@ -55,7 +55,8 @@ class Comparison {
   std::map<std::string, std::pair<int64_t, int64_t>> skipped_;  // How often in the source, and in the compiled model.
   std::string fault_;                                           // Why the compiled model is wrong, values aside.
   std::string obstacle_;                                        // Why nothing can be said.
-  std::string overflow_;                                        // Where the source first overflowed.
+  std::string unknown_;                                // The first unconfirmed behaviour in another compiler's stream.
+  std::string overflow_;                               // Where the source first overflowed.
   std::string shared_overflow_;                        // The first elementwise operator that overflowed on both sides.
   std::map<std::string, int64_t> compiled_overflows_;  // In this run, and not yet met in the source.
   bool diverged_ = false;                              // In this run the source has overflowed by itself.

@@ -31,9 +31,11 @@ Bytes InputSearch::Input::Encode(const Pattern& pattern) const {
   if (is_fixed) return fixed;
   Bytes bytes(tensor.ByteSize());
   const std::optional<DataType> type = IntegerTypeOf(tensor.type);
-  const double span = width();
+  const double step = type ? 1 : 0;
   for (size_t i = 0; i < pattern.size(); ++i) {
-    const double value = std::min(range.low + span * pattern[i], range.high);
+    const auto [low, high] =
+        range.of_elements.empty() ? std::pair(range.low, range.high) : range.of_elements[i % range.of_elements.size()];
+    const double value = std::min(low + (high - low + step) * pattern[i], high);
     if (type) {
       StoreElement(*type, &bytes[i * SizeOf(*type)], static_cast<int64_t>(std::floor(value)));
     } else {
@@ -61,7 +63,8 @@ InputSearch::InputSearch(const Session& session, uint64_t seed, Tameness tamenes
     const bool is_tamed = IsWideInteger(tensor) && tameness != Tameness::kFree;
     input.range = session.RangeOfInput(inputs_.size()).value_or(is_tamed ? ValueRange{0, 1} : RangeOfType(tensor));
     const bool is_number = IntegerTypeOf(tensor.type) || tensor.type == tflite::TensorType::kFloat32;
-    input.is_fixed = !is_number || !(input.width() > 0) || (is_tamed && tameness == Tameness::kFixedIntegers);
+    input.is_fixed =
+        !is_number || input.fixed.empty() || !(input.width() > 0) || (is_tamed && tameness == Tameness::kFixedIntegers);
     const double zero = static_cast<double>(tensor.quantization.zero_point()) + (IntegerTypeOf(tensor.type) ? 0.5 : 0);
     if (!input.is_fixed)
       input.zero = static_cast<float>(std::clamp((zero - input.range.low) / input.width(), 0.0, 1.0));

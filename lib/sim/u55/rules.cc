@@ -72,7 +72,11 @@ void CheckShram(const target::Npu& npu, const Kernel& kernel, Recorder& r) {
   r.Require(kOutputBanks + banks <= accumulator_start, kBlock,
             "the block needs %d banks for input and %d for accumulators, but there are %d", banks,
             top - accumulator_start, top - kOutputBanks);
-  r.Require(set.input_end == input_end && set.accumulator_start == accumulator_start, kShramLayout,
+  // Vela sometimes gives the input banks that nothing else uses.
+  const bool is_only_roomy = set.accumulator_start == accumulator_start && set.input_end > input_end &&
+                             set.input_end <= accumulator_start && set.input_end % 2 == 0;
+  r.Require(set.input_end == input_end && set.accumulator_start == accumulator_start,
+            is_only_roomy ? kUnknownBehaviour : kShramLayout,
             "IFM_IB_END is %d and AB_START %d; they must be %d and %d", set.input_end, set.accumulator_start, input_end,
             accumulator_start);
   if (!kernel.ifm2.in_memory()) return;
@@ -149,7 +153,8 @@ void CheckZeroPoints(const Kernel& kernel, Recorder& r) {
   r.Expect(kernel.function != kAveragePool || (kernel.ifm.zero_point == 0 && kernel.ofm.zero_point == 0),
            kUnknownBehaviour, "no known stream has a padded AVERAGE with zero points");
   const Activation& activation = kernel.activation;
-  r.Expect(activation.clamps || kernel.ofm.zero_point == 0, kUnknownBehaviour,
+  // Streams that run on boards have this, so it is not unknown.
+  r.Expect(activation.clamps || kernel.ofm.zero_point == 0, kLimit,
            "a 32-bit output has the zero point %d, which is ignored", kernel.ofm.zero_point);
   if (activation.lookup == Lookup::kTanh || activation.lookup == Lookup::kSigmoid) {
     r.Require(kernel.ofm.type == DataType::kInt16 && kernel.ofm.zero_point == 0, kUnknownBehaviour,

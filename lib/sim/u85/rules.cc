@@ -161,9 +161,10 @@ void CheckOutputStage(const Kernel& kernel, Recorder& r) {
   r.Require(activation.entry_type == kernel.ofm.type, kLimit, "a table of %s is stored as %s",
             NameOf(activation.entry_type), NameOf(kernel.ofm.type));
   const bool saturates = activation.lookup == Lookup::kTanh || activation.lookup == Lookup::kSigmoid;
+  // Streams that run on boards have this, so it is not unknown.
   r.Expect(saturates || (activation.clamps && activation.min >= MinOf(activation.index_type) &&
                          activation.max <= MaxOf(activation.index_type)),
-           kUnknownBehaviour, "no clamp keeps the table's index in range");
+           kLimit, "no clamp keeps the table's index in range");
 }
 
 void CheckMacOperation(const Kernel& kernel, Recorder& r) {

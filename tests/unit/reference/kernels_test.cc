@@ -8,6 +8,7 @@
 
 #include "catch.h"
 #include "reference/fixed_point.h"
+#include "tflite/parser.h"
 #include "tflite/shapes.h"
 
 namespace markeb::reference {
@@ -135,6 +136,66 @@ TEST_CASE("any operator is either refused or fills its outputs") {
       for (size_t slot = 0; slot < maker.op.outputs.size(); ++slot) {
         wrong_sizes += std::ssize(result->outputs[slot]) != maker.subgraph.tensors[maker.op.outputs[slot]].ByteSize();
       }
+    }
+  }
+  CHECK(wrong_sizes == 0);
+  CHECK(computed.size() >= 80);
+}
+
+// Which NaN comes of two is up to the host.
+bool AreSame(const tflite::Tensor& tensor, std::vector<Bytes> a, std::vector<Bytes> b) {
+  for (Bytes* bytes : {a.data(), b.data()}) {
+    for (size_t at = 0; tensor.type == TensorType::kFloat32 && at < bytes->size(); at += sizeof(float)) {
+      if (std::isnan(Load<float>(&(*bytes)[at]))) Store(&(*bytes)[at], NAN);
+    }
+  }
+  return a == b;
+}
+
+TEST_CASE("the compiler and the reference fold the same operators to the same bytes") {
+  OperatorMaker maker;
+  std::set<Builtin> folded;
+  std::set<std::string> differing;
+  for (int code = 0; code <= static_cast<int>(Builtin::kRightShift); ++code) {
+    for (int attempt = 0; attempt < 2000; ++attempt) {
+      if (!maker.Make(static_cast<Builtin>(code)) ||
+          InferShapes(maker.subgraph, maker.op)->kind != tflite::InferredShapes::Kind::kInferred) {
+        continue;
+      }
+      const StatusOr<std::vector<Bytes>> ours = FoldConstants({maker.subgraph, maker.op});
+      const StatusOr<std::vector<Bytes>> theirs = tflite::EvaluateForCompiler({maker.subgraph, maker.op});
+      if (ours.ok()) folded.insert(maker.op.code);
+      if (ours.ok() != theirs.ok() ||
+          (ours.ok() && !AreSame(maker.subgraph.tensors[maker.op.outputs[0]], *ours, *theirs)))
+        differing.insert(maker.op.Name());
+    }
+  }
+  CHECK(differing == std::set<std::string>());
+  CHECK(folded.size() >= 35);
+}
+
+TEST_CASE("an operator with an empty input is either refused or fills the shapes that it gives") {
+  OperatorMaker maker;
+  std::set<Builtin> computed;
+  int wrong_sizes = 0;
+  for (int code = 0; code <= static_cast<int>(Builtin::kRightShift); ++code) {
+    for (int attempt = 0; attempt < 1000; ++attempt) {
+      maker.Make(static_cast<Builtin>(code));
+      std::vector<ByteSpan> inputs = maker.Inputs();
+      const size_t emptied = attempt % inputs.size();
+      tflite::Shape& shape = maker.subgraph.tensors[maker.op.inputs[emptied]].shape;
+      if (shape.empty()) continue;
+      shape[attempt / 7 % shape.size()] = 0;
+      inputs[emptied] = {};
+      const StatusOr<std::vector<tflite::Shape>> shapes = ResultShapes(maker.subgraph, maker.op, inputs);
+      const auto is_sound = [](const tflite::Shape& result) { return CheckShape(tflite::Tensor(), result).ok(); };
+      if (!shapes.ok() || shapes->empty() || !std::ranges::all_of(*shapes, is_sound)) continue;
+      for (size_t slot = 0; slot < shapes->size(); ++slot)
+        maker.subgraph.tensors[maker.op.outputs[slot]].shape = (*shapes)[slot];
+      const StatusOr<KernelResult> result = RunKernel(maker.subgraph, maker.op, inputs);
+      if (!result.ok()) continue;
+      computed.insert(maker.op.code);
+      wrong_sizes += std::ssize(result->outputs[0]) != maker.subgraph.tensors[maker.op.outputs[0]].ByteSize();
     }
   }
   CHECK(wrong_sizes == 0);

@@ -61,7 +61,8 @@ TEST_CASE("one wrong register is found on every NPU") {
 }
 
 TEST_CASE("the U55's SHRAM layout and limits are held to") {
-  CheckDamage(TestStream(kU55).Copy(0, kA), {{u55::kIfmIbEnd, 8, "bad SHRAM layout"},
+  CheckDamage(TestStream(kU55).Copy(0, kA), {{u55::kIfmIbEnd, 4, "bad SHRAM layout"},
+                                             {u55::kIfmIbEnd, 8, "unknown behaviour"},
                                              {u55::kAbStart, 12, "bad SHRAM layout"},
                                              {isa::kOfmBlockWidthM1, 2, "illegal block"},
                                              {isa::kOfmBlockWidthM1, 63, "illegal block, bad SHRAM layout"},

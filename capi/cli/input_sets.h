@@ -1,0 +1,14 @@
+// The tensors that --input names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "files.h"
+
+namespace markeb::cli {
+
+// `paths` has a file, a batched .npy file or a folder for each of the model's inputs. Returns set after set.
+std::vector<std::string> ReadInputSets(const std::vector<std::string>& paths, Files& files, const Model& model);
+
+}  // namespace markeb::cli
