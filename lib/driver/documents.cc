@@ -93,6 +93,7 @@ Json LayerJson(const LayerCheck& check) {
   json["channels"] = check.layer.depth;
   json["varied_channels"] = check.varied_channels;
   json["differing_elements"] = check.differing_elements;
+  json["differing_table_entries"] = check.differing_table_entries;
   return json;
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "driver/curves.h"
 #include "driver/habits.h"
 #include "driver/layer.h"
 #include "sim/simulator.h"
@@ -104,6 +105,7 @@ class Session {
   virtual bool has_state() const { return false; }
   // In the order of Probe::on_result's subgraphs and steps.
   virtual std::vector<Layer> layers() const = 0;
+  virtual Status VisitCurves(bool /*wide*/, const CurveVisitor&, const Context&) const { return OkStatus(); }
   virtual void Attach(Probe /*probe*/) {}
   // Empty if any value of the type will do.
   virtual std::optional<ValueRange> RangeOfInput(size_t /*index*/) const { return std::nullopt; }

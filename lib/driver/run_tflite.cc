@@ -80,6 +80,9 @@ class TfliteSession final : public Session {
   }
 
   std::vector<Layer> layers() const override { return DescribeLayers(model_); }
+  Status VisitCurves(bool wide, const CurveVisitor& visit, const Context& context) const override {
+    return driver::VisitCurves(model_, wide, visit, context);
+  }
   const std::vector<tflite::Tensor>& inputs() const override { return inputs_; }
   const std::vector<tflite::Tensor>& outputs() const override { return outputs_; }
   const std::vector<Hazard>& hazards() const override { return hazards_; }

@@ -38,7 +38,7 @@ class Attempt {
         compiled_(std::move(compiled)),
         options_(options),
         lessons_(lessons),
-        inside_(source_->layers()),
+        inside_(*source_),
         comparison_(*source_, inside_.SourceProbe(), *compiled_, inside_.CompiledProbe()) {}
 
   StatusOr<Verification> Run(const Context& caller) {

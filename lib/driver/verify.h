@@ -48,7 +48,8 @@ struct LayerCheck {
   Layer layer;
   LayerState state = LayerState::kNotRun;
   int64_t varied_channels = 0;
-  int64_t differing_elements = 0;  // Of a wrong layer that was found in part.
+  int64_t differing_elements = 0;       // Of a wrong layer that was found in part.
+  int64_t differing_table_entries = 0;  // Of a table that is otherwise its function.
 };
 
 struct Verification {

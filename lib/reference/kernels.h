@@ -14,6 +14,7 @@ namespace markeb::reference {
 struct KernelOptions {
   bool litert_rounding = false;  // FULLY_CONNECTED rounds once, as in LiteRT.
   bool keeps_sums = false;
+  bool keeps_tables = false;
 };
 
 struct KernelResult {
@@ -23,6 +24,8 @@ struct KernelResult {
   // as that kernel's do.
   bool overflowed = false;
   std::vector<int64_t> sums;  // If asked for: an integer filter's sums of products, before the bias and the scaling.
+  std::vector<std::vector<int32_t>>
+      tables;  // If asked for: the functions inside a SOFTMAX, from their lowest argument.
 };
 
 // Whether the operator's kernel is arithmetic on single elements, with no sum over a window or an axis.

@@ -34,6 +34,7 @@ Bytes Softmax8(const Call& call, double step) {
   for (int32_t drop = 0; drop <= std::min(255, InputRadius(kDifferenceBits, factor.exponent)); ++drop) {
     exponentials[drop] = ExpOfNegative(factor.Scale(-drop), kDifferenceBits);
   }
+  if (call.kernel_options.keeps_tables) call.result.tables.emplace_back(exponentials.rbegin(), exponentials.rend());
   const TensorType type = call.out().type;
   const Limits limits = LimitsOf(type);
   const auto normalise = [&](std::span<int32_t> row) {
@@ -57,6 +58,11 @@ Bytes Softmax16(const Call& call, double step) {
   const SampledFunction exponential(10 / kRange * -kRange, 0.0f, width,
                                     [](float x) { return static_cast<float>(std::exp(double{x})); });
   const SampledFunction one_over_one_plus(0.0f, 1 / kRange * kRange, width, [](float x) { return 1 / (1 + x); });
+  for (const SampledFunction* function : {&exponential, &one_over_one_plus}) {
+    if (!call.kernel_options.keeps_tables) break;
+    Ints& table = call.result.tables.emplace_back();
+    for (int32_t x = INT16_MIN; x <= INT16_MAX; ++x) table.push_back((*function)(x));
+  }
   const auto normalise = [&](std::span<int32_t> row) {
     const int32_t top = *std::max_element(row.begin(), row.end());
     int64_t sum = 0;

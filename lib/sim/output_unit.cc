@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
+#include "sim/simulator.h"
 #include "sim/units.h"
 
 namespace markeb::sim {
@@ -58,6 +60,20 @@ int64_t LoadedCurve(Lookup lookup, ByteSpan table, int64_t value) {
                              32767);
 }
 
+void ReadEntries(const Activation& activation, ByteSpan table, std::vector<int64_t>& values) {
+  const int64_t lowest = MinOf(activation.index_type);
+  const int64_t entry_bytes = SizeOf(activation.entry_type);
+  for (int64_t& value : values) {
+    const int64_t index = Narrow(value, activation.index_type);
+    if (SizeOf(activation.index_type) == 1) {
+      value = LoadElement(activation.entry_type, table.data() + (index - lowest) * entry_bytes);
+    } else {
+      const int64_t level = Interpolate(table, index, 7);
+      value = activation.lookup == Lookup::kInt16 ? (level + 64) >> 7 : level;
+    }
+  }
+}
+
 void AddAndClamp(int64_t addend, int64_t min, int64_t max, std::vector<int64_t>& values) {
   for (int64_t& value : values) value = std::min(std::max(value + addend, min), max);
 }
@@ -101,6 +117,22 @@ void ActivateU85(const Kernel& kernel, ByteSpan table, Machine& machine, std::ve
 }
 
 }  // namespace
+
+std::vector<int32_t> Tabulate(const Activation& activation, ByteSpan table) {
+  const bool is_curve = activation.lookup == Lookup::kTanh || activation.lookup == Lookup::kSigmoid;
+  if (!is_curve && SizeOf(activation.index_type) > 2) return {};
+  std::vector<int64_t> values(is_curve ? 2 * kCurveRadius : 1 << (8 * SizeOf(activation.index_type)));
+  std::iota(values.begin(), values.end(), is_curve ? -kCurveRadius : MinOf(activation.index_type));
+  if (is_curve) {
+    for (int64_t& value : values) value = LoadedCurve(activation.lookup, table, value);
+  } else {
+    ReadEntries(activation, table, values);
+  }
+  std::vector<int32_t> results;
+  results.reserve(values.size());
+  for (const int64_t value : values) results.push_back(static_cast<int32_t>(value));
+  return results;
+}
 
 StatusOr<OutputUnit> OutputUnit::Create(const Kernel& kernel, const Machine& machine) {
   OutputUnit unit;
@@ -159,17 +191,7 @@ void OutputUnit::LookUp(const Kernel& kernel, Machine& machine, std::vector<int6
   const Activation& activation = kernel.activation;
   const Lookup lookup = activation.lookup;
   if (lookup == Lookup::kNone || lookup == Lookup::kTanh || lookup == Lookup::kSigmoid) return;
-  const int64_t lowest = MinOf(activation.index_type);
-  const int64_t entry_bytes = SizeOf(activation.entry_type);
-  for (int64_t& value : values) {
-    const int64_t index = Narrow(value, activation.index_type);
-    if (SizeOf(activation.index_type) == 1) {
-      value = LoadElement(activation.entry_type, table_.data() + (index - lowest) * entry_bytes);
-    } else {
-      const int64_t level = Interpolate(table_, index, 7);
-      value = lookup == Lookup::kInt16 ? (level + 64) >> 7 : level;
-    }
-  }
+  ReadEntries(activation, table_, values);
   if (lookup == Lookup::kInt16 && !AllFit(values, 16)) machine.NoteUnknown("a table's interpolation overflows 16 bits");
 }
 

@@ -149,7 +149,8 @@ class Runner {
   void Report(const Kernel& kernel, int64_t offset, bool are_sums) const {
     // A patch has whole rows, or is part of one.
     const int64_t first = (result_.box.begin.h * kernel.shape.w + result_.box.begin.w) * kernel.shape.c;
-    if (options_.on_computed) options_.on_computed({offset, kernel, first, result_.values, are_sums});
+    if (options_.on_computed)
+      options_.on_computed({offset, kernel, first, result_.values, are_sums, machine_.View(kernel.activation.table)});
   }
 
   Status ChargeFor(const Kernel& kernel, const Box& box) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "sim/findings.h"
 #include "support/bytes.h"
@@ -20,6 +21,7 @@ struct Regions {
   std::array<std::span<uint8_t>, target::kRegionCount> writable;  // By region number; entry 0 is not used.
 };
 
+struct Activation;
 struct Kernel;
 
 // A part of one operation's result, as it is stored or passed along a chain.
@@ -29,7 +31,14 @@ struct Computed {
   int64_t first = 0;  // The place of `values` in the whole result, which is dense and not yet reordered.
   std::span<const int64_t> values;
   bool are_sums = false;  // A convolution reports its accumulators first.
+  ByteSpan table;         // Of its activation, as loaded.
 };
+
+// The U85's tanh and sigmoid are flat beyond this.
+inline constexpr int32_t kCurveRadius = 1 << 17;
+
+// What a loaded table gives for each argument, from the lowest.
+std::vector<int32_t> Tabulate(const Activation& activation, ByteSpan table);
 
 struct RunOptions {
   uint64_t seed = 1;  // Of the rubbish that fills the table memory and the spare channels of bricks.

@@ -30,6 +30,11 @@ def with_dead_channel(graph, index):
     return graph
 
 
+def constants_of(compiled):
+    model = unpack(compiled)
+    return bytes(model.buffers[model.subgraphs[0].tensors[samples.npu_operators(model)[0].inputs[1]].buffer].data)
+
+
 def check(source, compiled, **options):
     return markeb.verify(source, compiled, litert=False, **options).report
 
@@ -77,8 +82,9 @@ def test_the_second_signature_is_checked(shared):
 
     model = unpack(source)
     second = model.subgraphs[1]
-    weights = model.buffers[second.tensors[next(op for op in second.operators if len(op.inputs) == 3).inputs[1]].buffer]
-    weights.data = np.roll(weights.data, 1)
+    # The two share their weights, but not their biases.
+    biases = model.buffers[second.tensors[samples.find(model, "CONV_2D", 1).inputs[2]].buffer]
+    biases.data = (np.frombuffer(biases.data, np.int32) + 5000).view(np.uint8)
     report = check(source, markeb.compile(pack(model)))
     assert report["verdict"] == "wrong" and first_wrong(report)["subgraph"] == 1
 
@@ -133,6 +139,38 @@ def test_a_filter_that_no_input_moves_is_unchecked_until_one_is_given():
     assert check(source, program, inputs=[key])["verdict"] == "exact"
 
 
+@pytest.mark.parametrize("npu", NPUS)
+def test_a_table_entry_that_no_input_selects_is_compared_too(npu):
+    b = Builder()
+    x = b.input((1, 16), quantisation=(0.02, 0))
+    narrow = b.fully_connected(x, 16)
+    narrow.scales, narrow.zero_points = (narrow.scales[0] * 40,), (0,)
+    graph = b.finish(b.softmax(narrow, beta=0.04 / narrow.scales[0]))
+    compiled = markeb.compile(graph.to_bytes(), npu).tflite
+    assert check(graph.to_bytes(), compiled)["verdict"] == "exact"
+
+    first_entry = compiled.index((2**31 - 1).to_bytes(4, "little"), compiled.index(constants_of(compiled))) - 4 * 255
+    spoilt = bytearray(compiled)
+    spoilt[first_entry] ^= 1
+    report = check(graph.to_bytes(), spoilt)
+    assert report["verdict"] == "unchecked"
+    assert [layer["differing_table_entries"] for layer in report["layers"]] == [0, 1]
+
+
+def test_a_constant_layer_must_be_the_right_constant():
+    def network(bias):
+        b = Builder(3)
+        x = b.input((1, 16))
+        flat = b.fully_connected(x, 8)
+        b.operators[-1].inputs[2].data[...] = bias
+        ignored = b.fully_connected(flat, 4)
+        b.operators[-1].inputs[1].data[...] = 0
+        return b.finish(ignored).to_bytes()
+
+    assert check(network(2**28), markeb.compile(network(2**28)))["verdict"] == "exact"
+    assert check(network(2**28), markeb.compile(network(-(2**28))))["verdict"] == "unchecked"
+
+
 def test_too_few_runs_are_no_proof():
     source = classifier().to_bytes()
     report = check(source, markeb.compile(source), max_runs=2)
@@ -141,9 +179,9 @@ def test_too_few_runs_are_no_proof():
 
 
 def test_the_seed_decides_the_result():
-    source = streaming()
+    source = classifier().to_bytes()
     program = markeb.compile(source)
-    spoilt = markeb.compile(streaming(lambda b, x, old: x))
+    spoilt = markeb.compile(with_dead_channel(classifier(), 1).to_bytes())
     assert check(source, program, seed=7) == check(source, program, seed=7)
     assert check(source, spoilt, seed=7) == check(source, spoilt, seed=7) != check(source, spoilt, seed=8)
 

@@ -195,7 +195,7 @@ def test_a_damaged_loop_runs_or_is_refused(long):
                 damaged = mutated(content, random.Random(seed))
                 markeb.run(damaged, bytes(8), litert=False, progress=lambda *_, steps=steps: next(steps) > 500)
                 outcomes.add("ran")
-            except (*REFUSALS, markeb.CancelledError):
+            except (*REFUSALS, markeb.InvalidArgumentError, markeb.CancelledError):
                 outcomes.add("refused")
     assert outcomes == {"ran", "refused"}
 

@@ -33,7 +33,12 @@ def lstm_stack(*zero_points):
     return b.finish(x).to_bytes()
 
 
-def streaming(assigned=lambda b, x, old: b.binary("ADD", x, old, quantisation=samples.QUANTISATION), read=lambda b, x, old: b.conv(b.binary("SUB", x, old), 8, (3, 3)), shape=samples.SHAPE, spread=1):
+def streaming(
+    assigned=lambda b, x, old: b.binary("ADD", x, old, quantisation=samples.QUANTISATION),
+    read=lambda b, x, old: b.conv(b.binary("SUB", x, old), 8, (3, 3)),
+    shape=samples.SHAPE,
+    spread=1,
+):
     """A resource variable that starts as noise, and that each inference reads and then assigns."""
 
     def handle(b):
@@ -300,7 +305,10 @@ def test_a_budget_means_the_same_from_a_file_and_any_larger_one_fits(cli, tmp_pa
         assert by_file.report["memory"]["sram_bytes"] <= budget
 
 
-@pytest.mark.parametrize(("text", "size"), [("1GB", 1 << 30), ("1.5MB", 3 << 19), ("65_536", 65536), ("64 KiB", 65536), ("0x40KB", 65536), ("0x1000b", 65547)])
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("1GB", 1 << 30), ("1.5MB", 3 << 19), ("65_536", 65536), ("64 KiB", 65536), ("0x40KB", 65536), ("0x1000b", 65547)],
+)
 def test_the_flag_takes_a_size_as_a_file_does(cli, tmp_path, text, size):
     report = json.loads(cli(paths.DEMO, "--arena-cache-size", text, "--json", cwd=tmp_path).stdout)
     assert report["target"]["arena_cache_size"] == size

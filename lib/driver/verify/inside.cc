@@ -22,8 +22,9 @@ bool NeedsSums(const Histories& results) { return results.rounds() >= kRoundsBef
 
 }  // namespace
 
-Inside::Inside(std::vector<Layer> layers)
-    : layers_(std::move(layers)),
+Inside::Inside(const Session& source)
+    : source_(source),
+      layers_(source.layers()),
       coverage_(layers_),
       results_(layers_.size()),
       has_run_(layers_.size()),
@@ -88,6 +89,7 @@ void Inside::AddComputed(int subgraph, int step, const sim::Computed& computed) 
   }
   work_ += kWorkPerStart + std::ssize(computed.values);
   const auto element_bytes = static_cast<int>(SizeOf(kernel.ofm.type));
+  if (written.histories.rounds() == 0) tables_.Add(computed);
   written.histories.Reserve(kernel.shape.Elements());
   written.histories.Add(computed.first, computed.values, element_bytes);
   if (!HasWeights(kernel.function) || element_bytes > 2) return;
@@ -135,6 +137,7 @@ std::vector<int> Inside::SubgraphsNotRun() const {
 StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, const Context& context) const {
   MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> matches, MatchLayers(layers_, results_, written_, context));
   MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> sums, MatchLayers(layers_, sums_, written_sums_, context));
+  MARKEB_ASSIGN_OR_RETURN(auto near_misses, tables_.NearMisses(source_, context));
   constexpr int kNoWay = 2;
   std::vector<int> mixers_after(layers_.size(), kNoWay);  // On the best way.
   std::vector<LayerCheck> checks;
@@ -147,7 +150,9 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, const Contex
     const int mixers = is_compared ? own_mixers : HasVaried(i) ? mixers_after[i] + own_mixers : kNoWay;
 
     LayerCheck check = {.layer = layer, .varied_channels = coverage_.VariedChannels(static_cast<int>(i))};
+    check.differing_table_entries = near_misses[static_cast<int>(i)];
     const LayerMatch& worse = sums[i].presence == Presence::kCorrupted ? sums[i] : matches[i];
+    const Impostor impostor = matches[i].impostor;
     if (!has_run_[i]) {
       check.state = LayerState::kNotRun;
     } else if (worse.presence == Presence::kCorrupted) {
@@ -155,12 +160,13 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, const Contex
       check.differing_elements = worse.missing_elements;
     } else if (is_compared) {
       check.state = LayerState::kCompared;
-    } else if (has_sums || mixers < kNoWay) {
+    } else if (mixers < kNoWay || (has_sums && impostor == Impostor::kNone)) {
       check.state = LayerState::kExercised;
     } else if (!HasVaried(i)) {
-      check.state = LayerState::kConstant;
+      check.state = impostor == Impostor::kNone ? LayerState::kConstant : LayerState::kUnseen;
     } else {
-      check.state = mixers_after[i] == kNoWay && matches[i].has_impostor ? LayerState::kWrong : LayerState::kUnseen;
+      const bool is_replaced = !has_sums && mixers_after[i] == kNoWay && impostor == Impostor::kVaried;
+      check.state = is_replaced ? LayerState::kWrong : LayerState::kUnseen;
     }
 
     // A filter that is even mostly right has had the right input, and one that ignores its input needs none.

@@ -10,6 +10,7 @@
 #include "driver/verify.h"
 #include "driver/verify/coverage.h"
 #include "driver/verify/matching.h"
+#include "driver/verify/tables.h"
 
 namespace markeb::driver {
 
@@ -18,7 +19,7 @@ class Inside {
   // With fewer, too many elements have the same history.
   static constexpr int kLeastRuns = 6;
 
-  explicit Inside(std::vector<Layer> layers);
+  explicit Inside(const Session& source);
   Inside(const Inside&) = delete;
   Inside& operator=(const Inside&) = delete;
 
@@ -46,6 +47,7 @@ class Inside {
   void AddComputed(int subgraph, int step, const sim::Computed& computed);
   bool HasVaried(size_t layer) const;
 
+  const Session& source_;
   const std::vector<Layer> layers_;
   std::vector<int> first_layers_;  // Of each subgraph.
   Coverage coverage_;
@@ -58,6 +60,7 @@ class Inside {
   std::vector<Written> written_sums_;  // For each of `written_`.
   std::vector<bool> keeps_sums_;       // The same, in the present round.
   std::map<std::tuple<int, int, int64_t>, size_t> written_by_place_;
+  Tables tables_;
   int64_t followed_ = 0;
   int64_t work_ = 0;
 };

@@ -156,7 +156,9 @@ class Matcher {
         matches_[layer].presence = Presence::kCorrupted;
     }
     MARKEB_RETURN_IF_ERROR(LookEverywhere(context));
-    FindImpostors();
+    MARKEB_RETURN_IF_ERROR(ClaimConstants(context));
+    FindImpostors(Impostor::kConstant);
+    FindImpostors(Impostor::kVaried);
     return std::move(matches_);
   }
 
@@ -216,11 +218,29 @@ class Matcher {
     return OkStatus();
   }
 
-  void FindImpostors() {
+  // Values that never vary tell no place, but a command that writes them must still write those of some layer.
+  Status ClaimConstants(const Context& context) {
+    std::vector<size_t> flat_filters;
+    for (size_t command = 0; command < written_.size(); ++command) {
+      if (written_[command].taps > 0 && !written_[command].histories.AnyHasVaried()) flat_filters.push_back(command);
+    }
+    for (size_t layer = 0; layer < layers_.size() && !flat_filters.empty(); ++layer) {
+      if (results_[layer].all().empty() || results_[layer].AnyHasVaried()) continue;
+      MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", 1));
+      const Demand demand(results_[layer].all());
+      for (const size_t command : flat_filters)
+        is_candidate_[command] = demand.Includes(written_[command].histories.all());
+      std::erase_if(flat_filters, [&](size_t command) -> bool { return is_candidate_[command]; });
+    }
+    return OkStatus();
+  }
+
+  void FindImpostors(Impostor kind) {
     std::map<std::pair<int64_t, int64_t>, int64_t> stray_elements;  // By taps and depth.
     for (size_t command = 0; command < written_.size(); ++command) {
       const Written& written = written_[command];
-      if (written.taps > 0 && !is_candidate_[command] && written.histories.AnyHasVaried())
+      if (written.taps > 0 && !is_candidate_[command] &&
+          written.histories.AnyHasVaried() == (kind == Impostor::kVaried))
         stray_elements[{written.taps, written.depth}] += std::ssize(written.histories.all());
     }
     for (size_t i = 0; i < layers_.size(); ++i) {
@@ -232,7 +252,7 @@ class Matcher {
            stray != stray_elements.upper_bound({layer.taps, layer.depth}); ++stray) {
         elements += stray->second;
       }
-      matches_[i].has_impostor = 2 * elements >= layer.elements;
+      if (2 * elements >= layer.elements) matches_[i].impostor = kind;
     }
   }
 

@@ -24,11 +24,13 @@ enum class Presence : uint8_t {
   kCorrupted,  // Most were, and other values in place of the rest.
 };
 
+// Commands that have an absent layer's filter and shape, and write values that no layer has.
+enum class Impostor : uint8_t { kNone, kConstant, kVaried };
+
 struct LayerMatch {
   Presence presence = Presence::kAbsent;
   int64_t missing_elements = 0;
-  // Commands have this absent layer's filter and shape, and write values that no layer has.
-  bool has_impostor = false;
+  Impostor impostor = Impostor::kNone;
 };
 
 // `results` has an entry for each layer, and may be empty for it.

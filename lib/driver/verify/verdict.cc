@@ -15,10 +15,17 @@ std::string Label(const Layer& layer) {
 // Weights that no input has moved could be any others.
 bool LeavesDoubt(const LayerCheck& check) {
   return check.state == LayerState::kUnseen || check.state == LayerState::kNotRun ||
+         check.differing_table_entries > 0 ||
          (check.state == LayerState::kConstant && check.layer.weights > 0 && !check.layer.is_independent);
 }
 
 std::string DoubtAbout(const LayerCheck& check) {
+  if (check.differing_table_entries > 0) {
+    return safe::StrFormat(
+        "a table differs from the function of %s for %d of its arguments, which has changed no result so far; give "
+        "real inputs that cover its range",
+        Label(check.layer), check.differing_table_entries);
+  }
   if (check.state == LayerState::kNotRun) return "no input makes " + Label(check.layer) + " run; give inputs that do";
   if (check.state == LayerState::kConstant)
     return "no input changes the result of " + Label(check.layer) + "; give real inputs that do";
