@@ -23,7 +23,8 @@ Status AnyProgram(const Program&) { return OkStatus(); }
 
 Status HasTfliteFile(const Program& program) {
   if (program.source_format != Format::kTflite) return Unsupported("it needs a TFLite source; use the raw format");
-  if (program.options.no_interpreter) return Unsupported("it is for an interpreter; compile without no-interpreter");
+  if (program.options.no_interpreter && !program.report.variables.empty())
+    return Unsupported("an interpreter needs the state in another form; compile without no-interpreter");
   if (program.options.cop2 || MicroPassesRegions(program.model, program.streams)) return OkStatus();
   return Unsupported(
       "with separate-io-regions, TFLite Micro can run only operators of one input, one output and no state, and Arm's "

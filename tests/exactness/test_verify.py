@@ -181,9 +181,13 @@ def test_too_few_runs_are_no_proof():
 def test_the_seed_decides_the_result():
     source = classifier().to_bytes()
     program = markeb.compile(source)
-    spoilt = markeb.compile(with_dead_channel(classifier(), 1).to_bytes())
     assert check(source, program, seed=7) == check(source, program, seed=7)
-    assert check(source, spoilt, seed=7) == check(source, spoilt, seed=7) != check(source, spoilt, seed=8)
+
+    one, other = (b.finish(b.conv(b.input((1, 4, 4, 3)), 8)) for b in (Builder(), Builder()))
+    other.operators[0].inputs[1].data[0] = 0
+    source, spoilt = one.to_bytes(), markeb.compile(other.to_bytes())
+    first, again, another = (check(source, spoilt, seed=seed)["difference"] for seed in (7, 7, 8))
+    assert first == again != another
 
 
 def test_the_text_says_how_strong_the_check_was(cli, tmp_path):

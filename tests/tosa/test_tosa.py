@@ -83,7 +83,10 @@ def _gather(g, indices):
 def test_a_result_that_tosa_leaves_undefined_is_unchecked_not_wrong():
     g = TosaGraph()
     content = g.finish(_gather(g, g.op("ABS", [g.input("int32", (1, 2))])))
-    assert markeb.verify(content, markeb.compile(content, U85)).verdict == markeb.Verdict.UNCHECKED
+    program = markeb.compile(content, U85)
+    out_of_range = [np.array([[0, 6]], np.int32), np.zeros((1, 6, 3), np.int8)]
+    assert markeb.verify(content, program, out_of_range).verdict == markeb.Verdict.UNCHECKED
+    assert markeb.verify(content, program).exact  # Made-up inputs shrink until the source takes them.
 
 
 def _cycle(g):

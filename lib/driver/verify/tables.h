@@ -8,6 +8,7 @@
 
 #include "driver/run.h"
 #include "sim/simulator.h"
+#include "support/arithmetic.h"
 
 namespace markeb::driver {
 
