@@ -25,11 +25,23 @@ Bytes EveryValue(tflite::TensorType type) {
 class Tabulator {
  public:
   Tabulator(tflite::Subgraph subgraph, bool wide, const CurveVisitor& visit)
-      : subgraph_(std::move(subgraph)), wide_(wide), visit_(visit), values_(subgraph_.tensors.size()) {}
+      : subgraph_(std::move(subgraph)),
+        wide_(wide),
+        visit_(visit),
+        values_(subgraph_.tensors.size()),
+        activations_(subgraph_.tensors.size()) {}
 
   void Add(int layer, const tflite::Operator& op) {
     if (op.outputs.size() != 1 || op.input(0) == tflite::kNoTensor) return;
-    if (op.code == Builtin::kReshape || op.code == Builtin::kTranspose) values_[op.outputs[0]] = values_[op.inputs[0]];
+    activations_[op.outputs[0]] = op.options.activation;
+    const auto is_per_channel = [&](int index) {
+      return index != tflite::kNoTensor && subgraph_.tensors[index].quantization.scales.size() > 1;
+    };
+    if (is_per_channel(op.outputs[0]) || std::ranges::any_of(op.inputs, is_per_channel)) return;
+    if (op.code == Builtin::kReshape || op.code == Builtin::kTranspose) {
+      values_[op.outputs[0]] = values_[op.inputs[0]];
+      activations_[op.outputs[0]] = activations_[op.inputs[0]];
+    }
     if (op.code == Builtin::kSoftmax) AddSoftmax(layer, op);
     if (!reference::IsElementwise(op.code) && op.code != Builtin::kDequantize) return;
     const auto varies = [&](int input) { return input != tflite::kNoTensor && !subgraph_.tensors[input].is_constant; };
@@ -84,15 +96,28 @@ class Tabulator {
     if (!result.ok()) return;
     Tensor output = subgraph_.tensors[op.outputs[0]];
     output.data = result->outputs[0];
-    if (reference::IsQuantizedType(output.type)) visit_(layer, reference::IntsOf(output));
+    if (reference::IsQuantizedType(output.type)) Visit(layer, argument, reference::IntsOf(output));
     // Runs from 16 bits would take too much memory.
     if (count == 256) values_[op.outputs[0]][argument] = std::move(result->outputs[0]);
+  }
+
+  // A compiler may also fold the fused activation of the argument's producer into the table.
+  void Visit(int layer, int argument, Curve curve) const {
+    visit_(layer, curve);
+    const StatusOr<reference::Affine> affine = reference::AffineOf(subgraph_.tensors[argument]);
+    if (activations_[argument] == tflite::Activation::kNone || !affine.ok()) return;
+    const StatusOr<reference::Limits> limits = reference::ActivationLimits(activations_[argument], *affine);
+    if (!limits.ok()) return;
+    const int64_t lowest = affine->limits.low;
+    for (int64_t i = 0; i < std::ssize(curve); ++i) curve[i] = curve[limits->Clamp(lowest + i) - lowest];
+    visit_(layer, curve);
   }
 
   tflite::Subgraph subgraph_;  // Its shapes become those of tables.
   const bool wide_;
   const CurveVisitor& visit_;
-  std::vector<std::map<int, Bytes>> values_;  // For each tensor, by the tensor that it is a function of.
+  std::vector<std::map<int, Bytes>> values_;     // For each tensor, by the tensor that it is a function of.
+  std::vector<tflite::Activation> activations_;  // For each tensor, that of its producer.
 };
 
 bool UsesFixedCurves(const tflite::Subgraph& subgraph, const tflite::Operator& op) {

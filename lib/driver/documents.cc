@@ -94,6 +94,7 @@ Json LayerJson(const LayerCheck& check) {
   json["varied_channels"] = check.varied_channels;
   json["differing_elements"] = check.differing_elements;
   json["differing_table_entries"] = check.differing_table_entries;
+  json["unchecked_rows"] = check.unchecked_rows;
   return json;
 }
 

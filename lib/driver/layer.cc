@@ -42,6 +42,31 @@ void DescribeFilter(const tflite::Subgraph& subgraph, const tflite::Operator& op
   if (has_window && filter.rank() == 4) layer.taps = filter.shape[1] * filter.shape[2];
 }
 
+void DescribeEmbedding(const tflite::Subgraph& subgraph, const tflite::Operator& op, Layer& layer) {
+  const int table_index = op.input(op.code == Builtin::kEmbeddingLookup ? 1 : 0);
+  if ((op.code != Builtin::kGather && op.code != Builtin::kEmbeddingLookup) || table_index == tflite::kNoTensor) return;
+  const tflite::Tensor& table = subgraph.tensors[table_index];
+  // A lookup that dequantises gives no row as it is.
+  if (!table.is_constant || op.outputs.empty() || subgraph.tensors[op.outputs[0]].type != table.type) return;
+  const int64_t axis = op.code == Builtin::kGather ? op.options.axis : 0;
+  int64_t row_bytes = layer.element_bytes;
+  for (int64_t inner = std::max<int64_t>(axis < 0 ? axis + table.rank() : axis, 0) + 1; inner < table.rank(); ++inner)
+    row_bytes *= table.shape[inner];
+  MakeEmbedding(table.data, row_bytes, layer);
+}
+
+int64_t WorkOf(const tflite::Subgraph& subgraph, const tflite::Operator& op, const Layer& layer) {
+  using enum Builtin;
+  constexpr int64_t kTermsPerWork = 6;
+  if (layer.weights > 0) return WorkOfFilter(layer);
+  if (layer.role != LayerRole::kMixes || op.input(0) == tflite::kNoTensor) return 0;
+  const tflite::Tensor& input = subgraph.tensors[op.inputs[0]];
+  int64_t terms = 0;  // For each result.
+  if (op.code == kAveragePool2d || op.code == kMaxPool2d) terms = int64_t{op.options.filter_h} * op.options.filter_w;
+  if (op.code == kBatchMatmul && input.rank() >= 2) terms = input.shape[input.rank() - (op.options.adj_x ? 2 : 1)];
+  return input.ElementCount() + std::min(terms, input.ElementCount()) * layer.elements / kTermsPerWork;
+}
+
 // Some forms of an operator do less, or more, than its kind says.
 LayerRole RoleOf(const tflite::Subgraph& subgraph, const tflite::Operator& op) {
   using enum Builtin;
@@ -66,6 +91,18 @@ LayerRole RoleOf(const tflite::Subgraph& subgraph, const tflite::Operator& op) {
 }
 
 }  // namespace
+
+int64_t WorkOfFilter(const Layer& layer) {
+  constexpr int64_t kProductsPerWork = 40;
+  return layer.weights + layer.weights * (layer.elements / layer.depth) / kProductsPerWork;
+}
+
+void MakeEmbedding(ByteSpan table, int64_t row_bytes, Layer& layer) {
+  if (layer.is_independent || row_bytes < 1 || std::ssize(table) % row_bytes != 0) return;
+  layer.role = LayerRole::kPointwise;
+  layer.embedding = table;
+  layer.row_bytes = row_bytes;
+}
 
 std::vector<Layer> DescribeLayers(const tflite::Model& model) {
   std::vector<Layer> layers;
@@ -101,6 +138,13 @@ std::vector<Layer> DescribeLayers(const tflite::Model& model) {
       }
       if (layer.element_bytes == 0) layer.role = LayerRole::kMoves;
       DescribeFilter(subgraph, op, layer);
+      DescribeEmbedding(subgraph, op, layer);
+      const auto is_parameter = [&](int input) {
+        return input != tflite::kNoTensor && subgraph.tensors[input].is_constant &&
+               !subgraph.tensors[input].quantization.scales.empty();
+      };
+      layer.has_parameters = layer.weights > 0 || std::ranges::any_of(op.inputs, is_parameter);
+      layer.work = WorkOf(subgraph, op, layer);
       layers.push_back(std::move(layer));
     }
     for (const int output : subgraph.outputs) {

@@ -32,9 +32,19 @@ struct Layer {
   int element_bytes = 0;  // 0 if the values cannot be followed.
   bool is_state = false;  // It reads a variable, which earlier inferences fill.
 
+  bool has_parameters = false;  // Weights, or another constant that it computes with.
   int64_t weights = 0;
   int64_t taps = 1;  // Of its filter's window.
+  // The constant whose rows it looks up, in the model's memory.
+  ByteSpan embedding;
+  int64_t row_bytes = 0;
+
+  // The time that both models spend on it beyond its result, in units of the time for one element of that.
+  int64_t work = 0;
 };
+
+int64_t WorkOfFilter(const Layer& layer);
+void MakeEmbedding(ByteSpan table, int64_t row_bytes, Layer& layer);
 
 // One for each operator, subgraph after subgraph.
 std::vector<Layer> DescribeLayers(const tflite::Model& model);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -79,6 +80,23 @@ struct Hazard {
   bool is_unknown = false;  // In another compiler's stream: it may be right, but nobody has confirmed what it does.
 };
 
+// What an application gets through a signature's names.
+struct SignatureUse {
+  int subgraph = 0;
+  // For each name, the place among the subgraph's inputs or outputs.
+  std::map<std::string, int64_t> inputs;
+  std::map<std::string, int64_t> outputs;
+
+  bool operator==(const SignatureUse&) const = default;
+};
+
+// Whether Session::Invoke may have failed only for the values of its inputs: an index out of range, a result that TOSA
+// leaves undefined, or a loop without end.
+inline bool RefusesInputs(const Status& status) {
+  const absl::StatusCode code = status.code();
+  return code == error::kInvalidArgument || code == error::kUnsupported || code == error::kLimitExceeded;
+}
+
 // One loaded model. State, such as an LSTM's, lasts from one invocation to the next.
 class Session {
  public:
@@ -86,6 +104,7 @@ class Session {
 
   // The subgraphs that an application can invoke: the first, and those that signatures name.
   virtual std::vector<int> entries() const { return {0}; }
+  virtual std::map<std::string, SignatureUse> signatures() const { return {}; }
   // Makes a subgraph the one that the calls below are about, if it can run by itself. At first that is subgraph 0.
   virtual bool Select(int subgraph) { return subgraph == 0; }
 
@@ -107,8 +126,8 @@ class Session {
   virtual std::vector<Layer> layers() const = 0;
   virtual Status VisitCurves(bool /*wide*/, const CurveVisitor&, const Context&) const { return OkStatus(); }
   virtual void Attach(Probe /*probe*/) {}
-  // Empty if any value of the type will do.
-  virtual std::optional<ValueRange> RangeOfInput(size_t /*index*/) const { return std::nullopt; }
+  // For each input; empty where any value of the type will do.
+  virtual std::vector<std::optional<ValueRange>> InputRanges() const = 0;
 };
 
 // `file` is copied.

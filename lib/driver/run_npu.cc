@@ -169,7 +169,7 @@ Status NpuRunner::Check(std::span<const Frame> stack, const Job& job, std::vecto
   }
   MARKEB_ASSIGN_OR_RETURN(sim::Findings findings,
                           sim::CheckHazards(*job.payload.npu, job.payload.stream, environment, context));
-  if (findings.empty() && job.io_regions_coincide) {
+  if (findings.hazards.empty() && job.io_regions_coincide) {
     MARKEB_ASSIGN_OR_RETURN(
         findings, sim::CheckHazards(*job.payload.npu, job.payload.stream, WithOneIoRegion(environment), context));
   }

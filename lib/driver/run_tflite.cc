@@ -49,6 +49,14 @@ std::vector<Bytes> MakeUpResults(const tflite::Subgraph& subgraph, const tflite:
   return results;
 }
 
+std::map<std::string, int64_t> PlacesOf(std::span<const tflite::SignatureEntry> entries, std::span<const int> tensors) {
+  std::map<int, int64_t> place_of_tensor;
+  for (int64_t place = 0; place < std::ssize(tensors); ++place) place_of_tensor.try_emplace(tensors[place], place);
+  std::map<std::string, int64_t> places;
+  for (const auto& [name, tensor] : entries) places[name] = place_of_tensor.try_emplace(tensor, -1).first->second;
+  return places;
+}
+
 class TfliteSession final : public Session {
  public:
   TfliteSession(tflite::Model model, const RunOptions& options)
@@ -66,6 +74,16 @@ class TfliteSession final : public Session {
     std::set<int> subgraphs = {0};
     for (const tflite::Signature& signature : model_.signatures) subgraphs.insert(signature.subgraph);
     return {subgraphs.begin(), subgraphs.end()};
+  }
+
+  std::map<std::string, SignatureUse> signatures() const override {
+    std::map<std::string, SignatureUse> uses;
+    for (const tflite::Signature& signature : model_.signatures) {
+      const tflite::Subgraph& subgraph = model_.subgraphs[signature.subgraph];
+      uses.try_emplace(signature.key, SignatureUse{signature.subgraph, PlacesOf(signature.inputs, subgraph.inputs),
+                                                   PlacesOf(signature.outputs, subgraph.outputs)});
+    }
+    return uses;
   }
 
   bool Select(int subgraph) override {
@@ -102,7 +120,7 @@ class TfliteSession final : public Session {
     }
   }
 
-  std::optional<ValueRange> RangeOfInput(size_t index) const override { return RangesOfInputs(model_, entry_)[index]; }
+  std::vector<std::optional<ValueRange>> InputRanges() const override { return RangesOfInputs(model_, entry_); }
 
   StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) override {
     if (inputs.size() != inputs_.size())

@@ -124,18 +124,34 @@ class TosaSession : public Session {
       layers[i].role = moves                              ? LayerRole::kMoves
                        : reduces || code == Code::kResize ? LayerRole::kMixes
                                                           : LayerRole::kPointwise;
+      const auto is_parameter = [&](int input) {
+        return model_.tensors[input].data && model_.tensors[input].Elements() > 1;
+      };
+      layers[i].has_parameters = is_convolution || std::ranges::any_of(op.inputs, is_parameter);
+      if (code == Code::kGather && model_.tensors[op.inputs[0]].data) {
+        const tosa::Tensor& table = model_.tensors[op.inputs[0]];
+        MakeEmbedding(*table.data, table.shape.back() * SizeOf(StorageOf(table.type)), layers[i]);
+      }
       if (!is_convolution) continue;
       const tosa::Tensor& filter = model_.tensors[op.inputs[1]];
       layers[i].weights = filter.Elements();
+      layers[i].work += WorkOfFilter(layers[i]);
       layers[i].taps = filter.Elements() / filter.shape.back() / filter.shape[code == Code::kDepthwiseConv2d ? 2 : 0];
     }
     return layers;
   }
 
+  std::vector<std::optional<ValueRange>> InputRanges() const override {
+    std::vector<std::optional<ValueRange>> ranges;
+    ranges.reserve(model_.inputs.size());
+    for (const int input : model_.inputs) ranges.push_back(RangeOf(input));
+    return ranges;
+  }
+
+ private:
   // Shifts, divisors and indices are defined for few values.
-  std::optional<ValueRange> RangeOfInput(size_t index) const override {
+  std::optional<ValueRange> RangeOf(int tensor) const {
     using tosa::Code;
-    const int tensor = model_.inputs[index];
     if (model_.tensors[tensor].type == tosa::Type::kInt4) return ValueRange{-7, 7};
     for (const tosa::Operator& op : model_.operators) {
       if (op.inputs.size() < 2 || op.inputs[1] != tensor) continue;
@@ -152,7 +168,6 @@ class TosaSession : public Session {
     return std::nullopt;
   }
 
- private:
   const tosa::Model model_;
   std::vector<tflite::Tensor> inputs_;
   std::vector<tflite::Tensor> outputs_;

@@ -1,12 +1,15 @@
 #include "driver/verify.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
 #include "driver/verify/comparison.h"
 #include "driver/verify/inputs.h"
 #include "driver/verify/inside.h"
+#include "driver/verify/interfaces.h"
+#include "driver/verify/scout.h"
 #include "driver/verify/verdict.h"
 
 namespace markeb::driver {
@@ -18,86 +21,78 @@ constexpr int kRunsWithoutGain = 24;
 constexpr int kCheapRuns = 256;
 constexpr int64_t kCheapWork = 40'000'000;
 constexpr int64_t kMostWork = 250'000'000;
-// Most wrong layers show by this run, and are then still told from those after them.
+// The layers are compared after this run too. With more runs a fault spreads, until no later layer can be found.
 constexpr int kEarlyRun = 8;
-constexpr size_t kMostRefusals = 12;
+// The source may refuse this many made-up sets, and two more for each that it takes.
+constexpr int kSpareRefusals = 24;
 
-// A refused run spoils every history, so the search starts again with what that has taught.
-struct Lessons {
-  Tameness tameness = Tameness::kFree;
-  std::set<int> refused_sets;  // By their place among the made-up ones.
-  int most_runs = 0;
+// Each session has its own range of HostCall::instance, so that the host gives it fresh state.
+constexpr int64_t kInstancesOfOneSession = int64_t{1} << 46;
+
+struct Sessions {
+  std::unique_ptr<Session> source;
+  std::unique_ptr<Session> compiled;
+  std::unique_ptr<Session> scout;  // Once the source has refused made-up inputs.
+  int64_t first_instance = 0;
 };
+
+Probe WithInstances(Probe probe, int64_t first_instance) {
+  probe.first_instance = first_instance;
+  return probe;
+}
 
 // One pass from the models' first state.
 class Attempt {
  public:
-  Attempt(std::unique_ptr<Session> source, std::unique_ptr<Session> compiled, const VerifyOptions& options,
-          const Lessons& lessons)
-      : source_(std::move(source)),
-        compiled_(std::move(compiled)),
+  Attempt(Sessions sessions, ByteSpan compiled_file, const VerifyOptions& options, int most_runs)
+      : source_(std::move(sessions.source)),
+        compiled_(std::move(sessions.compiled)),
+        compiled_file_(compiled_file),
         options_(options),
-        lessons_(lessons),
+        most_runs_(most_runs),
         inside_(*source_),
-        comparison_(*source_, inside_.SourceProbe(), *compiled_, inside_.CompiledProbe()) {}
+        comparison_(*source_, WithInstances(inside_.SourceProbe(), sessions.first_instance), *compiled_,
+                    WithInstances(inside_.CompiledProbe(), sessions.first_instance + kInstancesOfOneSession)) {
+    if (sessions.scout) {
+      scout_.emplace(std::move(sessions.scout), sessions.first_instance + 2 * kInstancesOfOneSession, SkipsOverflows());
+    }
+  }
 
   StatusOr<Verification> Run(const Context& caller) {
     Context context = caller;
     context.progress = [&](const char*, double) { return caller.Progress("verifying", Done()).ok(); };
+    if (std::string mismatch = CompareSignatures(*source_, *compiled_); !mismatch.empty())
+      return Verification{.verdict = Verdict::kDiffer, .message = std::move(mismatch)};
     for (const int subgraph : source_->entries()) {
       if (std::optional<Verification> obstacle = AddEntry(subgraph)) return *std::move(obstacle);
     }
-    Entry& given = *std::ranges::find(entries_, options_.subgraph_of_inputs, &Entry::subgraph);
-    for (const std::vector<Bytes>& inputs : options_.inputs) {
-      if (outcome_ != Comparison::Outcome::kRan) break;
-      given.search.Adopt(inputs);
-      MARKEB_RETURN_IF_ERROR(RunOnce(given, inputs, /*is_made_up=*/false, context));
-    }
+    MARKEB_RETURN_IF_ERROR(RunGivenSets(context));
     MARKEB_RETURN_IF_ERROR(Search(context));
     // A branch that no input takes is run by itself.
-    for (const int subgraph : comparison_.is_wrong() || is_early_ ? std::vector<int>() : inside_.SubgraphsNotRun())
-      AddEntry(subgraph);
+    for (const int subgraph : comparison_.is_wrong() || is_early_ ? std::vector<int>() : inside_.SubgraphsNotRun()) {
+      std::optional<Verification> obstacle = AddEntry(subgraph);
+      if (obstacle && obstacle->verdict == Verdict::kDiffer) return *std::move(obstacle);
+    }
     MARKEB_RETURN_IF_ERROR(Search(context));
-
-    const bool can_look_inside = comparison_.is_sound() && !inside_.is_overwhelmed() && HasLeastRuns();
-    Verification result = std::move(comparison_).Conclude();
-    if (can_look_inside && !is_early_) {
-      MARKEB_ASSIGN_OR_RETURN(layers_, inside_.Judge(!result.difference, context));
-    }
-    if (can_look_inside) {
-      AddLayersToVerdict(std::move(layers_), result);
-    } else {
-      AddObstacleToVerdict(inside_.is_overwhelmed() ? Obstacle::kTooLarge : Obstacle::kTooFewRuns, result);
-    }
+    MARKEB_ASSIGN_OR_RETURN(Verification result, Conclude(context));
     MARKEB_RETURN_IF_ERROR(caller.Progress("verifying", 1));
     return result;
   }
 
-  // False if another attempt could do no better.
-  bool Teach(Lessons& lessons) const {
-    if (outcome_ != Comparison::Outcome::kRefused) return false;
-    const int good_runs = comparison_.runs() - 1;
-    if (good_runs >= 2 * Inside::kLeastRuns * std::ssize(entries_)) {
-      lessons.most_runs = good_runs;
-    } else if (lessons.tameness != Tameness::kFixedIntegers && entries_[last_entry_].search.HasWideIntegers()) {
-      lessons.tameness = lessons.tameness == Tameness::kFree ? Tameness::kSmallIntegers : Tameness::kFixedIntegers;
-    } else if (lessons.refused_sets.size() < kMostRefusals) {
-      lessons.refused_sets.insert(made_up_sets_ - 1);
-    } else if (const int given = static_cast<int>(options_.inputs.size()); given > 0) {
-      lessons.most_runs = given;
-    } else {
-      return false;
-    }
-    return true;
-  }
+  // Whether the source refused made-up inputs, which has spoilt the histories.
+  bool was_refused() const { return outcome_ == Comparison::Outcome::kRefused; }
 
  private:
   struct Entry {
     int subgraph = 0;
     InputSearch search;
-    int runs = 0;
+    int runs = 0;  // On different inputs.
     int runs_without_gain = 0;
+    int spare_refusals = kSpareRefusals;
   };
+
+  // The user's inputs show what the model is for. Without any, an overflow is worth reporting.
+  bool SkipsOverflows() const { return !options_.inputs.empty(); }
 
   bool Select(int subgraph) { return source_->Select(subgraph) && compiled_->Select(subgraph); }
 
@@ -109,13 +104,28 @@ class Attempt {
       const std::string place = subgraph == 0 ? "" : safe::StrFormat("in subgraph %d, ", subgraph);
       return Verification{.verdict = Verdict::kDiffer, .message = place + mismatch};
     }
-    entries_.push_back({subgraph, InputSearch(*source_, options_.seed * 1'000'003 + subgraph, lessons_.tameness)});
+    entries_.push_back({subgraph, InputSearch(*source_, options_.seed * 1'000'003 + subgraph)});
     return std::nullopt;
+  }
+
+  Status RunGivenSets(const Context& context) {
+    Entry& entry = *std::ranges::find(entries_, options_.subgraph_of_inputs, &Entry::subgraph);
+    std::set<std::reference_wrapper<const std::vector<Bytes>>, std::less<std::vector<Bytes>>> different;
+    for (const std::vector<Bytes>& inputs : options_.inputs) {
+      if (outcome_ != Comparison::Outcome::kRan) break;
+      entry.search.Adopt(inputs);
+      MARKEB_RETURN_IF_ERROR(RunOnce(entry, inputs, /*is_made_up=*/false, context));
+      if (!different.insert(inputs).second) --entry.runs;
+    }
+    return OkStatus();
   }
 
   Status RunOnce(Entry& entry, const std::vector<Bytes>& inputs, bool is_made_up, const Context& context) {
     Select(entry.subgraph);
+    const bool had_overflowed = comparison_.has_overflowed();
     MARKEB_ASSIGN_OR_RETURN(outcome_, comparison_.Run(inputs, is_made_up, context));
+    if (is_made_up && SkipsOverflows() && !had_overflowed && comparison_.has_overflowed())
+      outcome_ = Comparison::Outcome::kRefused;
     const Coverage::Gain gain = inside_.EndRun();
     entry.search.Reward(gain);
     ++entry.runs;
@@ -123,13 +133,24 @@ class Attempt {
     return OkStatus();
   }
 
+  StatusOr<bool> SourceTakes(Entry& entry, const std::vector<Bytes>& inputs, const Context& context) {
+    if (!scout_) return true;
+    MARKEB_ASSIGN_OR_RETURN(const std::optional<Scout::Refusal> refusal, scout_->Try(entry.subgraph, inputs, context));
+    entry.spare_refusals += refusal ? -1 : 2;
+    if (!refusal) return true;
+    last_refusal_ = refusal->reason;
+    if (refusal->is_endless || entry.spare_refusals == 0)
+      entry.spare_refusals = entry.search.Tame() ? kSpareRefusals : 0;
+    return false;
+  }
+
   bool HasLeastRuns() const {
-    return std::all_of(entries_.begin(), entries_.end(),
-                       [](const Entry& entry) { return entry.runs >= Inside::kLeastRuns; });
+    return std::ranges::all_of(entries_, [](const Entry& entry) { return entry.runs >= Inside::kLeastRuns; });
   }
 
   bool WantsRun(const Entry& entry) const {
-    if (outcome_ != Comparison::Outcome::kRan || is_early_ || comparison_.runs() >= lessons_.most_runs) return false;
+    if (outcome_ != Comparison::Outcome::kRan || is_early_ || comparison_.runs() >= most_runs_) return false;
+    if (entry.spare_refusals == 0) return false;
     if (entry.runs < Inside::kLeastRuns) return true;
     if (comparison_.is_wrong() || !comparison_.is_sound()) return false;
     if (comparison_.runs() < options_.runs) return true;
@@ -140,15 +161,15 @@ class Attempt {
 
   // The entries take turns, since one may fill the state that another reads.
   Status Search(const Context& context) {
-    for (bool has_run = true; std::exchange(has_run, false);) {
-      for (size_t i = 0; i < entries_.size(); ++i) {
-        if (!WantsRun(entries_[i])) continue;
-        has_run = true;
-        last_entry_ = i;
-        const std::vector<Bytes> inputs = entries_[i].search.Next();
-        if (lessons_.refused_sets.contains(made_up_sets_++)) continue;
-        MARKEB_RETURN_IF_ERROR(RunOnce(entries_[i], inputs, /*is_made_up=*/true, context));
-        if (i + 1 == entries_.size() && entries_[i].runs == kEarlyRun) MARKEB_RETURN_IF_ERROR(LookEarly(context));
+    for (bool has_tried = true; std::exchange(has_tried, false);) {
+      for (Entry& entry : entries_) {
+        if (!WantsRun(entry)) continue;
+        has_tried = true;
+        const std::vector<Bytes> inputs = entry.search.Next();
+        MARKEB_ASSIGN_OR_RETURN(const bool is_taken, SourceTakes(entry, inputs, context));
+        if (!is_taken) continue;
+        MARKEB_RETURN_IF_ERROR(RunOnce(entry, inputs, /*is_made_up=*/true, context));
+        if (&entry == &entries_.back() && entry.runs == kEarlyRun) MARKEB_RETURN_IF_ERROR(LookEarly(context));
       }
     }
     return OkStatus();
@@ -157,52 +178,103 @@ class Attempt {
   Status LookEarly(const Context& context) {
     const bool is_worth_it = 4 * inside_.work() < kMostWork && WantsRun(entries_.back()) && HasLeastRuns();
     if (!is_worth_it) return OkStatus();
-    MARKEB_ASSIGN_OR_RETURN(layers_, inside_.Judge(/*outputs_agree=*/true, context));
-    is_early_ = std::any_of(layers_.begin(), layers_.end(),
-                            [](const LayerCheck& check) { return check.differing_elements > 0; });
+    MARKEB_ASSIGN_OR_RETURN(layers_, inside_.Judge(/*outputs_agree=*/true, compiled_file_, context));
+    is_early_ = std::ranges::any_of(layers_, [](const LayerCheck& check) { return check.differing_elements > 0; });
     return OkStatus();
   }
 
-  // By whichever limit will end the search.
+  StatusOr<Verification> Conclude(const Context& context) {
+    const bool can_look_inside = comparison_.is_sound() && !inside_.is_overwhelmed() && HasLeastRuns();
+    Verification result = std::move(comparison_).Conclude();
+    if (can_look_inside && !is_early_) {
+      MARKEB_ASSIGN_OR_RETURN(layers_, inside_.Judge(!result.difference, compiled_file_, context));
+    }
+    if (can_look_inside) {
+      AddLayersToVerdict(std::move(layers_), result);
+    } else {
+      AddObstacleToVerdict(WhyNotInside(), result);
+    }
+    if (const std::string loss = FindLostSignature(*source_, *compiled_); !loss.empty())
+      AddObstacleToVerdict(loss + "; compile with a tool that keeps it", result);
+    if (result.verdict == Verdict::kAgree && WasStarved())
+      result.message += "; the search ended early, because on most made-up inputs " + last_refusal_;
+    return result;
+  }
+
+  bool WasStarved() const { return std::ranges::count(entries_, 0, &Entry::spare_refusals) > 0; }
+
+  std::string WhyNotInside() const {
+    if (inside_.is_overwhelmed()) {
+      return "the inner layers were not compared: they have too many elements; verify the model in parts, or with a "
+             "smaller input";
+    }
+    if (WasStarved()) {
+      return safe::StrFormat(
+          "the source model cannot be run on made-up inputs: %s; give real inputs, %d different sets or more",
+          last_refusal_, Inside::kLeastRuns);
+    }
+    return safe::StrFormat(
+        "the inner layers were not compared: that takes %d different sets of inputs; give more, or allow more runs",
+        Inside::kLeastRuns);
+  }
+
+  // The share of the search, by the limit on work or that on runs.
   double Done() const {
     const double runs = comparison_.runs();
     const double least = std::max<double>(options_.runs, Inside::kLeastRuns);
     const double work = std::min(static_cast<double>(inside_.work()) / kMostWork, runs / least);
-    return std::min(0.99, std::max(work, runs / std::max<double>(least, std::min(lessons_.most_runs, 4 * kCheapRuns))));
+    return std::min(0.99, std::max(work, runs / std::max<double>(least, std::min(most_runs_, 4 * kCheapRuns))));
   }
 
   const std::unique_ptr<Session> source_;
   const std::unique_ptr<Session> compiled_;
+  const ByteSpan compiled_file_;
   const VerifyOptions& options_;
-  const Lessons lessons_;
+  const int most_runs_;
   Inside inside_;
   Comparison comparison_;
+  std::optional<Scout> scout_;
+  std::string last_refusal_;
   std::vector<Entry> entries_;
-  size_t last_entry_ = 0;
-  int made_up_sets_ = 0;
   Comparison::Outcome outcome_ = Comparison::Outcome::kRan;
   std::vector<LayerCheck> layers_;
   bool is_early_ = false;  // The early look found a wrong layer.
 };
 
+StatusOr<Sessions> OpenSessions(ByteSpan source_file, ByteSpan compiled_file, const VerifyOptions& options, int attempt,
+                                const Context& context) {
+  const auto open = [&](ByteSpan file, const char* name) -> StatusOr<std::unique_ptr<Session>> {
+    auto session =
+        OpenSession(file, {options.host_callback, options.litert_rounding, options.habits, options.seed}, context);
+    MARKEB_RETURN_IF_ERROR(WithContext(session.status(), "the %s model", name));
+    return session;
+  };
+  Sessions sessions = {.first_instance = 3 * kInstancesOfOneSession * attempt};
+  MARKEB_ASSIGN_OR_RETURN(sessions.source, open(source_file, "source"));
+  MARKEB_ASSIGN_OR_RETURN(sessions.compiled, open(compiled_file, "compiled"));
+  if (sessions.source->is_compiled())
+    return InvalidArgument(
+        "the source model is already compiled; give the original first and the compiled model second");
+  if (attempt > 0) {
+    MARKEB_ASSIGN_OR_RETURN(sessions.scout, open(source_file, "source"));
+  }
+  return sessions;
+}
+
 }  // namespace
 
+// After a refusal the second attempt has a scout. That can miss one that depends on the state, so a third stops short
+// of it.
 StatusOr<Verification> Verify(ByteSpan source_file, ByteSpan compiled_file, const VerifyOptions& options,
                               const Context& context) {
-  const RunOptions run_options{options.host_callback, options.litert_rounding, options.habits, options.seed};
-  Lessons lessons = {.most_runs = options.most_runs};
-  while (true) {
-    StatusOr<std::unique_ptr<Session>> source = OpenSession(source_file, run_options, context);
-    MARKEB_RETURN_IF_ERROR(WithContext(source.status(), "the source model"));
-    StatusOr<std::unique_ptr<Session>> compiled = OpenSession(compiled_file, run_options, context);
-    MARKEB_RETURN_IF_ERROR(WithContext(compiled.status(), "the compiled model"));
-    if ((*source)->is_compiled()) {
-      return InvalidArgument(
-          "the source model is already compiled; give the original first and the compiled model second");
-    }
-    Attempt attempt(*std::move(source), *std::move(compiled), options, lessons);
+  int most_runs = options.most_runs;
+  for (int number = 0;; ++number) {
+    MARKEB_ASSIGN_OR_RETURN(Sessions sessions, OpenSessions(source_file, compiled_file, options, number, context));
+    Attempt attempt(std::move(sessions), compiled_file, options, most_runs);
     MARKEB_ASSIGN_OR_RETURN(Verification result, attempt.Run(context));
-    if (result.verdict == Verdict::kDiffer || !attempt.Teach(lessons)) return result;
+    if (result.verdict == Verdict::kDiffer || !attempt.was_refused() || number == 2) return result;
+    if (number == 1 && result.runs <= Inside::kLeastRuns) return result;
+    if (number == 1) most_runs = result.runs - 1;
   }
 }
 

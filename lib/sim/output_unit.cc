@@ -154,15 +154,19 @@ StatusOr<OutputUnit> OutputUnit::Create(const Kernel& kernel, const Machine& mac
   return unit;
 }
 
-void OutputUnit::Apply(const Kernel& kernel, Machine& machine, Values& patch) const {
+void OutputUnit::ScaleAndClamp(const Kernel& kernel, Machine& machine, Values& patch) const {
   Scale(kernel, machine, patch);
   if (machine.is_u85()) {
     ActivateU85(kernel, table_, machine, patch.values);
-    if (kernel.ofm.type == DataType::kInt64) return;
   } else {
     ActivateU55(kernel, machine, patch.values);
   }
-  LookUp(kernel, machine, patch.values);
+}
+
+bool HasTableEntries(const Kernel& kernel) {
+  const Lookup lookup = kernel.activation.lookup;
+  return kernel.ofm.type != DataType::kInt64 && lookup != Lookup::kNone && lookup != Lookup::kTanh &&
+         lookup != Lookup::kSigmoid;
 }
 
 void OutputUnit::Scale(const Kernel& kernel, Machine& machine, Values& patch) const {
@@ -188,11 +192,9 @@ void OutputUnit::Scale(const Kernel& kernel, Machine& machine, Values& patch) co
 }
 
 void OutputUnit::LookUp(const Kernel& kernel, Machine& machine, std::vector<int64_t>& values) const {
-  const Activation& activation = kernel.activation;
-  const Lookup lookup = activation.lookup;
-  if (lookup == Lookup::kNone || lookup == Lookup::kTanh || lookup == Lookup::kSigmoid) return;
-  ReadEntries(activation, table_, values);
-  if (lookup == Lookup::kInt16 && !AllFit(values, 16)) machine.NoteUnknown("a table's interpolation overflows 16 bits");
+  ReadEntries(kernel.activation, table_, values);
+  if (kernel.activation.lookup == Lookup::kInt16 && !AllFit(values, 16))
+    machine.NoteUnknown("a table's interpolation overflows 16 bits");
 }
 
 }  // namespace markeb::sim

@@ -133,9 +133,13 @@ class Runner {
       MARKEB_RETURN_IF_ERROR(ChargeFor(kernel, box));
       MARKEB_RETURN_IF_ERROR(Compute(kernel, box));
       if (kernel.ofm.storage == Storage::kAbsent) continue;
-      if (HasWeights(kernel.function)) Report(kernel, offset, /*are_sums=*/true);
-      output.Apply(kernel, machine_, result_);
-      Report(kernel, offset, /*are_sums=*/false);
+      if (HasWeights(kernel.function)) Report(kernel, offset, Computed::Stage::kSums);
+      output.ScaleAndClamp(kernel, machine_, result_);
+      if (HasTableEntries(kernel)) {
+        Report(kernel, offset, Computed::Stage::kArguments);
+        output.LookUp(kernel, machine_, result_.values);
+      }
+      Report(kernel, offset, Computed::Stage::kResults);
       if (kernel.ofm.in_memory()) {
         machine_.Store(kernel, result_);
         continue;
@@ -146,11 +150,11 @@ class Runner {
     return OkStatus();
   }
 
-  void Report(const Kernel& kernel, int64_t offset, bool are_sums) const {
+  void Report(const Kernel& kernel, int64_t offset, Computed::Stage stage) const {
     // A patch has whole rows, or is part of one.
     const int64_t first = (result_.box.begin.h * kernel.shape.w + result_.box.begin.w) * kernel.shape.c;
     if (options_.on_computed)
-      options_.on_computed({offset, kernel, first, result_.values, are_sums, machine_.View(kernel.activation.table)});
+      options_.on_computed({offset, kernel, first, result_.values, stage, machine_.View(kernel.activation.table)});
   }
 
   Status ChargeFor(const Kernel& kernel, const Box& box) {

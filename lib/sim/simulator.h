@@ -30,12 +30,16 @@ struct Computed {
   const Kernel& kernel;
   int64_t first = 0;  // The place of `values` in the whole result, which is dense and not yet reordered.
   std::span<const int64_t> values;
-  bool are_sums = false;  // A convolution reports its accumulators first.
-  ByteSpan table;         // Of its activation, as loaded.
+  // A convolution reports its sums first, and an operation with a table what it looks up.
+  enum class Stage : uint8_t { kSums, kArguments, kResults } stage = Stage::kResults;
+  ByteSpan table;  // Of its activation, as loaded.
 };
 
 // The U85's tanh and sigmoid are flat beyond this.
 inline constexpr int32_t kCurveRadius = 1 << 17;
+
+// Whether its clamped values select entries of a table. Tanh and sigmoid come before the clamp instead.
+bool HasTableEntries(const Kernel& kernel);
 
 // What a loaded table gives for each argument, from the lowest.
 std::vector<int32_t> Tabulate(const Activation& activation, ByteSpan table);

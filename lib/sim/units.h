@@ -37,11 +37,12 @@ class OutputUnit {
   static StatusOr<OutputUnit> Create(const Kernel& kernel, const Machine& machine);
 
   // The patch has all of the result's channels.
-  void Apply(const Kernel& kernel, Machine& machine, Values& patch) const;
+  void ScaleAndClamp(const Kernel& kernel, Machine& machine, Values& patch) const;
+  // Follows, if HasTableEntries.
+  void LookUp(const Kernel& kernel, Machine& machine, std::vector<int64_t>& values) const;
 
  private:
   void Scale(const Kernel& kernel, Machine& machine, Values& patch) const;
-  void LookUp(const Kernel& kernel, Machine& machine, std::vector<int64_t>& values) const;
 
   // For each channel, or one for all.
   std::vector<int64_t> biases_;

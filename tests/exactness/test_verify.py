@@ -120,27 +120,76 @@ def test_a_long_state_is_filled():
     assert report["verdict"] == "wrong" and report["runs"] >= 40
 
 
-def test_a_filter_that_no_input_moves_is_unchecked_until_one_is_given():
-    def guarded(b):
-        x = b.input((1, 64), quantisation=(1.0, 0))
-        distance = b.binary("SQUARED_DIFFERENCE", x, b.constant(key, "int8", (1.0, 0)), quantisation=(1.0, -128))
-        near = b.fully_connected(distance, 1, activation="RELU")
-        weights, bias = b.operators[-1].inputs[1:3]
-        weights.data[...], weights.scales, bias.data[...], bias.scales = -1, (1.0,), 50, (1.0,)
-        near.scales, near.zero_points = (1.0,), (-128,)
-        return b.finish(b.fully_connected(near, 4))
+KEY = np.random.default_rng(1).integers(-100, 100, (1, 64)).astype(np.int8)
 
-    key = np.random.default_rng(1).integers(-100, 100, (1, 64)).astype(np.int8)
-    source = guarded(Builder()).to_bytes()
+
+def lock(b):
+    """Four values that are 0 unless the input is close to KEY."""
+    x = b.input((1, 64), quantisation=(1.0, 0))
+    distance = b.binary("SQUARED_DIFFERENCE", x, b.constant(KEY, "int8", (1.0, 0)), quantisation=(1.0, -128))
+    near = b.fully_connected(distance, 4, activation="RELU")
+    weights, bias = b.operators[-1].inputs[1:3]
+    weights.data[...], weights.scales, bias.data[...], bias.scales = -1, (1.0,), 50, (1.0,)
+    near.scales, near.zero_points = (1.0,), (-128,)
+    b.samples[near] = np.linspace(0, 50, 128)
+    return near
+
+
+def over_positions(b, x):
+    """It differs from pixel to pixel, though not from input to input."""
+    positions = b.constant(np.arange(16).reshape(1, 2, 2, 4), "int8", (1.0, 0))
+    return b.conv(b.binary("ADD", b.reshape(x, (1, 1, 1, 4)), positions, quantisation=(1.0, 0)), 8)
+
+
+LOCKED_LAYERS = {
+    "filter": lambda b, x: b.fully_connected(x, 4),
+    "product": lambda b, x: b.matmul(x, b.constant(np.linspace(-1, 1, 32).reshape(4, 8), "int8", (1 / 127, 0))),
+    "factors": lambda b, x: b.binary("MUL", x, b.constant([[0.5, 1, -1, 0.25]], "int8", (0.01, 0))),
+    "positions": over_positions,
+    "wide": lambda b, x: b.fully_connected(b.quantize(b.binary("ADD", x, b.constant([9], "int8", x)), "int16"), 4),
+}
+
+
+@pytest.mark.parametrize("layer", LOCKED_LAYERS)
+def test_parameters_that_no_input_brings_into_play_are_unchecked_until_one_is_given(layer):
+    b = Builder()
+    source = b.finish(LOCKED_LAYERS[layer](b, lock(b))).to_bytes()
     program = markeb.compile(source)
     report = check(source, program)
     assert report["verdict"] == "unchecked"
-    assert "operator 2 (FULLY_CONNECTED" in report["message"] and "give real inputs" in report["message"]
-    assert check(source, program, inputs=[key])["verdict"] == "exact"
+    assert "no input changes" in report["message"] and "give real inputs" in report["message"]
+    assert report["layers"][-1]["state"] == "constant" and report["layers"][-1]["varied_channels"] == 0
+    assert check(source, program, inputs=[KEY])["verdict"] == "exact"
 
 
+def test_rows_of_an_embedding_that_no_input_looks_up_are_compared_too():
+    def network(sign):
+        b = Builder()
+        table = np.random.default_rng(0).uniform(-1, 1, (5000, 8))
+        table[1234] *= sign
+        rows = b.gather(b.constant(table, "int8", (1 / 127, 0)), b.input((1,), "int32"), 0)
+        return b.finish(b.fully_connected(rows, 4)).to_bytes()
+
+    for npu in NPUS:
+        assert check(network(1), markeb.compile(network(1), npu))["verdict"] == "exact"
+        spoilt = markeb.compile(network(-1), npu)
+        report = check(network(1), spoilt)
+        assert report["verdict"] == "unchecked" and report["layers"][0]["unchecked_rows"] > 4000
+        assert check(network(1), spoilt, inputs=[np.int32([1234])])["verdict"] == "wrong"
+
+
+def test_a_function_of_each_channel_is_no_table():
+    b = Builder()
+    curve, channels = b.unary("TANH", b.input((1, 4, 4, 8))), b.input((1, 4))
+    real = b.dequantize(channels)
+    channels.scales, channels.zero_points, channels.axis = (0.1, 0.2, 0.3, 0.4), (0,) * 4, 1
+    source = b.finish(curve, real).to_bytes()
+    assert check(source, markeb.compile(source))["verdict"] == "exact"
+
+
+@pytest.mark.parametrize("entries", [1, 100])
 @pytest.mark.parametrize("npu", NPUS)
-def test_a_table_entry_that_no_input_selects_is_compared_too(npu):
+def test_table_entries_that_no_input_selects_are_compared_too(npu, entries):
     b = Builder()
     x = b.input((1, 16), quantisation=(0.02, 0))
     narrow = b.fully_connected(x, 16)
@@ -151,10 +200,11 @@ def test_a_table_entry_that_no_input_selects_is_compared_too(npu):
 
     first_entry = compiled.index((2**31 - 1).to_bytes(4, "little"), compiled.index(constants_of(compiled))) - 4 * 255
     spoilt = bytearray(compiled)
-    spoilt[first_entry] ^= 1
+    for entry in range(entries):
+        spoilt[first_entry + 4 * entry] ^= 1
     report = check(graph.to_bytes(), spoilt)
     assert report["verdict"] == "unchecked"
-    assert [layer["differing_table_entries"] for layer in report["layers"]] == [0, 1]
+    assert [layer["differing_table_entries"] for layer in report["layers"]] == [0, entries]
 
 
 def test_a_constant_layer_must_be_the_right_constant():
@@ -176,6 +226,8 @@ def test_too_few_runs_are_no_proof():
     report = check(source, markeb.compile(source), max_runs=2)
     assert (report["verdict"], report["runs"], report["layers"]) == ("unchecked", 2, [])
     assert "allow more runs" in report["message"]
+    six_alike = np.zeros((6, 1, 32, 32, 3), np.int8)
+    assert check(source, markeb.compile(source), inputs=[six_alike], max_runs=6)["verdict"] == "unchecked"
 
 
 def test_the_seed_decides_the_result():

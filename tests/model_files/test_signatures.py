@@ -9,7 +9,7 @@ from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 
 from tests.harness.builder import Builder
-from tests.harness.graph import Tensor, pack
+from tests.harness.graph import Tensor, pack, unpack
 from tests.model_files import samples
 
 SETTINGS = {"litert": False, "fully_connected_rounding": "litert"}
@@ -105,3 +105,25 @@ def test_the_command_line(cli, tmp_path):
     listed = json.loads(cli("inspect", "m.tflite", "--json", cwd=tmp_path).stdout)["signatures"]
     summary = [(each["key"], each["subgraph"], len(each["inputs"])) for each in listed]
     assert summary == [("encode", 0, 1), ("décode", 1, 2)]
+
+
+def test_verify_compares_the_signatures_themselves():
+    source = two_networks()
+    compiled = markeb.compile(source, fully_connected_rounding="litert").tflite
+
+    def verdict_after(change):
+        model = unpack(compiled)
+        change(model.signatureDefs)
+        return markeb.verify(source, pack(model), **SETTINGS).report["verdict"]
+
+    def swap_keys(signatures):
+        first, second = signatures
+        first.signatureKey, second.signatureKey = second.signatureKey, first.signatureKey
+
+    def swap_names(signatures):
+        first, second = signatures[1].inputs
+        first.name, second.name = second.name, first.name
+
+    assert verdict_after(len) == "exact"
+    assert verdict_after(swap_keys) == verdict_after(swap_names) == "wrong"
+    assert verdict_after(list.pop) == "unchecked"

@@ -215,3 +215,30 @@ def test_an_index_is_followed_into_a_branch(seen):
     source = pack(samples.merged(*graphs))
     markeb.verify(source, source, runs=100, max_runs=100)
     assert seen == {(value,) for value in range(5)}
+
+
+def test_an_overflow_on_made_up_inputs_is_passed_over_once_real_ones_are_given(shared):
+    source = (shared / "faults" / "int16_sum_overflow.tflite").read_bytes()
+    program, [tensor] = markeb.compile(source), markeb.Model(source).inputs
+    assert "overflows" in markeb.verify(source, program).report["message"]
+    quiet = np.random.default_rng(0).integers(-500, 500, tensor.shape).astype(tensor.dtype)
+    assert markeb.verify(source, program, [quiet]).exact
+
+
+def test_a_loop_that_never_ends_on_made_up_inputs_keeps_the_given_count():
+    model = samples.loop(step=2)
+    for code in model.operatorCodes:
+        if code.builtinCode == schema.BuiltinOperator.LESS:
+            code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.NOT_EQUAL
+    source, inputs = pack(model), [np.zeros(samples.SHAPE, np.int8), np.int32([-1])]
+    assert markeb.verify(source, markeb.compile(source), inputs).exact
+
+
+def test_a_refused_set_does_not_end_the_search():
+    b = Builder()
+    wide = b.add_operator("CAST", [b.input((1,), quantisation=(1.0, 0))], b.tensor((1,), "int32", [1]))
+    divisor = b.add_operator("MAXIMUM", [wide, b.integers([-200])], b.tensor((1,), "int32", [1]))
+    quotient = b.add_operator("FLOOR_DIV", [b.input((1,), "int32"), divisor], b.tensor((1,), "int32", [1]))
+    source = b.finish(b.conv(b.input((1, 4, 4, 8)), 8), quotient).to_bytes()
+    report = markeb.verify(source, markeb.compile(source), runs=1000, litert=False).report
+    assert (report["verdict"], report["runs"]) == ("exact", 1000)

@@ -91,7 +91,7 @@ void ReadRecorder::AddTensor(const tflite::Tensor& tensor, ByteSpan data) {
 }
 
 void ReadRecorder::AddResult(const Subject& subject, int subgraph, int step, const sim::Computed& computed) {
-  if (computed.are_sums) return;  // No command reads those.
+  if (computed.stage != sim::Computed::Stage::kResults) return;  // No command reads the others.
   const auto stream = std::ranges::find_if(
       subject.streams, [&](const driver::Stream& other) { return other.subgraph == subgraph && other.op == step; });
   const std::vector<bool>& is_read =

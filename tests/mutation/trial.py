@@ -138,6 +138,8 @@ class Trial:
         report = markeb.verify(self._source, compiled).report
         if report["verdict"] == "exact":
             self._compiled[compiler], self._unspoilt[compiler] = compiled, report
+        elif compiler == "markeb":
+            raise RuntimeError(f"markeb's own file is not called exact: {report['message']}")
         else:
             self._results.left_out.append(f"{self._name}, {compiler}: {report['verdict']}: {report['message']}")
 

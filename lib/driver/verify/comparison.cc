@@ -4,9 +4,9 @@
 #include <cmath>
 #include <functional>
 
-#include "absl/base/casts.h"
 #include "absl/strings/str_join.h"
 #include "driver/state.h"
+#include "driver/verify/interfaces.h"
 
 namespace markeb::driver {
 namespace {
@@ -37,46 +37,13 @@ std::optional<Difference> CompareTensor(const tflite::Tensor& tensor, ByteSpan e
   return difference;
 }
 
-// Raw output does not record types and scales, so those are compared only where both sides have them.
-bool HoldsSameValues(const tflite::Tensor& a, const tflite::Tensor& b) {
-  if ((a.ByteSize() != b.ByteSize() && !(a.is_dynamic && b.is_dynamic)) || BitsOf(a.type) != BitsOf(b.type))
-    return false;
-  if (a.quantization.scales.empty() || b.quantization.scales.empty()) return true;
-  return a.type == b.type && a.quantization.zero_point() == b.quantization.zero_point() &&
-         absl::bit_cast<uint32_t>(a.quantization.scale()) == absl::bit_cast<uint32_t>(b.quantization.scale());
-}
-
-// Empty if the two agree.
-std::string CompareInterface(const char* role, const std::vector<tflite::Tensor>& source,
-                             const std::vector<tflite::Tensor>& compiled) {
-  if (source.size() != compiled.size())
-    return safe::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
-  const auto text = [](const tflite::Tensor& tensor) {
-    return safe::StrFormat("%s %s (scale %g, zero point %d)", NameOf(tensor.type), tflite::ShapeText(tensor.shape),
-                           tensor.quantization.scale(), tensor.quantization.zero_point());
-  };
-  for (size_t i = 0; i < source.size(); ++i) {
-    if (HoldsSameValues(source[i], compiled[i])) continue;
-    return safe::StrFormat("%s %d is %s in the source and %s in the compiled model", role, i, text(source[i]),
-                           text(compiled[i]));
-  }
-  return "";
-}
-
 }  // namespace
-
-std::string CompareInterfaces(const Session& source, const Session& compiled) {
-  const std::string mismatch = CompareInterface("input", source.inputs(), compiled.inputs());
-  return mismatch.empty() ? CompareInterface("output", source.outputs(), compiled.outputs()) : mismatch;
-}
 
 Comparison::Comparison(Session& source, Probe source_probe, Session& compiled, Probe compiled_probe)
     : source_(source), compiled_(compiled) {
-  constexpr int64_t kInstancesOfOneModel = int64_t{1} << 30;
   compiled_probe.on_tensor = std::bind_front(&Comparison::Record, this);
   compiled_probe.on_skipped = [this](const std::string& name) { ++skipped_[name].second; };
   compiled_probe.on_overflow = [this](const Overflow& overflow) { ++compiled_overflows_[overflow.key]; };
-  compiled_probe.first_instance = kInstancesOfOneModel;
   compiled_.Attach(std::move(compiled_probe));
   source_probe.on_tensor = std::bind_front(&Comparison::Match, this);
   source_probe.on_skipped = [this](const std::string& name) { ++skipped_[name].first; };
@@ -120,9 +87,7 @@ StatusOr<Comparison::Outcome> Comparison::Run(const std::vector<Bytes>& inputs, 
     (is_fault ? fault_ : obstacle_) = "the compiled model cannot be run: " + MessageOf(actual.status());
   }
   ++result_.runs;
-  // TOSA leaves some results undefined, which it reports as it does a missing kernel.
-  if (!expected.ok() && inputs_are_made_up && expected.status().code() != error::kLimitExceeded)
-    return Outcome::kRefused;
+  if (inputs_are_made_up && RefusesInputs(expected.status())) return Outcome::kRefused;
   const bool state_differs = diverged_ && source_.has_state();
   return fault_.empty() && obstacle_.empty() && !state_differs ? Outcome::kRan : Outcome::kEnded;
 }

@@ -11,9 +11,6 @@
 
 namespace markeb::driver {
 
-// Empty if the sessions' present entries take and give the same tensors.
-std::string CompareInterfaces(const Session& source, const Session& compiled);
-
 // In each run the compiled model goes first and leaves its few visible tensors for the source to compare with, so the
 // first difference is the first in the source's order.
 class Comparison {
@@ -30,6 +27,7 @@ class Comparison {
 
   int runs() const { return result_.runs; }
   bool is_wrong() const { return result_.difference || !fault_.empty() || !result_.hazards.empty(); }
+  bool has_overflowed() const { return !overflow_.empty(); }
   // Whether every run was whole and had a true result, so that inner values can be compared too.
   bool is_sound() const;
 

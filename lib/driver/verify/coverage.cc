@@ -48,11 +48,4 @@ void Coverage::Add(int index, ByteSpan result) {
 
 Coverage::Gain Coverage::TakeGain() { return std::exchange(gain_, {}); }
 
-int64_t Coverage::VariedChannels(int layer) const {
-  const Reached& reached = reached_[layer];
-  int64_t count = 0;
-  for (size_t c = 0; c < reached.low.size(); ++c) count += reached.low[c] < reached.high[c];
-  return count;
-}
-
 }  // namespace markeb::driver

@@ -24,8 +24,6 @@ class Coverage {
   };
   Gain TakeGain();
 
-  int64_t VariedChannels(int layer) const;
-
  private:
   struct Reached {
     std::vector<int32_t> low;  // For each channel.

@@ -13,6 +13,12 @@ uint32_t WeightOfRound(int64_t round) {
   return static_cast<uint32_t>(bits >> 32) | 1;
 }
 
+// An 8-bit value is its own tag, whatever type holds it.
+uint8_t TagOf(int32_t value) {
+  const uint32_t rest = static_cast<uint32_t>(value) - static_cast<uint32_t>(static_cast<int8_t>(value));
+  return static_cast<uint8_t>(static_cast<uint32_t>(value) + (rest * 0x9E3779B1 >> 24));
+}
+
 template <typename Visit>
 void WithSignedType(int element_bytes, Visit visit) {
   if (element_bytes == 1) return visit(int8_t{});
@@ -27,12 +33,13 @@ void Histories::Add(int64_t first, int64_t count, Value value) {
   if (first == 0) ++rounds_;
   if (std::ssize(histories_) < first + count) histories_.resize(first + count);
   History* history = histories_.data() + first;
-  for (int64_t i = 0; rounds_ == 1 && i < count; ++i) history[i] = static_cast<uint8_t>(value(i));
-  const uint32_t weight = WeightOfRound(rounds_) << 8;
+  for (int64_t i = 0; rounds_ == 1 && i < count; ++i) history[i] = TagOf(value(i));
+  const uint32_t weight = WeightOfRound(rounds_) << 9;
   for (int64_t i = 0; i < count; ++i) {
     const uint32_t distance = static_cast<uint32_t>(value(i)) - static_cast<uint32_t>(static_cast<int8_t>(history[i]));
-    // The sum has 24 bits, so a wide value's top byte is folded in.
-    history[i] += (distance + static_cast<uint32_t>(static_cast<int32_t>(distance) / (1 << 24))) * weight;
+    // The sum has 23 bits, so a wide value's top bits are folded in.
+    history[i] += (distance + static_cast<uint32_t>(static_cast<int32_t>(distance) / (1 << 23))) * weight;
+    history[i] |= TagOf(value(i)) == static_cast<uint8_t>(history[i]) ? 0 : kHasVaried;
   }
 }
 
@@ -49,6 +56,14 @@ void Histories::Add(ByteSpan data, int element_bytes) {
                  [&](int64_t i) -> int32_t { return Load<T>(&data[i * sizeof(T)]); });
     Add(0, std::ssize(data) / element_bytes, [&](int64_t i) -> int32_t { return Load<T>(&data[i * element_bytes]); });
   });
+}
+
+int64_t Histories::VariedChannels(int64_t depth) const {
+  std::vector<uint8_t> has_varied(depth);
+  for (int64_t pixel = 0; pixel + depth <= std::ssize(histories_); pixel += depth) {
+    for (int64_t c = 0; c < depth; ++c) has_varied[c] |= HasVaried(histories_[pixel + c]);
+  }
+  return std::count(has_varied.begin(), has_varied.end(), 1);
 }
 
 HistoryCounts::HistoryCounts(size_t most_distinct)

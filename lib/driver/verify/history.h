@@ -13,10 +13,12 @@
 
 namespace markeb::driver {
 
-// The first value's low byte, under a weighted sum of every value's distance from that.
+// Bits 0 to 7 are a tag of the first value. Bit 8 says that a later one had another tag. The rest is a weighted sum of
+// every value's distance from the tag.
 using History = uint32_t;
 
-inline bool HasVaried(History history) { return history >> 8 != 0; }
+inline constexpr History kHasVaried = 1 << 8;
+inline bool HasVaried(History history) { return (history & kHasVaried) != 0; }
 
 class Histories {
  public:
@@ -29,6 +31,7 @@ class Histories {
   void Reserve(int64_t elements) { histories_.reserve(elements); }
   int64_t rounds() const { return rounds_; }
   bool AnyHasVaried() const { return std::any_of(histories_.begin(), histories_.end(), HasVaried); }
+  int64_t VariedChannels(int64_t depth) const;
   std::span<const History> all() const { return histories_; }
 
  private:

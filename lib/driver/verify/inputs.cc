@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace markeb::driver {
 namespace {
 
-constexpr size_t kMostParents = 6;
+constexpr int64_t kMostParents = 6;
+constexpr int64_t kMostParentElements = int64_t{16} << 20;
 // Variations need something to start from.
 constexpr int kFreshSets = 9;
 // New ground gets rarer, so an old gain must not outweigh every later one.
@@ -26,6 +28,11 @@ ValueRange RangeOfType(const tflite::Tensor& tensor) {
 }  // namespace
 
 double InputSearch::Input::width() const { return range.high - range.low + (IntegerTypeOf(tensor.type) ? 1 : 0); }
+
+float InputSearch::Input::zero() const {
+  const double zero = static_cast<double>(tensor.quantization.zero_point()) + (IntegerTypeOf(tensor.type) ? 0.5 : 0);
+  return static_cast<float>(std::clamp((zero - range.low) / width(), 0.0, 1.0));
+}
 
 Bytes InputSearch::Input::Encode(const Pattern& pattern) const {
   if (is_fixed) return fixed;
@@ -57,23 +64,31 @@ Pattern InputSearch::Input::Decode(ByteSpan bytes) const {
   return pattern;
 }
 
-InputSearch::InputSearch(const Session& session, uint64_t seed, Tameness tameness) : dice_(seed) {
+InputSearch::InputSearch(const Session& session, uint64_t seed) : dice_(seed) {
+  std::vector<std::optional<ValueRange>> ranges = session.InputRanges();
+  int64_t elements = 1;
   for (const tflite::Tensor& tensor : session.inputs()) {
-    Input input = {.tensor = tensor, .fixed = Bytes(tensor.ByteSize())};
-    const bool is_tamed = IsWideInteger(tensor) && tameness != Tameness::kFree;
-    input.range = session.RangeOfInput(inputs_.size()).value_or(is_tamed ? ValueRange{0, 1} : RangeOfType(tensor));
+    std::optional<ValueRange>& range = ranges[inputs_.size()];
+    Input input = {.tensor = tensor, .has_own_range = range.has_value(), .fixed = Bytes(tensor.ByteSize())};
+    input.range = std::move(range).value_or(RangeOfType(tensor));
     const bool is_number = IntegerTypeOf(tensor.type) || tensor.type == tflite::TensorType::kFloat32;
-    input.is_fixed =
-        !is_number || input.fixed.empty() || !(input.width() > 0) || (is_tamed && tameness == Tameness::kFixedIntegers);
-    const double zero = static_cast<double>(tensor.quantization.zero_point()) + (IntegerTypeOf(tensor.type) ? 0.5 : 0);
-    if (!input.is_fixed)
-      input.zero = static_cast<float>(std::clamp((zero - input.range.low) / input.width(), 0.0, 1.0));
+    input.is_fixed = !is_number || input.fixed.empty() || !(input.width() > 0);
+    elements += tensor.ElementCount();
     inputs_.push_back(std::move(input));
   }
+  most_parents_ = std::min(kMostParents, kMostParentElements / elements);
 }
 
-bool InputSearch::HasWideIntegers() const {
-  return std::any_of(inputs_.begin(), inputs_.end(), [](const Input& input) { return IsWideInteger(input.tensor); });
+bool InputSearch::Tame() {
+  bool has_narrowed = false;
+  for (Input& input : inputs_) {
+    if (input.is_fixed || !IsWideInteger(input.tensor) || std::exchange(input.has_own_range, true)) continue;
+    input.range = {0, 1};
+    has_narrowed = true;
+  }
+  if (has_narrowed) return true;
+  for (Input& input : inputs_) has_narrowed |= IsWideInteger(input.tensor) && !std::exchange(input.is_fixed, true);
+  return has_narrowed;
 }
 
 std::vector<Bytes> InputSearch::Next() {
@@ -88,9 +103,9 @@ std::vector<Bytes> InputSearch::Next() {
     // A mask or an index has too few values for any style but noise to vary it.
     const int style = input.width() <= 8 && IntegerTypeOf(input.tensor.type) ? 0 : styles_;
     if (!input.is_fixed && (is_fresh || style != styles_)) {
-      last_[i] = MakePattern(input.tensor.shape, input.zero, style, dice_);
+      last_[i] = MakePattern(input.tensor.shape, input.zero(), style, dice_);
     } else if (!input.is_fixed) {
-      Vary(input.tensor.shape, input.zero, dice_, last_[i]);
+      Vary(input.tensor.shape, input.zero(), dice_, last_[i]);
     }
     values.push_back(input.Encode(last_[i]));
   }
@@ -113,8 +128,8 @@ void InputSearch::Reward(const Coverage::Gain& gain) {
   const double score = gain.range + static_cast<double>(gain.channels + gain.values) / 16;
   const auto place =
       std::find_if(parents_.begin(), parents_.end(), [&](const Parent& other) { return other.score < score; });
-  if (score > 0) parents_.insert(place, {score, last_});
-  parents_.resize(std::min(parents_.size(), kMostParents));
+  if (score > 0 && most_parents_ > 0) parents_.insert(place, {score, last_});
+  parents_.resize(std::min(parents_.size(), most_parents_));
 }
 
 }  // namespace markeb::driver

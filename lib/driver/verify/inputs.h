@@ -9,15 +9,15 @@
 
 namespace markeb::driver {
 
-// Where a model refuses made-up values, integers of 32 bits and more are the likely cause: indices, counts, positions.
-enum class Tameness : uint8_t { kFree, kSmallIntegers, kFixedIntegers };
-
 class InputSearch {
  public:
-  // For the session's present entry. Under kFixedIntegers those keep the values of the last Adopt, or else 0.
-  InputSearch(const Session& session, uint64_t seed, Tameness tameness);
+  // For the session's present entry.
+  InputSearch(const Session& session, uint64_t seed);
 
-  bool HasWideIntegers() const;
+  // Where a model refuses made-up values, integers of 32 bits and more are the likely cause: indices, counts,
+  // positions. The first call keeps those small; the second keeps the values of the last Adopt, or else 0. False if
+  // there was nothing left to tame.
+  bool Tame();
 
   std::vector<Bytes> Next();
   // Takes a set of the user's as the last one made.
@@ -29,11 +29,12 @@ class InputSearch {
   struct Input {
     tflite::Tensor tensor;
     ValueRange range;
-    float zero = 0;
+    bool has_own_range = false;  // Not that of its type.
     bool is_fixed = false;
     Bytes fixed;
 
     double width() const;
+    float zero() const;
     Bytes Encode(const Pattern& pattern) const;
     Pattern Decode(ByteSpan bytes) const;
   };
@@ -45,6 +46,7 @@ class InputSearch {
 
   std::vector<Input> inputs_;
   Dice dice_;
+  size_t most_parents_ = 0;
   int sets_ = 0;
   int styles_ = 0;
   std::vector<Pattern> last_;

@@ -9,9 +9,9 @@
 namespace markeb::driver {
 namespace {
 
-// What starting an operator or a command costs, in elements; and how many products cost as much as one.
+// What starting an operator or a command costs, and making up one element of an input.
 constexpr int64_t kWorkPerStart = 400;
-constexpr int64_t kProductsPerWork = 40;
+constexpr int64_t kWorkPerInput = 4;
 
 constexpr int64_t kCpuResult = -1;
 // Before that, nothing has had the chance to vary.
@@ -29,7 +29,8 @@ Inside::Inside(const Session& source)
       results_(layers_.size()),
       has_run_(layers_.size()),
       is_hidden_(layers_.size(), true),
-      sums_(layers_.size()) {
+      sums_(layers_.size()),
+      embeddings_(layers_.begin(), layers_.end()) {
   for (int i = 0; i < std::ssize(layers_); ++i) first_layers_.resize(layers_[i].subgraph + 1, i);
 }
 
@@ -39,8 +40,8 @@ Probe Inside::SourceProbe() {
     const int index = first_layers_[subgraph] + step;
     const Layer& layer = layers_[index];
     has_run_[index] = true;
-    work_ += kWorkPerStart + layer.elements + layer.weights +
-             layer.weights * (layer.elements / layer.depth) / kProductsPerWork;
+    work_ += kWorkPerStart + std::ssize(result) / std::max(layer.element_bytes, 1) + layer.work;
+    embeddings_[index].Add(result);
     if (layer.element_bytes == 0 || (layer.role == LayerRole::kMoves && !layer.is_state)) return;
     coverage_.Add(index, result);
     if (layer.is_state) return;
@@ -63,7 +64,7 @@ Probe Inside::CompiledProbe() {
     const int element_bytes = tflite::BitsOf(tensor.type) / 8;
     if (element_bytes == 0) return;
     work_ += kWorkPerStart + std::ssize(result) / element_bytes;
-    if (const std::optional<size_t> place = Follow(subgraph, step, kCpuResult, std::ssize(result) / element_bytes))
+    if (const std::optional<size_t> place = Follow({subgraph, step, kCpuResult}, std::ssize(result) / element_bytes))
       written_[*place].histories.Add(result, element_bytes);
   };
   probe.wants_sums = [this](int subgraph, int step) {
@@ -77,42 +78,51 @@ Probe Inside::CompiledProbe() {
   return probe;
 }
 
+// A table hides the layer that it is fused to, so its arguments are followed as a result of their own.
 void Inside::AddComputed(int subgraph, int step, const sim::Computed& computed) {
+  using Stage = sim::Computed::Stage;
   const sim::Kernel& kernel = computed.kernel;
-  const std::optional<size_t> place = Follow(subgraph, step, computed.command_offset, kernel.shape.Elements());
-  if (!place) return;
-  Written& written = written_[*place];
-  if (computed.are_sums) {
-    if (computed.first == 0) keeps_sums_[*place] = NeedsSums(written.histories);
-    if (keeps_sums_[*place]) written_sums_[*place].histories.Add(computed.first, computed.values, kSumBytes);
+  const bool has_entries = sim::HasTableEntries(kernel);
+  const bool is_before_table = has_entries && computed.stage != Stage::kResults;
+  const std::optional<size_t> index =
+      Follow({subgraph, step, computed.command_offset, is_before_table}, kernel.shape.Elements());
+  if (!index) return;
+  Written& written = written_[*index];
+  if (computed.stage == Stage::kSums) {
+    if (computed.first == 0) keeps_sums_[*index] = NeedsSums(written.histories);
+    if (keeps_sums_[*index]) written_sums_[*index].histories.Add(computed.first, computed.values, kSumBytes);
     return;
   }
   work_ += kWorkPerStart + std::ssize(computed.values);
-  const auto element_bytes = static_cast<int>(SizeOf(kernel.ofm.type));
-  if (written.histories.rounds() == 0) tables_.Add(computed);
+  std::optional<size_t>& table = table_numbers_[*index];
+  if (is_before_table == has_entries && written.histories.rounds() == 0) table = tables_.Add(computed);
+  if (is_before_table && table) tables_.Select(*table, computed.values);
+  const auto element_bytes = static_cast<int>(SizeOf(is_before_table ? kernel.activation.index_type : kernel.ofm.type));
   written.histories.Reserve(kernel.shape.Elements());
   written.histories.Add(computed.first, computed.values, element_bytes);
-  if (!HasWeights(kernel.function) || element_bytes > 2) return;
+  if (has_entries || !HasWeights(kernel.function) || element_bytes > 2) return;
   written.taps = kernel.window.y.taps * kernel.window.x.taps;
   written.depth = kernel.shape.c;
 }
 
-std::optional<size_t> Inside::Follow(int subgraph, int step, int64_t command, int64_t elements) {
-  const auto [entry, is_new] = written_by_place_.try_emplace({subgraph, step, command}, written_.size());
+std::optional<size_t> Inside::Follow(const Place& place, int64_t elements) {
+  const auto [entry, is_new] = written_by_place_.try_emplace(place, written_.size());
   if (is_new) {
-    written_.emplace_back();
+    written_.push_back({.is_before_table = place.is_before_table});
     written_sums_.emplace_back();
     keeps_sums_.push_back(false);
+    table_numbers_.emplace_back();
     followed_ += elements;
   }
   return is_overwhelmed() ? std::nullopt : std::optional(entry->second);
 }
 
 bool Inside::HasVaried(size_t layer) const {
-  return layers_[layer].role == LayerRole::kMoves || coverage_.VariedChannels(static_cast<int>(layer)) > 0;
+  return layers_[layer].role == LayerRole::kMoves || results_[layer].AnyHasVaried();
 }
 
 Coverage::Gain Inside::EndRun() {
+  for (const tflite::Tensor& input : source_.inputs()) work_ += kWorkPerInput * input.ElementCount();
   is_hidden_.assign(layers_.size(), false);
   for (size_t i = layers_.size(); i-- > 0;) {
     if (!HasVaried(i)) is_hidden_[i] = true;
@@ -131,13 +141,18 @@ std::vector<int> Inside::SubgraphsNotRun() const {
   return subgraphs;
 }
 
-// A layer that was never written may be fused into another. Then a later tensor vouches for it, if that was compared
-// and did vary. No NPU fuses two layers that mix, and SOFTMAX or ARG_MAX hide much. So the way there, the layer
-// included, may have only one that mixes, unless it ends at a filter, which hides little.
-StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, const Context& context) const {
+// A layer that was never written may be fused into another. A later tensor that was compared then vouches for it, if at
+// most one layer from the one to the other mixes elements: no NPU fuses two such, and each hides faults. In
+//
+//   CONV_2D -> RELU -> SOFTMAX
+//
+// a right RELU vouches for the convolution, but a right SOFTMAX vouches only for the RELU. A filter hides little, so
+// a right one vouches for its input as if that had been compared.
+StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan compiled_file,
+                                                const Context& context) const {
   MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> matches, MatchLayers(layers_, results_, written_, context));
   MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> sums, MatchLayers(layers_, sums_, written_sums_, context));
-  MARKEB_ASSIGN_OR_RETURN(auto near_misses, tables_.NearMisses(source_, context));
+  MARKEB_ASSIGN_OR_RETURN(auto table_mismatches, tables_.Mismatches(source_, context));
   constexpr int kNoWay = 2;
   std::vector<int> mixers_after(layers_.size(), kNoWay);  // On the best way.
   std::vector<LayerCheck> checks;
@@ -149,8 +164,9 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, const Contex
     const int own_mixers = layer.role == LayerRole::kMixes ? 1 : 0;
     const int mixers = is_compared ? own_mixers : HasVaried(i) ? mixers_after[i] + own_mixers : kNoWay;
 
-    LayerCheck check = {.layer = layer, .varied_channels = coverage_.VariedChannels(static_cast<int>(i))};
-    check.differing_table_entries = near_misses[static_cast<int>(i)];
+    LayerCheck check = {.layer = layer, .varied_channels = results_[i].VariedChannels(layer.depth)};
+    check.differing_table_entries = table_mismatches[static_cast<int>(i)];
+    check.unchecked_rows = embeddings_[i].CountUnchecked(compiled_file);
     const LayerMatch& worse = sums[i].presence == Presence::kCorrupted ? sums[i] : matches[i];
     const Impostor impostor = matches[i].impostor;
     if (!has_run_[i]) {

@@ -3,12 +3,12 @@
 
 #include <map>
 #include <optional>
-#include <tuple>
 #include <vector>
 
 #include "driver/run.h"
 #include "driver/verify.h"
 #include "driver/verify/coverage.h"
+#include "driver/verify/embeddings.h"
 #include "driver/verify/matching.h"
 #include "driver/verify/tables.h"
 
@@ -37,13 +37,22 @@ class Inside {
   std::vector<int> SubgraphsNotRun() const;
 
   // One for each layer that computes something. Without `outputs_agree`, an output vouches for no layer before it.
-  StatusOr<std::vector<LayerCheck>> Judge(bool outputs_agree, const Context& context) const;
+  StatusOr<std::vector<LayerCheck>> Judge(bool outputs_agree, ByteSpan compiled_file, const Context& context) const;
 
  private:
   static constexpr int64_t kMostElements = int64_t{192} << 20;
 
-  // The place in `written_`, or nothing if there are too many elements.
-  std::optional<size_t> Follow(int subgraph, int step, int64_t command, int64_t elements);
+  struct Place {
+    int subgraph = 0;
+    int step = 0;
+    int64_t command = 0;
+    bool is_before_table = false;
+
+    auto operator<=>(const Place&) const = default;
+  };
+
+  // The index in `written_`, or nothing if there are too many elements.
+  std::optional<size_t> Follow(const Place& place, int64_t elements);
   void AddComputed(int subgraph, int step, const sim::Computed& computed);
   bool HasVaried(size_t layer) const;
 
@@ -59,8 +68,10 @@ class Inside {
   std::vector<Histories> sums_;        // For each layer.
   std::vector<Written> written_sums_;  // For each of `written_`.
   std::vector<bool> keeps_sums_;       // The same, in the present round.
-  std::map<std::tuple<int, int, int64_t>, size_t> written_by_place_;
+  std::map<Place, size_t> written_by_place_;
   Tables tables_;
+  std::vector<std::optional<size_t>> table_numbers_;  // For each of `written_`.
+  std::vector<EmbeddingRows> embeddings_;             // For each layer.
   int64_t followed_ = 0;
   int64_t work_ = 0;
 };

@@ -89,9 +89,10 @@ class Demand {
     int64_t foreign = 0;    // Those that it does not have at all.
   };
 
-  Supply Take(std::span<const History> histories) {
+  Supply Take(std::span<const History> histories, bool only_varied = false) {
     Supply supply;
     for (const History history : histories) {
+      if (only_varied && !HasVaried(history)) continue;
       const size_t slot = counts_.SlotOf(history);
       if (counts_.count(slot) == 0) {
         ++supply.foreign;
@@ -125,6 +126,7 @@ class Matcher {
         results_(results),
         written_(written),
         matches_(layers.size()),
+        candidates_(layers.size()),
         suspects_(layers.size()),
         is_candidate_(written.size()),
         is_explained_(written.size()) {}
@@ -144,16 +146,20 @@ class Matcher {
       index.Search(results_[layer].all(), layer, [&](std::span<const int> commands) {
         for (size_t i = 0; commands.size() <= kMostSharers && i < commands.size(); ++i) ++votes[commands[i]];
       });
-      std::vector<int> candidates;
+      std::vector<int>& candidates = candidates_[layer];
       for (const auto& [command, count] : votes) {
         if (2 * count >= telling[command]) candidates.push_back(command);
       }
       if (!candidates.empty()) Weigh(layer, candidates);
     }
+    bool has_corrupted = false;
     for (size_t layer = 0; layer < layers_.size(); ++layer) {
       const auto is_unexplained = [&](int command) { return !is_explained_[command]; };
-      if (std::any_of(suspects_[layer].begin(), suspects_[layer].end(), is_unexplained))
-        matches_[layer].presence = Presence::kCorrupted;
+      if (std::ranges::none_of(suspects_[layer], is_unexplained)) continue;
+      MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", 1));
+      if (!has_corrupted && IsCompletedByStrays(layer)) continue;
+      matches_[layer].presence = Presence::kCorrupted;
+      has_corrupted = true;
     }
     MARKEB_RETURN_IF_ERROR(LookEverywhere(context));
     MARKEB_RETURN_IF_ERROR(ClaimConstants(context));
@@ -174,13 +180,13 @@ class Matcher {
       is_candidate_[command] = true;
       const std::span<const History> histories = written_[command].histories.all();
       if (!demand.Includes(histories)) {
-        others.push_back(command);
+        if (!written_[command].is_before_table) others.push_back(command);
         continue;
       }
       // Repeated values are a copy, or rows that two stripes both compute.
       const Demand::Supply supply = demand.Take(histories);
       const bool has_gone_flat = supply.fresh > 0 && supply.constants > 0 && supply.repeated == 0;
-      (has_gone_flat ? suspects : included).push_back(command);
+      (has_gone_flat && !written_[command].is_before_table ? suspects : included).push_back(command);
     }
     for (const int command : others) {
       const Demand::Supply supply = demand.Take(written_[command].histories.all());
@@ -196,6 +202,21 @@ class Matcher {
     } else {
       for (const int command : suspects) is_explained_[command] = true;
     }
+  }
+
+  // A pool with a wide stride is computed at every position, so that its commands hold mostly other values.
+  bool IsCompletedByStrays(size_t layer) const {
+    Demand demand(results_[layer].all());
+    for (const int command : candidates_[layer]) demand.Take(written_[command].histories.all());
+    for (size_t command = 0; command < written_.size(); ++command) {
+      if (is_candidate_[command]) continue;
+      // Constants are everywhere, so they count only from the layer's own filter, as on a constant part of its input.
+      const Written& stray = written_[command];
+      const bool is_flat_part =
+          stray.taps > 0 && stray.depth == layers_[layer].depth && !stray.histories.AnyHasVaried();
+      demand.Take(stray.histories.all(), /*only_varied=*/!is_flat_part);
+    }
+    return demand.missing() == 0;
   }
 
   // A command may hold several layers, or values too common to be told apart. Then none is mostly one layer's.
@@ -260,9 +281,10 @@ class Matcher {
   std::span<const Histories> results_;
   std::span<const Written> written_;
   std::vector<LayerMatch> matches_;
-  std::vector<std::vector<int>> suspects_;  // For each layer.
-  std::vector<bool> is_candidate_;          // For each command: mostly some layer's.
-  std::vector<bool> is_explained_;          // Nothing but one layer's.
+  std::vector<std::vector<int>> candidates_;  // For each layer: the commands that are mostly its own.
+  std::vector<std::vector<int>> suspects_;    // Some of those.
+  std::vector<bool> is_candidate_;            // For each command: mostly some layer's.
+  std::vector<bool> is_explained_;            // Nothing but one layer's.
 };
 
 }  // namespace

@@ -13,7 +13,10 @@ namespace markeb::driver {
 // What one command of a stream computes, which may be a stripe of a layer; or one result of a CPU operator.
 struct Written {
   Histories histories;
-  // Of a convolution with an 8-bit or 16-bit result. Otherwise 0.
+  // What a command looks up in its table. That may lack a clamp which the table applies, so it is no evidence of a
+  // fault.
+  bool is_before_table = false;
+  // Of a convolution with an 8-bit or 16-bit result and no table. Otherwise 0.
   int64_t taps = 0;
   int64_t depth = 0;
 };

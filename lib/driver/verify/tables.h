@@ -2,7 +2,8 @@
 #pragma once
 
 #include <map>
-#include <set>
+#include <optional>
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -14,15 +15,29 @@ namespace markeb::driver {
 
 class Tables {
  public:
-  void Add(const sim::Computed& computed);
+  // The number of the table that a command uses, if it has one and there is room to follow it.
+  std::optional<size_t> Add(const sim::Computed& computed);
+  void Select(size_t table, std::span<const int64_t> arguments);
 
-  // By layer, for each table that is no function of the source but nearly is one of that layer: for how many arguments
-  // it differs.
-  StatusOr<std::map<int, int64_t>> NearMisses(const Session& source, const Context& context) const;
+  // By layer, for each table that stands for a function of that layer but differs from it: for how many arguments.
+  StatusOr<std::map<int, int64_t>> Mismatches(const Session& source, const Context& context) const;
 
  private:
-  std::set<std::tuple<Lookup, DataType, DataType, Bytes>> seen_;
-  std::vector<Curve> curves_;
+  struct Table {
+    // For how many arguments it differs from `function`, unless it stands for something else.
+    std::optional<int64_t> DifferencesFrom(const Curve& function) const;
+
+    Curve results;
+    int64_t lowest_argument = 0;
+    // The command's clamp comes before a table, and after the U85's tanh or sigmoid.
+    bool is_tanh_or_sigmoid = false;
+    int64_t clamp_min = 0;
+    int64_t clamp_max = 0;
+    std::vector<bool> is_selected;
+  };
+
+  std::map<std::tuple<Lookup, DataType, DataType, int64_t, int64_t, Bytes>, size_t> numbers_;
+  std::vector<Table> tables_;
   int64_t entries_ = 0;
 };
 

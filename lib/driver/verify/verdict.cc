@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "driver/verify/inside.h"
-
 namespace markeb::driver {
 namespace {
 
@@ -12,11 +10,11 @@ std::string Label(const Layer& layer) {
   return safe::StrFormat("operator %d%s (%s '%s')", layer.index, place, layer.kind, layer.name);
 }
 
-// Weights that no input has moved could be any others.
+// Parameters that no input has brought into play could be any others.
 bool LeavesDoubt(const LayerCheck& check) {
   return check.state == LayerState::kUnseen || check.state == LayerState::kNotRun ||
-         check.differing_table_entries > 0 ||
-         (check.state == LayerState::kConstant && check.layer.weights > 0 && !check.layer.is_independent);
+         check.differing_table_entries > 0 || check.unchecked_rows > 0 ||
+         (check.state == LayerState::kConstant && check.layer.has_parameters && !check.layer.is_independent);
 }
 
 std::string DoubtAbout(const LayerCheck& check) {
@@ -25,6 +23,12 @@ std::string DoubtAbout(const LayerCheck& check) {
         "a table differs from the function of %s for %d of its arguments, which has changed no result so far; give "
         "real inputs that cover its range",
         Label(check.layer), check.differing_table_entries);
+  }
+  if (check.unchecked_rows > 0) {
+    return safe::StrFormat(
+        "the compiled file does not hold the table of %s unchanged, and no input has looked up %d of its rows; give "
+        "inputs that do",
+        Label(check.layer), check.unchecked_rows);
   }
   if (check.state == LayerState::kNotRun) return "no input makes " + Label(check.layer) + " run; give inputs that do";
   if (check.state == LayerState::kConstant)
@@ -70,16 +74,12 @@ void AddLayersToVerdict(std::vector<LayerCheck> layers, Verification& result) {
                                    result.runs, DoubtAbout(*doubt));
 }
 
-void AddObstacleToVerdict(Obstacle obstacle, Verification& result) {
+void AddObstacleToVerdict(const std::string& obstacle, Verification& result) {
   if (result.verdict != Verdict::kAgree) return;
   result.verdict = Verdict::kUnchecked;
-  result.message =
-      safe::StrFormat("the outputs agree in %d run%s, but the inner layers were not compared: %s", result.runs,
-                      result.runs == 1 ? "" : "s",
-                      obstacle == Obstacle::kTooLarge
-                          ? "they have too many elements; verify the model in parts, or with a smaller input"
-                          : safe::StrFormat("that takes %d different sets of inputs; give more, or allow more runs",
-                                            Inside::kLeastRuns));
+  result.message = result.runs == 0 ? obstacle
+                                    : safe::StrFormat("the outputs agree in %d run%s, but %s", result.runs,
+                                                      result.runs == 1 ? "" : "s", obstacle);
 }
 
 }  // namespace markeb::driver

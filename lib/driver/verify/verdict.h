@@ -1,6 +1,7 @@
 // What the inner layers add to the verdict on the visible tensors.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "driver/verify.h"
@@ -9,8 +10,7 @@ namespace markeb::driver {
 
 void AddLayersToVerdict(std::vector<LayerCheck> layers, Verification& result);
 
-// Why the layers could not be compared.
-enum class Obstacle : uint8_t { kTooFewRuns, kTooLarge };
-void AddObstacleToVerdict(Obstacle obstacle, Verification& result);
+// Makes "exact" into "could not check", for this reason.
+void AddObstacleToVerdict(const std::string& obstacle, Verification& result);
 
 }  // namespace markeb::driver

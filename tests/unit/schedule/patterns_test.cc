@@ -5,7 +5,7 @@
 namespace markeb::schedule {
 namespace {
 
-constexpr Options kSize{.goal = Goal::kSize};
+const Options kSize{.goal = Goal::kSize};
 
 TEST_CASE("a concatenation is written in place by its producers") {
   const Built built = Build(R"(
