@@ -25,6 +25,7 @@ TABLE = {
     for kind in kinds.split(", ")
     if kinds != "U55"
 }
+NO_STATE_COPIES = "Shared_Sram"  # With the arena in DRAM, the CPU copies a model's state.
 
 
 def test_the_manual_and_the_examples_name_the_same_operators():
@@ -41,7 +42,8 @@ def test_operators_run_on_the_npu_in_exactly_the_listed_types(kind):
             assert not any(listed), dtype
             continue
         for npu, on_npu in zip(NPUS, listed, strict=True):
-            assert (cpu_operators(markeb.compile(graph.to_bytes(), npu).tflite) == []) == on_npu, (dtype, npu)
+            compiled = markeb.compile(graph.to_bytes(), npu, memory_mode=NO_STATE_COPIES).tflite
+            assert (cpu_operators(compiled) == []) == on_npu, (dtype, npu)
         try:
             values = checking.reference_values(graph, {}) if any(listed) else None
         except NoReference:  # Neither package has this type, so markeb's own kernels are the judge.
@@ -146,7 +148,7 @@ def _streaming_model(dtype, initial):
 )
 def test_resource_variables_become_state_on_the_npu(npu, dtype, initial):
     content, graph = _streaming_model(dtype, initial)
-    assert cpu_operators(markeb.compile(content, npu).tflite) == []
+    assert cpu_operators(markeb.compile(content, npu, memory_mode=NO_STATE_COPIES).tflite) == []
     assert "READ_VARIABLE" in cpu_operators(markeb.compile(content, npu, ignore_ops="CALL_ONCE").tflite)
     rng = np.random.default_rng(0)
     inferences = [random_inputs(graph, rng) for _ in range(3)]

@@ -165,7 +165,12 @@ def test_made_up_inputs_that_the_source_refuses_are_no_finding():
     b = Builder()
     scores = b.input((8, 5))
     indices = b.add_operator("ARG_MAX", [scores, b.integers(1)], b.tensor((8,), "int32", [0]), schema.ArgMaxOptionsT(2))
-    source = b.finish(b.gather(b.input((3, 16)), indices, 0)).to_bytes()
+    table = b.input((3, 16))
+    source = b.finish(b.gather(table, indices, 0)).to_bytes()
+    assert markeb.verify(source, markeb.compile(source, "ethos-u85-256"), litert=False).exact  # It takes a few.
+
+    beyond = b.add_operator("ADD", [indices, b.integers([3])], b.tensor((8,), "int32", [0]), schema.AddOptionsT())
+    source = b.finish(b.gather(table, beyond, 0)).to_bytes()
     verification = markeb.verify(source, markeb.compile(source, "ethos-u85-256"), litert=False)
     assert verification.verdict == markeb.Verdict.UNCHECKED and "give real inputs" in verification.report["message"]
 
