@@ -55,23 +55,33 @@ function(markeb_compile_options target)
   endif()
 endfunction()
 
-# Declares markeb_<name> from the sources under lib/<name>. USES names the modules below it.
-function(markeb_module name)
-  cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/lib/${name}/*.cc")
-  add_library(markeb_${name} STATIC ${sources})
-  list(TRANSFORM ARG_USES PREPEND markeb_)
-  target_include_directories(markeb_${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
-  target_link_libraries(markeb_${name} PUBLIC ${ARG_USES} ${ARG_LINKS})
-  markeb_compile_options(markeb_${name})
+# formats/tflite/file is the target markeb_tflite_file.
+function(markeb_targets_of_modules variable)
+  list(TRANSFORM ARGN REPLACE "^formats/" "" OUTPUT_VARIABLE targets)
+  list(TRANSFORM targets REPLACE "/" "_")
+  list(TRANSFORM targets PREPEND markeb_)
+  set(${variable} ${targets} PARENT_SCOPE)
+endfunction()
+
+# Declares a library from the sources under lib/<folder>. It may include the modules that it USES, and theirs, except
+# for paths that start as one of NEVER. tests/test_layering.py enforces that.
+function(markeb_module folder)
+  cmake_parse_arguments(ARG "" "" "USES;NEVER;LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/lib/${folder}/*.cc")
+  markeb_targets_of_modules(target ${folder})
+  markeb_targets_of_modules(ARG_USES ${ARG_USES})
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
+  target_link_libraries(${target} PUBLIC ${ARG_USES} ${ARG_LINKS})
+  markeb_compile_options(${target})
   if(MARKEB_BUILD_FUZZERS)
-    target_compile_options(markeb_${name} PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endif()
 endfunction()
 
-# Gives markeb_<name> the header <name>/schema_generated.h, made from lib/<name>/schema.fbs.
+# Gives formats/<name>/file the header <name>/schema_generated.h, made from its schema.fbs.
 function(markeb_schema name)
-  set(schema "${PROJECT_SOURCE_DIR}/lib/${name}/schema.fbs")
+  set(schema "${PROJECT_SOURCE_DIR}/lib/formats/${name}/file/schema.fbs")
   set(directory "${PROJECT_BINARY_DIR}/generated")
   add_custom_command(
     OUTPUT "${directory}/${name}/schema_generated.h"
@@ -80,6 +90,6 @@ function(markeb_schema name)
     VERBATIM)
   # A target of its own, so that the linter can have the header without compiling the module.
   add_custom_target(markeb_${name}_schema DEPENDS "${directory}/${name}/schema_generated.h")
-  add_dependencies(markeb_${name} markeb_${name}_schema)
-  target_include_directories(markeb_${name} SYSTEM PRIVATE "${directory}" "${MARKEB_FLATBUFFERS_INCLUDE}")
+  add_dependencies(markeb_${name}_file markeb_${name}_schema)
+  target_include_directories(markeb_${name}_file SYSTEM PRIVATE "${directory}" "${MARKEB_FLATBUFFERS_INCLUDE}")
 endfunction()

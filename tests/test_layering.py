@@ -1,4 +1,4 @@
-"""Holds the includes to the layers that docs/architecture.md describes."""
+"""Holds the includes to the layers that lib/CMakeLists.txt declares."""
 
 import re
 from pathlib import Path
@@ -7,32 +7,15 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# What each module may use directly. Use is transitive, and every module may use support.
-USES = {
-    "support": [],
-    "target": [],
-    "ir": [],
-    "memory": [],
-    "tflite": ["ir"],
-    "tosa": ["ir"],
-    "passes": ["ir", "cost"],
-    "packing": ["ir", "target"],
-    "weights": ["target"],
-    "cost": ["target"],
-    "isa": ["target"],
-    "schedule": ["packing", "cost", "weights", "memory"],
-    "lowering": ["schedule", "isa"],
-    "sim": ["isa", "weights", "cost"],
-    "reference": ["tflite", "tosa"],
-    "report": ["schedule", "sim"],
-    "emit": ["report"],
-    "driver": ["reference", "passes", "lowering", "report", "emit"],
-}
-# The checkers must be able to disagree with what they check.
-BANS = {
-    "sim": ("ir/", "lowering/"),
-    "reference": ("passes/", "ir/", "tflite/import/", "tflite/movement", "tflite/plain_arithmetic", "tflite/parser"),
-}
+
+def declared(keyword):
+    """For each module, the words after `keyword` in its declaration."""
+    declarations = re.findall(r"^markeb_module\((\S+)([^)]*)\)", (ROOT / "lib/CMakeLists.txt").read_text(), re.M)
+    lists = {module: re.search(rf"{keyword}([^A-Z]*)", rest) for module, rest in declarations}
+    return {module: words[1].split() if words else [] for module, words in lists.items()}
+
+
+USES, NEVER = declared("USES"), declared("NEVER")
 # A guest in its host's process.
 FORBIDDEN = (
     r"#include <(iostream|fstream|filesystem|cassert|assert\.h)>"
@@ -47,7 +30,11 @@ def sources(*folders):
 
 def module_includes(path):
     headers = re.findall(r'^\s*#\s*include\s*["<]([^">]+)[">]', path.read_text(), re.MULTILINE)
-    return [header for header in headers if header.split("/")[0] in {*USES, ".."} and "/" in header]
+    return [header for header in headers if header.startswith("../") or (ROOT / "lib" / header).is_file()]
+
+
+def module_of(path):
+    return max((module for module in USES if path.startswith(f"{module}/")), key=len, default=None)
 
 
 def reachable(module):
@@ -59,17 +46,17 @@ def violations(paths, allowed, bans=()):
         f"{path.relative_to(ROOT)} includes {header}"
         for path in paths
         for header in module_includes(path)
-        if header.split("/")[0] not in allowed or header.startswith(bans)
+        if module_of(header) not in allowed or header.startswith(tuple(bans))
     ]
 
 
-def test_every_module_has_a_layer():
-    assert {path.name for path in (ROOT / "lib").iterdir() if path.is_dir()} == set(USES)
+def test_every_file_has_a_layer():
+    assert {module_of(path.relative_to(ROOT / "lib").as_posix()) for path in sources("lib")} == set(USES)
 
 
 @pytest.mark.parametrize("module", USES)
 def test_a_module_includes_only_what_lies_below_it(module):
-    assert violations(sources(f"lib/{module}"), reachable(module), BANS.get(module, ())) == []
+    assert violations(sources(f"lib/{module}"), reachable(module), NEVER[module]) == []
 
 
 def test_the_check_finds_an_include_from_above():
@@ -80,7 +67,7 @@ def test_a_running_model_is_not_folded_by_the_compilers_evaluators():
     sessions = [*(ROOT / "lib/driver").glob("run*.cc"), *sources("lib/driver/verify")]
     assert sessions
     theirs = re.compile(r"\b(tflite::ReadModel|EvaluateForCompiler|MoveElements|ComputePlain|ResolveSlice)\b")
-    assert [path.name for path in sessions + sources("lib/reference") if theirs.search(path.read_text())] == []
+    assert [path.name for path in sessions + sources("lib/formats/tflite/reference") if theirs.search(path.read_text())] == []
 
 
 def test_the_c_api_stands_on_the_driver():

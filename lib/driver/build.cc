@@ -5,12 +5,12 @@
 #include "driver/compile_report.h"
 #include "driver/lowered.h"
 #include "driver/source.h"
+#include "formats/tflite/file/writer.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "isa/registers.h"
 #include "passes/passes.h"
 #include "report/text.h"
-#include "tflite/writer.h"
 
 namespace markeb::driver {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "reference/call.h"
+#include "formats/tflite/reference/call.h"
 #include "sim/simulator.h"
 
 namespace markeb::driver {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "formats/tflite/file/model.h"
 #include "support/context.h"
 #include "support/status.h"
-#include "tflite/model.h"
 
 namespace markeb::driver {
 

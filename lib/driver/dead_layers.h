@@ -1,7 +1,7 @@
 // Operators whose constants leave their input no say. Pruned and badly calibrated networks have them.
 #pragma once
 
-#include "tflite/model.h"
+#include "formats/tflite/file/model.h"
 
 namespace markeb::driver {
 

@@ -1,8 +1,8 @@
 #include "driver/documents.h"
 
+#include "formats/tflite/import/catalogue.h"
 #include "report/json.h"
 #include "report/text.h"
-#include "tflite/import/catalogue.h"
 
 namespace markeb::driver {
 namespace {

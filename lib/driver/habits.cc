@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tflite/compiled.h"
+#include "formats/tflite/file/compiled.h"
 
 namespace markeb::driver {
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <map>
 
-#include "tflite/operands.h"
+#include "formats/tflite/file/operands.h"
 
 namespace markeb::driver {
 namespace {

@@ -7,9 +7,9 @@
 #include "driver/micro_arena.h"
 #include "driver/model.h"
 #include "driver/options.h"
+#include "formats/tflite/file/compiled.h"
 #include "isa/payload.h"
 #include "support/context.h"
-#include "tflite/compiled.h"
 
 namespace markeb::driver {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tflite/model.h"
+#include "formats/tflite/file/model.h"
 
 namespace markeb::driver {
 

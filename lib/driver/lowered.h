@@ -6,9 +6,9 @@
 
 #include "driver/options.h"
 #include "driver/state.h"
+#include "formats/tflite/file/compiled.h"
 #include "ir/graph.h"
 #include "lowering/executable.h"
-#include "tflite/compiled.h"
 
 namespace markeb::driver {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/tensor_numbers.h"
 #include "support/math.h"
-#include "tflite/compiled.h"
-#include "tflite/tensor_numbers.h"
 
 namespace markeb::driver {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "formats/tflite/file/model.h"
 #include "report/report.h"
-#include "tflite/model.h"
 
 namespace markeb::driver {
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "formats/tflite/micro/kernels.h"
 #include "support/format.h"
-#include "tflite/micro_kernels.h"
 
 namespace markeb::driver {
 

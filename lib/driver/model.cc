@@ -5,10 +5,10 @@
 #include "driver/raw_model.h"
 #include "driver/tosa_source.h"
 #include "emit/raw_archive.h"
+#include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/reader.h"
+#include "formats/tosa/file/reader.h"
 #include "report/text.h"
-#include "tflite/compiled.h"
-#include "tflite/reader.h"
-#include "tosa/reader.h"
 
 namespace markeb::driver {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "formats/tflite/file/model.h"
 #include "report/report.h"
 #include "support/status.h"
-#include "tflite/model.h"
 
 namespace markeb::tosa {
 struct Model;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "driver/habits.h"
-#include "tflite/compiled.h"
+#include "formats/tflite/file/compiled.h"
 
 namespace markeb::driver {
 namespace {

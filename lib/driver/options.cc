@@ -9,10 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "formats/tflite/file/builtin.h"
 #include "report/text.h"
 #include "target/ini_text.h"
 #include "target/sections.h"
-#include "tflite/builtin.h"
 
 namespace markeb::driver {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "driver/run_memory.h"
 #include "emit/raw_archive.h"
-#include "tflite/compiled.h"
-#include "tflite/reader.h"
-#include "tflite/writer.h"
+#include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/reader.h"
+#include "formats/tflite/file/writer.h"
 
 namespace markeb::driver {
 namespace {

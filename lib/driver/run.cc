@@ -2,9 +2,9 @@
 
 #include "driver/run_tflite.h"
 #include "driver/tosa_source.h"
-#include "reference/kernels.h"
-#include "tflite/folding.h"
-#include "tosa/reader.h"
+#include "formats/tflite/file/folding.h"
+#include "formats/tflite/reference/kernels.h"
+#include "formats/tosa/file/reader.h"
 
 namespace markeb::driver {
 

@@ -12,10 +12,10 @@
 #include "driver/curves.h"
 #include "driver/habits.h"
 #include "driver/layer.h"
+#include "formats/tflite/file/model.h"
 #include "sim/simulator.h"
 #include "support/context.h"
 #include "support/status.h"
-#include "tflite/model.h"
 
 namespace markeb::driver {
 

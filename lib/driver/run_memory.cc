@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/parser.h"
 #include "isa/payload.h"
 #include "sim/simulator.h"
-#include "tflite/compiled.h"
-#include "tflite/parser.h"
 
 namespace markeb::driver {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "driver/habits.h"
+#include "formats/tflite/file/model.h"
 #include "support/status.h"
-#include "tflite/model.h"
 
 namespace markeb::driver {
 

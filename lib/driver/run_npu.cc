@@ -6,12 +6,12 @@
 
 #include "driver/inspect.h"
 #include "driver/needs.h"
+#include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/reader.h"
 #include "isa/payload.h"
 #include "sim/hazards.h"
 #include "support/math.h"
 #include "target/target.h"
-#include "tflite/compiled.h"
-#include "tflite/reader.h"
 
 namespace markeb::driver {
 

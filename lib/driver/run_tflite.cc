@@ -7,10 +7,10 @@
 
 #include "driver/input_ranges.h"
 #include "driver/run_npu.h"
-#include "reference/kernels.h"
-#include "tflite/compiled.h"
-#include "tflite/reader.h"
-#include "tflite/writer.h"
+#include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/reader.h"
+#include "formats/tflite/file/writer.h"
+#include "formats/tflite/reference/kernels.h"
 
 namespace markeb::driver {
 namespace {

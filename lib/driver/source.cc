@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "driver/tosa_source.h"
+#include "formats/tflite/import/resources.h"
 #include "lowering/executable.h"
 #include "passes/passes.h"
-#include "tflite/import/resources.h"
 
 namespace markeb::driver {
 namespace {

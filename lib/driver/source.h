@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/build.h"
-#include "tflite/import/import.h"
+#include "formats/tflite/import/import.h"
 
 namespace markeb::driver {
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "driver/options.h"
+#include "formats/tflite/file/compiled.h"
 #include "ir/graph.h"
 #include "packing/kernel.h"
-#include "tflite/compiled.h"
 
 namespace markeb::driver {
 

@@ -3,12 +3,12 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "formats/tosa/file/reader.h"
+#include "formats/tosa/import/import.h"
+#include "formats/tosa/reference/run.h"
 #include "ir/builder.h"
 #include "lowering/executable.h"
 #include "passes/passes.h"
-#include "reference/tosa/run.h"
-#include "tosa/import.h"
-#include "tosa/reader.h"
 
 namespace markeb::driver {
 namespace {

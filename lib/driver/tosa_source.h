@@ -3,7 +3,7 @@
 
 #include "driver/model.h"
 #include "driver/run.h"
-#include "tflite/import/import.h"
+#include "formats/tflite/import/import.h"
 
 namespace markeb::driver {
 

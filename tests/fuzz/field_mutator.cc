@@ -6,9 +6,9 @@
 #include <limits>
 #include <vector>
 
+#include "formats/tosa/file/reader.h"
 #include "ir/random.h"
 #include "support/bytes.h"
-#include "tosa/reader.h"
 
 namespace markeb::fuzz {
 namespace {

@@ -11,9 +11,9 @@
 #include <iostream>
 #include <iterator>
 
+#include "formats/tflite/file/reader.h"
 #include "reads.h"
 #include "spoil_stream.h"
-#include "tflite/reader.h"
 
 namespace markeb::mutation {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "driver/run_tflite.h"
-#include "tflite/reader.h"
+#include "formats/tflite/file/reader.h"
 
 namespace markeb::mutation {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data_flow.h"
-#include "tflite/model.h"
+#include "formats/tflite/file/model.h"
 
 namespace markeb::mutation {
 

@@ -6,11 +6,15 @@ target_link_libraries(markeb_test_main PUBLIC Catch2::Catch2)
 # The tests' time goes into compiling them, not running them.
 target_compile_options(markeb_test_main PUBLIC -O0)
 
-# Declares <name>_test from the sources under tests/unit/<name>, linked to that module and any others given.
+# Declares <name>_test from the sources under tests/unit/<name>, linked to the MODULES, or else to that module and any others
+# given.
 function(markeb_unit_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${name}/*.cc")
-  set(modules ${name} ${ARGN})
-  list(TRANSFORM modules PREPEND markeb_)
+  cmake_parse_arguments(ARG "" "" "MODULES" ${ARGN})
+  if(NOT ARG_MODULES)
+    set(ARG_MODULES ${name} ${ARGN})
+  endif()
+  markeb_targets_of_modules(modules ${ARG_MODULES})
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE markeb_test_main ${modules})
   markeb_compile_options(${name}_test)
@@ -20,7 +24,7 @@ endfunction()
 markeb_unit_test(support)
 markeb_unit_test(target)
 markeb_unit_test(ir)
-markeb_unit_test(reference)
+markeb_unit_test(reference MODULES formats/tflite/reference)
 markeb_unit_test(passes lowering sim)
 target_sources(passes_test PRIVATE schedule/built.cc)
 markeb_unit_test(packing)

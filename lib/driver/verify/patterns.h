@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tflite/model.h"
+#include "formats/tflite/file/model.h"
 
 namespace markeb::driver {
 

@@ -1,15 +1,15 @@
 // The Python tests compare the kernels with the real run-times. These hold the arithmetic to the real functions, and
 // give the sanitizers operators that no converter would write.
-#include "reference/kernels.h"
+#include "formats/tflite/reference/kernels.h"
 
 #include <cmath>
 #include <random>
 #include <set>
 
 #include "catch.h"
-#include "reference/fixed_point.h"
-#include "tflite/parser.h"
-#include "tflite/shapes.h"
+#include "formats/tflite/file/parser.h"
+#include "formats/tflite/file/shapes.h"
+#include "formats/tflite/reference/fixed_point.h"
 
 namespace markeb::reference {
 namespace {

@@ -1,0 +1,38 @@
+// The steps of ReadModel.
+#pragma once
+
+#include "formats/tflite/file/folding.h"
+#include "formats/tflite/file/model.h"
+#include "support/context.h"
+#include "support/status.h"
+
+namespace markeb::tflite {
+
+inline constexpr char kMemoryPlanName[] = "OfflineMemoryAllocation";
+
+// The file's tables as structs, with every tensor and buffer index in range, or kNoTensor in a signature. Nothing else
+// is checked yet.
+StatusOr<Model> ParseModel(ByteSpan file, const Context& context);
+
+// Whether the file says that the tensor's data is in another file.
+bool HasExternalData(const Tensor& tensor);
+
+// The axes of the tensor that the file leaves open, as a bit for each.
+uint32_t OpenAxes(const Tensor& tensor);
+
+// For each tensor, whether it is an input or output of the subgraph.
+std::vector<bool> InterfaceOf(const Subgraph& subgraph);
+
+// Checks the tensors in use, who writes and reads them, and the calls between subgraphs. Trims constants to size.
+Status CheckStructure(Model& model);
+
+// Checks a shape that the file or inference gives to the tensor.
+Status CheckShape(const Tensor& tensor, const Shape& shape);
+
+// Replaces stale shapes and, with an evaluator, turns shape arithmetic into constants.
+Status SettleShapes(Model& model, Evaluator evaluator, const Context& context);
+
+// The compiler's own evaluator.
+StatusOr<std::vector<Bytes>> EvaluateForCompiler(const Operands& operands);
+
+}  // namespace markeb::tflite

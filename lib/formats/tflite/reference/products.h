@@ -1,0 +1,52 @@
+// Sums of products of activations and weights, and their way back to the output's scale.
+#pragma once
+
+#include "formats/tflite/reference/call.h"
+#include "formats/tflite/reference/fixed_point.h"
+
+namespace markeb::reference {
+
+// The elements less their zero point, which must fit an int16: 8-bit tensors, and int16 ones with zero point 0. Each
+// row of `row_length` elements is padded with zeros to PaddedLength.
+StatusOr<std::vector<int16_t>> Centred(const Tensor& tensor, int64_t row_length);
+
+// Whole vectors let the host's compiler use its vector instructions.
+constexpr int64_t PaddedLength(int64_t length) { return (length + 7) / 8 * 8; }
+
+// `length` is padded, and the weights are at most 255 in magnitude.
+int64_t Dot(const int16_t* values, const int16_t* weights, int64_t length);
+
+enum class SumRounding : uint8_t {
+  kTwice,     // A 32-bit sum.
+  kWide,      // A 64-bit sum.
+  kReal,      // LiteRT's FULLY_CONNECTED, of a 32-bit sum.
+  kRealWide,  // And of a 64-bit one.
+};
+
+// Adds the bias to a channel's sum, scales it and clamps it.
+class SumScaler {
+ public:
+  // `bias` may be null. The weights have one scale, or one for each of `channels`.
+  static StatusOr<SumScaler> Make(const Tensor& input, const Tensor& weights, const Tensor* bias, int64_t channels,
+                                  const Affine& output, Limits limits, SumRounding rounding);
+
+  int32_t operator()(const Call& call, int64_t sum, int64_t channel) const {
+    if (call.kernel_options.keeps_sums) call.result.sums.push_back(sum);
+    const auto total = static_cast<int64_t>(static_cast<uint64_t>(sum) + static_cast<uint64_t>(biases_[channel]));
+    const int32_t scaled =
+        rounding_ == SumRounding::kTwice ? call.Scale(factors_[channel], total) : ScaleOnce(call, total, channel);
+    return limits_.Clamp(int64_t{scaled} + zero_);
+  }
+
+ private:
+  int32_t ScaleOnce(const Call& call, int64_t total, int64_t channel) const;
+
+  std::vector<int64_t> biases_;
+  std::vector<double> reals_;
+  std::vector<Factor> factors_;
+  int32_t zero_ = 0;
+  Limits limits_;
+  SumRounding rounding_ = SumRounding::kTwice;
+};
+
+}  // namespace markeb::reference

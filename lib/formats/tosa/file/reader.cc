@@ -1,0 +1,396 @@
+#include "formats/tosa/file/reader.h"
+
+#include <algorithm>
+#include <map>
+#include <queue>
+#include <string_view>
+
+#include "formats/tosa/file/checks.h"
+#include "formats/tosa/file/known_fields.h"
+#include "support/math.h"
+#include "tosa/schema_generated.h"
+
+namespace markeb::tosa {
+namespace {
+
+using Names = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
+
+std::string_view ViewOf(const flatbuffers::String* text) {
+  return text == nullptr ? std::string_view() : std::string_view(text->c_str(), text->size());
+}
+
+ByteSpan SpanOf(const flatbuffers::Vector<uint8_t>* bytes) {
+  return bytes == nullptr ? ByteSpan() : ByteSpan(bytes->data(), bytes->size());
+}
+
+// No list in the format is longer than a shape, so one entry more is enough to be refused.
+Shape ListOf(const flatbuffers::Vector<int32_t>* list) {
+  Shape values;
+  for (uint32_t i = 0; list != nullptr && i < list->size() && i <= kMaxRank; ++i) values.push_back(list->Get(i));
+  return values;
+}
+
+template <typename Vector>
+uint32_t LengthOf(const Vector* vector) {
+  return vector == nullptr ? 0 : vector->size();
+}
+
+// Element `index` of signed numbers that are packed in `bits` each.
+int64_t PackedValue(ByteSpan data, int64_t index, int bits) {
+  uint64_t raw = 0;
+  std::memcpy(&raw, data.data() + index * bits / 8, CeilDiv(bits, 8));
+  return static_cast<int64_t>(raw >> (index * bits % 8) << (64 - bits)) >> (64 - bits);
+}
+
+int PackedBits(Type type) {
+  if (type == Type::kInt4) return 4;
+  return type == Type::kInt48 ? 48 : static_cast<int>(8 * SizeOf(StorageOf(type)));
+}
+
+StatusOr<Bytes> Unpack(const Tensor& tensor, ByteSpan data) {
+  const int64_t count = tensor.Elements();
+  const int bits = PackedBits(tensor.type);
+  // Writers pad the data, and ExecuTorch stores a zero point for each channel in a tensor of one.
+  const int64_t needed = CeilDiv(count * bits, 8);
+  if (static_cast<int64_t>(data.size()) < needed) {
+    return InvalidModel("constant '%s' has %d bytes, but %s %s needs %d", tensor.name, data.size(), NameOf(tensor.type),
+                        ShapeText(tensor.shape), needed);
+  }
+  const DataType storage = StorageOf(tensor.type);
+  if (bits == 8 * SizeOf(storage) && tensor.type != Type::kBool) return Bytes(data.begin(), data.begin() + needed);
+  Bytes dense(static_cast<size_t>(tensor.SizeBytes()));
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t value = PackedValue(data, i, bits);
+    StoreElement(storage, dense.data() + i * SizeOf(storage), tensor.type == Type::kBool ? value != 0 : value);
+  }
+  return dense;
+}
+
+// Unset, or one of the two ways to treat a NaN.
+bool IsNanMode(uint32_t mode) { return mode <= 2; }
+
+// Unset, or a type of the integer profile. Sums are exact in either.
+bool IsAccumulator(uint32_t type) { return type == 0 || Type{type} == Type::kInt32 || Type{type} == Type::kInt48; }
+
+class Reader {
+ public:
+  Reader(ByteSpan file, flatbuffers::Verifier& verifier, const Context& context)
+      : file_(file), verifier_(verifier), context_(context), budget_(16 * static_cast<int64_t>(file.size()) + 4096) {}
+
+  StatusOr<Model> Read(const file::Block& block) {
+    const uint32_t count = LengthOf(block.operators());
+    if (std::max({count, LengthOf(block.tensors()), LengthOf(block.shapes())}) > kMaxOperators) {
+      return LimitExceeded("the graph has more than %d operators or tensors; split it", kMaxOperators);
+    }
+    MARKEB_RETURN_IF_ERROR(DeclareAll(block));
+    MARKEB_ASSIGN_OR_RETURN(model_.inputs, Resolve(block.inputs()));
+    MARKEB_ASSIGN_OR_RETURN(model_.outputs, Resolve(block.outputs()));
+    written_.resize(model_.tensors.size());
+    for (int input : model_.inputs) MARKEB_RETURN_IF_ERROR(Claim(input));
+    for (uint32_t index = 0; index < count; ++index) {
+      MARKEB_RETURN_IF_ERROR(context_.Progress("read", static_cast<double>(index) / count));
+      const file::Operator& op = *block.operators()->Get(index);
+      MARKEB_RETURN_IF_ERROR(
+          WithContext(ReadOperator(op, static_cast<int>(index)), "operator %d (%s)", index, NameOf(Code{op.code()})));
+    }
+    MARKEB_RETURN_IF_ERROR(SortOperators());
+    for (const Operator& op : model_.operators) {
+      MARKEB_RETURN_IF_ERROR(context_.Progress("read", 1));
+      MARKEB_RETURN_IF_ERROR(WithContext(CheckOperator(model_, op), "%s", Describe(model_, op)));
+    }
+    MARKEB_RETURN_IF_ERROR(CheckInterface());
+    return std::move(model_);
+  }
+
+ private:
+  // Tables may share their strings and data, so a small file could describe a huge model.
+  Status Spend(size_t bytes) {
+    budget_ -= static_cast<int64_t>(bytes) + 1;
+    return budget_ >= 0 ? OkStatus() : InvalidModel("the file repeats its names or data far beyond its own size");
+  }
+
+  Status Declare(std::string_view name, Tensor tensor, ByteSpan data) {
+    MARKEB_RETURN_IF_ERROR(Spend(name.size()));
+    tensor.name = name;
+    if (!indices_.emplace(name, static_cast<int>(model_.tensors.size())).second) {
+      return InvalidModel("two tensors are named '%s'", tensor.name);
+    }
+    model_.tensors.push_back(std::move(tensor));
+    data_.push_back(data);
+    return OkStatus();
+  }
+
+  Status DeclareAll(const file::Block& block) {
+    for (uint32_t i = 0; i < LengthOf(block.tensors()); ++i) {
+      const file::Tensor& tensor = *block.tensors()->Get(i);
+      const std::string_view name = ViewOf(tensor.name());
+      if (tensor.unranked() || tensor.variable()) {
+        return Unsupported("tensor '%s' is a variable or has no rank; export with fixed shapes, and state as inputs",
+                           std::string(name));
+      }
+      if (tensor.scale_type() != 0 || tensor.block_shape() != 0 || LengthOf(tensor.scale_data()) > 0 ||
+          tensor.scale_size() > 0) {
+        return Unsupported(
+            "tensor '%s' has a scale for each block, which no Ethos-U computes with; quantise the model to TOSA's "
+            "integer profile",
+            std::string(name));
+      }
+      ByteSpan data = SpanOf(tensor.data());
+      if (tensor.offset() > 1) {
+        if (tensor.offset() > file_.size() || tensor.size() > file_.size() - tensor.offset()) {
+          return InvalidModel("the data of tensor '%s' lies beyond the end of the file", std::string(name));
+        }
+        data = file_.subspan(static_cast<size_t>(tensor.offset()), static_cast<size_t>(tensor.size()));
+      }
+      MARKEB_RETURN_IF_ERROR(Declare(name, {{}, Type{tensor.type()}, ListOf(tensor.shape())}, data));
+    }
+    for (uint32_t i = 0; i < LengthOf(block.shapes()); ++i) {
+      const file::Shape& shape = *block.shapes()->Get(i);
+      MARKEB_RETURN_IF_ERROR(Declare(ViewOf(shape.name()), {{}, Type::kShape, {shape.rank()}}, SpanOf(shape.data())));
+    }
+    return OkStatus();
+  }
+
+  StatusOr<std::vector<int>> Resolve(const Names* names) {
+    std::vector<int> tensors;
+    for (uint32_t i = 0; i < LengthOf(names); ++i) {
+      const std::string_view name = ViewOf(names->Get(i));
+      MARKEB_RETURN_IF_ERROR(Spend(name.size()));
+      const auto found = indices_.find(name);
+      if (found == indices_.end()) return InvalidModel("there is no tensor named '%s'", std::string(name));
+      tensors.push_back(found->second);
+    }
+    return tensors;
+  }
+
+  // Notes the tensor's writer, and checks the tensor now that it is in use.
+  Status Claim(int index) {
+    const Tensor& tensor = model_.tensors[index];
+    if (written_[index]) return InvalidModel("tensor '%s' is written twice", tensor.name);
+    written_[index] = true;
+    if ((tensor.type < Type::kBool || tensor.type > Type::kInt48) && tensor.type != Type::kShape) {
+      return Unsupported(
+          "tensor '%s' is %s, which no Ethos-U computes with; quantise the model to TOSA's integer profile",
+          tensor.name, NameOf(tensor.type));
+    }
+    for (int64_t size : tensor.shape) {
+      if (size < 1 && tensor.type != Type::kShape) {
+        return Unsupported("tensor '%s' has the shape %s; export the model with fixed sizes of at least 1", tensor.name,
+                           ShapeText(tensor.shape));
+      }
+    }
+    const int64_t most = tensor.type == Type::kShape ? 2 * kMaxRank : kMaxTensorBytes / SizeOf(StorageOf(tensor.type));
+    if (tensor.shape.size() > kMaxRank || CheckedProduct(tensor.shape).value_or(most + 1) > most) {
+      return LimitExceeded("tensor '%s' has more than %d axes or %d elements; make it smaller", tensor.name, kMaxRank,
+                           most);
+    }
+    return OkStatus();
+  }
+
+  Status ReadOperator(const file::Operator& record, int index) {
+    Operator op{Code{record.code()}, index};
+    const bool constant = op.code == Code::kConst || op.code == Code::kConstShape;
+    if (!constant) MARKEB_RETURN_IF_ERROR(CheckInProfile(op.code));
+    MARKEB_RETURN_IF_ERROR(CheckAttributesAreKnown(record));
+    MARKEB_ASSIGN_OR_RETURN(op.inputs, Resolve(record.inputs()));
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<int> outputs, Resolve(record.outputs()));
+    if (outputs.size() != 1) return InvalidModel("it has %d outputs and must have one", outputs.size());
+    op.output = outputs[0];
+    MARKEB_RETURN_IF_ERROR(Claim(op.output));
+    Tensor& output = model_.tensors[op.output];
+    if (constant) {
+      MARKEB_RETURN_IF_ERROR(Spend(data_[op.output].size()));
+      MARKEB_ASSIGN_OR_RETURN(Bytes data, Unpack(output, data_[op.output]));
+      output.data = std::make_shared<const Bytes>(std::move(data));
+      return OkStatus();
+    }
+    if (!ReadAttributes(record, output.type, op.attributes))
+      return InvalidModel(
+          "its attributes are missing, damaged or have a value that markeb does not know; export it again");
+    model_.operators.push_back(std::move(op));
+    return OkStatus();
+  }
+
+  // Calls `read` on the attribute table if it is a sound one of the kind that `read` takes.
+  template <typename Table, typename Read>
+  bool With(const file::Operator& record, const Read& read) {
+    const auto* table = reinterpret_cast<const Table*>(record.attribute());
+    return table != nullptr && record.attribute_type() == record.code() && table->Verify(verifier_) && read(*table);
+  }
+
+  // The same for an operator that needs none of its attributes.
+  template <typename Table, typename Read>
+  bool WithAny(const file::Operator& record, const Read& read) {
+    return record.attribute() == nullptr || record.attribute_type() != record.code() || With<Table>(record, read);
+  }
+
+  bool ReadAttributes(const file::Operator& record, Type output, Attributes& out) {
+    const auto window = [&](const auto& table) {
+      out.stride = ListOf(table.stride());
+      out.pad = ListOf(table.pad());
+      return true;
+    };
+    switch (Code{record.code()}) {
+      case Code::kArgmax:
+      case Code::kConcat:
+      case Code::kReduceAll:
+      case Code::kReduceAny:
+      case Code::kReduceMax:
+      case Code::kReduceMin:
+      case Code::kReduceSum:
+      case Code::kReverse:
+        return With<file::AxisAttribute>(record, [&](const auto& table) {
+          out.axis = table.axis();
+          return out.axis >= 0 && IsNanMode(table.nan_mode());
+        });
+      case Code::kMaximum:
+      case Code::kMinimum:
+        return WithAny<file::ExtremeAttribute>(record, [](const auto& table) { return IsNanMode(table.nan_mode()); });
+      case Code::kCast:
+        return WithAny<file::CastAttribute>(record, [&](const auto& table) {
+          out.input_unsigned = table.input_unsigned();
+          return true;
+        });
+      case Code::kAvgPool2d:
+        return With<file::AveragePoolAttribute>(record, [&](const auto& table) {
+          out.kernel = ListOf(table.kernel());
+          return window(table) && IsAccumulator(table.accumulator());
+        });
+      case Code::kMaxPool2d:
+        return With<file::MaxPoolAttribute>(record, [&](const auto& table) {
+          out.kernel = ListOf(table.kernel());
+          return window(table) && IsNanMode(table.nan_mode());
+        });
+      case Code::kConv2d:
+      case Code::kConv3d:
+      case Code::kDepthwiseConv2d:
+        return With<file::ConvAttribute>(record, [&](const auto& table) {
+          out.dilation = ListOf(table.dilation());
+          return window(table) && IsAccumulator(table.accumulator());
+        });
+      case Code::kTransposeConv2d:
+        return With<file::TransposeConvAttribute>(
+            record, [&](const auto& table) { return window(table) && IsAccumulator(table.accumulator()); });
+      case Code::kClamp:
+        return With<file::ClampAttribute>(record, [&](const auto& table) {
+          const int bits = PackedBits(output);
+          if (std::min(LengthOf(table.least()), LengthOf(table.most())) < CeilDiv(bits, 8)) return false;
+          out.least = PackedValue(SpanOf(table.least()), 0, bits);
+          out.most = PackedValue(SpanOf(table.most()), 0, bits);
+          return IsNanMode(table.nan_mode());
+        });
+      case Code::kArithmeticRightShift:
+        return With<file::ShiftAttribute>(record, [&](const auto& table) {
+          out.round = table.round();
+          return true;
+        });
+      case Code::kTranspose:
+        return With<file::TransposeAttribute>(record, [&](const auto& table) {
+          out.permutation = ListOf(table.permutation());
+          return true;
+        });
+      case Code::kResize:
+        return With<file::ResizeAttribute>(record, [&](const auto& table) {
+          out.bilinear = table.mode() == 2;
+          return out.bilinear || table.mode() == 1;
+        });
+      case Code::kRescale:
+        // Mode 2 lets the implementation round either way.
+        return With<file::RescaleAttribute>(record, [&](const auto& table) {
+          out.scale32 = table.scale32();
+          out.double_round = table.rounding() == 3;
+          out.per_channel = table.per_channel();
+          out.input_unsigned = table.input_unsigned();
+          out.output_unsigned = table.output_unsigned();
+          return table.rounding() >= 1 && table.rounding() <= 3;
+        });
+      default:
+        return true;
+    }
+  }
+
+  // Keeps the file's order wherever writers already come before their readers.
+  Status SortOperators() {
+    std::vector<Operator> operators = std::move(model_.operators);
+    model_.operators.clear();
+    std::vector<bool> computed(model_.tensors.size());
+    for (const Operator& op : operators) computed[op.output] = true;
+    std::vector<std::vector<size_t>> readers(model_.tensors.size());
+    std::vector<int> waiting(operators.size());
+    std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
+    for (size_t i = 0; i < operators.size(); ++i) {
+      for (int input : operators[i].inputs) {
+        if (!written_[input]) return InvalidModel("nothing writes tensor '%s'", model_.tensors[input].name);
+        if (!computed[input]) continue;
+        readers[input].push_back(i);
+        ++waiting[i];
+      }
+      if (waiting[i] == 0) ready.push(i);
+    }
+    while (!ready.empty()) {
+      const int output = model_.operators.emplace_back(std::move(operators[ready.top()])).output;
+      ready.pop();
+      for (size_t reader : readers[output]) {
+        if (--waiting[reader] == 0) ready.push(reader);
+      }
+    }
+    return model_.operators.size() == operators.size() ? OkStatus() : InvalidModel("the operators form a cycle");
+  }
+
+  Status CheckInterface() const {
+    if (model_.outputs.empty()) return InvalidModel("the graph has no outputs");
+    for (const std::vector<int>* tensors : {&model_.inputs, &model_.outputs}) {
+      for (int index : *tensors) {
+        const Tensor& tensor = model_.tensors[index];
+        if (!written_[index]) return InvalidModel("nothing writes output '%s'", tensor.name);
+        if (tensor.type == Type::kShape) {
+          return Unsupported("shape '%s' is an input or output of the graph; export with fixed shapes", tensor.name);
+        }
+      }
+    }
+    return OkStatus();
+  }
+
+  const ByteSpan file_;
+  flatbuffers::Verifier& verifier_;
+  const Context& context_;
+  int64_t budget_;
+  Model model_;
+  std::map<std::string_view, int> indices_;
+  std::vector<ByteSpan> data_;  // By tensor, as is the next.
+  std::vector<bool> written_;
+};
+
+// The one named "main", or else the first.
+template <typename Vector>
+auto MainOf(const Vector* list) -> decltype(list->Get(0)) {
+  for (uint32_t i = 0; i < LengthOf(list); ++i) {
+    if (ViewOf(list->Get(i)->name()) == "main") return list->Get(i);
+  }
+  return LengthOf(list) == 0 ? nullptr : list->Get(0);
+}
+
+}  // namespace
+
+bool HasTosaIdentifier(ByteSpan file) { return file.size() >= 8 && std::memcmp(file.data() + 4, "TOSA", 4) == 0; }
+
+StatusOr<Model> ReadModel(ByteSpan file, const Context& context) {
+  if (!HasTosaIdentifier(file)) return InvalidModel("the file is no TOSA flatbuffer");
+  if (file.size() > kMaxFileBytes) return LimitExceeded("the file has more than %d bytes; split it", kMaxFileBytes);
+  const Bytes aligned(file.begin(), file.end());
+  constexpr int kMostTables = 8 * kMaxOperators;
+  flatbuffers::Verifier verifier(aligned.data(), aligned.size(), 16, kMostTables);
+  if (!file::VerifyGraphBuffer(verifier)) return InvalidModel("the TOSA file is damaged or cut short; export it again");
+  const file::Graph& graph = *file::GetGraph(aligned.data());
+  if (graph.version()->major_number() != 1) {
+    return Unsupported("the file is TOSA %d.%d, and markeb reads 1.x; export it with a current tool",
+                       graph.version()->major_number(), graph.version()->minor_number());
+  }
+  const file::Region* region = MainOf(graph.regions());
+  const file::Block* block = region == nullptr ? nullptr : MainOf(region->blocks());
+  if (block == nullptr) return InvalidModel("the TOSA file holds no graph");
+  MARKEB_RETURN_IF_ERROR(CheckFileIsUnderstood(graph, *region, *block));
+  return Reader(aligned, verifier, context).Read(*block);
+}
+
+}  // namespace markeb::tosa
