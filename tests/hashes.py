@@ -1,7 +1,7 @@
 """Prints a hash of every output of many compiles, to show that a change to the code has changed none.
 
-    python -m tests.hashes > before.txt
-    python -m tests.hashes | diff before.txt -
+python -m tests.hashes > before.txt
+python -m tests.hashes | diff before.txt -
 """
 
 import argparse

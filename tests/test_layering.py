@@ -67,7 +67,9 @@ def test_a_running_model_is_not_folded_by_the_compilers_evaluators():
     sessions = [*(ROOT / "lib/driver").glob("run*.cc"), *sources("lib/driver/verify")]
     assert sessions
     theirs = re.compile(r"\b(tflite::ReadModel|EvaluateForCompiler|MoveElements|ComputePlain|ResolveSlice)\b")
-    assert [path.name for path in sessions + sources("lib/formats/tflite/reference") if theirs.search(path.read_text())] == []
+    assert [
+        path.name for path in sessions + sources("lib/formats/tflite/reference") if theirs.search(path.read_text())
+    ] == []
 
 
 def test_the_c_api_stands_on_the_driver():
