@@ -15,7 +15,7 @@ from tests.harness.graph import cpu_operators, kind_of, pack, unpack
 from tests.model_files import samples
 from tests.model_files.samples import find
 
-SOURCES = paths.ROOT / "lib" / "tflite"
+SOURCES = paths.ROOT / "lib/formats/tflite/file"
 
 
 def recompiled(model, **options):

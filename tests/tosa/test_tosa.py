@@ -47,7 +47,7 @@ def test_operators_run_where_the_manual_says(name, npu):
 
 
 def test_every_operator_of_the_profile_has_an_example():
-    checked = re.findall(r"\{Code::k(\w+), [k\"]", (paths.ROOT / "lib" / "tosa" / "checks.cc").read_text())
+    checked = re.findall(r"\{Code::k(\w+), [k\"]", (paths.ROOT / "lib/formats/tosa/file/checks.cc").read_text())
     assert {name.lower() for name in checked} == {name.split()[0].replace("_", "").lower() for name in EXAMPLES}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from tests.harness.paths import ROOT
 
-_NAMES = re.search(r"kNames\[\] = \{(.*?)\}", (ROOT / "lib" / "tosa" / "model.cc").read_text(), re.DOTALL)[1]
+_NAMES = re.search(r"kNames\[\] = \{(.*?)\}", (ROOT / "lib/formats/tosa/file/model.cc").read_text(), re.DOTALL)[1]
 CODES = {name: code for code, name in enumerate(re.findall(r'"(\w+)"', _NAMES))}
 _TYPES = {"bool": 1, "int8": 3, "int16": 4, "int32": 5, "int48": 6, "float32": 7}
 SINGLE_ROUND, DOUBLE_ROUND = 1, 3
