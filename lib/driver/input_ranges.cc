@@ -1,4 +1,4 @@
-// Each operator's demands travel back from its operands to the inputs, against the order of running.
+// Each operator's requirements travel back from its operands to the inputs, against the order of running.
 #include "driver/input_ranges.h"
 
 #include <algorithm>
@@ -29,7 +29,7 @@ struct Bounds {
 // The bounds of the elements in order, repeated until the tensor ends. Empty if there are none.
 using Cycle = std::vector<Bounds>;
 
-struct Demand {
+struct Requirement {
   Cycle valid;                   // Any other value is a fault.
   std::optional<Bounds> useful;  // Any other value is clamped.
 };
@@ -49,20 +49,20 @@ Cycle Mixed(const Cycle& cycle) {
   return cycle.empty() ? Cycle() : Cycle{all};
 }
 
-void Add(const Demand& more, Demand& demand) {
+void Add(const Requirement& more, Requirement& requirement) {
   if (more.useful) {
-    const Bounds known = demand.useful.value_or(*more.useful);
-    demand.useful = {std::min(known.low, more.useful->low), std::max(known.high, more.useful->high)};
+    const Bounds known = requirement.useful.value_or(*more.useful);
+    requirement.useful = {std::min(known.low, more.useful->low), std::max(known.high, more.useful->high)};
   }
   if (more.valid.empty()) return;
-  const size_t length = std::max(demand.valid.size(), more.valid.size());
+  const size_t length = std::max(requirement.valid.size(), more.valid.size());
   const auto fit = [&](const Cycle& cycle) {
     return cycle.empty() ? Cycle(1) : cycle.size() == length ? cycle : Mixed(cycle);
   };
-  const Cycle a = fit(demand.valid);
+  const Cycle a = fit(requirement.valid);
   const Cycle b = fit(more.valid);
-  demand.valid.resize(length);
-  for (size_t i = 0; i < length; ++i) demand.valid[i] = Both(a[i % a.size()], b[i % b.size()]);
+  requirement.valid.resize(length);
+  for (size_t i = 0; i < length; ++i) requirement.valid[i] = Both(a[i % a.size()], b[i % b.size()]);
 }
 
 Cycle IndicesInto(const Shape& shape, int64_t first_axis, int64_t axes) {
@@ -229,10 +229,10 @@ Cycle BeforeJoin(const Operands& o, size_t slot, const Cycle& after) {
   return {after.begin() + first, after.begin() + first + width(slot)};
 }
 
-// What the readers of a result demand of the operand in `slot`.
-Demand PassBack(const Operands& o, size_t slot, const Demand& after) {
+// What the readers of a result require of the operand in `slot`.
+Requirement PassBack(const Operands& o, size_t slot, const Requirement& after) {
   const auto from_slot = [&](size_t data, Cycle valid) {
-    return slot == data ? Demand{std::move(valid), after.useful} : Demand();
+    return slot == data ? Requirement{std::move(valid), after.useful} : Requirement();
   };
   // clang-format off
   switch (o.op.code) {
@@ -266,45 +266,46 @@ class Tracer {
   explicit Tracer(const tflite::Model& model) : model_(model) {}
 
   // Recurses through calls, whose depth is limited.
-  const std::vector<Demand>& OfInputs(int index) {
+  const std::vector<Requirement>& OfInputs(int index) {
     if (const auto known = of_inputs_.find(index); known != of_inputs_.end()) return known->second;
     const tflite::Subgraph& subgraph = model_.subgraphs[index];
-    std::vector<Demand> demands(subgraph.tensors.size());
-    for (auto op = subgraph.operators.rbegin(); op != subgraph.operators.rend(); ++op) Visit({subgraph, *op}, demands);
-    std::vector<Demand>& of_inputs = of_inputs_[index];
-    for (const int input : subgraph.inputs) of_inputs.push_back(demands[input]);
+    std::vector<Requirement> requirements(subgraph.tensors.size());
+    for (auto op = subgraph.operators.rbegin(); op != subgraph.operators.rend(); ++op)
+      Visit({subgraph, *op}, requirements);
+    std::vector<Requirement>& of_inputs = of_inputs_[index];
+    for (const int input : subgraph.inputs) of_inputs.push_back(requirements[input]);
     return of_inputs;
   }
 
  private:
-  void Visit(const Operands& o, std::vector<Demand>& demands) {
+  void Visit(const Operands& o, std::vector<Requirement>& requirements) {
     for (const int callee : CalleesOf(o.op)) {
-      const std::vector<Demand>& passed = OfInputs(callee);
+      const std::vector<Requirement>& passed = OfInputs(callee);
       const std::span<const int> arguments = std::span(o.op.inputs).last(passed.size());
-      for (size_t i = 0; i < passed.size(); ++i) Add(passed[i], demands[arguments[i]]);
+      for (size_t i = 0; i < passed.size(); ++i) Add(passed[i], requirements[arguments[i]]);
     }
     if (o.op.outputs.empty() || !o.has(0)) return;
-    Demand after;
-    for (const int output : o.op.outputs) Add(demands[output], after);
+    Requirement after;
+    for (const int output : o.op.outputs) Add(requirements[output], after);
     for (size_t slot = 0; slot < o.op.inputs.size(); ++slot) {
       if (!o.has(slot) || o.in(slot).is_constant) continue;
-      Add({ValidValues(o, slot), QuantisedRange(o)}, demands[o.op.inputs[slot]]);
-      Add(PassBack(o, slot, after), demands[o.op.inputs[slot]]);
+      Add({ValidValues(o, slot), QuantisedRange(o)}, requirements[o.op.inputs[slot]]);
+      Add(PassBack(o, slot, after), requirements[o.op.inputs[slot]]);
     }
   }
 
   const tflite::Model& model_;
-  std::map<int, std::vector<Demand>> of_inputs_;
+  std::map<int, std::vector<Requirement>> of_inputs_;
 };
 
-std::optional<ValueRange> RangeOf(const Tensor& tensor, const Demand& demand) {
+std::optional<ValueRange> RangeOf(const Tensor& tensor, const Requirement& requirement) {
   const auto is_bounded = [](Bounds bounds) { return std::isfinite(bounds.low) && std::isfinite(bounds.high); };
-  if (std::ranges::none_of(demand.valid, is_bounded)) {
-    if (!demand.useful || !is_bounded(*demand.useful)) return std::nullopt;
-    return ValueRange{demand.useful->low, demand.useful->high};
+  if (std::ranges::none_of(requirement.valid, is_bounded)) {
+    if (!requirement.useful || !is_bounded(*requirement.useful)) return std::nullopt;
+    return ValueRange{requirement.useful->low, requirement.useful->high};
   }
   ValueRange range = {kEndless, -kEndless};
-  for (Bounds bounds : demand.valid) {
+  for (Bounds bounds : requirement.valid) {
     if (!is_bounded(bounds)) bounds = {0, 1};
     if (const std::optional<DataType> type = IntegerTypeOf(tensor.type)) {
       // A double holds every whole number up to here.
@@ -327,8 +328,8 @@ std::vector<std::optional<ValueRange>> RangesOfInputs(const tflite::Model& model
   const tflite::Subgraph& entry = model.subgraphs[subgraph];
   Tracer tracer(model);
   std::vector<std::optional<ValueRange>> ranges;
-  for (const Demand& demand : tracer.OfInputs(subgraph))
-    ranges.push_back(RangeOf(entry.tensors[entry.inputs[ranges.size()]], demand));
+  for (const Requirement& requirement : tracer.OfInputs(subgraph))
+    ranges.push_back(RangeOf(entry.tensors[entry.inputs[ranges.size()]], requirement));
   return ranges;
 }
 

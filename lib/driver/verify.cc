@@ -42,9 +42,9 @@ Probe WithInstances(Probe probe, int64_t first_instance) {
 }
 
 // One pass from the models' first state.
-class Attempt {
+class VerifyAttempt {
  public:
-  Attempt(Sessions sessions, ByteSpan compiled_file, const VerifyOptions& options, int most_runs)
+  VerifyAttempt(Sessions sessions, ByteSpan compiled_file, const VerifyOptions& options, int most_runs)
       : source_(std::move(sessions.source)),
         compiled_(std::move(sessions.compiled)),
         compiled_file_(compiled_file),
@@ -270,7 +270,7 @@ StatusOr<Verification> Verify(ByteSpan source_file, ByteSpan compiled_file, cons
   int most_runs = options.most_runs;
   for (int number = 0;; ++number) {
     MARKEB_ASSIGN_OR_RETURN(Sessions sessions, OpenSessions(source_file, compiled_file, options, number, context));
-    Attempt attempt(std::move(sessions), compiled_file, options, most_runs);
+    VerifyAttempt attempt(std::move(sessions), compiled_file, options, most_runs);
     MARKEB_ASSIGN_OR_RETURN(Verification result, attempt.Run(context));
     if (result.verdict == Verdict::kDiffer || !attempt.was_refused() || number == 2) return result;
     if (number == 1 && result.runs <= Inside::kLeastRuns) return result;

@@ -73,7 +73,10 @@ class SampleIndex {
 class Demand {
  public:
   explicit Demand(std::span<const History> histories) : counts_(histories.size()), missing_(std::ssize(histories)) {
-    for (const History history : histories) varied_ += HasVaried(history) & (counts_.count(counts_.Add(history)) == 1);
+    for (const History history : histories) {
+      const bool is_new = counts_.count(counts_.Add(history)) == 1;
+      varied_ += is_new && HasVaried(history);
+    }
     supplied_.resize(counts_.slots());
   }
 

@@ -170,7 +170,8 @@ TEST_CASE("the compiler and the reference fold the same operators to the same by
         differing.insert(maker.op.Name());
     }
   }
-  CHECK(differing == std::set<std::string>());
+  CAPTURE(differing);
+  CHECK(differing.empty());
   CHECK(folded.size() >= 35);
 }
 
