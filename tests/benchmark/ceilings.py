@@ -7,6 +7,7 @@ import math
 from pathlib import Path
 
 from .comparison import Comparison
+from .runner import Result
 
 PATH = Path(__file__).with_name("ceilings.csv")
 SETTING_NAMES = ("size", "perf", "u85-perf")
@@ -16,11 +17,20 @@ HEADROOM = 1.02
 Ceilings = dict[tuple[str, str], dict[str, int]]
 
 
-def load() -> Ceilings:
-    if not PATH.exists():
-        return {}
-    with PATH.open(newline="") as file:
+def load(path: Path = PATH) -> Ceilings:
+    with path.open(newline="") as file:
         return {(row["setting"], row["model"]): {key: int(row[key]) for key in KEPT} for row in csv.DictReader(file)}
+
+
+def store(ceilings: Ceilings, path: Path = PATH) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["setting", "model", *KEPT])
+        writer.writerows([*key, *limits.values()] for key, limits in sorted(ceilings.items()))
+
+
+def above(result: Result) -> dict[str, int]:
+    return {key: math.ceil(getattr(result, key) * HEADROOM) for key in KEPT}
 
 
 def update(comparisons: list[Comparison]) -> None:
@@ -29,9 +39,5 @@ def update(comparisons: list[Comparison]) -> None:
     for comparison in comparisons:
         for row in comparison.rows:
             if row.ours and comparison.setting.name in SETTING_NAMES:
-                limits = {key: math.ceil(getattr(row.ours, key) * HEADROOM) for key in KEPT}
-                ceilings[comparison.setting.name, row.model] = limits
-    with PATH.open("w", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["setting", "model", *KEPT])
-        writer.writerows([*key, *limits.values()] for key, limits in sorted(ceilings.items()))
+                ceilings[comparison.setting.name, row.model] = above(row.ours)
+    store(ceilings)

@@ -21,19 +21,26 @@ int GraphCount(int usual) {
 ir::Graph GraphNumber(int seed) { return RandomGraph(seed, seed % 2 == 0 ? 1 : 2 + seed % 5); }
 
 TEST_CASE("simulated random graphs give what the interpreter does") {
-  const int seed = GENERATE(range(0, GraphCount(300)));
   const std::span<const target::Npu> npus = target::AllNpus();
-  const ir::Graph graph = GraphNumber(seed);
-  schedule::Built built{.target = schedule::TargetOf({npus[seed % npus.size()].name})};
-  if (!Legalize(graph, built.target).ok()) return;
-  INFO(built.target.npu.name << ", seed " << seed << "\n" << ir::ToText(graph));
-  const StatusOr<ir::Graph> optimized = OptimizeStrictly(graph, built.target);
-  REQUIRE(MessageOf(optimized.status()) == kNothing);
-  built.graph = Partition(*optimized);
-  const auto executable = lowering::Lower(built.graph, built.target, {}, {}, built.constants);
-  REQUIRE(MessageOf(executable.status()) == kNothing);
-  built.executable = *executable;
-  schedule::CheckExact(built, ModerateInputs(graph, 1));
+  const int count = GraphCount(300);
+  int refused = 0;
+  for (int seed = 0; seed < count; ++seed) {
+    const ir::Graph graph = GraphNumber(seed);
+    schedule::Built built{.target = schedule::TargetOf({npus[seed % npus.size()].name})};
+    if (Legalize(graph, built.target).status().code() == error::kUnsupported) {
+      ++refused;
+      continue;
+    }
+    INFO(built.target.npu.name << ", seed " << seed << "\n" << ir::ToText(graph));
+    const StatusOr<ir::Graph> optimized = OptimizeStrictly(graph, built.target);
+    REQUIRE(MessageOf(optimized.status()) == kNothing);
+    built.graph = Partition(*optimized);
+    const auto executable = lowering::Lower(built.graph, built.target, {}, {}, built.constants);
+    REQUIRE(MessageOf(executable.status()) == kNothing);
+    built.executable = *executable;
+    schedule::CheckExact(built, ModerateInputs(graph, 1));
+  }
+  CHECK(refused < count / 8);
 }
 
 TEST_CASE("random graphs keep their outputs, and the back end takes what the passes make") {
