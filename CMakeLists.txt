@@ -6,6 +6,7 @@ option(MARKEB_BUILD_TESTS "Build the unit tests (needs Catch2)" OFF)
 option(MARKEB_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang and MARKEB_SANITIZE)" OFF)
 option(MARKEB_CCACHE "Compile through ccache, if it is installed" OFF)
 set(MARKEB_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+option(MARKEB_COVERAGE "Count the lines that run, for gcov" OFF)
 option(MARKEB_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

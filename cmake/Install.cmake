@@ -115,7 +115,7 @@ install(FILES "${PROJECT_BINARY_DIR}/markeb.pc" DESTINATION "${CMAKE_INSTALL_LIB
 install(FILES "${PROJECT_BINARY_DIR}/markeb-config.cmake" "${PROJECT_BINARY_DIR}/markeb-config-version.cmake"
               cmake/MarkebAddModel.cmake DESTINATION "${package}")
 
-install(FILES "${PROJECT_BINARY_DIR}/LICENSE.utfcpp" TYPE DOC)
+install(FILES LICENSE "${PROJECT_BINARY_DIR}/LICENSE.utfcpp" TYPE DOC)
 if(MARKEB_ABSEIL_SOURCE)
   install(FILES "${MARKEB_ABSEIL_SOURCE}/LICENSE" TYPE DOC RENAME LICENSE.abseil)
 endif()

@@ -25,6 +25,11 @@ if(MARKEB_SANITIZE)
   add_link_options(-fsanitize=${MARKEB_SANITIZE})
 endif()
 
+if(MARKEB_COVERAGE)
+  add_compile_options(--coverage -O1)
+  add_link_options(--coverage)
+endif()
+
 if(MARKEB_ABSEIL_SOURCE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # "Unique" symbols cannot be made local to the static library.
   add_compile_options(-fno-gnu-unique)

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Builds everything, then runs the unit tests and the end-to-end tests. Arguments go to pytest.
+# With --unit, runs only the unit tests, and installs only what those need.
 source "$(dirname "$0")/common.sh"
 
 folder=${MARKEB_BUILD_DIR:-build}
 require_build_tools
-require_packages catch2 pkg-config make binutils gcc-arm-none-eabi chromium
-require_python tests/requirements.txt
+require_packages catch2
 
 # shellcheck disable=SC2086
 configure "$folder" -DMARKEB_BUILD_TESTS=ON ${MARKEB_CMAKE_ARGS:-}
@@ -13,6 +13,10 @@ build "$folder"
 
 step "Unit tests"
 ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error
+[[ ${1:-} == --unit ]] && exit
+
+require_packages pkg-config make binutils gcc-arm-none-eabi chromium
+require_python tests/requirements.txt
 
 step "End-to-end tests"
 MARKEB_BUILD_DIR=$(realpath "$folder")

@@ -23,6 +23,7 @@ target_link_options(
   # The host's own handlers for uncaught errors stay in charge.
   -sNODEJS_CATCH_EXIT=0 -sNODEJS_CATCH_REJECTION=0)
 configure_file(markeb.d.ts "${folder}/markeb.d.ts" COPYONLY)
+configure_file("${PROJECT_SOURCE_DIR}/LICENSE" "${folder}/LICENSE" COPYONLY)
 
 set(page "${PROJECT_SOURCE_DIR}/examples/browser")
 add_custom_command(

@@ -63,6 +63,7 @@ def assert_same_bytes(command, folder, cases=SAMPLE, **settings):
 
 def assert_usable_prefix(prefix, folder):
     """Builds a separate project against an installed tree, through CMake and through pkg-config."""
+    assert (prefix / "share/doc/markeb/LICENSE").read_bytes() == (paths.ROOT / "LICENSE").read_bytes()
     execute("cmake", "-S", CONSUMER, "-B", folder / "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     execute("cmake", "--build", folder / "build")
     for name in ("with_shared", "with_static"):
