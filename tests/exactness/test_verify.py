@@ -221,6 +221,25 @@ def test_a_constant_layer_must_be_the_right_constant():
     assert check(network(2**28), markeb.compile(network(-(2**28))))["verdict"] == "unchecked"
 
 
+@pytest.mark.parametrize("wrong_signs", [(1, 1, 1, 1), (1, 1, 1, -1), (-1, -1, 1, 1)])
+def test_a_constant_layer_is_not_vouched_for_by_another_with_such_values(wrong_signs):
+    right_signs = (1, 1, -1, -1)
+
+    def network(signs):
+        b = Builder(3)
+        x = b.input((1, 16))
+        for layer_signs in (right_signs, signs, (1, -1, 1, -1)):
+            x = b.fully_connected(x, 4)
+            b.operators[-1].inputs[1].data[...] = 0
+            b.operators[-1].inputs[2].data[...] = np.multiply(layer_signs, 2**28)
+        return b.finish(x).to_bytes()
+
+    right, wrong = network(right_signs), network(wrong_signs)
+    assert check(right, markeb.compile(right))["verdict"] == "exact"
+    assert check(right, markeb.compile(wrong))["verdict"] == "unchecked"
+    assert check(wrong, markeb.compile(right))["verdict"] == "unchecked"
+
+
 def test_too_few_runs_are_no_proof():
     source = classifier().to_bytes()
     report = check(source, markeb.compile(source), max_runs=2)

@@ -76,7 +76,8 @@ Status Serve(int argc, char** argv) {
       return InvalidArgument("'%s' is neither 'spoil KIND SEED' nor 'judge'", request);
     const StatusOr<std::string> reply =
         request == "judge" ? Judge(subject, unspoilt, inputs, ReadFile(argv[3])) : Spoil(subject, kind, seed, argv[3]);
-    if (reply.status().code() == error::kInvalidArgument) return reply.status();
+    // A mutant may refuse inputs that its original takes.
+    if (request != "judge" && reply.status().code() == error::kInvalidArgument) return reply.status();
     std::cout << (reply.ok() ? *reply : "failed") << '\n' << std::flush;
   }
   return OkStatus();

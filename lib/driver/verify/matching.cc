@@ -122,6 +122,17 @@ class Demand {
   int64_t found_ = 0;
 };
 
+bool IsFlat(const Histories& histories) { return !histories.all().empty() && !histories.AnyHasVaried(); }
+
+// How many elements have each history.
+using Tally = std::map<History, int64_t>;
+
+Tally TallyOf(const Histories& histories) {
+  Tally tally;
+  for (const History history : histories.all()) ++tally[history];
+  return tally;
+}
+
 class Matcher {
  public:
   Matcher(std::span<const Layer> layers, std::span<const Histories> results, std::span<const Written> written)
@@ -131,6 +142,7 @@ class Matcher {
         matches_(layers.size()),
         candidates_(layers.size()),
         suspects_(layers.size()),
+        is_written_whole_(layers.size()),
         is_candidate_(written.size()),
         is_explained_(written.size()) {}
 
@@ -242,21 +254,47 @@ class Matcher {
     return OkStatus();
   }
 
-  // Values that never vary tell no place, but a command that writes them must still write those of some layer.
+  // Values that never vary tell no place, but a filter that writes them must still write those of some layer: all of
+  // one that no other command has written, or else a part of such a one.
   Status ClaimConstants(const Context& context) {
-    std::vector<size_t> flat_filters;
+    std::vector<size_t> flat;
     for (size_t command = 0; command < written_.size(); ++command) {
-      if (written_[command].taps > 0 && !written_[command].histories.AnyHasVaried()) flat_filters.push_back(command);
+      if (IsFlat(written_[command].histories)) flat.push_back(command);
     }
-    for (size_t layer = 0; layer < layers_.size() && !flat_filters.empty(); ++layer) {
-      if (results_[layer].all().empty() || results_[layer].AnyHasVaried()) continue;
+    const auto is_filter = [&](size_t command) { return written_[command].taps > 0; };
+    if (std::ranges::none_of(flat, is_filter)) return OkStatus();
+    // A layer takes a filter before a copy of its result.
+    std::stable_partition(flat.begin(), flat.end(), is_filter);
+    std::map<Tally, std::vector<size_t>> unclaimed;
+    for (const size_t command : flat) unclaimed[TallyOf(written_[command].histories)].push_back(command);
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      if (!IsFlat(results_[layer])) continue;
+      MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", 1));
+      std::vector<size_t>& equals = unclaimed[TallyOf(results_[layer])];
+      const auto own = std::ranges::find_if(equals, [&](size_t command) { return !SwapsChannels(command, layer); });
+      if (own == equals.end()) continue;
+      is_written_whole_[layer] = true;
+      is_candidate_[*own] = true;
+      equals.erase(own);
+    }
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      std::erase_if(flat, [&](size_t command) { return !is_filter(command) || is_candidate_[command]; });
+      if (flat.empty() || !IsFlat(results_[layer]) || is_written_whole_[layer]) continue;
       MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", 1));
       const Demand demand(results_[layer].all());
-      for (const size_t command : flat_filters)
-        is_candidate_[command] = demand.Includes(written_[command].histories.all());
-      std::erase_if(flat_filters, [&](size_t command) -> bool { return is_candidate_[command]; });
+      for (const size_t command : flat) {
+        const std::span<const History> histories = written_[command].histories.all();
+        is_candidate_[command] = histories.size() != results_[layer].all().size() && demand.Includes(histories);
+      }
     }
     return OkStatus();
+  }
+
+  // The command has the layer's values. Saturated ones are so few that a wrong filter may have them too, elsewhere.
+  bool SwapsChannels(size_t command, size_t layer) const {
+    const int64_t depth = layers_[layer].depth;
+    return layers_[layer].weights > 0 && written_[command].depth == depth &&
+           !std::ranges::equal(written_[command].histories.all().first(depth), results_[layer].all().first(depth));
   }
 
   void FindImpostors(Impostor kind) {
@@ -269,7 +307,7 @@ class Matcher {
     }
     for (size_t i = 0; i < layers_.size(); ++i) {
       const Layer& layer = layers_[i];
-      if (layer.weights == 0 || matches_[i].presence != Presence::kAbsent) continue;
+      if (layer.weights == 0 || matches_[i].presence != Presence::kAbsent || is_written_whole_[i]) continue;
       // A command may compute only a slice of the channels.
       int64_t elements = 0;
       for (auto stray = stray_elements.lower_bound({layer.taps, 0});
@@ -286,6 +324,7 @@ class Matcher {
   std::vector<LayerMatch> matches_;
   std::vector<std::vector<int>> candidates_;  // For each layer: the commands that are mostly its own.
   std::vector<std::vector<int>> suspects_;    // Some of those.
+  std::vector<bool> is_written_whole_;        // For each layer: it is constant, and one command has just its values.
   std::vector<bool> is_candidate_;            // For each command: mostly some layer's.
   std::vector<bool> is_explained_;            // Nothing but one layer's.
 };

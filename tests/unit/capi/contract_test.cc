@@ -255,7 +255,7 @@ TEST_CASE("threads that share a model, a config and a program get the same bytes
   const Program shared(model, config);
   const std::string expected(shared.Artifact("model.tflite").view());
   const std::string report(shared.Artifact("report.json").view());
-  config.Set("threads", "3");
+  config.Set("threads", "3").Set("max-runs", "6");
 
   std::atomic<int> agreements = 0;
   std::atomic<int> hooks_elsewhere = 0;
