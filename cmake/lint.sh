@@ -8,8 +8,8 @@ mapfile -t sources < <(git ls-files --cached --others --exclude-standard '*.c' '
 
 if [[ ${1:-} == --fix ]]; then
   clang-format-19 -i "${sources[@]}"
-  "$python" -m ruff check --fix --quiet
-  exec "$python" -m ruff format --quiet
+  "$python" -m ruff format --quiet
+  exec "$python" -m ruff check --fix --quiet
 fi
 
 step "clang-format, ruff and mypy"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 
 namespace markeb::driver {
@@ -173,6 +174,10 @@ class Matcher {
       if (std::ranges::none_of(suspects_[layer], is_unexplained)) continue;
       MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", 1));
       if (!has_corrupted && IsCompletedByStrays(layer)) continue;
+      if (!has_corrupted && IsFusedWithReader(layer)) {
+        matches_[layer] = {Presence::kAbsent};
+        continue;
+      }
       matches_[layer].presence = Presence::kCorrupted;
       has_corrupted = true;
     }
@@ -227,11 +232,30 @@ class Matcher {
       if (is_candidate_[command]) continue;
       // Constants are everywhere, so they count only from the layer's own filter, as on a constant part of its input.
       const Written& stray = written_[command];
-      const bool is_flat_part =
-          stray.taps > 0 && stray.depth == layers_[layer].depth && !stray.histories.AnyHasVaried();
-      demand.Take(stray.histories.all(), /*only_varied=*/!is_flat_part);
+      const bool is_own_filter = stray.taps > 0 && stray.depth == layers_[layer].depth &&
+                                 (stray.taps == layers_[layer].taps || !stray.histories.AnyHasVaried());
+      demand.Take(stray.histories.all(), /*only_varied=*/!is_own_filter);
     }
     return demand.missing() == 0;
+  }
+
+  std::optional<size_t> OnlyReaderOf(size_t layer) const {
+    const auto reads = [&](const Layer& reader) { return std::ranges::count(reader.producers, layer) > 0; };
+    const std::span<const Layer> later = layers_.subspan(layer + 1);
+    if (layers_[layer].is_output || std::ranges::count_if(later, reads) != 1) return std::nullopt;
+    return layer + 1 + (std::ranges::find_if(later, reads) - later.begin());
+  }
+
+  // A clamp may be fused across a slice. Then the command resembles the layer, but has all of a later, smaller one.
+  bool IsFusedWithReader(size_t layer) const {
+    for (std::optional<size_t> reader = OnlyReaderOf(layer); reader && layers_[*reader].weights == 0;
+         reader = OnlyReaderOf(*reader)) {
+      if (!results_[*reader].AnyHasVaried()) continue;
+      Demand demand(results_[*reader].all());
+      for (const int command : candidates_[layer]) demand.Take(written_[command].histories.all());
+      if (demand.missing() == 0) return true;
+    }
+    return false;
   }
 
   // A command may hold several layers, or values too common to be told apart. Then none is mostly one layer's.
