@@ -240,6 +240,22 @@ def test_a_constant_layer_is_not_vouched_for_by_another_with_such_values(wrong_s
     assert check(wrong, markeb.compile(right))["verdict"] == "unchecked"
 
 
+@pytest.mark.parametrize("npu", NPUS)
+@pytest.mark.parametrize("after", ["a table", "a filter of the same shape"])
+def test_a_wrong_filter_is_named_and_not_the_layer_after_it(npu, after):
+    def network():
+        b = Builder(4)
+        x = b.input((1, 8, 8, 16))
+        if after == "a table":
+            return b.finish(b.unary("LOGISTIC", b.conv(x, 16)))
+        return b.finish(b.conv(b.conv(x, 16, activation="RELU"), 16, activation="RELU"))
+
+    spoilt = with_dead_channel(network(), 0)
+    spoilt.operators[0].inputs[2].data[1] = -1000
+    report = check(spoilt.to_bytes(), markeb.compile(network().to_bytes(), npu))
+    assert (report["verdict"], report["first_wrong_layer"]) == ("wrong", 0)
+
+
 def test_too_few_runs_are_no_proof():
     source = classifier().to_bytes()
     report = check(source, markeb.compile(source), max_runs=2)

@@ -155,6 +155,7 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
   MARKEB_ASSIGN_OR_RETURN(auto table_mismatches, tables_.Mismatches(source_, context));
   constexpr int kNoWay = 2;
   std::vector<int> mixers_after(layers_.size(), kNoWay);  // On the best way.
+  std::vector<bool> feeds_wrong(layers_.size());          // Directly, or through layers that may be fused.
   std::vector<LayerCheck> checks;
   for (size_t i = layers_.size(); i-- > 0;) {
     const Layer& layer = layers_[i];
@@ -171,7 +172,7 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
     const Impostor impostor = matches[i].impostor;
     if (!has_run_[i]) {
       check.state = LayerState::kNotRun;
-    } else if (worse.presence == Presence::kCorrupted) {
+    } else if (worse.presence == Presence::kCorrupted || (worse.has_other_values && feeds_wrong[i])) {
       check.state = LayerState::kWrong;
       check.differing_elements = worse.missing_elements;
     } else if (is_compared) {
@@ -188,8 +189,11 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
     // A filter that is even mostly right has had the right input, and one that ignores its input needs none.
     const bool shows_input =
         layer.is_independent || (layer.weights > 0 && (is_compared || has_sums || check.differing_elements > 0));
-    for (const int producer : layer.producers)
+    const bool may_be_fused = layer.role == LayerRole::kMoves || (own_mixers == 0 && !is_compared);
+    for (const int producer : layer.producers) {
       mixers_after[producer] = std::min(mixers_after[producer], shows_input ? 0 : mixers);
+      if (check.state == LayerState::kWrong || (may_be_fused && feeds_wrong[i])) feeds_wrong[producer] = true;
+    }
     if (layer.role != LayerRole::kMoves) checks.push_back(std::move(check));
   }
   std::reverse(checks.begin(), checks.end());

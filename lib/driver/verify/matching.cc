@@ -196,11 +196,13 @@ class Matcher {
     std::vector<int> others;
     std::vector<int> suspects;
     std::vector<int> included;
+    bool has_other_arguments = false;
     for (const int command : candidates) {
       is_candidate_[command] = true;
       const std::span<const History> histories = written_[command].histories.all();
       if (!demand.Includes(histories)) {
         if (!written_[command].is_before_table) others.push_back(command);
+        has_other_arguments |= written_[command].is_before_table;
         continue;
       }
       // Repeated values are a copy, or rows that two stripes both compute.
@@ -218,6 +220,7 @@ class Matcher {
     if (!demand.IsMostlyFound()) return;
     match.presence = Presence::kFound;
     if (demand.missing() > 0) {
+      match.has_other_values = has_other_arguments || !suspects.empty();
       suspects_[layer] = std::move(suspects);
     } else {
       for (const int command : suspects) is_explained_[command] = true;
@@ -230,11 +233,11 @@ class Matcher {
     for (const int command : candidates_[layer]) demand.Take(written_[command].histories.all());
     for (size_t command = 0; command < written_.size(); ++command) {
       if (is_candidate_[command]) continue;
-      // Constants are everywhere, so they count only from the layer's own filter, as on a constant part of its input.
       const Written& stray = written_[command];
-      const bool is_own_filter = stray.taps > 0 && stray.depth == layers_[layer].depth &&
-                                 (stray.taps == layers_[layer].taps || !stray.histories.AnyHasVaried());
-      demand.Take(stray.histories.all(), /*only_varied=*/!is_own_filter);
+      const bool has_helped = demand.Take(stray.histories.all(), /*only_varied=*/true).fresh > 0;
+      // Constants are everywhere, so they count only from the layer's own filter, as on a constant part of its input.
+      if (stray.taps > 0 && stray.depth == layers_[layer].depth && (has_helped || !stray.histories.AnyHasVaried()))
+        demand.Take(stray.histories.all());
     }
     return demand.missing() == 0;
   }

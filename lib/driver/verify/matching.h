@@ -33,6 +33,8 @@ enum class Impostor : uint8_t { kNone, kConstant, kVaried };
 struct LayerMatch {
   Presence presence = Presence::kAbsent;
   int64_t missing_elements = 0;
+  // In place of the missing ones. Fusing may explain them, as when a table applies the layer's clamp.
+  bool has_other_values = false;
   Impostor impostor = Impostor::kNone;
 };
 
