@@ -196,13 +196,12 @@ class Matcher {
     std::vector<int> others;
     std::vector<int> suspects;
     std::vector<int> included;
-    bool has_other_arguments = false;
+    std::vector<int> other_arguments;
     for (const int command : candidates) {
       is_candidate_[command] = true;
       const std::span<const History> histories = written_[command].histories.all();
       if (!demand.Includes(histories)) {
-        if (!written_[command].is_before_table) others.push_back(command);
-        has_other_arguments |= written_[command].is_before_table;
+        (written_[command].is_before_table ? other_arguments : others).push_back(command);
         continue;
       }
       // Repeated values are a copy, or rows that two stripes both compute.
@@ -215,12 +214,16 @@ class Matcher {
       if (supply.fresh > supply.repeated) suspects.push_back(command);
     }
     for (const int command : included) is_explained_[command] = true;
+    const bool is_found = demand.IsMostlyFound();
+    const bool is_complete = demand.missing() == 0;
+    for (const int command : other_arguments) demand.Take(written_[command].histories.all());
     LayerMatch& match = matches_[layer];
     match.missing_elements = demand.missing();
-    if (!demand.IsMostlyFound()) return;
+    match.has_other_values =
+        demand.IsMostlyFound() && demand.missing() > 0 && !(suspects.empty() && other_arguments.empty());
+    if (!is_found) return;
     match.presence = Presence::kFound;
-    if (demand.missing() > 0) {
-      match.has_other_values = has_other_arguments || !suspects.empty();
+    if (!is_complete) {
       suspects_[layer] = std::move(suspects);
     } else {
       for (const int command : suspects) is_explained_[command] = true;
@@ -276,7 +279,7 @@ class Matcher {
       });
     }
     for (size_t layer = 0; layer < layers_.size(); ++layer) {
-      if (found[layer] > 0 && found[layer] == samples[layer].size()) matches_[layer] = {Presence::kFound};
+      if (found[layer] > 0 && found[layer] == samples[layer].size()) matches_[layer].presence = Presence::kFound;
     }
     return OkStatus();
   }
