@@ -26,7 +26,8 @@ if(MARKEB_SANITIZE)
 endif()
 
 if(MARKEB_COVERAGE)
-  add_compile_options(--coverage -O1)
+  # Threads share the counters.
+  add_compile_options(--coverage -fprofile-update=atomic -O1)
   add_link_options(--coverage)
 endif()
 
