@@ -1,6 +1,7 @@
 find_package(Catch2 CONFIG REQUIRED)
 
-add_library(markeb_test_main STATIC main.cc)
+add_library(markeb_test_main STATIC main.cc text_cases.cc)
+set_source_files_properties(text_cases.cc PROPERTIES COMPILE_DEFINITIONS MARKEB_UNIT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(markeb_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(markeb_test_main PUBLIC Catch2::Catch2)
 # The tests' time goes into compiling them, not running them.
