@@ -402,7 +402,7 @@ std::string WhyMicroMisreads(const Subgraph& subgraph, const Operator& op) {
   }
   const std::vector<float>& scales = call.data().quantization.scales;
   if (call.IsAmong("DEQUANTIZE") && std::ranges::any_of(scales, [&](float scale) { return scale != scales[0]; })) {
-    return std::string("its kernel would use the first channel's scale for all; ") + kQuantiseFully;
+    return safe::StrFormat("its kernel would use the first channel's scale for all; %s", kQuantiseFully);
   }
   if (call.IsAmong("TRANSPOSE_CONV") && data == kInt16 && call.has(3) && call.in(3).type == kInt32) {
     return "its kernel would read the int32 bias as int64; convert the model with int64 biases";
