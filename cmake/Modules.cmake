@@ -91,7 +91,7 @@ function(markeb_schema name)
   set(directory "${PROJECT_BINARY_DIR}/generated")
   add_custom_command(
     OUTPUT "${directory}/${name}/schema_generated.h"
-    COMMAND "${MARKEB_FLATC}" --cpp --scoped-enums -o "${directory}/${name}" "${schema}"
+    COMMAND "${MARKEB_FLATC}" --cpp --scoped-enums --reflect-types -o "${directory}/${name}" "${schema}"
     DEPENDS "${schema}"
     VERBATIM)
   # A target of its own, so that the linter can have the header without compiling the module.

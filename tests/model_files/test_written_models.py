@@ -16,6 +16,8 @@ from tests.model_files import samples
 from tests.model_files.samples import find
 
 SOURCES = paths.ROOT / "lib/formats/tflite/file"
+SCHEMA = re.sub(r"//.*", "", (SOURCES / "schema.fbs").read_text())
+OPTION_UNIONS = {"FirstOptions": schema.BuiltinOptions, "SecondOptions": schema.BuiltinOptions2}
 
 
 def recompiled(model, **options):
@@ -53,27 +55,45 @@ class FieldRecorder:
         return self.call[1]
 
 
+def declared(keyword):
+    """The bodies of our schema's tables, unions or enums, by name."""
+    return dict(re.findall(rf"{keyword} (\w+)[^{{]*{{(.*?)}}", SCHEMA, re.DOTALL))
+
+
+def our_fields(table):
+    """Name, type, default and the size of a vector's elements, for each field in order."""
+    scalars = {"byte": "Int8", "ubyte": "Uint8", "ushort": "Uint16", "bool": "Bool", "int": "Int32", "uint": "Uint32"}
+    scalars |= {"long": "Int64", "ulong": "Uint64", "float": "Float32"}
+    for name, kind, default in re.findall(r"(\w+):(\S+?)(?: = (\S+?))?(?: \(deprecated\))?;", declared("table")[table]):
+        name = name.title().replace("_", "")
+        if kind in declared("union"):
+            yield f"{name}Type", "Uint8", 0, 1
+        size = np.dtype(scalars.get(kind.strip("[]"), "Uint32").lower()).itemsize if kind.startswith("[") else 1
+        yield name, scalars.get(kind, "UOffsetTRelative"), int(default.replace("true", "1") or 0), size
+
+
+def published_fields(table):
+    """The same by field number, which leaves out the deprecated ones."""
+    recorder = FieldRecorder()
+    return {n: (name, *rest, recorder.element_bytes(table, name)) for n, name, *rest in recorder.fields_of(table)}
+
+
+def option_tables(union):
+    return {int(number): table for table, number in re.findall(r"(\w+) = (\d+)", declared("union")[union])}
+
+
 def test_our_schema_has_the_published_fields():
-    text = re.sub(r"//.*", "", (SOURCES / "schema.fbs").read_text())
-    unions = dict(re.findall(r"union (\w+) {(.*?)}", text))
-    scalars = {"byte": "Int8", "ubyte": "Uint8", "bool": "Bool", "int": "Int32", "uint": "Uint32", "ulong": "Uint64"}
-    recorder, checked = FieldRecorder(), 0
-    for table, body in re.findall(r"table (\w+) {(.*?)}", text, re.DOTALL):
-        ours = []
-        for name, kind, default in re.findall(r"(\w+):(\S+?)(?: = (\S+?))?(?: \(deprecated\))?;", body):
-            name = name.title().replace("_", "")
-            ours += [(f"{name}Type", "Uint8", 0)] * (kind in unions)
-            ours.append((name, scalars.get(kind, "UOffsetTRelative"), int(default or 0)))
-            if kind.startswith("["):
-                size = {"[ubyte]": 1, "[ushort]": 2, "[long]": 8}.get(kind, 4)
-                assert recorder.element_bytes(table, name) == size, (table, name)
-        for number, *field in recorder.fields_of(table):
+    options = {table for union in OPTION_UNIONS for table in option_tables(union).values()}
+    checked = 0
+    for table in declared("table").keys() - options:
+        ours = list(our_fields(table))
+        for number, field in published_fields(table).items():
             if table != "Model" or number < len(ours):
-                assert ours[number] == tuple(field), table
+                assert ours[number] == field, table
                 checked += 1
     assert checked > 80
-    for union, members in unions.items():
-        numbers = [getattr(getattr(schema, union), member.strip()) for member in members.split(",")]
+    for union in declared("union").keys() - OPTION_UNIONS.keys():
+        numbers = [getattr(getattr(schema, union), member.strip()) for member in declared("union")[union].split(",")]
         assert numbers == list(range(1, len(numbers) + 1))
 
 
@@ -83,21 +103,20 @@ def numbered(enumeration):
 
 def test_the_operator_codes_are_the_published_ones():
     published = numbered(schema.BuiltinOperator)
-    assert "".join(re.findall(r'"([A-Z0-9_ ]+ )"', (SOURCES / "builtin.cc").read_text())).split() == published
+    assert re.findall(r"\w+", declared("enum")["BuiltinName"]) == published
     members = re.findall(r"^  k(\w+),", (SOURCES / "builtin.h").read_text(), re.MULTILINE)
     assert [member.upper() for member in members] == [name.replace("_", "") for name in published[:162]]
 
 
-@pytest.mark.parametrize(("array", "union"), [("First", schema.BuiltinOptions), ("Second", schema.BuiltinOptions2)])
-def test_the_option_layouts_are_the_published_ones(array, union):
-    text = re.search(rf"k{array}Layouts\[\] = {{(.*?)}}", (SOURCES / "option_records.cc").read_text(), re.DOTALL)[1]
-    recorder = FieldRecorder()
-    for table, layout in zip(numbered(union), re.findall(r'"(\w*)"', text), strict=True):
-        for number, name, kind, _ in recorder.fields_of(table):
-            if kind == "UOffsetTRelative":
-                assert layout[number] == {1: "b", 4: "i", 8: "l"}[recorder.element_bytes(table, name)], table
-            else:
-                assert int(layout[number]) == np.dtype(kind.lower()).itemsize, table
+@pytest.mark.parametrize("union", OPTION_UNIONS)
+def test_the_option_tables_are_the_published_ones_but_for_their_names(union):
+    ours = option_tables(union)
+    published = {number: published_fields(table) for number, table in enumerate(numbered(OPTION_UNIONS[union]))}
+    assert ours.keys() == {number for number, fields in published.items() if fields}
+    for number, table in ours.items():
+        fields = list(our_fields(table))
+        assert len(fields) == max(published[number]) + 1, table
+        assert all(fields[n][1:] == field[1:] for n, field in published[number].items()), table
 
 
 def filled_options(table):

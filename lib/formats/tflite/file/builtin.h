@@ -174,6 +174,9 @@ enum class Builtin : int32_t {
   kRightShift,
 };
 
+// Later operators may do anything, such as call a subgraph.
+inline constexpr Builtin kLastKnownBuiltin = Builtin::kRightShift;
+
 // "CONV_2D", or "BUILTIN_300" for a code that has no name here.
 std::string NameOf(Builtin code);
 std::optional<Builtin> FindBuiltin(std::string_view name);

@@ -6,28 +6,6 @@
 namespace markeb::tflite {
 namespace {
 
-Shapes SameShape(const Operands& o) { return OneShape(o.shape(0)); }
-
-Shapes RowwiseShape(const Operands& o) {
-  MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(0), "input", 1, kMaxRank));
-  return SameShape(o);
-}
-
-Shapes ElementwiseShape(const Operands& o) {
-  Shape shape = o.shape(0);
-  for (size_t slot = 1; slot < o.op.inputs.size(); ++slot) {
-    MARKEB_ASSIGN_OR_RETURN(shape, BroadcastShapes(shape, o.shape(slot)));
-  }
-  return OneShape(shape);
-}
-
-// The first SELECT also takes one condition for each index of the first axis.
-Shapes SelectShape(const Operands& o) {
-  const Shape& values = o.shape(1);
-  const bool by_row = !values.empty() && o.shape(0) == Shape{values[0]};
-  return by_row && values == o.shape(2) ? OneShape(values) : ElementwiseShape(o);
-}
-
 Status CheckBias(const Operands& o, size_t slot, int64_t channels) {
   if (!o.has(slot) || o.in(slot).ElementCount() == channels) return OkStatus();
   return InvalidModel("its bias has %d values for %d output channels", o.in(slot).ElementCount(), channels);
@@ -52,6 +30,41 @@ Shapes WindowedShape(const Operands& o, int64_t kernel_h, int64_t kernel_w, int6
 
 Status FilterMismatch(const Shape& filter, const Shape& input) {
   return InvalidModel("its weights %s do not match its input %s", ShapeText(filter), ShapeText(input));
+}
+
+Status RequireShape(const Operands& o, size_t slot, const Shape& shape) {
+  if (!o.has(slot) || o.shape(slot) == shape) return OkStatus();
+  return InvalidModel("input %d has shape %s; it must be %s", slot, ShapeText(o.shape(slot)), ShapeText(shape));
+}
+
+Status RequireElements(const Operands& o, size_t slot, int64_t count) {
+  if (!o.has(slot)) return InvalidModel("input %d is left out, but it is required", slot);
+  if (o.in(slot).ElementCount() == count) return OkStatus();
+  return InvalidModel("input %d has %d elements; it needs %d", slot, o.in(slot).ElementCount(), count);
+}
+
+}  // namespace
+
+Shapes SameShape(const Operands& o) { return OneShape(o.shape(0)); }
+
+Shapes RowwiseShape(const Operands& o) {
+  MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(0), "input", 1, kMaxRank));
+  return SameShape(o);
+}
+
+Shapes ElementwiseShape(const Operands& o) {
+  Shape shape = o.shape(0);
+  for (size_t slot = 1; slot < o.op.inputs.size(); ++slot) {
+    MARKEB_ASSIGN_OR_RETURN(shape, BroadcastShapes(shape, o.shape(slot)));
+  }
+  return OneShape(shape);
+}
+
+// The first SELECT also takes one condition for each index of the first axis.
+Shapes SelectShape(const Operands& o) {
+  const Shape& values = o.shape(1);
+  const bool by_row = !values.empty() && o.shape(0) == Shape{values[0]};
+  return by_row && values == o.shape(2) ? OneShape(values) : ElementwiseShape(o);
 }
 
 Shapes ConvShape(const Operands& o) {
@@ -117,17 +130,6 @@ Shapes BatchMatmulShape(const Operands& o) {
   shape.push_back(a.rbegin()[!o.options.adj_x]);
   shape.push_back(b.rbegin()[o.options.adj_y]);
   return OneShape(shape);
-}
-
-Status RequireShape(const Operands& o, size_t slot, const Shape& shape) {
-  if (!o.has(slot) || o.shape(slot) == shape) return OkStatus();
-  return InvalidModel("input %d has shape %s; it must be %s", slot, ShapeText(o.shape(slot)), ShapeText(shape));
-}
-
-Status RequireElements(const Operands& o, size_t slot, int64_t count) {
-  if (!o.has(slot)) return InvalidModel("input %d is left out, but it is required", slot);
-  if (o.in(slot).ElementCount() == count) return OkStatus();
-  return InvalidModel("input %d has %d elements; it needs %d", slot, o.in(slot).ElementCount(), count);
 }
 
 // Slots 1 to 4 are the gates' input weights, 5 to 8 their recurrent weights and 12 to 15 their biases. The input gate,
@@ -207,46 +209,5 @@ Shapes RangeShape(const Operands& o) {
   if (delta[0] == 0) return InvalidModel("its delta is 0");
   return OneShape({CeilDiv(delta[0] > 0 ? limit[0] - start[0] : start[0] - limit[0], std::abs(delta[0]))});
 }
-
-using enum Builtin;
-
-// clang-format off
-constexpr ShapeRule kComputeRules[] = {
-    {kConv2d, 2, 3, ConvShape}, {kDepthwiseConv2d, 2, 3, ConvShape}, {kTransposeConv, 3, 4, TransposeConvShape},
-    {kFullyConnected, 2, 3, FullyConnectedShape, true}, {kBatchMatmul, 2, 2, BatchMatmulShape},
-    {kAveragePool2d, 1, 1, PoolShape}, {kMaxPool2d, 1, 1, PoolShape}, {kL2Pool2d, 1, 1, PoolShape},
-    {kUnidirectionalSequenceLstm, 1, 24, LstmShape}, {kSvdf, 3, 5, SvdfShape},
-    {kResizeBilinear, 2, 2, ResizeShape}, {kResizeNearestNeighbor, 2, 2, ResizeShape},
-
-    {kAdd, 2, 2, ElementwiseShape}, {kSub, 2, 2, ElementwiseShape}, {kMul, 2, 2, ElementwiseShape},
-    {kDiv, 2, 2, ElementwiseShape}, {kFloorDiv, 2, 2, ElementwiseShape}, {kFloorMod, 2, 2, ElementwiseShape},
-    {kMaximum, 2, 2, ElementwiseShape}, {kMinimum, 2, 2, ElementwiseShape}, {kPow, 2, 2, ElementwiseShape},
-    {kSquaredDifference, 2, 2, ElementwiseShape}, {kPrelu, 2, 2, ElementwiseShape}, {kAtan2, 2, 2, ElementwiseShape},
-    {kEqual, 2, 2, ElementwiseShape}, {kNotEqual, 2, 2, ElementwiseShape}, {kLess, 2, 2, ElementwiseShape},
-    {kLessEqual, 2, 2, ElementwiseShape}, {kGreater, 2, 2, ElementwiseShape}, {kGreaterEqual, 2, 2, ElementwiseShape},
-    {kLogicalAnd, 2, 2, ElementwiseShape}, {kLogicalOr, 2, 2, ElementwiseShape}, {kBitwiseXor, 2, 2, ElementwiseShape},
-    {kRightShift, 2, 2, ElementwiseShape}, {kAddN, 1, kAnyCount, ElementwiseShape},
-    {kSelect, 3, 3, SelectShape}, {kSelectV2, 3, 3, ElementwiseShape},
-
-    {kQuantize, 1, 1, SameShape}, {kDequantize, 1, 1, SameShape}, {kCast, 1, 1, SameShape}, {kRelu, 1, 1, SameShape},
-    {kRelu6, 1, 1, SameShape}, {kReluN1To1, 1, 1, SameShape}, {kRelu0To1, 1, 1, SameShape}, {kElu, 1, 1, SameShape},
-    {kLeakyRelu, 1, 1, SameShape}, {kGelu, 1, 1, SameShape}, {kHardSwish, 1, 1, SameShape}, {kTanh, 1, 1, SameShape},
-    {kLogistic, 1, 1, SameShape}, {kExp, 1, 1, SameShape}, {kLog, 1, 1, SameShape}, {kSqrt, 1, 1, SameShape},
-    {kRsqrt, 1, 1, SameShape}, {kSquare, 1, 1, SameShape}, {kSin, 1, 1, SameShape}, {kCos, 1, 1, SameShape},
-    {kAbs, 1, 1, SameShape}, {kNeg, 1, 1, SameShape}, {kSign, 1, 1, SameShape}, {kFloor, 1, 1, SameShape},
-    {kCeil, 1, 1, SameShape}, {kRound, 1, 1, SameShape}, {kLogicalNot, 1, 1, SameShape}, {kDensify, 1, 1, SameShape},
-    {kFakeQuant, 1, 1, SameShape}, {kLocalResponseNormalization, 1, 1, SameShape},
-    {kSoftmax, 1, 1, RowwiseShape}, {kLogSoftmax, 1, 1, RowwiseShape}, {kL2Normalization, 1, 1, RowwiseShape},
-
-    {kMean, 2, 2, ReducedShape}, {kSum, 2, 2, ReducedShape}, {kReduceProd, 2, 2, ReducedShape},
-    {kReduceMax, 2, 2, ReducedShape}, {kReduceMin, 2, 2, ReducedShape}, {kReduceAny, 2, 2, ReducedShape},
-    {kReduceAll, 2, 2, ReducedShape}, {kArgMax, 2, 2, ArgShape}, {kArgMin, 2, 2, ArgShape},
-    {kCumsum, 2, 2, CumsumShape}, {kShape, 1, 1, ShapeOfShape}, {kRank, 1, 1, ScalarShape}, {kRange, 3, 3, RangeShape},
-};
-// clang-format on
-
-}  // namespace
-
-std::span<const ShapeRule> ComputeShapeRules() { return kComputeRules; }
 
 }  // namespace markeb::tflite

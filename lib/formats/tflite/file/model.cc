@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "formats/tflite/file/operator_table.h"
 #include "support/format.h"
 #include "support/math.h"
 
@@ -78,26 +79,7 @@ std::vector<int> CalleesOf(const Operator& op) {
 }
 
 bool HasSideEffects(const Subgraph& subgraph, const Operator& op) {
-  using enum Builtin;
-  constexpr Builtin kStateful[] = {kCall,
-                                   kCustom,
-                                   kDelegate,
-                                   kIf,
-                                   kWhile,
-                                   kCallOnce,
-                                   kHashtable,
-                                   kHashtableFind,
-                                   kHashtableImport,
-                                   kHashtableSize,
-                                   kVarHandle,
-                                   kReadVariable,
-                                   kAssignVariable,
-                                   kRandomStandardNormal,
-                                   kRandomUniform,
-                                   kMultinomial};
-  if (op.code > kRightShift || std::find(std::begin(kStateful), std::end(kStateful), op.code) != std::end(kStateful)) {
-    return true;
-  }
+  if (op.code > kLastKnownBuiltin || RowOf(op.code).has_side_effects) return true;
   const auto is_variable = [&](int tensor) { return tensor != kNoTensor && subgraph.tensors[tensor].is_variable; };
   return std::any_of(op.inputs.begin(), op.inputs.end(), is_variable) ||
          std::any_of(op.outputs.begin(), op.outputs.end(), is_variable);

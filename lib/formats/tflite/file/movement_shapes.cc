@@ -25,6 +25,23 @@ Shapes EmptyReshapeShape(Shape input, const Shape& target) {
   return OneShape(shape);
 }
 
+Status CheckPartCount(const Operands& o) {
+  if (o.options.count == std::ssize(o.op.outputs)) return OkStatus();
+  return InvalidModel("its options ask for %d parts, but it has %d outputs", o.options.count, o.op.outputs.size());
+}
+
+// The shape of the elements of `whole` that `indices` pick: the last axis of `indices` indexes its first axes.
+StatusOr<Shape> PickedShape(const Shape& whole, const Shape& indices) {
+  if (indices.empty() || indices.back() < 1 || indices.back() > std::ssize(whole)) {
+    return InvalidModel("indices of shape %s cannot index %s", ShapeText(indices), ShapeText(whole));
+  }
+  Shape shape(indices.begin(), indices.end() - 1);
+  shape.insert(shape.end(), whole.begin() + indices.back(), whole.end());
+  return shape;
+}
+
+}  // namespace
+
 Shapes ReshapeShape(const Operands& o) {
   // The second input counts if it is a list of int32, or of int64 where the options have no shape. Without either
   // source, the stored shape is the target.
@@ -96,11 +113,6 @@ Shapes PackShape(const Operands& o) {
   }
   shape.insert(shape.begin() + axis, o.options.count);
   return OneShape(shape);
-}
-
-Status CheckPartCount(const Operands& o) {
-  if (o.options.count == std::ssize(o.op.outputs)) return OkStatus();
-  return InvalidModel("its options ask for %d parts, but it has %d outputs", o.options.count, o.op.outputs.size());
 }
 
 Shapes UnpackShape(const Operands& o) {
@@ -186,8 +198,6 @@ Shapes FillShape(const Operands& o) {
   return OneShape(shape);
 }
 
-Shapes ZerosLikeShape(const Operands& o) { return OneShape(o.shape(0)); }
-
 Shapes BroadcastToShape(const Operands& o) {
   MARKEB_ASSIGN_OR_RETURN(const Shape target, o.List(1, "shape"));
   MARKEB_ASSIGN_OR_RETURN(const Shape shape, BroadcastShapes(o.shape(0), target));
@@ -213,16 +223,6 @@ Shapes GatherShape(const Operands& o) {
   shape.insert(shape.end(), indices.begin() + batch_axes, indices.end());
   shape.insert(shape.end(), values.begin() + axis + 1, values.end());
   return OneShape(shape);
-}
-
-// The shape of the elements of `whole` that `indices` pick: the last axis of `indices` indexes its first axes.
-StatusOr<Shape> PickedShape(const Shape& whole, const Shape& indices) {
-  if (indices.empty() || indices.back() < 1 || indices.back() > std::ssize(whole)) {
-    return InvalidModel("indices of shape %s cannot index %s", ShapeText(indices), ShapeText(whole));
-  }
-  Shape shape(indices.begin(), indices.end() - 1);
-  shape.insert(shape.end(), whole.begin() + indices.back(), whole.end());
-  return shape;
 }
 
 Shapes GatherNdShape(const Operands& o) {
@@ -270,26 +270,5 @@ Shapes BatchBlockShape(const Operands& o) {
   }
   return OneShape(shape);
 }
-
-using enum Builtin;
-
-// clang-format off
-constexpr ShapeRule kMovementRules[] = {
-    {kReshape, 1, 2, ReshapeShape}, {kSqueeze, 1, 1, SqueezeShape}, {kExpandDims, 2, 2, ExpandDimsShape},
-    {kConcatenation, 1, kAnyCount, ConcatShape}, {kPack, 1, kAnyCount, PackShape}, {kUnpack, 1, 1, UnpackShape, true},
-    {kSplit, 2, 2, SplitShape, true}, {kSplitV, 3, 3, SplitVShape, true},
-    {kSlice, 3, 3, SliceShape}, {kStridedSlice, 4, 4, SliceShape},
-    {kPad, 2, 3, PadShape}, {kPadv2, 2, 3, PadShape}, {kMirrorPad, 2, 2, PadShape},
-    {kTranspose, 2, 2, TransposeShape}, {kTile, 2, 2, TileShape}, {kReverseV2, 2, 2, ReverseShape},
-    {kFill, 2, 2, FillShape}, {kZerosLike, 1, 1, ZerosLikeShape}, {kBroadcastTo, 2, 2, BroadcastToShape},
-    {kGather, 2, 2, GatherShape}, {kGatherNd, 2, 2, GatherNdShape}, {kScatterNd, 3, 3, ScatterNdShape},
-    {kDepthToSpace, 1, 1, DepthBlockShape}, {kSpaceToDepth, 1, 1, DepthBlockShape},
-    {kSpaceToBatchNd, 3, 3, BatchBlockShape}, {kBatchToSpaceNd, 3, 3, BatchBlockShape},
-};
-// clang-format on
-
-}  // namespace
-
-std::span<const ShapeRule> MovementShapeRules() { return kMovementRules; }
 
 }  // namespace markeb::tflite

@@ -1,34 +1,24 @@
 #include "formats/tflite/file/option_records.h"
 
 #include <algorithm>
-#include <optional>
-#include <string_view>
+
+#include "flatbuffers/minireflect.h"
+#include "tflite/schema_generated.h"
 
 namespace markeb::tflite {
 namespace {
 
-// The fields of each type of table, by type number. A digit is a scalar of that many bytes; b, i and l are vectors of
-// 1-byte, 4-byte and 8-byte elements. A test checks these against the published schema.
-// clang-format off
-constexpr std::string_view kFirstLayouts[] = {
-    "", "1441441", "1444144", "4ii", "1", "144441", "411", "11", "11111b", "4", "41", "11", "1", "4444", "14411",
-    "4411", "4", "i", "441", "4", "1", "1", "", "44", "", "", "", "1", "11", "1", "i", "111", "444441", "", "", "4",
-    "", "11", "", "", "1", "", "", "", "", "", "", "", "", "14411", "1", "", "", "", "", "1", "", "1", "4441", "44",
-    "", "4", "", "", "44", "", "", "", "", "144111", "1111", "144111", "", "", "11", "4", "", "1", "", "4", "1", "",
-    "", "", "", "", "", "44", "", "", "", "", "44", "44", "4", "", "", "", "", "", "", "111", "11", "4", "", "",
-    "14441444", "411", "", "", "", "bb", "", "", "88", "i", "1", "", "", "", "", "", "", "", "", "", ""};
-constexpr std::string_view kSecondLayouts[] = {
-    "", "8", "l", "lll", "llllb88l88l88l88i", "b1b4ib", "l4", "1lll814", "44", "l", "lll", "8", "lllli", "lllll4",
-    "814", "44", "lll8l1", "l", "", "1", "4", "b4b14", "", "i"};
-// clang-format on
-
 // Writers put a table's vectors right behind it. A larger number in an unknown field is taken for a scalar.
 constexpr uint64_t kFurthestUnknownReference = 1 << 16;
 
-std::string_view LayoutOf(OptionsUnion which, uint8_t type) {
-  const auto layouts =
-      which == OptionsUnion::kFirst ? std::span<const std::string_view>(kFirstLayouts) : kSecondLayouts;
-  return type < layouts.size() ? layouts[type] : "";
+// The types of a table's fields. None if the schema lacks the table.
+std::span<const flatbuffers::TypeCode> FieldsOf(OptionsUnion which, uint8_t type) {
+  const flatbuffers::TypeTable& members =
+      which == OptionsUnion::kFirst ? *fb::FirstOptionsTypeTable() : *fb::SecondOptionsTypeTable();
+  const int64_t member = flatbuffers::LookupEnum(type, members.values, members.num_elems);
+  if (member <= 0) return {};  // The first member is NONE.
+  const flatbuffers::TypeTable& table = *members.type_refs[members.type_codes[member].sequence_ref]();
+  return {table.type_codes, table.num_elems};
 }
 
 // The elements of the vector that the offset at `position` refers to, if they lie inside the file.
@@ -53,15 +43,6 @@ uint64_t ReachOfUnknownField(ByteSpan file, uint64_t position) {
 
 }  // namespace
 
-ByteSpan OptionRecord::Vector(int field) const {
-  for (const OptionVector& vector : vectors) {
-    if (vector.field == field) return vector.data;
-  }
-  return {};
-}
-
-int KnownFieldCount(OptionsUnion which, uint8_t type) { return static_cast<int>(LayoutOf(which, type).size()); }
-
 StatusOr<OptionRecord> ParseOptionRecord(ByteSpan file, const void* table, OptionsUnion which, uint8_t type) {
   OptionRecord record;
   if (table == nullptr) return record;
@@ -78,25 +59,27 @@ StatusOr<OptionRecord> ParseOptionRecord(ByteSpan file, const void* table, Optio
   record.vtable = file.subspan(vtable, vtable_bytes);
   record.position = position;
 
-  const std::string_view layout = LayoutOf(which, type);
+  const std::span<const flatbuffers::TypeCode> fields = FieldsOf(which, type);
   uint64_t end = position + table_bytes;
   for (int field = 0; field < (vtable_bytes - 4) / 2; ++field) {
-    const auto offset = static_cast<int64_t>(record.OffsetOf(field));
+    const int64_t offset = Load<uint16_t>(&record.vtable[4 + 2 * field]);
     if (offset == 0) continue;
     if (offset < 4 || offset >= table_bytes) return damaged();
-    if (field >= layout.size()) {
+    if (field >= std::ssize(fields)) {
+      if (!record.unknown_field) record.unknown_field = field;
       end = std::max(end, ReachOfUnknownField(file, position + offset));
       continue;
     }
-    const char kind = layout[field];
-    const bool is_scalar = kind <= '9';
-    const int64_t field_bytes = is_scalar ? kind - '0' : 4;
+    const auto element = static_cast<flatbuffers::ElementaryType>(fields[field].base_type);
+    const bool is_string = element == flatbuffers::ET_STRING;
+    const bool is_vector = is_string || fields[field].is_repeating;
+    const int element_bytes = is_string ? 1 : static_cast<int>(flatbuffers::InlineSize(element, nullptr));
+    const int field_bytes = is_vector ? 4 : element_bytes;
     if (offset + field_bytes > table_bytes || (position + offset) % field_bytes != 0) return damaged();
-    if (is_scalar) continue;
-    const int element_bytes = kind == 'b' ? 1 : kind == 'i' ? 4 : 8;
+    if (!is_vector) continue;
     const std::optional<ByteSpan> elements = FollowOffset(file, position + offset, element_bytes);
     if (!elements) return damaged();
-    record.vectors.push_back({field, element_bytes, *elements});
+    record.vectors.push_back({offset, element_bytes, *elements});
   }
   record.body = file.subspan(position, end - position);
   return record;

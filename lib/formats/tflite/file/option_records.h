@@ -1,6 +1,7 @@
-// Operators' option tables as they lie in the file: enough to read a field, and to copy a table of any type.
+// Operators' option tables as they lie in the file: enough to check and to copy a table of any type.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "support/bytes.h"
@@ -13,7 +14,7 @@ enum class OptionsUnion : uint8_t { kFirst, kSecond };
 
 // A vector or string that a field refers to.
 struct OptionVector {
-  int field = 0;
+  int64_t field_offset = 0;  // In the table.
   int element_bytes = 1;
   ByteSpan data;
 };
@@ -25,24 +26,8 @@ struct OptionRecord {
   ByteSpan body;
   size_t position = 0;  // Of `body` in the file, which gives its alignment.
   std::vector<OptionVector> vectors;
-
-  // Where a field is in `body`, or 0 if it is absent.
-  size_t OffsetOf(int field) const {
-    const size_t slot = 4 + 2 * static_cast<size_t>(field);
-    return slot + 2 <= vtable.size() ? Load<uint16_t>(&vtable[slot]) : 0;
-  }
-
-  // `field` must be one that this type of table is known to have, of this size.
-  template <typename T>
-  T Scalar(int field, T fallback = T{}) const {
-    return OffsetOf(field) == 0 ? fallback : Load<T>(&body[OffsetOf(field)]);
-  }
-
-  ByteSpan Vector(int field) const;
+  std::optional<int> unknown_field;  // The first that is set, of those that the schema lacks.
 };
-
-// How many fields markeb knows this type of table to have.
-int KnownFieldCount(OptionsUnion which, uint8_t type);
 
 // `table` is null or points into `file`, and its vtable has been verified.
 StatusOr<OptionRecord> ParseOptionRecord(ByteSpan file, const void* table, OptionsUnion which, uint8_t type);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "formats/tflite/file/model.h"
-#include "formats/tflite/file/option_records.h"
 #include "support/status.h"
 
 namespace markeb::tflite {
 
-// `type` is the record's number in the first union. Other operators get default options.
-StatusOr<Options> DecodeOptions(Builtin code, uint8_t type, const OptionRecord& record);
+// `table` is null, or ParseOptionRecord has accepted it as number `type` of the first union. An operator whose row
+// names no table gets the defaults.
+StatusOr<Options> DecodeOptions(Builtin code, uint8_t type, const void* table);
 
 // Unsupported if the operator's options set a field whose meaning markeb does not know, such as one that is newer than
 // it. Only the device's own kernel can tell what such an operator computes.

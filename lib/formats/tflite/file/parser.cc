@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/tflite/file/option_records.h"
 #include "formats/tflite/file/options.h"
 #include "formats/tflite/file/reader.h"
 #include "tflite/schema_generated.h"
@@ -189,11 +190,13 @@ class Parser {
       MARKEB_ASSIGN_OR_RETURN(op.custom_options,
                               Trailing(table.large_custom_options_offset(), table.large_custom_options_size()));
     }
-    MARKEB_RETURN_IF_ERROR(
-        ParseRecord(table.builtin_options2(), OptionsUnion::kSecond, table.builtin_options2_type()).status());
-    MARKEB_ASSIGN_OR_RETURN(const OptionRecord record,
+    MARKEB_ASSIGN_OR_RETURN(const OptionRecord second, ParseRecord(table.builtin_options2(), OptionsUnion::kSecond,
+                                                                   table.builtin_options2_type()));
+    MARKEB_ASSIGN_OR_RETURN(const OptionRecord first,
                             ParseRecord(table.builtin_options(), OptionsUnion::kFirst, table.builtin_options_type()));
-    MARKEB_ASSIGN_OR_RETURN(op.options, DecodeOptions(op.code, table.builtin_options_type(), record));
+    MARKEB_ASSIGN_OR_RETURN(op.options, DecodeOptions(op.code, table.builtin_options_type(), table.builtin_options()));
+    if (!op.options.unknown_field)
+      op.options.unknown_field = first.unknown_field ? first.unknown_field : second.unknown_field;
     return OkStatus();
   }
 

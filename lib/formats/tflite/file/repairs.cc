@@ -83,7 +83,7 @@ const SignatureEntry* RepairEntries(std::vector<SignatureEntry>& entries, const 
 
 // CalleesOf does not know these operators' options.
 bool MayCallUnseen(const Operator& op) {
-  return op.code == Builtin::kCall || op.code == Builtin::kCustom || op.code > Builtin::kRightShift;
+  return op.code == Builtin::kCall || op.code == Builtin::kCustom || op.code > kLastKnownBuiltin;
 }
 
 }  // namespace

@@ -1,26 +1,9 @@
-// The rules behind InferShapes, in two groups.
+// The rules that the operators' rows name.
 #pragma once
-
-#include <span>
 
 #include "formats/tflite/file/operands.h"
 
 namespace markeb::tflite {
-
-inline constexpr int kAnyCount = INT32_MAX;
-
-// `infer` is called only when the operator has the required inputs, and one output unless `many_outputs`. It returns
-// the outputs' shapes, or Unsupported when it needs a value that is not constant.
-struct ShapeRule {
-  Builtin code;
-  int required_inputs;  // With `most_inputs` at kAnyCount, none may be left out.
-  int most_inputs;
-  StatusOr<std::vector<Shape>> (*infer)(const Operands&);
-  bool many_outputs = false;
-};
-
-std::span<const ShapeRule> ComputeShapeRules();   // Operators that compute.
-std::span<const ShapeRule> MovementShapeRules();  // Operators that only move elements.
 
 using Shapes = StatusOr<std::vector<Shape>>;
 
@@ -28,5 +11,47 @@ inline Shapes OneShape(Shape shape) { return std::vector<Shape>{std::move(shape)
 
 Status RequireRank(const Shape& shape, const char* role, int lowest, int highest);
 StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b);
+
+// compute_shapes.cc
+Shapes SameShape(const Operands& o);
+Shapes RowwiseShape(const Operands& o);
+Shapes ElementwiseShape(const Operands& o);
+Shapes SelectShape(const Operands& o);
+Shapes ConvShape(const Operands& o);
+Shapes PoolShape(const Operands& o);
+Shapes TransposeConvShape(const Operands& o);
+Shapes FullyConnectedShape(const Operands& o);
+Shapes BatchMatmulShape(const Operands& o);
+Shapes LstmShape(const Operands& o);
+Shapes SvdfShape(const Operands& o);
+Shapes ReducedShape(const Operands& o);
+Shapes ArgShape(const Operands& o);
+Shapes CumsumShape(const Operands& o);
+Shapes ResizeShape(const Operands& o);
+Shapes ShapeOfShape(const Operands& o);
+Shapes ScalarShape(const Operands& o);
+Shapes RangeShape(const Operands& o);
+
+// movement_shapes.cc
+Shapes ReshapeShape(const Operands& o);
+Shapes SqueezeShape(const Operands& o);
+Shapes ExpandDimsShape(const Operands& o);
+Shapes ConcatShape(const Operands& o);
+Shapes PackShape(const Operands& o);
+Shapes UnpackShape(const Operands& o);
+Shapes SplitShape(const Operands& o);
+Shapes SplitVShape(const Operands& o);
+Shapes SliceShape(const Operands& o);
+Shapes PadShape(const Operands& o);
+Shapes TransposeShape(const Operands& o);
+Shapes TileShape(const Operands& o);
+Shapes ReverseShape(const Operands& o);
+Shapes FillShape(const Operands& o);
+Shapes BroadcastToShape(const Operands& o);
+Shapes GatherShape(const Operands& o);
+Shapes GatherNdShape(const Operands& o);
+Shapes ScatterNdShape(const Operands& o);
+Shapes DepthBlockShape(const Operands& o);
+Shapes BatchBlockShape(const Operands& o);
 
 }  // namespace markeb::tflite

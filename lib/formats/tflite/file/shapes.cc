@@ -2,31 +2,22 @@
 
 #include <algorithm>
 
+#include "formats/tflite/file/operator_table.h"
 #include "formats/tflite/file/shape_rules.h"
 #include "support/math.h"
 
 namespace markeb::tflite {
 namespace {
 
-const ShapeRule* FindShapeRule(Builtin code) {
-  for (std::span<const ShapeRule> rules : {ComputeShapeRules(), MovementShapeRules()}) {
-    for (const ShapeRule& rule : rules) {
-      if (rule.code == code) return &rule;
-    }
-  }
-  return nullptr;
-}
-
-Status CheckArity(const Operator& op, const ShapeRule& rule) {
+Status CheckArity(const Operator& op, const Slots& slots) {
   const int64_t count = std::ssize(op.inputs);
-  if (count < rule.required_inputs)
-    return InvalidModel("it has %d inputs; it needs at least %d", count, rule.required_inputs);
-  if (count > rule.most_inputs) return InvalidModel("it has %d inputs; it takes at most %d", count, rule.most_inputs);
-  for (int64_t slot = 0; slot < (rule.most_inputs == kAnyCount ? count : rule.required_inputs); ++slot) {
+  if (count < slots.required) return InvalidModel("it has %d inputs; it needs at least %d", count, slots.required);
+  if (count > slots.most) return InvalidModel("it has %d inputs; it takes at most %d", count, slots.most);
+  for (int64_t slot = 0; slot < (slots.most == kAnyCount ? count : slots.required); ++slot) {
     if (op.inputs[slot] == kNoTensor) return InvalidModel("input %d is left out, but it is required", slot);
   }
-  if (op.outputs.empty() || (op.outputs.size() > 1 && !rule.many_outputs)) {
-    return InvalidModel("it has %d outputs; it needs %s", op.outputs.size(), rule.many_outputs ? "at least 1" : "1");
+  if (op.outputs.empty() || (op.outputs.size() > 1 && !slots.many_outputs)) {
+    return InvalidModel("it has %d outputs; it needs %s", op.outputs.size(), slots.many_outputs ? "at least 1" : "1");
   }
   return OkStatus();
 }
@@ -116,9 +107,9 @@ StatusOr<ResolvedSlice> ResolveStridedSlice(const Operands& o) {
   return slice;
 }
 
-StatusOr<InferredShapes> Apply(const ShapeRule& rule, const Subgraph& subgraph, const Operator& op) {
+StatusOr<InferredShapes> Apply(ShapeRule rule, const Subgraph& subgraph, const Operator& op) {
   using Kind = InferredShapes::Kind;
-  Shapes shapes = rule.infer({subgraph, op});
+  Shapes shapes = rule({subgraph, op});
   if (shapes.status().code() == error::kUnsupported) return InferredShapes{Kind::kNeedsValues};
   if (!shapes.ok()) return shapes.status();
   if (shapes->size() != op.outputs.size())
@@ -157,9 +148,9 @@ StatusOr<ResolvedSlice> ResolveSlice(const Subgraph& subgraph, const Operator& o
 
 StatusOr<InferredShapes> InferShapes(const Subgraph& subgraph, const Operator& op) {
   using Kind = InferredShapes::Kind;
-  const ShapeRule* rule = FindShapeRule(op.code);
-  if (rule == nullptr) return InferredShapes{Kind::kUnknownOperator};
-  MARKEB_RETURN_IF_ERROR(CheckArity(op, *rule));
+  const OperatorRow& row = RowOf(op.code);
+  if (row.shape_rule == nullptr) return InferredShapes{Kind::kUnknownOperator};
+  MARKEB_RETURN_IF_ERROR(CheckArity(op, row.slots));
   bool reads_empty = false;
   for (int input : op.inputs) {
     if (input == kNoTensor) continue;
@@ -167,13 +158,13 @@ StatusOr<InferredShapes> InferShapes(const Subgraph& subgraph, const Operator& o
     reads_empty |= IsEmptyData(subgraph.tensors[input]);
   }
   if (reads_empty && op.code != Builtin::kShape && op.code != Builtin::kRank) return InferredShapes{Kind::kEmpty};
-  return Apply(*rule, subgraph, op);
+  return Apply(row.shape_rule, subgraph, op);
 }
 
 StatusOr<InferredShapes> InferShapesAtRunTime(const Subgraph& subgraph, const Operator& op) {
   MARKEB_ASSIGN_OR_RETURN(InferredShapes inferred, InferShapes(subgraph, op));
   if (inferred.kind != InferredShapes::Kind::kEmpty || !inferred.shapes.empty()) return inferred;
-  return Apply(*FindShapeRule(op.code), subgraph, op);
+  return Apply(RowOf(op.code).shape_rule, subgraph, op);
 }
 
 }  // namespace markeb::tflite

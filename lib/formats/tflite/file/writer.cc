@@ -214,7 +214,7 @@ class Writer {
     // The builder measures from the end of the file.
     const auto start = static_cast<flatbuffers::uoffset_t>(builder_.GetSize() + body.size());
     for (size_t i = 0; i < vectors.size(); ++i) {
-      const size_t offset = record.OffsetOf(record.vectors[i].field);
+      const int64_t offset = record.vectors[i].field_offset;
       Store(&body[offset], static_cast<uint32_t>(start - offset - vectors[i]));
     }
     Store(body.data(), static_cast<int32_t>(record.vtable.size()));

@@ -1,7 +1,6 @@
 #include "formats/tflite/import/operators.h"
 
-#include <algorithm>
-
+#include "formats/tflite/file/operator_table.h"
 #include "formats/tflite/file/shapes.h"
 #include "formats/tflite/import/catalogue.h"
 #include "formats/tflite/import/resources.h"
@@ -9,132 +8,70 @@
 namespace markeb::tflite {
 namespace {
 
-using TypeSet = uint32_t;
-constexpr TypeSet Only(TensorType type) { return TypeSet{1} << static_cast<int>(type); }
-constexpr TypeSet kI8 = Only(TensorType::kInt8);
-constexpr TypeSet kU8 = Only(TensorType::kUint8);
-constexpr TypeSet kI16 = Only(TensorType::kInt16);
-constexpr TypeSet kI32 = Only(TensorType::kInt32);
-constexpr TypeSet kI64 = Only(TensorType::kInt64);
-constexpr TypeSet kTruth = Only(TensorType::kBool);
-constexpr TypeSet kNarrow = kI8 | kU8 | kI16;
-constexpr TypeSet kNumbers = kNarrow | kI32;
-constexpr TypeSet kMovable = kNumbers | kTruth;
+using Importer = Status (*)(Site&);
 
-enum class Scales : uint8_t {
-  kIgnored,    // The kernel works on the stored integers.
-  kAny,        // 8- and 16-bit data is quantised.
-  kSymmetric,  // And 16-bit data has no zero point.
-};
-
-constexpr int kAllInputs = -1;
-
-struct Rule {
-  Builtin code;
-  Status (*import)(Site&);
-  TypeSet types;  // Of the data inputs, which all have the same.
-  Scales scales = Scales::kIgnored;
-  int data_count = 1;
-  int first_data = 0;
-  TypeSet output_types = 0;  // 0 stands for the type of the data.
-};
-
-constexpr Rule kRules[] = {
-    {Builtin::kAbs, ImportAbs, kI8 | kI16 | kI32},
-    {Builtin::kAdd, ImportAddOrSub, kNumbers, Scales::kSymmetric, 2},
-    {Builtin::kArgMax, ImportArgExtreme, kNarrow | kTruth, Scales::kIgnored, 1, 0, kI32 | kI64},
-    {Builtin::kArgMin, ImportArgExtreme, kNarrow | kTruth, Scales::kIgnored, 1, 0, kI32 | kI64},
-    {Builtin::kAveragePool2d, ImportPool, kNarrow},
-    {Builtin::kBatchMatmul, ImportBatchMatMul, kI8 | kI16, Scales::kSymmetric},
-    {Builtin::kBatchToSpaceNd, ImportBatchToSpace, kMovable},
-    {Builtin::kBroadcastTo, ImportTile, kMovable},
-    {Builtin::kCast, ImportCast, kMovable | kI64, Scales::kIgnored, 1, 0, kMovable | kI64},
-    {Builtin::kConcatenation, ImportJoin, kMovable, Scales::kIgnored, kAllInputs},
-    {Builtin::kConv2d, ImportConvolution, kNarrow, Scales::kSymmetric},
-    {Builtin::kDepthToSpace, ImportDepthToSpace, kNumbers},
-    {Builtin::kDepthwiseConv2d, ImportConvolution, kNarrow, Scales::kSymmetric},
-    {Builtin::kDiv, ImportDiv, kI8 | kU8 | kI32, Scales::kAny, 2},
-    {Builtin::kElu, ImportTabulated, kI8, Scales::kAny},
-    {Builtin::kEqual, ImportComparison, kMovable, Scales::kIgnored, 2, 0, kTruth},
-    {Builtin::kExp, ImportTabulated, kI8 | kI16, Scales::kSymmetric},
-    {Builtin::kExpandDims, ImportReshape, kMovable | kI64},
-    {Builtin::kFullyConnected, ImportFullyConnected, kNarrow, Scales::kSymmetric, 1, 0, kNarrow},
-    {Builtin::kGather, ImportGather, kMovable},
-    {Builtin::kGelu, ImportTabulated, kI8 | kU8, Scales::kAny},
-    {Builtin::kGreater, ImportComparison, kI8 | kU8 | kI32, Scales::kIgnored, 2, 0, kTruth},
-    {Builtin::kGreaterEqual, ImportComparison, kNumbers, Scales::kIgnored, 2, 0, kTruth},
-    {Builtin::kHardSwish, ImportHardSwish, kI8 | kU8, Scales::kAny},
-    {Builtin::kLeakyRelu, ImportLeakyRelu, kNarrow, Scales::kAny},
-    {Builtin::kLess, ImportComparison, kNumbers, Scales::kIgnored, 2, 0, kTruth},
-    {Builtin::kLessEqual, ImportComparison, kNumbers, Scales::kIgnored, 2, 0, kTruth},
-    {Builtin::kLog, ImportTabulated, kI8 | kI16, Scales::kSymmetric},
-    {Builtin::kLogicalAnd, ImportMinOrMax, kTruth, Scales::kIgnored, 2},
-    {Builtin::kLogicalNot, ImportLogicalNot, kTruth},
-    {Builtin::kLogicalOr, ImportMinOrMax, kTruth, Scales::kIgnored, 2},
-    {Builtin::kLogistic, ImportSigmoidCurve, kNarrow, Scales::kSymmetric},
-    {Builtin::kMaxPool2d, ImportPool, kNarrow},
-    {Builtin::kMaximum, ImportMinOrMax, kNumbers, Scales::kIgnored, 2},
-    {Builtin::kMean, ImportMeanOrSum, kNarrow, Scales::kAny},
-    {Builtin::kMinimum, ImportMinOrMax, kNumbers, Scales::kIgnored, 2},
-    {Builtin::kMirrorPad, ImportMirrorPad, kMovable},
-    {Builtin::kMul, ImportMul, kNumbers, Scales::kSymmetric, 2},
-    {Builtin::kNeg, ImportNeg, kI8 | kI16 | kI32},
-    {Builtin::kNotEqual, ImportComparison, kMovable, Scales::kIgnored, 2, 0, kTruth},
-    {Builtin::kPack, ImportJoin, kMovable, Scales::kIgnored, kAllInputs},
-    {Builtin::kPad, ImportPad, kMovable},
-    {Builtin::kPadv2, ImportPad, kMovable},
-    {Builtin::kPrelu, ImportPrelu, kNarrow, Scales::kAny},
-    {Builtin::kQuantize, ImportQuantize, kNumbers, Scales::kAny, 1, 0, kNumbers},
-    {Builtin::kReduceAll, ImportExtreme, kTruth},
-    {Builtin::kReduceAny, ImportExtreme, kTruth},
-    {Builtin::kReduceMax, ImportExtreme, kNumbers},
-    {Builtin::kReduceMin, ImportExtreme, kNumbers},
-    {Builtin::kRelu, ImportRelu, kNarrow, Scales::kSymmetric},
-    {Builtin::kRelu0To1, ImportRelu, kNarrow, Scales::kSymmetric},
-    {Builtin::kRelu6, ImportRelu, kNarrow, Scales::kSymmetric},
-    {Builtin::kReluN1To1, ImportRelu, kNarrow, Scales::kSymmetric},
-    {Builtin::kReshape, ImportReshape, kMovable | kI64},
-    {Builtin::kResizeBilinear, ImportResizeBilinear, kNarrow},
-    {Builtin::kResizeNearestNeighbor, ImportResizeNearest, kNarrow},
-    {Builtin::kReverseV2, ImportReverse, kMovable},
-    {Builtin::kRsqrt, ImportRsqrt, kI8 | kI16, Scales::kSymmetric},
-    {Builtin::kScatterNd, ImportScatter, kMovable, Scales::kIgnored, 1, 1},
-    {Builtin::kSelect, ImportSelect, kMovable, Scales::kIgnored, 2, 1},
-    {Builtin::kSelectV2, ImportSelect, kMovable, Scales::kIgnored, 2, 1},
-    {Builtin::kSlice, ImportSlice, kMovable},
-    {Builtin::kSoftmax, ImportSoftmax, kNarrow, Scales::kAny, 1, 0, kNarrow},
-    {Builtin::kSpaceToBatchNd, ImportSpaceToBatch, kMovable},
-    {Builtin::kSpaceToDepth, ImportSpaceToDepth, kNumbers},
-    {Builtin::kSplit, ImportSplit, kMovable, Scales::kIgnored, 1, 1},
-    {Builtin::kSplitV, ImportSplit, kMovable},
-    {Builtin::kSqrt, ImportSqrt, kI8, Scales::kAny},
-    {Builtin::kSquaredDifference, ImportSquaredDifference, kI8 | kI16 | kI32, Scales::kSymmetric, 2},
-    {Builtin::kSqueeze, ImportReshape, kMovable | kI64},
-    {Builtin::kStridedSlice, ImportSlice, kMovable},
-    {Builtin::kSub, ImportAddOrSub, kNumbers, Scales::kSymmetric, 2},
-    {Builtin::kSum, ImportMeanOrSum, kNumbers, Scales::kAny},
-    {Builtin::kTanh, ImportSigmoidCurve, kNarrow, Scales::kSymmetric},
-    {Builtin::kTile, ImportTile, kMovable},
-    {Builtin::kTranspose, ImportTranspose, kMovable},
-    {Builtin::kTransposeConv, ImportTransposeConv, kNarrow, Scales::kSymmetric, 1, 2},
-    {Builtin::kUnidirectionalSequenceLstm, ImportLstm, kI8 | kI16, Scales::kSymmetric},
-    {Builtin::kUnpack, ImportSplit, kMovable},
-};
-
-const Rule* FindRule(Builtin code) {
-  const Rule* rule = std::find_if(std::begin(kRules), std::end(kRules), [&](const Rule& r) { return r.code == code; });
-  return rule == std::end(kRules) ? nullptr : rule;
+Importer ImporterOf(Builtin code) {
+  using enum Builtin;
+  // clang-format off
+  switch (code) {
+    case kConv2d: case kDepthwiseConv2d: return ImportConvolution;
+    case kTransposeConv: return ImportTransposeConv;
+    case kAveragePool2d: case kMaxPool2d: return ImportPool;
+    case kFullyConnected: return ImportFullyConnected;
+    case kBatchMatmul: return ImportBatchMatMul;
+    case kAdd: case kSub: return ImportAddOrSub;
+    case kMul: return ImportMul;
+    case kDiv: return ImportDiv;
+    case kLogicalAnd: case kLogicalOr: case kMaximum: case kMinimum: return ImportMinOrMax;
+    case kSquaredDifference: return ImportSquaredDifference;
+    case kEqual: case kGreater: case kGreaterEqual: case kLess: case kLessEqual: case kNotEqual:
+      return ImportComparison;
+    case kLogicalNot: return ImportLogicalNot;
+    case kSelect: case kSelectV2: return ImportSelect;
+    case kCast: return ImportCast;
+    case kQuantize: return ImportQuantize;
+    case kRelu: case kRelu0To1: case kRelu6: case kReluN1To1: return ImportRelu;
+    case kLeakyRelu: return ImportLeakyRelu;
+    case kPrelu: return ImportPrelu;
+    case kAbs: return ImportAbs;
+    case kNeg: return ImportNeg;
+    case kLogistic: case kTanh: return ImportSigmoidCurve;
+    case kHardSwish: return ImportHardSwish;
+    case kRsqrt: return ImportRsqrt;
+    case kSqrt: return ImportSqrt;
+    case kElu: case kExp: case kGelu: case kLog: return ImportTabulated;
+    case kMean: case kSum: return ImportMeanOrSum;
+    case kReduceAll: case kReduceAny: case kReduceMax: case kReduceMin: return ImportExtreme;
+    case kArgMax: case kArgMin: return ImportArgExtreme;
+    case kSoftmax: return ImportSoftmax;
+    case kUnidirectionalSequenceLstm: return ImportLstm;
+    case kResizeBilinear: return ImportResizeBilinear;
+    case kResizeNearestNeighbor: return ImportResizeNearest;
+    case kExpandDims: case kReshape: case kSqueeze: return ImportReshape;
+    case kSlice: case kStridedSlice: return ImportSlice;
+    case kSplit: case kSplitV: case kUnpack: return ImportSplit;
+    case kConcatenation: case kPack: return ImportJoin;
+    case kPad: case kPadv2: return ImportPad;
+    case kMirrorPad: return ImportMirrorPad;
+    case kBroadcastTo: case kTile: return ImportTile;
+    case kTranspose: return ImportTranspose;
+    case kReverseV2: return ImportReverse;
+    case kGather: return ImportGather;
+    case kScatterNd: return ImportScatter;
+    case kDepthToSpace: return ImportDepthToSpace;
+    case kSpaceToDepth: return ImportSpaceToDepth;
+    case kSpaceToBatchNd: return ImportSpaceToBatch;
+    case kBatchToSpaceNd: return ImportBatchToSpace;
+    default: return nullptr;
+  }
+  // clang-format on
 }
 
-bool InSet(TypeSet types, TensorType type) {
-  return type >= TensorType::kFloat32 && type <= TensorType::kInt4 && (types & Only(type)) != 0;
-}
-
-std::string TypeList(TypeSet types) {
+std::string TypeList(const TypeSet& types) {
   std::string text;
   for (TensorType type : {TensorType::kInt8, TensorType::kUint8, TensorType::kInt16, TensorType::kInt32,
                           TensorType::kInt64, TensorType::kBool}) {
-    if (InSet(types, type)) text += (text.empty() ? "" : " or ") + NameOf(type);
+    if (types.Has(type)) text += (text.empty() ? "" : " or ") + NameOf(type);
   }
   return text;
 }
@@ -163,17 +100,18 @@ Status CheckStorage(const Tensor& tensor, bool may_be_variable) {
   return OkStatus();
 }
 
-Status CheckData(const Tensor& tensor, TypeSet types, Scales scales) {
-  if (!InSet(types, tensor.type)) {
+Status CheckData(const Tensor& tensor, const TypeSet& types, Scales scales) {
+  if (!types.Has(tensor.type)) {
     return Unsupported("tensor '%s' is %s and must be %s; convert the model with full integer quantisation",
                        tensor.name, NameOf(tensor.type), TypeList(types));
   }
-  if (scales == Scales::kIgnored || !InSet(kNarrow, tensor.type)) return OkStatus();
+  constexpr TypeSet kQuantized = {TensorType::kInt8, TensorType::kUint8, TensorType::kInt16};
+  if (scales == Scales::kIgnored || !kQuantized.Has(tensor.type)) return OkStatus();
   MARKEB_RETURN_IF_ERROR(CheckQuantized(tensor));
   return scales == Scales::kSymmetric ? CheckSymmetricInt16(tensor) : OkStatus();
 }
 
-// The functions index by the shapes, so these must be the ones that the inputs imply.
+// The importers index by the shapes, so these must be the ones that the inputs imply.
 Status CheckShapes(const Subgraph& subgraph, const Operator& op) {
   const StatusOr<InferredShapes> inferred = InferShapes(subgraph, op);
   if (!inferred.ok()) return Unsupported("%s", MessageOf(inferred.status()));
@@ -182,7 +120,7 @@ Status CheckShapes(const Subgraph& subgraph, const Operator& op) {
     agree = inferred->shapes[i] == subgraph.tensors[op.outputs[i]].shape;
   }
   // A reshape moves no data, so any target of the right size is the same to the NPU.
-  if (agree || FindRule(op.code)->import == ImportReshape) return OkStatus();
+  if (agree || ImporterOf(op.code) == ImportReshape) return OkStatus();
   return Unsupported("its output shape does not follow from constants; export the model with fixed parameters");
 }
 
@@ -190,14 +128,17 @@ Status CheckShapes(const Subgraph& subgraph, const Operator& op) {
 
 std::vector<ImportableOperator> ImportableOperators() {
   std::vector<ImportableOperator> operators;
-  for (const Rule& rule : kRules) operators.push_back({NameOf(rule.code), TypeList(rule.types)});
+  for (const OperatorRow& row : OperatorRows()) {
+    if (!row.importer.data.empty()) operators.push_back({NameOf(row.code), TypeList(row.importer.data)});
+  }
   return operators;
 }
 
 Status CheckOperator(const Subgraph& subgraph, const Operator& op) {
-  const Rule* rule = FindRule(op.code);
-  if (rule == nullptr) return RefuseKind(subgraph, op);
-  const size_t data_end = rule->data_count == kAllInputs ? op.inputs.size() : rule->first_data + rule->data_count;
+  if (ImporterOf(op.code) == nullptr) return RefuseKind(subgraph, op);
+  const Slots& slots = RowOf(op.code).slots;
+  const ImporterLimits& limits = RowOf(op.code).importer;
+  const size_t data_end = slots.data_count == kAnyCount ? op.inputs.size() : slots.first_data + slots.data_count;
   bool complete = data_end > 0 && !op.outputs.empty();
   for (size_t slot = 0; slot < data_end; ++slot) complete = complete && op.input(slot) != kNoTensor;
   for (int tensor : op.outputs) complete = complete && tensor != kNoTensor;
@@ -205,17 +146,17 @@ Status CheckOperator(const Subgraph& subgraph, const Operator& op) {
 
   for (int tensor : op.inputs) {
     if (tensor == kNoTensor) continue;
-    MARKEB_RETURN_IF_ERROR(CheckStorage(subgraph.tensors[tensor], rule->import == ImportLstm));
+    MARKEB_RETURN_IF_ERROR(CheckStorage(subgraph.tensors[tensor], ImporterOf(op.code) == ImportLstm));
   }
-  const TensorType type = subgraph.tensors[op.inputs[rule->first_data]].type;
-  for (size_t slot = rule->first_data; slot < data_end; ++slot) {
-    const TypeSet types = slot == rule->first_data ? rule->types : Only(type);
-    MARKEB_RETURN_IF_ERROR(CheckData(subgraph.tensors[op.inputs[slot]], types, rule->scales));
+  const TensorType type = subgraph.tensors[op.inputs[slots.first_data]].type;
+  for (size_t slot = slots.first_data; slot < data_end; ++slot) {
+    const TypeSet types = slot == slots.first_data ? limits.data : TypeSet{type};
+    MARKEB_RETURN_IF_ERROR(CheckData(subgraph.tensors[op.inputs[slot]], types, limits.scales));
   }
   for (int tensor : op.outputs) {
     MARKEB_RETURN_IF_ERROR(CheckStorage(subgraph.tensors[tensor], false));
-    const TypeSet types = rule->output_types != 0 ? rule->output_types : Only(type);
-    MARKEB_RETURN_IF_ERROR(CheckData(subgraph.tensors[tensor], types, rule->scales));
+    const TypeSet types = limits.results.empty() ? TypeSet{type} : limits.results;
+    MARKEB_RETURN_IF_ERROR(CheckData(subgraph.tensors[tensor], types, limits.scales));
   }
   return CheckShapes(subgraph, op);
 }
@@ -223,7 +164,7 @@ Status CheckOperator(const Subgraph& subgraph, const Operator& op) {
 Status ImportOperator(Site& site) {
   if (IsStateAccess(site.subgraph, site.op)) return ImportStateAccess(site);
   MARKEB_RETURN_IF_ERROR(CheckOperator(site.subgraph, site.op));
-  return FindRule(site.op.code)->import(site);
+  return ImporterOf(site.op.code)(site);
 }
 
 }  // namespace markeb::tflite

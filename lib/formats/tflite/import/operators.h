@@ -5,7 +5,7 @@
 
 namespace markeb::tflite {
 
-// Checks the site's operator against its rule and imports it.
+// Checks the site's operator against its row and imports it.
 Status ImportOperator(Site& site);
 // The checks alone: operand counts, shapes, types and quantisation. The functions below rely on them.
 Status CheckOperator(const Subgraph& subgraph, const Operator& op);
