@@ -11,6 +11,8 @@
 #include "isa/registers.h"
 #include "passes/passes.h"
 #include "report/text.h"
+#include "schedule/plan_text.h"
+#include "schedule/scheduler.h"
 
 namespace markeb::driver {
 namespace {
@@ -27,9 +29,13 @@ bool MustKeepOrder(const tflite::Subgraph& subgraph, const tflite::Operator& op)
          std::any_of(op.outputs.begin(), op.outputs.end(), is_hidden);
 }
 
+bool Dumps(const Options& options, const char* stage) {
+  return std::find(options.dumps.begin(), options.dumps.end(), stage) != options.dumps.end();
+}
+
 Status EndStage(const char* stage, int subgraph, const ir::Graph& graph, const Options& options,
                 const Context& context) {
-  if (std::find(options.dumps.begin(), options.dumps.end(), stage) != options.dumps.end())
+  if (Dumps(options, stage))
     context.Log(Severity::kDebug, safe::StrFormat("# Subgraph %d after %s\n%s", subgraph, stage, ir::ToText(graph)));
   const Status valid = ir::Verify(graph);
   return valid.ok() ? valid : Internal("markeb's graph is not valid after %s: %s", stage, MessageOf(valid));
@@ -65,7 +71,7 @@ StatusOr<std::vector<LoweredSubgraph>> ImportAll(const Request& request, tflite:
   return subgraphs;
 }
 
-// Partitions `graph`, which has only primitive operators, and gives it to the back end.
+// Partitions `graph`, which has only primitive operators, plans it and writes its commands.
 Status Lower(const Request& request, int s, const ir::Graph& graph, const schedule::Options& schedule,
              const Context& context, LoweredSubgraph& lowered, Bytes& constants) {
   MARKEB_RETURN_IF_ERROR(EndStage("passes", s, graph, *request.options, context));
@@ -73,8 +79,11 @@ Status Lower(const Request& request, int s, const ir::Graph& graph, const schedu
     return MustKeepOrder(subgraph, subgraph.operators[op]);
   });
   MARKEB_RETURN_IF_ERROR(EndStage("partition", s, lowered.graph, *request.options, context));
-  MARKEB_ASSIGN_OR_RETURN(lowered.executable,
-                          lowering::Lower(lowered.graph, *request.target, schedule, context, constants));
+  MARKEB_ASSIGN_OR_RETURN(const schedule::Plan plan,
+                          schedule::MakePlan(lowered.graph, *request.target, schedule, context));
+  if (Dumps(*request.options, "plan")) context.Log(Severity::kDebug, schedule::ToText(lowered.graph, plan));
+  const lowering::Options options{request.options->max_block_dependency, schedule.io_regions_may_coincide};
+  MARKEB_ASSIGN_OR_RETURN(lowered.executable, lowering::Lower(plan, request.target->npu, options, context, constants));
   return OkStatus();
 }
 

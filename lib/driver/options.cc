@@ -87,7 +87,7 @@ constexpr Row kRows[] = {
      Disable<&schedule::Options::sparse_weights>},
     {"max-block-dependency", Type::kInteger, "Memory and speed", "7",
      "The most blocks by which an operation may overlap the one before. The U55 and U65 stop at 3.",
-     [](Options& o, const Value& v) { o.schedule.max_block_dependency = static_cast<int>(v.number); }, "", 0, 7},
+     [](Options& o, const Value& v) { o.max_block_dependency = static_cast<int>(v.number); }, "", 0, 7},
 
     {"ignore-ops", Type::kList, "Operators", "", "Leave these TFLite operators on the CPU, such as SOFTMAX,MEAN.",
      [](Options& o, const Value& v) { o.ignored_operators = SplitList(v.text); }},
@@ -148,11 +148,7 @@ constexpr Row kRows[] = {
      "Do not check the finished streams against the hardware's rules.",
      [](Options& o, const Value& v) { o.check_hazards = v.number == 0; }},
     {"dump-ir", Type::kList, "The compiler", "", "Log the graph after these stages, or the plan.",
-     [](Options& o, const Value& v) {
-       o.dumps = SplitList(v.text);
-       o.schedule.log_plan = absl::StrContains(v.text, "plan");
-     },
-     "import,passes,partition,plan"},
+     [](Options& o, const Value& v) { o.dumps = SplitList(v.text); }, "import,passes,partition,plan"},
     {"force-stripe-rows", Type::kInteger, "The compiler", "",
      "For tests: cascade wherever that is legal, in stripes of this many rows.",
      [](Options& o, const Value& v) { o.schedule.force_stripe_rows = v.number; }, "", 1, 65536},

@@ -20,6 +20,7 @@ struct Options {
   std::vector<target::ConfigFile> files;
 
   schedule::Options schedule;
+  int max_block_dependency = 0;
 
   std::vector<std::string> ignored_operators;
   bool require_npu = false;

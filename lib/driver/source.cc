@@ -6,13 +6,15 @@
 #include "formats/tflite/import/resources.h"
 #include "lowering/executable.h"
 #include "passes/passes.h"
+#include "schedule/sketch.h"
 
 namespace markeb::driver {
 namespace {
 
 Status TryOnNpu(const ir::Graph& graph, const target::Target& target, const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(const ir::Graph primitive, passes::Legalize(graph, target, context));
-  return lowering::CheckLowerable(primitive, target);
+  MARKEB_ASSIGN_OR_RETURN(const schedule::Plan sketch, schedule::SketchPlan(primitive, target));
+  return lowering::CheckLowerable(sketch, target.npu);
 }
 
 template <typename Predicate>

@@ -9,6 +9,7 @@
 #include "ir/builder.h"
 #include "lowering/executable.h"
 #include "passes/passes.h"
+#include "schedule/sketch.h"
 
 namespace markeb::driver {
 namespace {
@@ -35,7 +36,8 @@ tflite::Subgraph ShellOf(const tosa::Model& model) {
 
 Status TryWholeGraph(const ir::Graph& graph, const target::Target& target, const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(const ir::Graph primitive, passes::Optimize(graph, target, context));
-  return lowering::CheckLowerable(primitive, target);
+  MARKEB_ASSIGN_OR_RETURN(const schedule::Plan sketch, schedule::SketchPlan(primitive, target));
+  return lowering::CheckLowerable(sketch, target.npu);
 }
 
 bool IsTargetRefusal(const Status& status) {

@@ -1,11 +1,10 @@
-// The back end as a whole: a partitioned graph in; command streams, constants and a memory layout out.
+// A plan in; command streams, constants and a memory layout out.
 #pragma once
 
 #include <vector>
 
 #include "ir/graph.h"
-#include "schedule/options.h"
-#include "schedule/summary.h"
+#include "schedule/plan.h"
 #include "support/context.h"
 #include "target/target.h"
 
@@ -39,13 +38,18 @@ struct Executable {
   schedule::Summary summary;
 };
 
-// `graph` has only primitive operators, and each run of them between opaque ones becomes one stream. Weights, tables
-// and constant maps are appended to `constants`, the content of region 0, which a model's graphs share.
-StatusOr<Executable> Lower(const ir::Graph& graph, const target::Target& target, const schedule::Options& options,
+struct Options {
+  int max_block_dependency = 7;
+  bool io_regions_may_coincide = false;  // All work then ends before the first write to the output region.
+};
+
+// Each segment on the NPU becomes one stream. Weights, tables and constant maps are appended to `constants`, the
+// content of region 0, which a model's graphs share.
+StatusOr<Executable> Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& options,
                            const Context& context, Bytes& constants);
 
-// Whether Lower would take the primitive operators of `graph`. It packs them and writes one command for each kernel,
-// but plans nothing and encodes no weights. A refusal is Unsupported and gives the rule.
-Status CheckLowerable(const ir::Graph& graph, const target::Target& target);
+// Whether the steps of a sketch (schedule/sketch.h) can be written as commands. A refusal is Unsupported and gives the
+// rule.
+Status CheckLowerable(const schedule::Plan& plan, const target::Npu& npu);
 
 }  // namespace markeb::lowering

@@ -1,4 +1,4 @@
-// What the user may ask of the back end.
+// What the user may ask of the scheduler.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,6 @@ struct Options {
   bool chain = true;           // U85.
   bool fast_weights = true;    // U85.
   bool sparse_weights = true;  // U85.
-  int max_block_dependency = 7;
 
   int64_t cpu_tensor_alignment = 16;
   bool separate_io_regions = false;
@@ -33,8 +32,6 @@ struct Options {
   // By source tensor: variables in regions of their own. The others go into the arena.
   std::map<int, packing::Address> variable_addresses;
   int64_t beside_arena_bytes = 0;  // What the run-time keeps in the arena's memory too. It counts towards a budget.
-
-  bool log_plan = false;  // At debug severity.
 
   // For tests: cascade wherever that is legal, with stripes of this many rows.
   std::optional<int64_t> force_stripe_rows;

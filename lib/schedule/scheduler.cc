@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "packing/homes.h"
+#include "packing/order.h"
 #include "packing/pack.h"
-#include "schedule/order.h"
 #include "schedule/summarise.h"
 #include "schedule/verify_plan.h"
 
@@ -98,7 +98,7 @@ class Scheduler {
 
   Status MakePlanners() {
     MARKEB_RETURN_IF_ERROR(context_.Progress("schedule", 0));
-    const packing::Segmentation cut = OrderSegments(graph_);
+    const packing::Segmentation cut = packing::OrderSegments(graph_);
     for (const bool copy_distant_pieces : {false, true}) {
       const packing::PackOptions pack_options{options_.chain, copy_distant_pieces, options_.separate_io_regions,
                                               options_.io_regions_may_coincide, options_.variable_addresses};

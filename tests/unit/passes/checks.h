@@ -6,6 +6,7 @@
 #include "lowering/executable.h"
 #include "passes/passes.h"
 #include "passes/random_graph.h"
+#include "schedule/sketch.h"
 
 namespace markeb::passes {
 
@@ -33,7 +34,8 @@ inline std::string FaultOf(const ir::Graph& graph, const StatusOr<ir::Graph>& re
   }
   const ir::Graph partitioned = Partition(*result);
   if (const Status valid = ir::Verify(partitioned); !valid.ok()) return MessageOf(valid);
-  return MessageOf(lowering::CheckLowerable(partitioned, target));
+  const StatusOr<schedule::Plan> sketch = schedule::SketchPlan(partitioned, target);
+  return MessageOf(sketch.ok() ? lowering::CheckLowerable(*sketch, target.npu) : sketch.status());
 }
 
 }  // namespace markeb::passes

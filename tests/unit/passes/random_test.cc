@@ -35,9 +35,7 @@ TEST_CASE("simulated random graphs give what the interpreter does") {
     const StatusOr<ir::Graph> optimized = OptimizeStrictly(graph, built.target);
     REQUIRE(MessageOf(optimized.status()) == kNothing);
     built.graph = Partition(*optimized);
-    const auto executable = lowering::Lower(built.graph, built.target, {}, {}, built.constants);
-    REQUIRE(MessageOf(executable.status()) == kNothing);
-    built.executable = *executable;
+    schedule::PlanAndLower(built);
     schedule::CheckExact(built, ModerateInputs(graph, 1));
   }
   CHECK(refused < count / 8);

@@ -51,10 +51,15 @@ target::Target TargetOf(const System& system) {
 
 ir::Graph Parsed(const std::string& text) { return Taken(ir::ParseGraph(text)); }
 
+void PlanAndLower(Built& built, const Options& options) {
+  built.plan = Taken(MakePlan(built.graph, built.target, options, {}));
+  built.executable = Taken(lowering::Lower(
+      built.plan, built.target.npu, {.io_regions_may_coincide = options.io_regions_may_coincide}, {}, built.constants));
+}
+
 Built Build(const std::string& text, const Options& options, const System& system) {
   Built built{Parsed(text), TargetOf(system)};
-  built.plan = Taken(MakePlan(built.graph, built.target, options, {}));
-  built.executable = Taken(lowering::Lower(built.graph, built.target, options, {}, built.constants));
+  PlanAndLower(built, options);
   return built;
 }
 

@@ -6,6 +6,7 @@
 
 #include "ir/interpreter.h"
 #include "lowering/executable.h"
+#include "schedule/options.h"
 #include "schedule/plan.h"
 #include "sim/operation.h"
 
@@ -33,6 +34,8 @@ struct System {
 
 target::Target TargetOf(const System& system);
 ir::Graph Parsed(const std::string& text);
+// Fills in the rest of `built` from its graph and its target.
+void PlanAndLower(Built& built, const Options& options = {});
 Built Build(const std::string& text, const Options& options = {}, const System& system = {});
 
 // Checks the streams for hazards, and their results against the interpreter's. An opaque node copies its operand.

@@ -1,10 +1,10 @@
-#include "schedule/order.h"
+#include "packing/order.h"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-namespace markeb::schedule {
+namespace markeb::packing {
 namespace {
 
 using Order = std::vector<ir::NodeId>;
@@ -16,7 +16,7 @@ bool IsView(const ir::Op& op) {
 
 class Orderer {
  public:
-  Orderer(const ir::Graph& graph, const packing::Segmentation& cut)
+  Orderer(const ir::Graph& graph, const Segmentation& cut)
       : graph_(graph),
         cut_(cut),
         owner_(graph.values.size()),
@@ -129,7 +129,7 @@ class Orderer {
   }
 
   const ir::Graph& graph_;
-  const packing::Segmentation& cut_;
+  const Segmentation& cut_;
   std::vector<ir::ValueId> owner_;  // The value whose bytes each one is a view of.
   std::vector<int> readers_;
   std::vector<int> depth_;  // The longest path to each value.
@@ -139,10 +139,10 @@ class Orderer {
 
 }  // namespace
 
-packing::Segmentation OrderSegments(const ir::Graph& graph) {
+Segmentation OrderSegments(const ir::Graph& graph) {
   Order file_order(graph.nodes.size());
   for (size_t i = 0; i < file_order.size(); ++i) file_order[i].index = static_cast<int32_t>(i);
-  packing::Segmentation cut = packing::CutIntoSegments(graph, file_order);
+  Segmentation cut = CutIntoSegments(graph, file_order);
   Orderer orderer(graph, cut);
   for (size_t segment = 0; segment < cut.nodes.size(); ++segment) {
     Order& nodes = cut.nodes[segment];
@@ -162,4 +162,4 @@ packing::Segmentation OrderSegments(const ir::Graph& graph) {
   return cut;
 }
 
-}  // namespace markeb::schedule
+}  // namespace markeb::packing

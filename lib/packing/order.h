@@ -3,9 +3,9 @@
 
 #include "packing/segments.h"
 
-namespace markeb::schedule {
+namespace markeb::packing {
 
 // Cuts `graph` into segments, and runs each in file order or depth first, whichever keeps fewer bytes alive.
-packing::Segmentation OrderSegments(const ir::Graph& graph);
+Segmentation OrderSegments(const ir::Graph& graph);
 
-}  // namespace markeb::schedule
+}  // namespace markeb::packing

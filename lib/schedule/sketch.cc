@@ -1,0 +1,40 @@
+#include "schedule/sketch.h"
+
+#include "packing/order.h"
+#include "packing/pack.h"
+#include "schedule/kernel_cost.h"
+#include "weights/records.h"
+
+namespace markeb::schedule {
+
+StatusOr<Plan> SketchPlan(const ir::Graph& graph, const target::Target& target) {
+  MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed,
+                          packing::Pack(graph, packing::OrderSegments(graph), target.npu, {.chain = false}));
+  Plan plan{std::make_shared<const packing::PackedGraph>(std::move(packed))};
+  int64_t end = 0;
+  for (const packing::Storage& storage : plan.graph->storages) {
+    const bool constant = storage.role == packing::Role::kConstant;
+    plan.buffers.push_back({.region = constant ? target::kConstantRegion : target::kArenaRegion, .offset = end});
+    end += RoundUp(storage.size_bytes, target::kAlignment);
+  }
+  const Options options{.fast_weights = false, .sparse_weights = false};
+  KernelCosts costs(*plan.graph, target, options);
+  plan.steps.emplace_back();
+  for (int index = 0; index < static_cast<int>(plan.graph->kernels.size()); ++index) {
+    const packing::Kernel& kernel = plan.graph->kernels[index];
+    if (kernel.engine == packing::Engine::kCpu) continue;
+    const Timing& timing =
+        costs.Of(index, {static_cast<int32_t>(kernel.shape.h), static_cast<int32_t>(kernel.shape.c)});
+    if (!timing.fits) return Unsupported("no block of it fits the NPU's buffers; use a smaller kernel or stride");
+    Compute step{index, {{}, kernel.shape}, 0, timing.blocking};
+    if (kernel.filter != nullptr) {
+      const Range all{0, RoundUp(weights::kRecordBytes * kernel.shape.c, target::kAlignment)};
+      step.weights.index = static_cast<int>(plan.weights.size());
+      plan.weights.push_back({{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)});
+    }
+    plan.steps[0].emplace_back(step);
+  }
+  return plan;
+}
+
+}  // namespace markeb::schedule
