@@ -15,8 +15,7 @@ Status WriteStream(const schedule::Plan& plan, const std::vector<schedule::Step>
       MARKEB_RETURN_IF_ERROR(
           context.Progress("write commands", static_cast<double>(index) / static_cast<double>(steps.size())));
     }
-    const int source_op =
-        plan.graph->kernels[std::visit([](const auto& step) { return step.kernel; }, steps[index])].source_op;
+    const int source_op = plan.kernel(std::visit([](const auto& step) { return step.kernel; }, steps[index])).source_op;
     if (stage.origins.empty() || stage.origins.back().source_op != source_op)
       stage.origins.push_back({writer.size_bytes(), source_op});
     for (const NpuOperation& operation : lowerer.Lower(steps[index])) {
@@ -36,6 +35,12 @@ Status WriteStream(const schedule::Plan& plan, const std::vector<schedule::Step>
 
 StatusOr<Executable> Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& options,
                            const Context& context, Bytes& constants) {
+  for (size_t index = 0; index < plan.buffers.size(); ++index) {
+    const std::optional<schedule::Ring>& ring = plan.buffers[index].ring;
+    const Hwc& whole = plan.graph->storages[index].shape;
+    if (ring && ring->shape != Hwc{ring->shape.h, whole.w, whole.c})
+      return Internal("only rings of whole rows can be lowered");
+  }
   constants.reserve(constants.size() + plan.summary.encoded_weight_bytes);
   StepLowerer lowerer(plan, npu, constants);
   Executable executable;
@@ -49,9 +54,9 @@ StatusOr<Executable> Lower(const schedule::Plan& plan, const target::Npu& npu, c
     MARKEB_RETURN_IF_ERROR(WriteStream(plan, plan.steps[index], lowerer, *writer, context, stage));
   }
   for (const packing::Declared& declared : plan.graph->declared) {
-    const schedule::Buffer& buffer = plan.buffers[declared.storage.index];
+    const schedule::Buffer& buffer = plan.buffer(declared.storage);
     (declared.segment ? executable.stages[*declared.segment].placements : executable.placements)
-        .push_back({declared.value, buffer.region, buffer.offset});
+        .push_back({declared.value, buffer.at.region, buffer.at.offset});
   }
   executable.summary = plan.summary;
   return executable;

@@ -4,7 +4,7 @@
 
 #include "lowering/command_writer.h"
 #include "packing/footprint.h"
-#include "schedule/row_map.h"
+#include "schedule/tiling/sweep.h"
 #include "target/multipliers.h"
 
 namespace markeb::lowering {
@@ -35,8 +35,8 @@ StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Byt
     : plan_(plan),
       npu_(npu),
       pool_(constants),
-      weight_offsets_(plan.weights.size(), -1),
-      storage_offsets_(plan.buffers.size(), -1) {}
+      weight_offsets_(plan.blobs.size()),
+      storage_offsets_(plan.buffers.size()) {}
 
 const std::vector<NpuOperation>& StepLowerer::Lower(const schedule::Step& step) {
   operations_.clear();
@@ -44,11 +44,11 @@ const std::vector<NpuOperation>& StepLowerer::Lower(const schedule::Step& step) 
   return operations_;
 }
 
-int64_t StepLowerer::WeightsOffset(int index) {
-  const weights::Encoded& encoded = plan_.weights[index];
-  if (weight_offsets_[index] < 0)
-    weight_offsets_[index] = encoded.weights.empty() ? pool_.Share(encoded.bytes) : pool_.Append(encoded.bytes);
-  return weight_offsets_[index];
+int64_t StepLowerer::WeightsOffset(schedule::BlobId blob) {
+  const weights::Encoded& encoded = plan_.blob(blob);
+  std::optional<int64_t>& offset = weight_offsets_[blob.index];
+  if (!offset) offset = encoded.weights.empty() ? pool_.Share(encoded.bytes) : pool_.Append(encoded.bytes);
+  return *offset;
 }
 
 Span StepLowerer::TableOf(const OutputStage& stage) {
@@ -62,22 +62,24 @@ Span StepLowerer::TableOf(const OutputStage& stage) {
   return entry->second;
 }
 
-FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, int round) {
+FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, const schedule::Access& access) {
   const packing::Storage& storage = plan_.graph->storage(view.storage);
-  const schedule::Buffer& buffer = plan_.buffers[view.storage.index];
-  int64_t start = buffer.offset;
+  const schedule::Buffer& buffer = plan_.buffer(view.storage);
+  int64_t start = buffer.at.offset;
   if (storage.role == packing::Role::kConstant) {
-    int64_t& offset = storage_offsets_[view.storage.index];
-    if (offset < 0) offset = pool_.Share(*storage.data);
-    start = offset;
+    std::optional<int64_t>& offset = storage_offsets_[view.storage.index];
+    if (!offset) offset = pool_.Share(*storage.data);
+    start = *offset;
   }
   const int64_t element_bytes = SizeOf(view.type);
   const int64_t dense_row_bytes = storage.RowBytes(Layout::kNhwc);
   const int64_t row_bytes = storage.RowBytes(buffer.layout);
-  const int64_t slot = buffer.Slot(view.OffsetOf(box.begin) / dense_row_bytes, round);
+  const int64_t rows = buffer.ring ? buffer.ring->shape.h : storage.shape.h;
+  int64_t slot = view.OffsetOf(box.begin) / dense_row_bytes - access.origin.h;
+  if (buffer.ring) slot %= rows;
   int64_t within_row = view.OffsetOf(box.begin) % dense_row_bytes;
 
-  FeatureMap map{view.type, buffer.layout, box.size, buffer.region, 0, view.stride_y, view.stride_x, element_bytes};
+  FeatureMap map{view.type, buffer.layout, box.size, buffer.at.region, 0, view.stride_y, view.stride_x, element_bytes};
   if (buffer.layout == Layout::kBricks) {
     const int64_t pixel_bytes = storage.shape.c * element_bytes;
     const int64_t row_step = view.shape.h > 1 ? view.stride_y / dense_row_bytes : 1;
@@ -85,9 +87,9 @@ FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, int rou
     map.stride_c = storage.shape.w * map.stride_x;
     map.stride_y = row_step * row_bytes;
     within_row = within_row % pixel_bytes / map.stride_x * map.stride_c + within_row / pixel_bytes * map.stride_x;
-    if (buffer.ring_rows > 0 && slot + (box.size.h - 1) * row_step >= buffer.ring_rows) {
-      map.wrap_row = CeilDiv(buffer.ring_rows - slot, row_step);
-      map.wrap_base = start + (slot + map.wrap_row * row_step - buffer.ring_rows) * row_bytes + within_row;
+    if (buffer.ring && slot + (box.size.h - 1) * row_step >= rows) {
+      map.wrap_row = CeilDiv(rows - slot, row_step);
+      map.wrap_base = start + (slot + map.wrap_row * row_step - rows) * row_bytes + within_row;
     }
   }
   map.base = start + slot * row_bytes + within_row;
@@ -95,15 +97,15 @@ FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, int rou
 }
 
 Operand StepLowerer::OperandOf(const schedule::Compute& step, size_t index) {
-  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  const packing::Kernel& kernel = plan_.kernel(step.kernel);
   const packing::Operand& input = kernel.inputs[index];
   if (input.scalar) return {{.type = input.view.type, .shape = {1, 1, 1}}, input.stage, input.scalar};
-  return {MapOf(input.view, packing::Footprint(kernel, index, step.box).box, step.round), input.stage};
+  return {MapOf(input.view, packing::Footprint(kernel, index, step.box).box, step.operands[index]), input.stage};
 }
 
 void StepLowerer::SetOutput(const schedule::Compute& step, KernelOperation& operation) {
-  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
-  FeatureMap& ofm = operation.ofm = MapOf(kernel.output(), packing::StoredBox(kernel, step.box), step.round);
+  const packing::Kernel& kernel = plan_.kernel(step.kernel);
+  FeatureMap& ofm = operation.ofm = MapOf(kernel.output(), packing::StoredBox(kernel, step.box), step.result);
   operation.order = kernel.order;
   if (npu_.isa != target::Isa::kU55 || kernel.order == StoreOrder::kHwc) return;
   // The U55 reverses by starting at the far end, with a negative stride.
@@ -115,29 +117,29 @@ void StepLowerer::SetOutput(const schedule::Compute& step, KernelOperation& oper
 }
 
 void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& operation) {
-  for (const schedule::Blob& blob : {step.weights, step.scales}) {
-    if (blob.index < 0) continue;
-    const weights::Encoded& encoded = plan_.weights[blob.index];
-    const int region = blob.sram_offset ? plan_.sram_region : target::kConstantRegion;
-    const int64_t start = blob.sram_offset ? *blob.sram_offset : WeightsOffset(blob.index);
+  for (const schedule::BlobUse& use : {step.weights, step.scales}) {
+    if (!use.blob.valid()) continue;
+    const weights::Encoded& encoded = plan_.blob(use.blob);
+    const auto [region, start] =
+        use.loaded ? *use.loaded : schedule::Address{target::kConstantRegion, WeightsOffset(use.blob)};
     for (const Range& range : encoded.weights) operation.weights.push_back({region, start + range.begin, range.size()});
     for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
   }
   operation.weight_format = step.weight_format;
-  operation.narrow_accumulator = target::ForbidsWideAccumulator(npu_, plan_.graph->kernels[step.kernel].filter);
+  operation.narrow_accumulator = target::ForbidsWideAccumulator(npu_, plan_.kernel(step.kernel).filter);
   // The fast decoder reads one stream, however many standard decoders there are.
   if (step.weight_format.fast) operation.weights.resize(1);
 }
 
-void StepLowerer::Add(const schedule::LoadWeights& load) {
-  const auto size_bytes = static_cast<int64_t>(plan_.weights[load.weights].bytes.size());
-  operations_.emplace_back(CopyOperation{{target::kConstantRegion, WeightsOffset(load.weights), size_bytes},
-                                         {plan_.sram_region, load.offset, size_bytes}});
+void StepLowerer::Add(const schedule::Load& load) {
+  const auto size_bytes = static_cast<int64_t>(plan_.blob(load.blob).bytes.size());
+  operations_.emplace_back(CopyOperation{{target::kConstantRegion, WeightsOffset(load.blob), size_bytes},
+                                         {load.to.region, load.to.offset, size_bytes}});
 }
 
 void StepLowerer::AddIndexedCopy(const packing::Kernel& kernel) {
   const auto span = [&](const packing::View& view) {
-    const FeatureMap map = MapOf(view, {{}, view.shape}, 0);
+    const FeatureMap map = MapOf(view, {{}, view.shape}, {});
     return Span{map.region, map.base, view.shape.Elements() * SizeOf(view.type)};
   };
   const packing::View& source = kernel.inputs[0].view;
@@ -148,7 +150,7 @@ void StepLowerer::AddIndexedCopy(const packing::Kernel& kernel) {
 }
 
 void StepLowerer::AddLinks(const schedule::Compute& step, const KernelOperation& head) {
-  const std::vector<packing::Link>& links = plan_.graph->kernels[step.kernel].links;
+  const std::vector<packing::Link>& links = plan_.kernel(step.kernel).links;
   for (size_t index = 0; index < links.size(); ++index) {
     const packing::Link& link = links[index];
     const FeatureMap between{.type = link.input_type, .shape = head.shape, .chain_buffer = static_cast<int>(index)};
@@ -167,19 +169,19 @@ void StepLowerer::AddLinks(const schedule::Compute& step, const KernelOperation&
 }
 
 bool StepLowerer::WrapsOutsideEnvelope(const schedule::Compute& step) {
-  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
-  const auto in_ring = [&](const packing::View& view) { return plan_.buffers[view.storage.index].ring_rows > 0; };
+  const packing::Kernel& kernel = plan_.kernel(step.kernel);
+  const auto in_ring = [&](const packing::View& view) { return plan_.buffer(view.storage).ring.has_value(); };
   for (size_t index = 0; index < kernel.inputs.size(); ++index) {
     const packing::Operand& input = kernel.inputs[index];
     if (input.scalar || !in_ring(input.view) || schedule::MayWrap(kernel, index)) continue;
     if (OperandOf(step, index).map.wrap_row > 0) return true;
   }
   return in_ring(kernel.output()) && !schedule::MayWrap(kernel, std::nullopt) &&
-         MapOf(kernel.output(), packing::StoredBox(kernel, step.box), step.round).wrap_row > 0;
+         MapOf(kernel.output(), packing::StoredBox(kernel, step.box), step.result).wrap_row > 0;
 }
 
 void StepLowerer::Add(const schedule::Compute& step) {
-  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  const packing::Kernel& kernel = plan_.kernel(step.kernel);
   if (kernel.engine != packing::Engine::kNpu) return AddIndexedCopy(kernel);
   if (!WrapsOutsideEnvelope(step)) return AddLines(step);
   // Each part takes rows for as long as it stays clear of a wrap.
@@ -200,8 +202,8 @@ void StepLowerer::Add(const schedule::Compute& step) {
 }
 
 bool StepLowerer::NeedsLines(const schedule::Compute& step) const {
-  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
-  const bool stores_bricks = plan_.buffers[kernel.output().storage.index].layout == Layout::kBricks;
+  const packing::Kernel& kernel = plan_.kernel(step.kernel);
+  const bool stores_bricks = plan_.buffer(kernel.output().storage).layout == Layout::kBricks;
   if (kernel.window.upscale != Upscale::kNone || (kernel.order != StoreOrder::kHwc && stores_bricks)) return false;
   const bool reads_one_pixel = kernel.window.y.taps * kernel.window.x.taps == 1 && !IsResize(kernel.function);
   for (size_t index = reads_one_pixel ? 0 : 1; index < kernel.inputs.size(); ++index) {
@@ -225,7 +227,7 @@ void StepLowerer::AddLines(const schedule::Compute& step) {
 }
 
 void StepLowerer::AddKernel(const schedule::Compute& step) {
-  const packing::Kernel& kernel = plan_.graph->kernels[step.kernel];
+  const packing::Kernel& kernel = plan_.kernel(step.kernel);
   const packing::Reach reach = packing::Footprint(kernel, 0, step.box);
   KernelOperation operation{.function = kernel.function,
                             .window = reach.window,
@@ -239,7 +241,7 @@ void StepLowerer::AddKernel(const schedule::Compute& step) {
                             .blocking = step.blocking};
   if (kernel.OwnInputCount() == 2) operation.ifm2 = OperandOf(step, 1);
   SetOutput(step, operation);
-  if (step.weights.index >= 0) SetWeights(step, operation);
+  if (step.weights.blob.valid()) SetWeights(step, operation);
   operations_.emplace_back(operation);
   AddLinks(step, operation);
 }

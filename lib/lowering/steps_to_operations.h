@@ -32,7 +32,7 @@ class StepLowerer {
   const std::vector<NpuOperation>& Lower(const schedule::Step& step);
 
  private:
-  void Add(const schedule::LoadWeights& load);
+  void Add(const schedule::Load& load);
   void Add(const schedule::Compute& step);
   void AddLines(const schedule::Compute& step);
   void AddKernel(const schedule::Compute& step);
@@ -43,19 +43,19 @@ class StepLowerer {
   bool WrapsOutsideEnvelope(const schedule::Compute& step);
   // Whether an operand's rows interleave where no known stream's do, and single rows or columns would avoid that.
   bool NeedsLines(const schedule::Compute& step) const;
-  FeatureMap MapOf(const packing::View& view, const Box& box, int round);
+  FeatureMap MapOf(const packing::View& view, const Box& box, const schedule::Access& access);
   Operand OperandOf(const schedule::Compute& step, size_t index);
   void SetOutput(const schedule::Compute& step, KernelOperation& operation);
   void SetWeights(const schedule::Compute& step, KernelOperation& operation);
-  int64_t WeightsOffset(int index);
+  int64_t WeightsOffset(schedule::BlobId blob);
   Span TableOf(const OutputStage& stage);
 
   const schedule::Plan& plan_;
   const target::Npu& npu_;
   ConstantPool pool_;
-  // Offsets in region 0, or -1 until the first use.
-  std::vector<int64_t> weight_offsets_;
-  std::vector<int64_t> storage_offsets_;
+  // Offsets in region 0, from the first use on.
+  std::vector<std::optional<int64_t>> weight_offsets_;
+  std::vector<std::optional<int64_t>> storage_offsets_;
   std::map<const OutputStage*, Span> tables_;
   std::vector<NpuOperation> operations_;
 };

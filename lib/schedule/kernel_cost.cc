@@ -4,7 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "cost/cost.h"
 #include "packing/footprint.h"
 #include "target/multipliers.h"
 #include "weights/records.h"
@@ -16,15 +15,14 @@ using packing::Kernel;
 
 auto FieldsOf(const Filter& f) { return std::tie(f.output_depth, f.height, f.width, f.input_depth, f.values); }
 
-cost::Access AccessOf(const packing::View& view, const Hwc& shape, const Situation& situation, size_t slot) {
-  const uint32_t place = situation.places >> (2 * slot);
-  return {view.type, (place & 2) != 0 ? Layout::kBricks : Layout::kNhwc, static_cast<int>(place & 1), shape,
-          view.stride_x};
+cost::Access AccessOf(const packing::View& view, const Hwc& shape, Situation::Map map) {
+  return {view.type, map.layout, map.port, shape, view.stride_x};
 }
 
 cost::Access InputAccess(const Kernel& kernel, size_t operand, const Box& box, const Situation& situation) {
   const packing::Operand& input = kernel.inputs[operand];
-  cost::Access access = AccessOf(input.view, packing::Footprint(kernel, operand, box).box.size, situation, operand + 1);
+  cost::Access access =
+      AccessOf(input.view, packing::Footprint(kernel, operand, box).box.size, situation.inputs[operand]);
   access.in_memory = !input.scalar;
   return access;
 }
@@ -49,7 +47,7 @@ cost::Workload HeadWorkload(const target::Npu& npu, const Kernel& kernel, const 
     workload.window.y.pad_before = workload.window.y.pad_after = 0;
   }
   if (kernel.OwnInputCount() == 2) workload.ifm2 = InputAccess(kernel, 1, box, situation);
-  workload.ofm = AccessOf(kernel.output(), box.size, situation, 0);
+  workload.ofm = AccessOf(kernel.output(), box.size, situation.output);
   if (!kernel.links.empty()) {
     workload.ofm.type = kernel.links.front().input_type;
     workload.ofm.in_memory = false;
@@ -68,7 +66,7 @@ cost::Workload LinkWorkload(const Kernel& kernel, size_t index, const Box& box, 
   cost::Workload workload{link.function};
   workload.ifm = {.type = link.input_type, .shape = box.size, .in_memory = false};
   if (link.other >= 0) workload.ifm2 = InputAccess(kernel, link.other, box, situation);
-  workload.ofm = AccessOf(kernel.output(), box.size, situation, 0);
+  workload.ofm = AccessOf(kernel.output(), box.size, situation.output);
   if (index + 1 < kernel.links.size()) {
     workload.ofm.type = kernel.links[index + 1].input_type;
     workload.ofm.in_memory = false;
@@ -102,18 +100,18 @@ int64_t WithRefill(const cost::Cycles& cycles) {
 KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options)
     : graph_(graph), target_(target), options_(options), known_(graph.kernels.size()) {
   const auto less = [](const Filter* a, const Filter* b) { return a != b && FieldsOf(*a) < FieldsOf(*b); };
-  std::map<const Filter*, int, decltype(less)> indices(less);
+  std::map<const Filter*, FilterId, decltype(less)> indices(less);
   for (const Kernel& kernel : graph.kernels) {
-    int index = -1;
+    FilterId id;
     if (kernel.filter != nullptr) {
-      index = indices.emplace(kernel.filter, static_cast<int>(filters_.size())).first->second;
-      if (static_cast<size_t>(index) == filters_.size()) filters_.push_back({kernel.filter});
-      FilterInfo& info = filters_[index];
+      id = indices.emplace(kernel.filter, FilterId{static_cast<int32_t>(filters_.size())}).first->second;
+      if (id.index == std::ssize(filters_)) filters_.push_back({kernel.filter});
+      FilterInfo& info = filters_[id.index];
       ++info.users;
       info.scales_differ |=
           info.filter->biases != kernel.filter->biases || info.filter->scales != kernel.filter->scales;
     }
-    filter_of_.push_back(index);
+    filter_of_.push_back(id);
   }
   formats_.resize(filters_.size());
 }
@@ -126,6 +124,10 @@ Status KernelCosts::MeasureFilters(const Context& context) {
   return OkStatus();
 }
 
+int64_t KernelCosts::SliceGranule(const TileCost& cost) const {
+  return std::max<int64_t>(kBrickDepth, cost.blocking.micro_block.c * target_.npu.cores);
+}
+
 int64_t KernelCosts::LoadCycles(int64_t bytes) const {
   return cost::DmaCycles(target_, target_.constant_port, target_.cache_port, bytes);
 }
@@ -136,40 +138,41 @@ int64_t KernelCosts::FetchCycles(int64_t bytes) const {
 
 int64_t KernelCosts::ReadCycles(int64_t command_bytes) const { return cost::CommandCycles(target_, command_bytes); }
 
-Timing KernelCosts::Compute(int index, const Situation& situation, target::WeightFormat format) const {
-  const Kernel& kernel = graph_.kernels[index];
-  Timing timing{.depth = situation.depth};
+TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::WeightFormat format) const {
+  const Kernel& kernel = graph_.kernels[id.index];
+  TileCost result;
   if (kernel.engine != packing::Engine::kNpu) {
     const packing::View& moved = kernel.engine == packing::Engine::kScatter ? kernel.inputs[0].view : kernel.output();
-    timing.direct_cycles = timing.buffered_cycles =
-        cost::DmaCycles(target_, static_cast<int>(situation.places >> 2 & 1), static_cast<int>(situation.places & 1),
-                        moved.shape.h * moved.stride_y);
-    return timing;
+    const int64_t cycles =
+        cost::DmaCycles(target_, situation.inputs[0].port, situation.output.port, moved.shape.h * moved.stride_y);
+    result.direct = result.buffered = {{.total = cycles}, cycles};
+    return result;
   }
-  const int64_t top = RoundDown((kernel.shape.h - situation.rows) / 2, packing::RowGranule(kernel));
-  const Box box{{top, 0, 0}, {situation.rows, kernel.shape.w, situation.depth}};
+  const int64_t top = RoundDown((kernel.shape.h - situation.tile.h) / 2, packing::RowGranule(kernel));
+  const Box box{{top, 0, 0}, situation.tile};
   cost::Workload workload = HeadWorkload(target_.npu, kernel, box, situation);
   workload.weight_format = format;
   workload.weight_port = situation.weights_in_sram ? target_.cache_port : target_.constant_port;
 
   const auto set_weights = [&](const target::Blocking& blocking) {
     if (kernel.filter == nullptr) return;
-    const weights::Statistics& statistics = filters_[filter_of_[index]].statistics;
-    timing.traversal = TraversalOf(workload, blocking);
-    timing.weight_bytes =
-        weights::EstimateBytes(target_.npu, *kernel.filter, statistics, situation.depth, timing.traversal);
-    workload.scale_bytes = weights::kRecordBytes * situation.depth;
-    workload.weight_bytes = std::max<int64_t>(16, timing.weight_bytes - workload.scale_bytes);
+    const weights::Statistics& statistics = filter(FilterOf(id)).statistics;
+    result.traversal = TraversalOf(workload, blocking);
+    result.weight_bytes = weights::EstimateBytes(target_.npu, *kernel.filter, statistics, box.size.c, result.traversal);
+    workload.scale_bytes = weights::kRecordBytes * box.size.c;
+    workload.weight_bytes = std::max(target::kAlignment, result.weight_bytes - workload.scale_bytes);
     workload.zero_weight_share = statistics.zero_share;
   };
-  // The size depends a little on the blocking, which depends on the size.
-  const bool shallow = kernel.function == Function::kConvolution && workload.ifm.shape.c <= 16;
-  set_weights({{1, 1, 64}, target_.npu.micro_block, shallow && kernel.window.x.taps * kernel.window.y.taps > 1});
+  // The size depends a little on the blocking, which depends on the size. So start from a likely blocking.
+  const bool shallow = kernel.function == Function::kConvolution && workload.ifm.shape.c <= kBrickDepth;
+  set_weights({.block = {1, 1, 64},
+               .micro_block = target_.npu.micro_block,
+               .part_kernel_first = shallow && kernel.window.x.taps * kernel.window.y.taps > 1});
   const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
   if (!blocking) return {.fits = false};
-  timing.blocking = *blocking;
+  result.blocking = *blocking;
   set_weights(*blocking);
-  timing.weight_reads = CeilDiv(box.size.h, blocking->block.h) * CeilDiv(box.size.w, blocking->block.w);
+  result.weight_reads = CeilDiv(box.size.h, blocking->block.h) * CeilDiv(box.size.w, blocking->block.w);
 
   const auto estimate = [&](int weight_port) {
     workload.weight_port = weight_port;
@@ -182,48 +185,45 @@ Timing KernelCosts::Compute(int index, const Situation& situation, target::Weigh
       for (const int port : {0, 1}) cycles.port[port] += more.port[port];
       cycles.total = std::max({cycles.total, output_stage, cycles.port[0], cycles.port[1]});
     }
-    return std::pair(WithRefill(cycles), cycles.port[target_.constant_port]);
+    return Duration{cycles, WithRefill(cycles), cycles.port[target_.constant_port]};
   };
-  const auto direct = estimate(target_.constant_port);
-  std::tie(timing.direct_cycles, timing.direct_flash_cycles) = direct;
-  std::tie(timing.buffered_cycles, timing.buffered_flash_cycles) =
-      kernel.filter != nullptr ? estimate(target_.cache_port) : direct;
-  return timing;
+  result.direct = estimate(target_.constant_port);
+  result.buffered = kernel.filter != nullptr ? estimate(target_.cache_port) : result.direct;
+  return result;
 }
 
 // One format for each filter, chosen for its first kernel in one piece.
-target::WeightFormat KernelCosts::FormatOf(int index, const Situation& situation) {
-  const Kernel& kernel = graph_.kernels[index];
+target::WeightFormat KernelCosts::FormatOf(KernelId id, Situation situation) {
+  const Kernel& kernel = graph_.kernels[id.index];
   if (kernel.filter == nullptr || kernel.function == Function::kDepthwise) return {};
-  std::optional<target::WeightFormat>& chosen = formats_[filter_of_[index]];
+  std::optional<target::WeightFormat>& chosen = formats_[FilterOf(id).index];
   if (chosen) return *chosen;
   chosen.emplace();
-  const Situation whole{static_cast<int32_t>(kernel.shape.h), static_cast<int32_t>(kernel.shape.c), true,
-                        situation.places};
+  situation.tile = kernel.shape;
+  situation.weights_in_sram = true;
   const auto score = [&](target::WeightFormat format) {
-    const Timing timing = Compute(index, whole, format);
-    const int64_t load = FetchCycles(timing.weight_bytes);
-    // The second term puts a price on flash.
-    return timing.fits ? std::max(timing.buffered_cycles, load) + timing.weight_bytes / 4
-                       : std::numeric_limits<int64_t>::max();
+    const TileCost cost = Price(id, situation, format);
+    if (!cost.fits) return std::numeric_limits<int64_t>::max();
+    return std::max(cost.buffered.cycles, FetchCycles(cost.weight_bytes)) + cost.weight_bytes / 4;
   };
   std::optional<int64_t> best;
-  for (const target::WeightFormat format : {target::WeightFormat{true, false}, {false, true}, {true, true}}) {
+  for (const target::WeightFormat format :
+       {target::WeightFormat{.fast = true}, {.sparse = true}, {.fast = true, .sparse = true}}) {
     if ((format.fast && !options_.fast_weights) || (format.sparse && !options_.sparse_weights)) continue;
-    if (!weights::CanUse(target_.npu, filters_[filter_of_[index]].statistics, false, format)) continue;
+    if (!weights::CanUse(target_.npu, filter(FilterOf(id)).statistics, /*depthwise=*/false, format)) continue;
     if (!best) best = score({});
     if (const int64_t cycles = score(format); cycles < *best) std::tie(best, chosen) = std::pair(cycles, format);
   }
   return *chosen;
 }
 
-const Timing& KernelCosts::Of(int kernel, const Situation& situation) {
-  for (const auto& [known, timing] : known_[kernel]) {
-    if (known == situation) return *timing;
+const TileCost& KernelCosts::Of(KernelId kernel, const Situation& situation) {
+  for (const auto& [known, cost] : known_[kernel.index]) {
+    if (known == situation) return *cost;
   }
-  timings_.push_back(Compute(kernel, situation, FormatOf(kernel, situation)));
-  known_[kernel].emplace_back(situation, &timings_.back());
-  return timings_.back();
+  costs_.push_back(Price(kernel, situation, FormatOf(kernel, situation)));
+  known_[kernel.index].emplace_back(situation, &costs_.back());
+  return costs_.back();
 }
 
 }  // namespace markeb::schedule

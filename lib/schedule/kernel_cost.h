@@ -1,19 +1,24 @@
-// The blocking and the cycles of a kernel in each situation that the search puts it in, each worked out once.
+// The blocking and the cycles of one tile of a kernel, in each situation that the search puts it in, each worked out
+// once. A 3x3 convolution of 32x32x16 may be asked about as
+//
+//   {.tile = {32, 32, 16}}                            whole, with its weights among the constants
+//   {.tile = {2, 32, 16}, .weights_in_sram = true}    two rows, with the block that suits weights near at hand
 #pragma once
 
+#include <array>
 #include <deque>
 #include <vector>
 
+#include "cost/cost.h"
 #include "packing/kernel.h"
-#include "schedule/setting.h"
+#include "schedule/options.h"
+#include "schedule/tiling/nest.h"
 #include "support/context.h"
-#include "target/blocking.h"
 #include "weights/encoder.h"
 
 namespace markeb::schedule {
 
-// Typical of the commands that start a load and wait for it.
-inline constexpr int64_t kLoadCommandBytes = 48;
+using FilterId = Id<struct FilterTag>;
 
 // The distinct filters of a graph. Those with equal weights count as one, so that the weights are stored once.
 struct FilterInfo {
@@ -24,31 +29,35 @@ struct FilterInfo {
 };
 
 struct Situation {
-  int32_t rows = 0;   // Of a stripe.
-  int32_t depth = 0;  // Of a slice of the output channels.
-  bool weights_in_sram = false;
-  uint32_t places = 0;  // Two bits for the output and then for each input: its port, and whether it is in bricks.
+  struct Map {
+    uint8_t port = 0;
+    Layout layout = Layout::kNhwc;
 
-  void SetPlace(size_t slot, int port, Layout layout) {
-    places |= (static_cast<uint32_t>(port) | (layout == Layout::kBricks ? 2U : 0U)) << (2 * slot);
-  }
+    bool operator==(const Map&) const = default;
+  };
+
+  Hwc tile;
+  bool weights_in_sram = false;
+  Map output;
+  std::array<Map, 5> inputs;  // Two of its own, and one for each link of the longest chain.
+
   bool operator==(const Situation&) const = default;
 };
 
-// Of one stripe or slice.
-struct Timing {
+struct Duration {
+  cost::Cycles parts;
+  int64_t cycles = 0;        // With what stays exposed of refilling the pipeline.
+  int64_t flash_cycles = 0;  // For how long the constants' memory is busy.
+};
+
+struct TileCost {
   target::Blocking blocking;
   weights::Traversal traversal;
-  int64_t depth = 1;
   int64_t weight_bytes = 0;  // Estimated, scales included.
   int64_t weight_reads = 0;  // How often the hardware reads them.
-  // With the weights left among the constants, and with them in SRAM. Both include refilling the pipeline.
-  int64_t direct_cycles = 0;
-  int64_t buffered_cycles = 0;
-  // For how long the constants' memory is busy in each case.
-  int64_t direct_flash_cycles = 0;
-  int64_t buffered_flash_cycles = 0;
-  bool fits = true;  // False if the NPU has no legal block for it.
+  Duration direct;           // With the weights left among the constants,
+  Duration buffered;         // and with them in SRAM.
+  bool fits = true;          // False if the NPU has no legal block for it.
 };
 
 class KernelCosts {
@@ -59,10 +68,13 @@ class KernelCosts {
   Status MeasureFilters(const Context& context);
 
   // The reference stays valid.
-  const Timing& Of(int kernel, const Situation& situation);
+  const TileCost& Of(KernelId kernel, const Situation& situation);
 
-  int FilterIndex(int kernel) const { return filter_of_[kernel]; }  // -1 if it has none.
+  FilterId FilterOf(KernelId kernel) const { return filter_of_[kernel.index]; }  // Invalid if it has none.
+  const FilterInfo& filter(FilterId id) const { return filters_[id.index]; }
   const std::vector<FilterInfo>& filters() const { return filters_; }
+  // The output channels can be cut at multiples of this.
+  int64_t SliceGranule(const TileCost& cost) const;
 
   // To bring bytes from the constants into SRAM, the latency included, and to fetch commands.
   int64_t LoadCycles(int64_t bytes) const;
@@ -71,17 +83,17 @@ class KernelCosts {
   int64_t ReadCycles(int64_t command_bytes) const;
 
  private:
-  Timing Compute(int kernel, const Situation& situation, target::WeightFormat format) const;
-  target::WeightFormat FormatOf(int kernel, const Situation& situation);
+  TileCost Price(KernelId id, const Situation& situation, target::WeightFormat format) const;
+  target::WeightFormat FormatOf(KernelId id, Situation situation);
 
   const packing::PackedGraph& graph_;
   const target::Target& target_;
   const Options& options_;
   std::vector<FilterInfo> filters_;
-  std::vector<int> filter_of_;
+  std::vector<FilterId> filter_of_;
   std::vector<std::optional<target::WeightFormat>> formats_;  // For each filter.
-  std::deque<Timing> timings_;
-  std::vector<std::vector<std::pair<Situation, const Timing*>>> known_;
+  std::deque<TileCost> costs_;
+  std::vector<std::vector<std::pair<Situation, const TileCost*>>> known_;  // For each kernel.
 };
 
 }  // namespace markeb::schedule

@@ -9,6 +9,9 @@
 
 namespace markeb::schedule {
 
+// Small enough to add to.
+inline constexpr int64_t kUnlimitedBytes = int64_t{1} << 59;
+
 enum class Goal : uint8_t { kPerformance, kSize };
 
 struct Options {

@@ -1,4 +1,4 @@
-// The third level: ordered high-level steps over placed buffers.
+// The third level: ordered high-level steps over placed buffers. plan_text.h shows one.
 #pragma once
 
 #include <memory>
@@ -8,62 +8,75 @@
 
 #include "packing/kernel.h"
 #include "schedule/summary.h"
+#include "schedule/tiling/nest.h"
 #include "target/blocking.h"
 #include "weights/encoder.h"
 
 namespace markeb::schedule {
 
+using BlobId = Id<struct BlobTag>;
+using packing::Address;
+
+// The part of a storage that exists at one time.
+struct Ring {
+  Hwc shape;
+  // The axis along which a line past its end lies at its start again. Without one, each round fills it afresh.
+  std::optional<Axis> wraps;
+};
+
 // The memory of one storage.
 struct Buffer {
-  int region = target::kArenaRegion;
+  Address at;  // A constant's offset is left to lowering.
   Layout layout = Layout::kNhwc;
-  int64_t offset = 0;  // A constant's is left to lowering.
   int64_t size_bytes = 0;
-  Range live;             // In kernels. Empty if the storage needs no memory.
-  int64_t ring_rows = 0;  // 0 if it is whole.
-  // Of a ring that each round empties: the storage row at its start, for each round. Other rings wrap.
-  std::vector<int32_t> first_row;
+  Range live;  // In kernels. Empty if the storage needs no memory.
+  std::optional<Ring> ring;
 
-  // The row of the buffer that holds a row of the storage.
-  int64_t Slot(int64_t row, int round) const {
-    if (ring_rows == 0) return row;
-    return first_row.empty() ? row % ring_rows : row - first_row[round];
-  }
+  Range bytes() const { return {at.offset, at.offset + size_bytes}; }
+};
+
+// Where a step finds an operand. With an origin of {6, 0, 0}, row 7 of the storage is row 1 of its buffer.
+struct Access {
+  Hwc origin;  // The storage's element at the buffer's start.
 };
 
 // Encoded bytes that a step reads.
-struct Blob {
-  int index = -1;                      // In Plan::weights; -1 for none.
-  std::optional<int64_t> sram_offset;  // If they were loaded.
+struct BlobUse {
+  BlobId blob;                    // Invalid for none.
+  std::optional<Address> loaded;  // Otherwise they are read among the constants.
 };
 
 // A kernel on a box of its result.
 struct Compute {
-  int kernel = 0;
+  KernelId kernel;
   Box box;
-  int round = 0;
+  std::vector<Access> operands;  // For each of the kernel's inputs.
+  Access result;
   target::Blocking blocking;
   target::WeightFormat weight_format;
-  Blob weights;
-  Blob scales;  // None if they come with the weights.
+  BlobUse weights;
+  BlobUse scales;  // None if they come with the weights.
 };
 
 // Brings weights from the constants into SRAM.
-struct LoadWeights {
-  int weights = 0;
-  int64_t offset = 0;
-  int kernel = 0;  // The first that needs them.
+struct Load {
+  BlobId blob;
+  Address to;
+  KernelId kernel;  // The first that needs them.
 };
 
-using Step = std::variant<Compute, LoadWeights>;
+using Step = std::variant<Compute, Load>;
 
 struct Plan {
   std::shared_ptr<const packing::PackedGraph> graph;
-  int sram_region = target::kArenaRegion;
   std::vector<Buffer> buffers;  // For each storage.
-  std::vector<weights::Encoded> weights;
+  std::vector<weights::Encoded> blobs;
   std::vector<std::vector<Step>> steps;  // For each segment.
   Summary summary;
+
+  const packing::Kernel& kernel(KernelId id) const { return graph->kernels[id.index]; }
+  const Buffer& buffer(packing::StorageId id) const { return buffers[id.index]; }
+  const weights::Encoded& blob(BlobId id) const { return blobs[id.index]; }
 };
 
 }  // namespace markeb::schedule

@@ -33,15 +33,15 @@ std::string KernelText(const packing::Kernel& kernel) {
   return text;
 }
 
-std::string StepText(const LoadWeights& load) { return safe::StrFormat("load w%d at %d", load.weights, load.offset); }
+std::string StepText(const Load& load) { return safe::StrFormat("load w%d at %d", load.blob.index, load.to.offset); }
 
 std::string StepText(const Compute& step) {
   const auto& [begin, size] = step.box;
-  std::string text = safe::StrFormat("k%d rows %d-%d channels %d-%d block %s", step.kernel, begin.h, begin.h + size.h,
-                                     begin.c, begin.c + size.c, ShapeText(step.blocking.block));
-  for (const Blob& blob : {step.weights, step.scales}) {
-    if (blob.index >= 0) safe::StrAppendFormat(&text, " w%d", blob.index);
-    if (blob.sram_offset) safe::StrAppendFormat(&text, " at %d", *blob.sram_offset);
+  std::string text = safe::StrFormat("k%d rows %d-%d channels %d-%d block %s", step.kernel.index, begin.h,
+                                     begin.h + size.h, begin.c, begin.c + size.c, ShapeText(step.blocking.block));
+  for (const BlobUse& use : {step.weights, step.scales}) {
+    if (use.blob.valid()) safe::StrAppendFormat(&text, " w%d", use.blob.index);
+    if (use.loaded) safe::StrAppendFormat(&text, " at %d", use.loaded->offset);
   }
   return text;
 }
@@ -55,13 +55,13 @@ std::string ToText(const ir::Graph& graph, const Plan& plan) {
     const packing::Storage& storage = plan.graph->storages[index];
     if (buffer.live.empty()) continue;
     safe::StrAppendFormat(&text, "s%d: %s %s, region %d, %d bytes at %d, live %d-%d", index, ShapeText(storage.shape),
-                          buffer.layout == Layout::kBricks ? "bricks" : "nhwc", buffer.region, buffer.size_bytes,
-                          buffer.offset, buffer.live.begin, buffer.live.end);
-    if (buffer.ring_rows > 0) safe::StrAppendFormat(&text, ", ring of %d rows", buffer.ring_rows);
+                          buffer.layout == Layout::kBricks ? "bricks" : "nhwc", buffer.at.region, buffer.size_bytes,
+                          buffer.at.offset, buffer.live.begin, buffer.live.end);
+    if (buffer.ring) safe::StrAppendFormat(&text, ", ring of %s", ShapeText(buffer.ring->shape));
     safe::StrAppendFormat(&text, "  # %s\n", graph.value(storage.value).name);
   }
-  for (size_t index = 0; index < plan.weights.size(); ++index)
-    safe::StrAppendFormat(&text, "w%d: %d bytes\n", index, plan.weights[index].bytes.size());
+  for (size_t index = 0; index < plan.blobs.size(); ++index)
+    safe::StrAppendFormat(&text, "w%d: %d bytes\n", index, plan.blobs[index].bytes.size());
   for (size_t index = 0; index < plan.graph->kernels.size(); ++index) {
     const packing::Kernel& kernel = plan.graph->kernels[index];
     safe::StrAppendFormat(&text, "k%d: %s  # operator %d\n", index, KernelText(kernel), kernel.source_op);

@@ -14,23 +14,25 @@ StatusOr<Plan> SketchPlan(const ir::Graph& graph, const target::Target& target) 
   int64_t end = 0;
   for (const packing::Storage& storage : plan.graph->storages) {
     const bool constant = storage.role == packing::Role::kConstant;
-    plan.buffers.push_back({.region = constant ? target::kConstantRegion : target::kArenaRegion, .offset = end});
+    plan.buffers.push_back({.at = {constant ? target::kConstantRegion : target::kArenaRegion, end}});
     end += RoundUp(storage.size_bytes, target::kAlignment);
   }
   const Options options{.fast_weights = false, .sparse_weights = false};
   KernelCosts costs(*plan.graph, target, options);
   plan.steps.emplace_back();
-  for (int index = 0; index < static_cast<int>(plan.graph->kernels.size()); ++index) {
-    const packing::Kernel& kernel = plan.graph->kernels[index];
+  for (KernelId id{0}; id.index < std::ssize(plan.graph->kernels); ++id.index) {
+    const packing::Kernel& kernel = plan.kernel(id);
     if (kernel.engine == packing::Engine::kCpu) continue;
-    const Timing& timing =
-        costs.Of(index, {static_cast<int32_t>(kernel.shape.h), static_cast<int32_t>(kernel.shape.c)});
-    if (!timing.fits) return Unsupported("no block of it fits the NPU's buffers; use a smaller kernel or stride");
-    Compute step{index, {{}, kernel.shape}, 0, timing.blocking};
+    const TileCost& cost = costs.Of(id, {.tile = kernel.shape});
+    if (!cost.fits) return Unsupported("no block of it fits the NPU's buffers; use a smaller kernel or stride");
+    Compute step{.kernel = id,
+                 .box = {{}, kernel.shape},
+                 .operands = std::vector<Access>(kernel.inputs.size()),
+                 .blocking = cost.blocking};
     if (kernel.filter != nullptr) {
       const Range all{0, RoundUp(weights::kRecordBytes * kernel.shape.c, target::kAlignment)};
-      step.weights.index = static_cast<int>(plan.weights.size());
-      plan.weights.push_back({{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)});
+      step.weights.blob = {static_cast<int32_t>(plan.blobs.size())};
+      plan.blobs.push_back({{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)});
     }
     plan.steps[0].emplace_back(step);
   }

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kTensorsNamed = 5;
 
 const Group* FullestGroup(const Route& route) {
-  const auto bytes = [](const Group& group) { return group.candidate.sram_bytes + group.cost.buffer_bytes; };
+  const auto bytes = [](const Group& group) { return group.sram_bytes + group.buffers.bytes(); };
   const auto fullest = std::max_element(route.groups.begin(), route.groups.end(),
                                         [&](const Group& a, const Group& b) { return bytes(a) < bytes(b); });
   return fullest == route.groups.end() ? nullptr : &*fullest;
@@ -44,9 +44,9 @@ std::vector<BufferKind> KindsOf(const Plan& plan) {
   std::vector<BufferKind> kinds;
   for (size_t index = 0; index < plan.buffers.size(); ++index) {
     const bool variable = plan.graph->storages[index].role == packing::Role::kVariable;
-    kinds.push_back(plan.buffers[index].ring_rows > 0 ? BufferKind::kRing : BufferKind::kFeatureMap);
-    if (plan.buffers[index].region == target::kInputRegion) kinds.back() = BufferKind::kInput;
-    if (plan.buffers[index].region == target::kOutputRegion) kinds.back() = BufferKind::kOutput;
+    kinds.push_back(plan.buffers[index].ring ? BufferKind::kRing : BufferKind::kFeatureMap);
+    if (plan.buffers[index].at.region == target::kInputRegion) kinds.back() = BufferKind::kInput;
+    if (plan.buffers[index].at.region == target::kOutputRegion) kinds.back() = BufferKind::kOutput;
     if (variable) kinds.back() = BufferKind::kVariable;
   }
   for (const StorageId output : plan.graph->outputs) kinds[output.index] = BufferKind::kOutput;
@@ -57,14 +57,14 @@ std::vector<BufferKind> KindsOf(const Plan& plan) {
 }
 
 // The rings that are emptied make some of a cascade's kernels need more than others.
-int64_t FullestTime(const Candidate& candidate, const Plan& plan) {
-  std::vector<int64_t> bytes(candidate.last - candidate.first + 1);
+int64_t FullestTime(const Range& kernels, const Plan& plan) {
+  std::vector<int64_t> bytes(kernels.size());
   for (const Buffer& buffer : plan.buffers) {
-    if (buffer.ring_rows == 0 || !buffer.live.Meets({candidate.first, candidate.last + 1})) continue;
+    if (!buffer.ring || !buffer.live.Meets(kernels)) continue;
     for (int64_t time = buffer.live.begin; time < buffer.live.end; ++time)
-      bytes[time - candidate.first] += buffer.size_bytes;
+      bytes[time - kernels.begin] += buffer.size_bytes;
   }
-  return candidate.first + (std::max_element(bytes.begin(), bytes.end()) - bytes.begin());
+  return kernels.begin + (std::max_element(bytes.begin(), bytes.end()) - bytes.begin());
 }
 
 int64_t MacsOf(const packing::Kernel& kernel) {
@@ -76,9 +76,10 @@ int64_t MacsOf(const packing::Kernel& kernel) {
 
 }  // namespace
 
-Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangement& arrangement, const Plan& plan,
-                  const std::vector<WeightBuffer>& weight_buffers) {
-  const packing::PackedGraph& packed = *plan.graph;
+Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const Plan& plan,
+                  const std::vector<LoadedWeights>& loaded) {
+  const Residence& residence = *arrangement.residence;
+  const packing::PackedGraph& packed = residence.graph;
   const Names names(graph, packed);
   Summary summary;
   for (const packing::Kernel& kernel : packed.kernels) {
@@ -86,17 +87,18 @@ Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangem
     summary.macs += MacsOf(kernel);
   }
   const std::vector<BufferKind> kinds = KindsOf(plan);
-  for (StorageId id{0}; id.index < static_cast<int32_t>(plan.buffers.size()); ++id.index) {
+  for (StorageId id{0}; id.index < std::ssize(plan.buffers); ++id.index) {
     const Buffer& buffer = plan.buffers[id.index];
     if (buffer.live.empty()) continue;
-    summary.buffers.push_back(
-        {names.Of(id), kinds[id.index], buffer.layout, buffer.region, buffer.offset, buffer.size_bytes, buffer.live});
+    summary.buffers.push_back({names.Of(id), kinds[id.index], buffer.layout, buffer.at.region, buffer.at.offset,
+                               buffer.size_bytes, buffer.live});
   }
-  for (const WeightBuffer& buffer : weight_buffers) {
-    summary.buffers.push_back({names.Of(packed.kernels[buffer.kernel].output().storage), BufferKind::kWeights,
-                               Layout::kNhwc, plan.sram_region, buffer.bytes.begin, buffer.bytes.size(), buffer.live});
+  for (const LoadedWeights& buffer : loaded) {
+    summary.buffers.push_back({names.Of(packed.kernels[buffer.kernel.index].output().storage), BufferKind::kWeights,
+                               Layout::kNhwc, residence.sram_region(), buffer.bytes.begin, buffer.bytes.size(),
+                               buffer.live});
   }
-  summary.arena_bytes = planner.setting.options.arena_base;
+  summary.arena_bytes = residence.analysis.options.arena_base;
   for (BufferSummary& buffer : summary.buffers) {
     if (buffer.region == target::kArenaRegion) {
       summary.arena_bytes = std::max(summary.arena_bytes, buffer.offset + buffer.size_bytes);
@@ -105,31 +107,28 @@ Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangem
     }
   }
   for (size_t index = 0; index < arrangement.route.groups.size(); ++index) {
-    const Candidate& candidate = arrangement.route.groups[index].candidate;
-    if (candidate.trial < 0) continue;
-    const std::vector<Stripes>& stripes = planner.candidates.trials[candidate.trial].stripes;
-    for (int kernel = candidate.first; kernel <= candidate.last; ++kernel) {
-      summary.timeline[kernel].stripes = stripes[candidate.last - kernel].count;
-    }
-    if (stripes[0].count == 1 && candidate.first == candidate.last) continue;
-    summary.cascades.push_back({{candidate.first, candidate.last + 1},
-                                stripes[0].most_rows,
-                                arrangement.directions[index] == Direction::kBottomUp,
-                                arrangement.overlap_bytes[index]});
+    const Nest& nest = arrangement.route.groups[index].nest;
+    const std::vector<Member>& members = arrangement.route.groups[index].members;
+    if (!nest.slide) continue;
+    for (size_t i = 0; i < members.size(); ++i)
+      summary.timeline[nest.kernels.begin + i].stripes = members[i].tiles.count;
+    if (members.size() == 1 && members[0].tiles.count == 1) continue;
+    summary.cascades.push_back({nest.kernels, members.back().tiles.largest.h,
+                                nest.slide->direction == Direction::kBackward, arrangement.overlap_bytes[index]});
   }
-  if (const Group* fullest = FullestGroup(arrangement.route)) summary.peak_time = FullestTime(fullest->candidate, plan);
-  for (const FilterInfo& info : planner.packing->costs.filters()) {
-    summary.raw_weight_bytes += static_cast<int64_t>(info.filter->values.size());
+  if (const Group* fullest = FullestGroup(arrangement.route))
+    summary.peak_time = FullestTime(fullest->nest.kernels, plan);
+  for (const FilterInfo& info : residence.analysis.costs.filters()) {
+    summary.raw_weight_bytes += std::ssize(info.filter->values);
   }
-  for (const weights::Encoded& encoded : plan.weights)
-    summary.encoded_weight_bytes += static_cast<int64_t>(encoded.bytes.size());
+  for (const weights::Encoded& encoded : plan.blobs) summary.encoded_weight_bytes += std::ssize(encoded.bytes);
   return summary;
 }
 
-std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const Arrangement& arrangement) {
-  const packing::PackedGraph& packed = planner.setting.graph;
+std::string DescribePeak(const ir::Graph& graph, const Arrangement& arrangement) {
+  const packing::PackedGraph& packed = arrangement.residence->graph;
   const Group* fullest = FullestGroup(arrangement.route);
-  const Range time = fullest != nullptr ? Range{fullest->candidate.first, fullest->candidate.last + 1} : Range{0, 1};
+  const Range time = fullest != nullptr ? fullest->nest.kernels : Range{0, 1};
   std::string text = "at the model's inputs";
   if (fullest != nullptr) {
     const int first = packed.kernels[time.begin].source_op;
@@ -139,9 +138,9 @@ std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const A
   }
   const Names names(graph, packed);
   std::vector<StorageId> alive;
-  for (StorageId id{0}; id.index < static_cast<int32_t>(arrangement.buffers.size()); ++id.index) {
+  for (StorageId id{0}; id.index < std::ssize(arrangement.buffers); ++id.index) {
     const Buffer& buffer = arrangement.buffers[id.index];
-    if (buffer.region == planner.setting.sram_region() && !buffer.live.empty() && buffer.live.Meets(time))
+    if (buffer.at.region == arrangement.residence->sram_region() && !buffer.live.empty() && buffer.live.Meets(time))
       alive.push_back(id);
   }
   const auto size = [&](StorageId id) { return arrangement.buffers[id.index].size_bytes; };

@@ -3,15 +3,17 @@
 
 #include <string>
 
-#include "schedule/prefetch.h"
+#include "schedule/place/prefetch.h"
 
 namespace markeb::schedule {
 
 // All but the front.
-Summary Summarise(const ir::Graph& graph, const Planner& planner, const Arrangement& arrangement, const Plan& plan,
-                  const std::vector<WeightBuffer>& weight_buffers);
+Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const Plan& plan,
+                  const std::vector<LoadedWeights>& loaded);
 
-// The operators and tensors that set the peak, as part of a sentence.
-std::string DescribePeak(const ir::Graph& graph, const Planner& planner, const Arrangement& arrangement);
+// The operators and tensors that set the peak, as part of a sentence:
+//
+//   in the cascade of operators 0 to 3, with 'x' (16384 bytes), 'e' (9216 bytes) and 2 smaller buffers
+std::string DescribePeak(const ir::Graph& graph, const Arrangement& arrangement);
 
 }  // namespace markeb::schedule

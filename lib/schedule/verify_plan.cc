@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <bitset>
+#include <utility>
 
 #include "packing/footprint.h"
 
@@ -11,215 +12,273 @@ namespace {
 
 using packing::StorageId;
 
-// The byte at `address` is byte `address - shift` of `owner`: a storage or, below zero, an encoded filter.
+// What some bytes hold: the part of a storage that starts at `origin`, or a blob that starts at the offset `origin.c`.
 struct Content {
-  int owner = 0;
-  int64_t shift = 0;
+  StorageId storage;
+  BlobId blob;
+  Hwc origin;
 
   bool operator==(const Content&) const = default;
 };
 
-struct Extent {
-  int region = 0;
-  Range bytes;
-  Content content;
-};
+enum class Use : uint8_t { kRead, kWrite };
 
+// The content of every byte. Runs are gathered for as long as they stay in one page, since many are a few bytes long.
 class Ledger {
  public:
-  void Write(const Extent& extent) {
-    auto& runs = regions_[extent.region];
-    const auto split = [&](int64_t at) {
-      auto next = runs.lower_bound(at);
-      if (next == runs.begin() || std::prev(next)->second.end <= at) return next;
-      const Run rest = std::prev(next)->second;
-      std::prev(next)->second.end = at;
-      return runs.emplace_hint(next, at, rest);
-    };
-    const auto end = split(extent.bytes.end);
-    runs.erase(split(extent.bytes.begin), end);
-    runs.emplace(extent.bytes.begin, Run{extent.bytes.end, extent.content});
+  void Begin(Use use, int region) {
+    use_ = use;
+    pages_ = &regions_[region];
+    found_ = true;
   }
 
-  bool Holds(const Extent& extent) const {
-    const auto& runs = regions_[extent.region];
-    auto run = runs.upper_bound(extent.bytes.begin);
-    if (run == runs.begin()) return false;
-    int64_t at = extent.bytes.begin;
-    for (--run; run != runs.end() && at < extent.bytes.end; ++run) {
-      if (run->first > at || run->second.end <= at || run->second.content != extent.content) return false;
-      at = run->second.end;
+  void Add(Range bytes, const Content& content) {
+    while (!bytes.empty()) {
+      if (bytes.begin / kPageBytes != page_ || content != run_.content) Flush();
+      page_ = bytes.begin / kPageBytes;
+      run_.content = content;
+      const int64_t first = bytes.begin % kPageBytes;
+      const int64_t count = std::min(bytes.size(), kPageBytes - first);
+      if (count > 16) run_.bytes |= ~Mask() >> (kPageBytes - count) << first;
+      for (int64_t byte = first; count <= 16 && byte < first + count; ++byte) run_.bytes[byte] = true;
+      bytes.begin += count;
     }
-    return at >= extent.bytes.end;
+  }
+
+  // Whether all that was read since Begin was there.
+  bool End() {
+    Flush();
+    return found_;
   }
 
  private:
-  struct Run {
-    int64_t end = 0;
+  static constexpr int64_t kPageBytes = 2048;
+  using Mask = std::bitset<kPageBytes>;
+  struct Patch {
     Content content;
+    Mask bytes;
   };
-  std::array<std::map<int64_t, Run>, target::kRegionCount> regions_;
+  struct Page {
+    Content rest;  // Of the bytes that are in no patch.
+    std::vector<Patch> patches;
+  };
+
+  void Flush() {
+    if (run_.bytes.none()) return;
+    if (std::ssize(*pages_) <= page_) pages_->resize(page_ + 1);
+    Page& page = (*pages_)[page_];
+    Mask held = run_.content == page.rest ? ~Mask() : Mask();
+    for (const Patch& patch : page.patches)
+      held = patch.content == run_.content ? held | patch.bytes : held & ~patch.bytes;
+    if (use_ == Use::kRead) {
+      found_ &= (run_.bytes & ~held).none();
+    } else if ((run_.bytes |= held).all()) {
+      page = {run_.content};
+    } else {
+      for (Patch& patch : page.patches) patch.bytes &= ~run_.bytes;
+      std::erase_if(page.patches, [](const Patch& patch) { return patch.bytes.none(); });
+      page.patches.push_back(run_);
+    }
+    run_.bytes.reset();
+  }
+
+  std::array<std::vector<Page>, target::kRegionCount> regions_;
+  std::vector<Page>* pages_ = nullptr;
+  Use use_ = Use::kRead;
+  int64_t page_ = 0;
+  Patch run_;
+  bool found_ = true;
+};
+
+// Tells the ledger which bytes of a buffer a box of a view is. Depths are in bytes here, since a view may have another
+// type than its storage.
+class BoxWalker {
+ public:
+  BoxWalker(const Plan& plan, StorageId id, const Access& access, Ledger& ledger)
+      : id_(id),
+        storage_(plan.graph->storage(id)),
+        buffer_(plan.buffer(id)),
+        ledger_(ledger),
+        shape_(InBytes(storage_.shape)),
+        window_(buffer_.ring ? InBytes(buffer_.ring->shape) : shape_),
+        origin_(InBytes(access.origin)) {
+    if (buffer_.layout == Layout::kBricks) window_.c = RoundUp(window_.c, brick_bytes_);
+  }
+
+  // False if the buffer has no place for some of it, or if a read finds something else there.
+  bool Walk(Use use, const packing::View& view, const Box& box) {
+    const std::optional<Axis> wraps = buffer_.ring ? buffer_.ring->wraps : std::nullopt;
+    // Only bricks can wrap within one operation.
+    if (wraps && buffer_.layout != Layout::kBricks && Along(buffer_.ring->shape, *wraps) > 1) return false;
+    if (buffer_.at.offset < 0 || window_.Elements() > buffer_.size_bytes) return false;
+    ledger_.Begin(use, buffer_.at.region);
+    std::pair outer(view.stride_y, box.size.h);
+    std::pair inner(view.stride_x, box.size.w);
+    if (inner.second == 1 || (outer.second > 1 && outer.first < inner.first)) std::swap(outer, inner);
+    for (int64_t i = 0; i < outer.second; ++i)
+      AddRuns(view.OffsetOf(box.begin) + i * outer.first, box.size.c * SizeOf(view.type), inner.first, inner.second);
+    return ledger_.End() && inside_;
+  }
+
+ private:
+  Hwc InBytes(const Hwc& elements) const { return {elements.h, elements.w, elements.c * storage_.element_bytes}; }
+  Hwc At(int64_t offset) const {
+    return {offset / shape_.c / shape_.w, offset / shape_.c % shape_.w, offset % shape_.c};
+  }
+
+  // Equally spaced runs of the storage's dense bytes, as boxes of the storage.
+  void AddRuns(int64_t offset, int64_t run_bytes, int64_t stride, int64_t count) {
+    if (const Hwc at = At(offset); stride == shape_.c && at.w + count <= shape_.w && at.c + run_bytes <= shape_.c)
+      return AddBox({at, {1, count, run_bytes}});
+    if (stride == run_bytes) run_bytes *= std::exchange(count, 1);
+    for (int64_t start = offset; count-- > 0; start += stride) {
+      for (int64_t done = 0; done < run_bytes;) {
+        const Hwc at = At(start + done);
+        const int64_t depth = std::min(run_bytes - done, shape_.c - at.c);
+        const int64_t pixels = depth == shape_.c ? std::min((run_bytes - done) / depth, shape_.w - at.w) : 1;
+        AddBox({at, {1, pixels, depth}});
+        done += pixels * depth;
+      }
+    }
+  }
+
+  // A box of one row.
+  void AddBox(const Box& box) {
+    Content content{.storage = id_, .origin = origin_};
+    Hwc slot;
+    for (const Axis axis : kAxes) {
+      const Range lines{Along(box.begin, axis), Along(box.begin, axis) + Along(box.size, axis)};
+      const int64_t extent = Along(window_, axis);
+      int64_t& origin = Along(content.origin, axis);
+      if (buffer_.ring && buffer_.ring->wraps == axis) {
+        origin += RoundDown(lines.begin - origin, extent);
+        if (lines.end > origin + extent) {
+          AddBox(Narrowed(box, axis, {lines.begin, origin + extent}));
+          return AddBox(Narrowed(box, axis, {origin + extent, lines.end}));
+        }
+      }
+      inside_ &= lines.begin >= origin && lines.end <= origin + extent;
+      Along(slot, axis) = lines.begin - origin;
+    }
+    if (!inside_) return;
+    const int64_t row = buffer_.at.offset + slot.h * window_.w * window_.c;
+    const auto add = [&](int64_t start, int64_t size_bytes) { ledger_.Add({start, start + size_bytes}, content); };
+    if (buffer_.layout == Layout::kBricks) {
+      // A writer may overwrite all of its last brick.
+      for (int64_t brick = slot.c / brick_bytes_; brick * brick_bytes_ < slot.c + box.size.c; ++brick)
+        add(row + (brick * window_.w + slot.w) * brick_bytes_, box.size.w * brick_bytes_);
+    } else if (box.size.c == window_.c) {
+      add(row + slot.w * window_.c, box.size.w * window_.c);
+    } else {
+      for (int64_t x = slot.w; x < slot.w + box.size.w; ++x) add(row + x * window_.c + slot.c, box.size.c);
+    }
+  }
+
+  const StorageId id_;
+  const packing::Storage& storage_;
+  const Buffer& buffer_;
+  Ledger& ledger_;
+  const int64_t brick_bytes_ = kBrickDepth * storage_.element_bytes;
+  const Hwc shape_;
+  Hwc window_;
+  const Hwc origin_;
+  bool inside_ = true;
 };
 
 class PlanChecker {
  public:
-  explicit PlanChecker(const Plan& plan) : plan_(plan), graph_(*plan.graph), own_storages_(graph_.segments.size()) {
-    for (const packing::Declared& declared : graph_.declared) {
-      if (declared.segment) own_storages_[*declared.segment].push_back(declared.storage);
-    }
-  }
+  explicit PlanChecker(const Plan& plan) : plan_(plan), graph_(*plan.graph) {}
 
   Status Run(const Context& context) {
-    for (const StorageId input : graph_.inputs) ledger_.Write(Whole(input));
-    const std::vector<StorageId> variables = Variables();
-    for (const StorageId variable : variables) ledger_.Write(Whole(variable));
-    int64_t count = 0;
+    std::vector<StorageId> variables;
+    std::vector<std::array<std::vector<StorageId>, 2>> own(graph_.segments.size());  // Inputs, then outputs.
+    for (const packing::Declared& declared : graph_.declared) {
+      if (graph_.storage(declared.storage).role == packing::Role::kVariable) variables.push_back(declared.storage);
+      const int region = plan_.buffer(declared.storage).at.region;
+      if (declared.segment) own[*declared.segment][region == target::kOutputRegion].push_back(declared.storage);
+    }
+    MARKEB_RETURN_IF_ERROR(UseWhole(Use::kWrite, graph_.inputs));
+    MARKEB_RETURN_IF_ERROR(UseWhole(Use::kWrite, variables));
     for (size_t segment = 0; segment < graph_.segments.size(); ++segment) {
       if (graph_.segments[segment].cpu_node.valid()) {
-        const int kernel = static_cast<int>(graph_.segments[segment].kernels.begin);
-        MARKEB_RETURN_IF_ERROR(Check(Compute{.kernel = kernel, .box = {{}, {1, 1, 1}}}));
+        const KernelId id = KernelAt(graph_.segments[segment].kernels.begin);
+        MARKEB_RETURN_IF_ERROR(
+            Check(Compute{.kernel = id, .operands = std::vector<Access>(plan_.kernel(id).inputs.size())}));
       }
-      for (const Extent& input : OwnRegion(segment, target::kInputRegion)) ledger_.Write(input);
-      for (const Step& step : plan_.steps[segment]) {
-        if (count++ % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
-        MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& each) { return Check(each); }, step));
+      MARKEB_RETURN_IF_ERROR(UseWhole(Use::kWrite, own[segment][0]));
+      for (size_t index = 0; index < plan_.steps[segment].size(); ++index) {
+        if (index % 16 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
+        MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& step) { return Check(step); }, plan_.steps[segment][index]));
       }
-      for (const Extent& output : OwnRegion(segment, target::kOutputRegion)) {
-        if (!ledger_.Holds(output)) return Internal("the plan overwrites output %d of a stream", output.content.owner);
-      }
+      MARKEB_RETURN_IF_ERROR(UseWhole(Use::kRead, own[segment][1]));
     }
-    for (const auto* kept : {&graph_.outputs, &variables}) {
-      for (const StorageId id : *kept) {
-        if (!ledger_.Holds(Whole(id))) return Internal("the plan overwrites storage %d, which must last", id.index);
-      }
-    }
-    return OkStatus();
+    MARKEB_RETURN_IF_ERROR(UseWhole(Use::kRead, graph_.outputs));
+    return UseWhole(Use::kRead, variables);
   }
 
  private:
-  std::vector<StorageId> Variables() const {
-    std::vector<StorageId> variables;
-    for (const packing::Declared& declared : graph_.declared) {
-      if (graph_.storage(declared.storage).role == packing::Role::kVariable) variables.push_back(declared.storage);
-    }
-    return variables;
+  bool UseBox(Use use, const packing::View& view, const Box& box, const Access& access) {
+    return BoxWalker(plan_, view.storage, access, ledger_).Walk(use, view, box);
   }
 
-  // What lies in a region that only this segment has.
-  std::vector<Extent> OwnRegion(size_t segment, int region) const {
-    std::vector<Extent> extents;
-    for (const StorageId id : own_storages_[segment]) {
-      if (plan_.buffers[id.index].region == region) extents.push_back(Whole(id));
-    }
-    return extents;
-  }
-
-  Extent Whole(StorageId id) const {
-    const Buffer& buffer = plan_.buffers[id.index];
-    const packing::Storage& storage = graph_.storage(id);
-    return {buffer.region,
-            {buffer.offset, buffer.offset + storage.shape.h * storage.RowBytes(buffer.layout)},
-            {id.index, buffer.offset}};
-  }
-
-  Extent Weights(int index, int64_t offset) const {
-    return {plan_.sram_region,
-            {offset, offset + static_cast<int64_t>(plan_.weights[index].bytes.size())},
-            {-1 - index, offset}};
-  }
-
-  Status FindReads(const packing::View& view, const Box& box, int round) {
-    const packing::Storage& storage = graph_.storage(view.storage);
-    const Range span = packing::StorageRows(storage, view, box);
-    MARKEB_RETURN_IF_ERROR(AddRows(view.storage, span, round, reads_));
-    // A view that steps over rows says nothing about those: another writer may not have reached them yet.
-    const int64_t row_bytes = storage.RowBytes(Layout::kNhwc);
-    const int64_t rows = view.stride_y > row_bytes ? box.size.h : 1;
-    const int64_t columns = view.stride_x > row_bytes ? box.size.w : 1;
-    if (rows * columns == 1) return OkStatus();
-    reads_.clear();
-    for (int64_t y = 0; y < rows; ++y) {
-      for (int64_t x = 0; x < columns; ++x) {
-        const Box part{{box.begin.h + y, box.begin.w + x, box.begin.c},
-                       {box.size.h / rows, box.size.w / columns, box.size.c}};
-        MARKEB_RETURN_IF_ERROR(AddRows(view.storage, packing::StorageRows(storage, view, part), round, reads_));
-      }
+  Status UseWhole(Use use, const std::vector<StorageId>& storages) {
+    for (const StorageId id : storages) {
+      const packing::View all{id, DataType::kInt8, {1, 1, graph_.storage(id).size_bytes}};
+      if (!UseBox(use, all, {{}, all.shape}, {})) return Internal("the plan does not keep all of storage %d", id.index);
     }
     return OkStatus();
   }
 
-  // Whole rows, in one piece or, where a ring wraps, in two.
-  Status AddRows(StorageId id, Range rows, int round, std::vector<Extent>& extents) const {
-    const packing::Storage& storage = graph_.storage(id);
-    const Buffer& buffer = plan_.buffers[id.index];
-    const int64_t row_bytes = storage.RowBytes(buffer.layout);
-    const int64_t slots = buffer.ring_rows > 0 ? buffer.ring_rows : storage.shape.h;
-    for (int64_t row = rows.begin; row < rows.end;) {
-      const int64_t slot = buffer.Slot(row, round);
-      const bool may_start_here = row == rows.begin || buffer.layout == Layout::kBricks;
-      if (slot < 0 || slot >= slots || rows.size() > slots || slots * row_bytes > buffer.size_bytes ||
-          !may_start_here) {
-        return Internal("the plan's buffer for storage %d cannot hold rows %d to %d", id.index, rows.begin, rows.end);
-      }
-      const int64_t count = std::min(rows.end - row, slots - slot);
-      const int64_t begin = buffer.offset + slot * row_bytes;
-      extents.push_back({buffer.region, {begin, begin + count * row_bytes}, {id.index, begin - row * row_bytes}});
-      row += count;
-    }
+  bool UseBlob(Use use, BlobId blob, const Address& at) {
+    ledger_.Begin(use, at.region);
+    ledger_.Add({at.offset, at.offset + std::ssize(plan_.blob(blob).bytes)},
+                {.blob = blob, .origin = {.c = at.offset}});
+    return ledger_.End();
+  }
+
+  Status Check(const Load& load) {
+    UseBlob(Use::kWrite, load.blob, load.to);
     return OkStatus();
   }
 
-  Status Check(const LoadWeights& load) {
-    ledger_.Write(Weights(load.weights, load.offset));
+  Status Fault(const Compute& step, const std::string& what) const {
+    return Internal("kernel %d (operator %d) %s, in the box from row %d, column %d and channel %d", step.kernel.index,
+                    plan_.kernel(step.kernel).source_op, what, step.box.begin.h, step.box.begin.w, step.box.begin.c);
+  }
+
+  // The hardware reads and writes side by side, so an operand must still be there when the result is, unless each
+  // element is written exactly where it was read.
+  Status CheckReads(const Compute& step, bool result_written) {
+    const packing::Kernel& kernel = plan_.kernel(step.kernel);
+    for (size_t operand = 0; operand < kernel.inputs.size(); ++operand) {
+      const packing::View& view = kernel.inputs[operand].view;
+      if (kernel.inputs[operand].scalar || graph_.storage(view.storage).role == packing::Role::kConstant) continue;
+      if (result_written && packing::IsPointwise(kernel, operand) &&
+          plan_.buffer(view.storage).at.offset == plan_.buffer(kernel.output().storage).at.offset)
+        continue;
+      if (!UseBox(Use::kRead, view, packing::Footprint(kernel, operand, step.box).box, step.operands[operand]))
+        return Fault(step, safe::StrFormat("%s operand %d", result_written ? "overwrites" : "does not find", operand));
+    }
+    for (const BlobUse& use : {step.weights, step.scales}) {
+      if (use.loaded && !UseBlob(Use::kRead, use.blob, *use.loaded)) return Fault(step, "does not find its weights");
+    }
     return OkStatus();
   }
 
   Status Check(const Compute& step) {
-    const packing::Kernel& kernel = graph_.kernels[step.kernel];
-    // With the slices of channels before it: in a reshaped storage, those may lie in other rows.
-    const Box done{{step.box.begin.h, step.box.begin.w, 0},
-                   {step.box.size.h, step.box.size.w, step.box.begin.c + step.box.size.c}};
-    writes_.clear();
-    for (const packing::View& output : kernel.outputs) {
-      const Box box = kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, done) : Box{{}, output.shape};
-      MARKEB_RETURN_IF_ERROR(AddRows(output.storage, packing::StorageRows(graph_.storage(output.storage), output, box),
-                                     step.round, writes_));
+    MARKEB_RETURN_IF_ERROR(CheckReads(step, /*result_written=*/false));
+    const packing::Kernel& kernel = plan_.kernel(step.kernel);
+    for (const packing::View& view : kernel.outputs) {
+      const Box box =
+          kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, step.box) : Box{{}, view.shape};
+      if (!UseBox(Use::kWrite, view, box, step.result)) return Fault(step, "has no room for its result");
     }
-    for (size_t operand = 0; operand <= kernel.inputs.size(); ++operand) {
-      reads_.clear();
-      bool pointwise = false;
-      if (operand == kernel.inputs.size()) {
-        for (const Blob& blob : {step.weights, step.scales}) {
-          if (blob.sram_offset) reads_.push_back(Weights(blob.index, *blob.sram_offset));
-        }
-      } else if (const packing::Operand& input = kernel.inputs[operand];
-                 !input.scalar && graph_.storage(input.view.storage).role != packing::Role::kConstant) {
-        MARKEB_RETURN_IF_ERROR(FindReads(input.view, packing::Footprint(kernel, operand, step.box).box, step.round));
-        pointwise = packing::IsPointwise(kernel, operand) && plan_.buffers[input.view.storage.index].offset ==
-                                                                 plan_.buffers[kernel.output().storage.index].offset;
-      }
-      for (const Extent& read : reads_) {
-        const auto clobbers = [&](const Extent& write) {
-          return write.region == read.region && write.bytes.Meets(read.bytes) && write.content != read.content;
-        };
-        if (!ledger_.Holds(read) || (!pointwise && std::any_of(writes_.begin(), writes_.end(), clobbers))) {
-          return Internal("the plan overwrites operand %d of kernel %d (operator %d) before row %d is done", operand,
-                          step.kernel, kernel.source_op, step.box.begin.h);
-        }
-      }
-    }
-    // Rows change hands with the last slice of their channels.
-    if (step.box.begin.c + step.box.size.c < kernel.shape.c) return OkStatus();
-    for (const Extent& write : writes_) ledger_.Write(write);
-    return OkStatus();
+    return CheckReads(step, /*result_written=*/true);
   }
 
   const Plan& plan_;
   const packing::PackedGraph& graph_;
-  std::vector<std::vector<StorageId>> own_storages_;  // For each segment.
   Ledger ledger_;
-  std::vector<Extent> reads_;
-  std::vector<Extent> writes_;
 };
 
 }  // namespace

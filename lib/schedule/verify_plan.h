@@ -1,5 +1,8 @@
-// Replays a plan on memory that records whose bytes it holds. It uses none of the search's figures, so a ring that is
-// too short or an overlap that is too tight fails here, where a check of the commands alone would see nothing wrong.
+// Replays a plan on memory that records whose bytes it holds, box by box and to the byte. It uses none of the search's
+// figures, so it finds what a check of the commands alone cannot:
+//
+//   write rows 0-3 of a, into a ring of 2 rows     row 2 lands on row 0
+//   read rows 0-3 of a                             fails: the bytes hold data, but not row 0
 #pragma once
 
 #include "schedule/plan.h"

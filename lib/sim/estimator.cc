@@ -4,12 +4,14 @@
 #include <optional>
 
 #include "cost/operation_model.h"
+#include "cost/timeline.h"
 #include "sim/decoder.h"
-#include "sim/estimator_timeline.h"
 #include "sim/estimator_workload.h"
 
 namespace markeb::sim {
 namespace {
+
+using cost::TimedStep;
 
 // Counts stay in doubles until the end, so that a hostile stream cannot overflow them.
 struct PortSums {
@@ -77,7 +79,7 @@ class StreamTimer {
   StreamEstimate Finish(int64_t size_bytes) {
     if (chain_) EndChain(size_bytes - 4);
     AddWait(size_bytes - 4, {});
-    result_.cycles = cost::WholeNumber(PlayTimeline(steps_));
+    result_.cycles = cost::WholeNumber(cost::PlayTimeline(steps_));
     ShareOutCycles();
     result_.compute_cycles = cost::WholeNumber(compute_);
     result_.macs = cost::WholeNumber(macs_);

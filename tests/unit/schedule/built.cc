@@ -82,12 +82,15 @@ std::vector<sim::Kernel> Built::Operations() const {
   return kernels;
 }
 
+packing::StorageId StorageNamed(const ir::Graph& graph, const packing::PackedGraph& packed, const std::string& name) {
+  const auto storage = std::find_if(packed.storages.begin(), packed.storages.end(),
+                                    [&](const auto& s) { return graph.value(s.value).name == name; });
+  REQUIRE(storage != packed.storages.end());
+  return {static_cast<int32_t>(storage - packed.storages.begin())};
+}
+
 const Buffer& Built::BufferOf(const std::string& name) const {
-  const auto& storages = plan.graph->storages;
-  const auto storage =
-      std::find_if(storages.begin(), storages.end(), [&](const auto& s) { return graph.value(s.value).name == name; });
-  REQUIRE(storage != storages.end());
-  return plan.buffers[storage - storages.begin()];
+  return plan.buffer(StorageNamed(graph, *plan.graph, name));
 }
 
 int64_t Built::Cycles() const {

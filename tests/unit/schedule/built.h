@@ -34,6 +34,7 @@ struct System {
 
 target::Target TargetOf(const System& system);
 ir::Graph Parsed(const std::string& text);
+packing::StorageId StorageNamed(const ir::Graph& graph, const packing::PackedGraph& packed, const std::string& name);
 // Fills in the rest of `built` from its graph and its target.
 void PlanAndLower(Built& built, const Options& options = {});
 Built Build(const std::string& text, const Options& options = {}, const System& system = {});

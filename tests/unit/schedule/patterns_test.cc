@@ -89,8 +89,8 @@ TEST_CASE("a binary operation cascades with its first operand constant, scalar o
     %y = conv2d %d weights=random(2) kernel=3x3 pad=[1,1,1,1] : i8[1,32,24,4]
     output %y)",
                             kSize);
-  CHECK(built.BufferOf("a").ring_rows > 0);
-  CHECK(built.BufferOf("d").ring_rows > 0);
+  CHECK(built.BufferOf("a").ring);
+  CHECK(built.BufferOf("d").ring);
   int stripes = 0;
   for (const sim::Kernel& operation : built.Operations()) {
     if (operation.function != Function::kSub) continue;
@@ -109,7 +109,7 @@ TEST_CASE("an elementwise output takes the memory of an input that dies with it"
     %a = add %x %k : i8[1,8,8,12]
     %y = mul %k %a scale=[1,7] : i8[1,8,8,12]
     output %y)");
-  CHECK(built.BufferOf("y").offset == built.BufferOf("x").offset);
+  CHECK(built.BufferOf("y").at.offset == built.BufferOf("x").at.offset);
   CHECK(built.ArenaBytes() == 8 * 8 * 12);
   CheckExact(built);
 }
@@ -124,7 +124,7 @@ TEST_CASE("an elementwise output leaves alone an input that is still needed, or 
       "%row = slice %x begin=[0,0,0,0] : i8[1,1,4,16]\n%a = add %x %row : i8[1,4,4,16]\noutput %a");
   CAPTURE(rest);
   const Built built = Build("%x = input : i8[1,4,4,16]\n" + rest, {.overlap = false});
-  CHECK(built.BufferOf("a").offset != built.BufferOf("x").offset);
+  CHECK(built.BufferOf("a").at.offset != built.BufferOf("x").at.offset);
   CheckExact(built);
 }
 
@@ -140,7 +140,7 @@ TEST_CASE("a convolution pads at the edges of its slice, and reads only its own 
                             {.overlap = false, .force_stripe_rows = rows}, {npu});
   const std::vector<sim::Kernel> stripes = built.Operations();
   REQUIRE(stripes.size() == static_cast<size_t>(CeilDiv(8, rows)));
-  CHECK(stripes[0].ifm.tiles[0].base == built.BufferOf("x").offset + (4 * 16 + 4) * 12 + 3);
+  CHECK(stripes[0].ifm.tiles[0].base == built.BufferOf("x").at.offset + (4 * 16 + 4) * 12 + 3);
   for (size_t i = 0; i < stripes.size(); ++i) {
     CHECK(stripes[i].window.y.pad_before == (i == 0 ? 1 : 0));
     CHECK(stripes[i].window.y.pad_after == (i + 1 == stripes.size() ? 1 : 0));

@@ -4,7 +4,6 @@
 
 #include "catch.h"
 #include "schedule/built.h"
-#include "schedule/verify_plan.h"
 
 namespace markeb::schedule {
 namespace {
@@ -50,8 +49,8 @@ TEST_CASE("every stripe height gives the same output") {
 
 TEST_CASE("the smallest plan has exact rings and runs through a residual fork") {
   const Built built = Build(kResidual, Smallest());
-  CHECK(built.BufferOf("e").ring_rows == 3);
-  CHECK(built.BufferOf("d").ring_rows == 1);
+  CHECK(built.BufferOf("e").ring.value().shape.h == 3);
+  CHECK(built.BufferOf("d").ring.value().shape.h == 1);
   // The input, three rows of the wide map and one more, and a few narrow rows.
   CHECK(built.ArenaBytes() <= 32 * 32 * 16 + 4 * 32 * 96 + 4 * 32 * 16);
   CheckExact(built);
@@ -123,10 +122,10 @@ TEST_CASE("equal filters are stored once and stay in SRAM") {
     %b = conv2d %a weights=random(1) : i8[1,1,1,64]
     %y = conv2d %b weights=random(1) : i8[1,1,1,64]
     output %y)");
-  CHECK(built.plan.weights.size() == 1);
+  CHECK(built.plan.blobs.size() == 1);
   const std::vector<Step>& steps = built.plan.steps[0];
   CHECK(std::count_if(steps.begin(), steps.end(),
-                      [](const Step& step) { return std::holds_alternative<LoadWeights>(step); }) == 1);
+                      [](const Step& step) { return std::holds_alternative<Load>(step); }) == 1);
   CheckExact(built);
 }
 
@@ -161,16 +160,6 @@ TEST_CASE("a U85 chains elementwise operations to their producer") {
   CHECK(chained(built));
   CHECK_FALSE(chained(Build(kResidual, {.chain = false}, {"ethos-u85-256"})));
   CheckExact(built);
-}
-
-TEST_CASE("the plan's check finds a ring that is too short and an overlap that is too tight") {
-  Built residual = Build(kResidual, Smallest());
-  for (Buffer& buffer : residual.plan.buffers) buffer.ring_rows -= buffer.ring_rows == 3 ? 1 : 0;
-  CHECK(VerifyPlan(residual.plan, {}).code() == error::kInternal);
-
-  Built uniform = Build(kUniform, Smallest());
-  for (Buffer& buffer : uniform.plan.buffers) buffer.offset /= 2;
-  CHECK(VerifyPlan(uniform.plan, {}).code() == error::kInternal);
 }
 
 }  // namespace

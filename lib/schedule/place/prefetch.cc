@@ -1,4 +1,4 @@
-#include "schedule/prefetch.h"
+#include "schedule/place/prefetch.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "cost/envelope.h"
-#include "schedule/free_space.h"
+#include "schedule/place/free_space.h"
+#include "schedule/search/tuning.h"
 
 namespace markeb::schedule {
 namespace {
@@ -15,11 +16,10 @@ namespace {
 constexpr int kLookBack = 96;
 constexpr int64_t kStepCommandBytes = 80;
 
-StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Setting& setting, const Arrangement& arrangement,
-                                                 int64_t capacity_bytes, const Context& context) {
+StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Arrangement& arrangement, Range sram, const Context& context) {
   std::vector<const Buffer*> waiting;
   for (const Buffer& buffer : arrangement.buffers) {
-    if (buffer.region == setting.sram_region() && !buffer.live.empty()) waiting.push_back(&buffer);
+    if (buffer.at.region == arrangement.residence->sram_region() && !buffer.live.empty()) waiting.push_back(&buffer);
   }
   std::stable_sort(waiting.begin(), waiting.end(), [](auto* a, auto* b) { return a->live.begin > b->live.begin; });
   std::vector<FreeSpace> free;
@@ -27,14 +27,14 @@ StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Setting& setting, const A
   std::vector<Range> taken;
   for (const Group& group : arrangement.route.groups) {
     if (free.size() % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", 0));
-    std::erase_if(alive, [&](const Buffer* buffer) { return buffer->live.end <= group.candidate.first; });
-    for (; !waiting.empty() && waiting.back()->live.begin <= group.candidate.last; waiting.pop_back()) {
-      const auto lower = [](const Buffer* a, const Buffer* b) { return a->offset < b->offset; };
+    std::erase_if(alive, [&](const Buffer* buffer) { return buffer->live.end <= group.nest.kernels.begin; });
+    for (; !waiting.empty() && waiting.back()->live.begin < group.nest.kernels.end; waiting.pop_back()) {
+      const auto lower = [](const Buffer* a, const Buffer* b) { return a->at.offset < b->at.offset; };
       alive.insert(std::upper_bound(alive.begin(), alive.end(), waiting.back(), lower), waiting.back());
     }
     taken.clear();
-    for (const Buffer* buffer : alive) taken.push_back({buffer->offset, buffer->offset + buffer->size_bytes});
-    free.push_back(FreeSpace::Around(taken, capacity_bytes));
+    for (const Buffer* buffer : alive) taken.push_back(buffer->bytes());
+    free.push_back(FreeSpace::Around(taken, sram));
   }
   return free;
 }
@@ -42,30 +42,31 @@ StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Setting& setting, const A
 // Steps are counted from the start of the segment. Nothing in SRAM survives from another one.
 class SegmentPrefetcher {
  public:
-  SegmentPrefetcher(const Planner& planner, const Unrolled& unrolled, std::span<const TimedStep> steps,
-                    const std::vector<FreeSpace>& free, Range unused, std::vector<WeightBuffer>& buffers)
-      : setting_(planner.setting),
-        costs_(planner.packing->costs),
+  SegmentPrefetcher(const Residence& residence, const Unrolled& unrolled, std::span<const TileStep> steps,
+                    const std::vector<FreeSpace>& free, Range unused, std::vector<LoadedWeights>& loaded)
+      : analysis_(residence.analysis),
+        costs_(analysis_.costs),
+        region_(residence.sram_region()),
         unrolled_(unrolled),
         steps_(steps),
         free_(free),
         unused_(unused),
-        buffers_(buffers),
+        loaded_(loaded),
         loads_before_(steps.size()),
         computes_(steps.size()) {}
 
   StatusOr<std::vector<Step>> Run(const Context& context) {
     for (int step = 0; step < Count(); ++step) computes_[step] = steps_[step].compute;
-    if (setting_.CanBufferWeights() && setting_.options.deep_prefetch) KeepSharedWeights();
+    if (analysis_.CanBufferWeights() && analysis_.options.deep_prefetch) KeepSharedWeights();
     for (int step = 0; step < Count(); ++step) {
       if (step % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", static_cast<double>(step) / Count()));
       if (step == 0 || steps_[step].group != steps_[step - 1].group) StartGroup(step);
-      Time(step);
+      Serve(step);
     }
     std::vector<Step> result;
     for (int step = 0; step < Count(); ++step) {
       result.insert(result.end(), loads_before_[step].begin(), loads_before_[step].end());
-      result.emplace_back(computes_[step]);
+      result.emplace_back(std::move(computes_[step]));
     }
     return result;
   }
@@ -93,15 +94,18 @@ class SegmentPrefetcher {
   };
 
   int Count() const { return static_cast<int>(steps_.size()); }
-  int64_t SizeOf(int weights) const { return unrolled_.blob_bytes[weights]; }
+  const packing::Kernel& KernelOf(int step) const {
+    return analysis_.graph->kernels[steps_[step].compute.kernel.index];
+  }
+  int64_t SizeOf(BlobId blob) const { return unrolled_.blob_bytes[blob.index]; }
   int64_t EndOf(int step) const { return step < 0 ? 0 : ends_[step]; }
 
   // Weights that several groups use, such as an unrolled LSTM's, stay in the SRAM that no plan buffer reaches.
   void KeepSharedWeights() {
-    std::map<int, Range> uses;
+    std::map<BlobId, Range> uses;
     for (int step = 0; step < Count(); ++step) {
-      const int weights = steps_[step].compute.weights.index;
-      if (weights >= 0) uses.emplace(weights, Range{step, step}).first->second.end = step;
+      const BlobId weights = steps_[step].compute.weights.blob;
+      if (weights.valid()) uses.emplace(weights, Range{step, step}).first->second.end = step;
     }
     for (const auto& [weights, steps] : uses) {
       if (steps_[steps.begin].group == steps_[steps.end].group || SizeOf(weights) > unused_.size()) continue;
@@ -119,33 +123,34 @@ class SegmentPrefetcher {
   // The weights that a cascade holds share one gap, as they did in the allocation.
   void StartGroup(int first) {
     previous_group_start_ = std::exchange(group_start_, first);
-    std::vector<int> wanted;
+    std::vector<BlobId> wanted;
     int last = first;
     for (int step = first; step < Count() && steps_[step].group == steps_[first].group; last = step++) {
       const Compute& compute = steps_[step].compute;
-      const bool striped = compute.box.size.h < setting_.graph.kernels[compute.kernel].shape.h;
-      for (const int index : {compute.weights.index, compute.scales.index}) {
-        if (index < 0 || !steps_[step].buffered || !striped || IsHeld(index, step)) continue;
-        if (std::find(wanted.begin(), wanted.end(), index) == wanted.end()) wanted.push_back(index);
+      const bool striped = compute.box.size.h < KernelOf(step).shape.h;
+      for (const BlobId blob : {compute.weights.blob, compute.scales.blob}) {
+        if (!blob.valid() || !steps_[step].member->buffered || !striped || IsHeld(blob, step)) continue;
+        if (std::find(wanted.begin(), wanted.end(), blob) == wanted.end()) wanted.push_back(blob);
       }
     }
     while (!wanted.empty()) {
       int64_t size_bytes = 0;
-      for (const int weights : wanted) size_bytes += SizeOf(weights);
+      for (const BlobId weights : wanted) size_bytes += SizeOf(weights);
       if (std::optional<Gap> gap = FindGap(first, size_bytes)) {
         Occupy({gap->offset, gap->offset + size_bytes}, last);
-        for (const int weights : wanted) {
+        for (const BlobId weights : wanted) {
           held_[weights] = {*gap, last};
           gap->offset += SizeOf(weights);
         }
         return;
       }
       // They came out larger than estimated.
-      wanted.erase(std::min_element(wanted.begin(), wanted.end(), [&](int a, int b) { return SizeOf(a) < SizeOf(b); }));
+      wanted.erase(
+          std::min_element(wanted.begin(), wanted.end(), [&](BlobId a, BlobId b) { return SizeOf(a) < SizeOf(b); }));
     }
   }
 
-  bool IsHeld(int weights, int step) const {
+  bool IsHeld(BlobId weights, int step) const {
     const auto held = held_.find(weights);
     return held != held_.end() && step <= held->second.last_step;
   }
@@ -154,7 +159,7 @@ class SegmentPrefetcher {
   std::optional<Gap> FindGap(int use, int64_t size_bytes) const {
     int wanted_from =
         static_cast<int>(std::upper_bound(ends_.begin(), ends_.end(), flash_free_ - latency_) - ends_.begin());
-    if (!setting_.options.deep_prefetch)
+    if (!analysis_.options.deep_prefetch)
       wanted_from = std::max(wanted_from, use == group_start_ ? previous_group_start_ : use - 1);
     FreeSpace space = free_[steps_[use].group];
     auto taken = taken_.rbegin();
@@ -178,11 +183,11 @@ class SegmentPrefetcher {
     return gap;
   }
 
-  Issue PlanLoad(const Gap& gap, int weights, int use) const {
+  Issue PlanLoad(const Gap& gap, BlobId weights, int use) const {
     // After the step that it runs beside, so that waiting for the gap does not drain the pipeline.
     int position = std::clamp(gap.from_step + 1, last_position_, use);
     // The command reader stops at a load until the engine has room for it. The kernels must have work meanwhile.
-    const int64_t earlier = std::ssize(load_ends_) - cost::DmasInFlight(setting_.target.npu);
+    const int64_t earlier = std::ssize(load_ends_) - cost::DmasInFlight(analysis_.target.npu);
     const int64_t accepted = earlier >= 0 ? load_ends_[earlier] : 0;
     while (position < use && EndOf(position - 1) < accepted) ++position;
     const auto issue = [&] {
@@ -197,100 +202,98 @@ class SegmentPrefetcher {
     return issue();
   }
 
-  void AddLoad(int weights, const Gap& gap, const Issue& issue, int use, int last_use) {
+  void AddLoad(BlobId weights, const Gap& gap, const Issue& issue, int use, int last_use) {
     const Compute& compute = steps_[use].compute;
-    loads_before_[issue.position].push_back({weights, gap.offset, compute.kernel});
+    loads_before_[issue.position].push_back({weights, {region_, gap.offset}, compute.kernel});
     last_position_ = issue.position;
     flash_free_ = issue.end;
     load_ends_.push_back(issue.end);
-    reader_free_ += costs_.ReadCycles(kLoadCommandBytes);
-    int64_t last_kernel = compute.kernel;
-    int64_t first_kernel = compute.kernel;
-    for (const int step : {issue.position, last_use}) {
-      first_kernel = std::min<int64_t>(first_kernel, steps_[step].compute.kernel);
-      last_kernel = std::max<int64_t>(last_kernel, steps_[step].compute.kernel);
-    }
-    buffers_.push_back({compute.kernel, {gap.offset, gap.offset + SizeOf(weights)}, {first_kernel, last_kernel + 1}});
+    reader_free_ += costs_.ReadCycles(tuning::kLoadCommandBytes);
+    const auto [first, last] =
+        std::minmax({compute.kernel, steps_[issue.position].compute.kernel, steps_[last_use].compute.kernel});
+    loaded_.push_back({compute.kernel, {gap.offset, gap.offset + SizeOf(weights)}, {first.index, last.index + 1}});
   }
 
   void NoteTable(int step) {
-    const OutputStage* stage = setting_.graph.kernels[steps_[step].compute.kernel].stage;
+    const OutputStage* stage = KernelOf(step).stage;
     if (stage == nullptr || stage->lookup == Lookup::kNone) return;
     // A cascade's tables stay loaded after its first rounds, unless other operations destroy them.
     const bool is_new = !std::exchange(table_seen_[steps_[step].compute.kernel], true);
-    if (is_new || setting_.target.npu.TablesShareShram()) table_steps_.push_back(step);
+    if (is_new || analysis_.target.npu.TablesShareShram()) table_steps_.push_back(step);
   }
 
-  // Loads `blob` for `step`, unless it is held already, no gap is free or `worthwhile` refuses the time it would
+  // Loads a blob for `step`, unless it is held already, no gap is free or `worthwhile` refuses the time it would
   // arrive. Returns that time.
-  int64_t Provide(Blob& blob, int step, auto worthwhile) {
-    if (blob.index < 0 || !setting_.CanBufferWeights()) return 0;
-    if (IsHeld(blob.index, step)) {
-      Held& held = held_[blob.index];
-      blob.sram_offset = held.gap.offset;
+  int64_t Provide(BlobUse& use, int step, auto worthwhile) {
+    if (!use.blob.valid() || !analysis_.CanBufferWeights()) return 0;
+    if (IsHeld(use.blob, step)) {
+      Held& held = held_[use.blob];
+      use.loaded = {region_, held.gap.offset};
       if (std::exchange(held.loaded, true)) return 0;
-      AddLoad(blob.index, held.gap, PlanLoad(held.gap, blob.index, step), step, held.last_step);
+      AddLoad(use.blob, held.gap, PlanLoad(held.gap, use.blob, step), step, held.last_step);
       return flash_free_;
     }
-    const std::optional<Gap> gap = FindGap(step, SizeOf(blob.index));
+    const std::optional<Gap> gap = FindGap(step, SizeOf(use.blob));
     if (!gap) return 0;
-    const Issue issue = PlanLoad(*gap, blob.index, step);
+    const Issue issue = PlanLoad(*gap, use.blob, step);
     if (!worthwhile(issue.end)) return 0;
-    AddLoad(blob.index, *gap, issue, step, step);
-    Occupy({gap->offset, gap->offset + SizeOf(blob.index)}, step);
-    blob.sram_offset = gap->offset;
+    AddLoad(use.blob, *gap, issue, step, step);
+    Occupy({gap->offset, gap->offset + SizeOf(use.blob)}, step);
+    use.loaded = {region_, gap->offset};
     return issue.end;
   }
 
   // Decides where the step's weights come from, and works out when it ends.
-  void Time(int step) {
-    const TimedStep& timed = steps_[step];
-    const Timing& timing = *timed.timing;
-    const auto scaled = [&](int64_t cycles) { return static_cast<int64_t>(static_cast<double>(cycles) * timed.share); };
+  void Serve(int step) {
+    const TileCost& cost = *steps_[step].member->cost;
+    const auto scaled = [&](int64_t cycles) {
+      return static_cast<int64_t>(static_cast<double>(cycles) * steps_[step].share);
+    };
     // The reader is at most two operations ahead.
     reader_free_ = std::max(reader_free_, EndOf(step - 3)) + costs_.ReadCycles(kStepCommandBytes);
     const int64_t start = std::max(EndOf(step - 1), reader_free_);
-    const int64_t direct_flash_end = std::max(flash_free_, start) + scaled(timing.direct_flash_cycles);
-    const int64_t direct_end = std::max(start + scaled(timing.direct_cycles), direct_flash_end);
-    const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(timing.buffered_cycles); };
+    const int64_t direct_flash_end = std::max(flash_free_, start) + scaled(cost.direct.flash_cycles);
+    const int64_t direct_end = std::max(start + scaled(cost.direct.cycles), direct_flash_end);
+    const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(cost.buffered.cycles); };
 
     Compute& compute = computes_[step];
     // Freeing the flash sooner is worth something too: the next load can start.
     int64_t ready = Provide(compute.weights, step, [&](int64_t arrival) {
-      const int64_t issued = reader_free_ + costs_.ReadCycles(kLoadCommandBytes);
+      const int64_t issued = reader_free_ + costs_.ReadCycles(tuning::kLoadCommandBytes);
       return 2 * buffered_end(std::max(arrival, issued)) + arrival + costs_.FetchCycles(kStepCommandBytes) <
              2 * direct_end + direct_flash_end;
     });
-    const bool buffered = compute.weights.sram_offset.has_value();
+    const bool buffered = compute.weights.loaded.has_value();
     ready = std::max(ready, Provide(compute.scales, step, [&](int64_t arrival) {
-                       return buffered && (timing.weight_reads > 1 || arrival <= std::max(start, ready));
+                       return buffered && (cost.weight_reads > 1 || arrival <= std::max(start, ready));
                      }));
-    if (compute.weights.index >= 0 && !buffered) {
+    if (compute.weights.blob.valid() && !buffered) {
       // No later load can be done before the flash has served this step.
       ends_.push_back(direct_end);
       flash_free_ = direct_flash_end;
     } else {
       ends_.push_back(buffered_end(std::max(ready, reader_free_)));
-      flash_free_ += scaled(timing.buffered_flash_cycles);
+      flash_free_ += scaled(cost.buffered.flash_cycles);
     }
     flash_free_ += costs_.FetchCycles(kStepCommandBytes);
     NoteTable(step);
   }
 
-  const Setting& setting_;
+  const Analysis& analysis_;
   const KernelCosts& costs_;
+  const int region_;
   const Unrolled& unrolled_;
-  const std::span<const TimedStep> steps_;
+  const std::span<const TileStep> steps_;
   const std::vector<FreeSpace>& free_;
   Range unused_;
-  std::vector<WeightBuffer>& buffers_;
+  std::vector<LoadedWeights>& loaded_;
 
-  std::vector<std::vector<LoadWeights>> loads_before_;
+  std::vector<std::vector<Load>> loads_before_;
   std::vector<Compute> computes_;
   std::vector<int64_t> ends_;  // Of the steps timed so far.
   std::vector<Taken> taken_;   // By last step.
-  std::map<int, Held> held_;
-  std::map<int, bool> table_seen_;
+  std::map<BlobId, Held> held_;
+  std::map<KernelId, bool> table_seen_;
   std::vector<int> table_steps_;
   std::vector<int64_t> load_ends_;
   const int64_t latency_ = costs_.LoadCycles(0);
@@ -303,17 +306,18 @@ class SegmentPrefetcher {
 
 }  // namespace
 
-StatusOr<Prefetched> Prefetch(const Planner& planner, const Arrangement& arrangement, const Unrolled& unrolled,
-                              int64_t capacity_bytes, const Context& context) {
-  MARKEB_ASSIGN_OR_RETURN(const std::vector<FreeSpace> free,
-                          FreeInEachGroup(planner.setting, arrangement, capacity_bytes, context));
+StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Unrolled& unrolled, const Context& context) {
+  const Range sram{arrangement.sram.begin, arrangement.sram.begin + arrangement.capacity_bytes};
+  MARKEB_ASSIGN_OR_RETURN(const std::vector<FreeSpace> free, FreeInEachGroup(arrangement, sram, context));
   Prefetched result;
   auto begin = unrolled.steps.begin();
-  for (const packing::Segment& segment : planner.setting.graph.segments) {
-    const auto end = std::find_if(begin, unrolled.steps.end(),
-                                  [&](const TimedStep& step) { return step.compute.kernel >= segment.kernels.end; });
-    SegmentPrefetcher prefetcher(planner, unrolled, {std::to_address(begin), static_cast<size_t>(end - begin)}, free,
-                                 {arrangement.sram_bytes, capacity_bytes}, result.buffers);
+  for (const packing::Segment& segment : arrangement.residence->graph.segments) {
+    const auto end = std::find_if(begin, unrolled.steps.end(), [&](const TileStep& step) {
+      return step.compute.kernel.index >= segment.kernels.end;
+    });
+    SegmentPrefetcher prefetcher(*arrangement.residence, unrolled,
+                                 {std::to_address(begin), static_cast<size_t>(end - begin)}, free,
+                                 {arrangement.sram.end, sram.end}, result.loaded);
     MARKEB_ASSIGN_OR_RETURN(result.steps.emplace_back(), prefetcher.Run(context));
     result.cycles += prefetcher.cycles();
     begin = end;

@@ -1,9 +1,9 @@
-#include "sim/estimator_timeline.h"
+#include "cost/timeline.h"
 
 #include <algorithm>
 #include <limits>
 
-namespace markeb::sim {
+namespace markeb::cost {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
@@ -139,4 +139,4 @@ class Timeline {
 
 double PlayTimeline(std::vector<TimedStep>& steps) { return Timeline(steps).Play(); }
 
-}  // namespace markeb::sim
+}  // namespace markeb::cost

@@ -1,4 +1,4 @@
-// Sets of free address ranges.
+// Sets of free address ranges. Around({16-32}, 0-100) is {0-16, 32-100}, in which Find(16) is 0 and Find(17) is 32.
 #pragma once
 
 #include <algorithm>
@@ -12,18 +12,15 @@ namespace markeb::schedule {
 
 class FreeSpace {
  public:
-  explicit FreeSpace(int64_t size_bytes = 0) : gaps_{{0, size_bytes}} {}
-
   // `taken` is sorted by its ranges' starts.
-  static FreeSpace Around(const std::vector<Range>& taken, int64_t size_bytes) {
+  static FreeSpace Around(const std::vector<Range>& taken, Range all) {
     FreeSpace space;
-    space.gaps_.clear();
-    int64_t from = 0;
+    int64_t from = all.begin;
     for (const Range& range : taken) {
-      if (range.begin > from) space.gaps_.push_back({from, std::min(range.begin, size_bytes)});
+      if (range.begin > from) space.gaps_.push_back({from, std::min(range.begin, all.end)});
       from = std::max(from, range.end);
     }
-    if (from < size_bytes) space.gaps_.push_back({from, size_bytes});
+    if (from < all.end) space.gaps_.push_back({from, all.end});
     return space;
   }
 

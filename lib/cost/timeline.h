@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace markeb::sim {
+namespace markeb::cost {
 
 // Work that goes at an even pace: `cycles` with the memories to itself, of which each is busy for `port`.
 struct Work {
@@ -35,4 +35,4 @@ struct TimedStep {
 // Returns the time at which all has finished. Linear in the number of steps.
 double PlayTimeline(std::vector<TimedStep>& steps);
 
-}  // namespace markeb::sim
+}  // namespace markeb::cost

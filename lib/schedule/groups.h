@@ -1,0 +1,45 @@
+// What the search hands to placement: every kernel in exactly one group, with no addresses yet.
+//
+//   kernels 0-3   slide, 16 stripes each   weights of kernel 1 buffered   1 buffer of 1,200 bytes
+//   kernel 3      4 slices of channels     buffered                       2 buffers of 4,800 bytes, filled in turn
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "schedule/kernel_cost.h"
+#include "schedule/tiling/nest.h"
+
+namespace markeb::schedule {
+
+// One kernel of a group.
+struct Member {
+  Tiles tiles;
+  const TileCost* cost = nullptr;  // Of its largest tile. Null if it gives the NPU no work.
+  bool buffered = false;           // The route counts on its weights being in SRAM.
+};
+
+struct WeightBuffers {
+  int count = 0;
+  int64_t each_bytes = 0;
+
+  int64_t bytes() const { return count * each_bytes; }
+  bool operator==(const WeightBuffers&) const = default;
+};
+
+struct Group {
+  Nest nest;
+  std::vector<Member> members;
+  int64_t sram_bytes = 0;  // Every map that is alive.
+  WeightBuffers buffers;
+  // Of weights that need no buffer, how many could still be loaded before the group starts.
+  std::optional<int64_t> early_weight_bytes;
+};
+
+struct Route {
+  std::vector<Group> groups;
+  int64_t cycles = 0;  // By the search's estimate.
+  int64_t command_bytes = 0;
+};
+
+}  // namespace markeb::schedule

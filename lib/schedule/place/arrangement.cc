@@ -1,0 +1,178 @@
+#include "schedule/place/arrangement.h"
+
+#include <algorithm>
+
+#include "schedule/place/working_set.h"
+
+namespace markeb::schedule {
+namespace {
+
+struct GroupReuse {
+  size_t group = 0;
+  Reuse forward;
+  int64_t backward_lead_bytes = 0;
+};
+
+class Arranger {
+ public:
+  Arranger(const Residence& residence, Route route, memory::Effort effort)
+      : residence_(residence),
+        graph_(residence.graph),
+        effort_(effort),
+        set_(residence),
+        result_{&residence, std::move(route)} {}
+
+  StatusOr<Arrangement> Run(int64_t goal_bytes, const Context& context) {
+    for (StorageId id{0}; id.index < std::ssize(graph_.storages); ++id.index) {
+      const Home& home = residence_.home(id);
+      const Address at = graph_.storage(id).fixed.value_or(Address{home.region});
+      result_.buffers.push_back({at, home.layout, residence_.WholeBytes(id), residence_.liveness.LiveRange(id)});
+      owner_.push_back(id);
+    }
+    for (size_t group = 0; group < result_.route.groups.size(); ++group) {
+      if (group % 64 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("allocate", 0));
+      ShapeBuffers(group);
+    }
+    MARKEB_ASSIGN_OR_RETURN(result_.sram, Allocate(residence_.sram_region(), goal_bytes, context));
+    if (residence_.sram_region() != target::kArenaRegion)
+      MARKEB_RETURN_IF_ERROR(Allocate(target::kArenaRegion, kUnlimitedBytes, context).status());
+    result_.capacity_bytes = std::max(goal_bytes, result_.sram.size());
+    ChooseDirections();
+    return std::move(result_);
+  }
+
+ private:
+  Buffer& buffer(StorageId id) { return result_.buffers[id.index]; }
+
+  void ShapeBuffers(size_t group) {
+    const Nest& nest = result_.route.groups[group].nest;
+    if (graph_.kernels[nest.kernels.begin].engine != packing::Engine::kNpu) return;
+    set_.Play(nest);
+    // Rounds interleave the kernels, so what outlasts a round is alive for all of them.
+    for (const Cascade::Track& track : set_.cascade().tracks()) {
+      Range& live = buffer(track.storage).live;
+      live = {std::min(live.begin, nest.kernels.begin), std::max(live.end, nest.kernels.end)};
+    }
+    const std::vector<RingNeed> rings = set_.rings();
+    for (const RingNeed& ring : rings) SetRing(ring, ring.demand.lines, nest);
+    const std::optional<Reuse> reuse = set_.BestReuse();
+    if (!reuse) return;
+    if (reuse->in_place) {
+      owner_[reuse->output.index] = owner_[reuse->input.index];
+    } else {
+      reuses_.push_back({group, *reuse, BackwardLead(result_.route.groups[group], rings, *reuse)});
+    }
+  }
+
+  void SetRing(const RingNeed& need, int64_t rows, const Nest& nest) {
+    const packing::Storage& storage = graph_.storage(need.storage);
+    const bool carried = need.demand.carried;
+    buffer(need.storage) = {
+        .at = {residence_.sram_region()},
+        .layout = need.layout,
+        .size_bytes = RoundUp(rows * storage.RowBytes(need.layout), target::kAlignment),
+        .live = carried ? nest.kernels : residence_.liveness.LiveRange(need.storage),
+        .ring = Ring{{rows, storage.shape.w, storage.shape.c}, carried ? std::optional(Axis::kRows) : std::nullopt}};
+  }
+
+  // Also grows the rings to suit both directions. Where they cannot, the lead allows no overlap.
+  int64_t BackwardLead(const Group& group, const std::vector<RingNeed>& rings, const Reuse& reuse) {
+    const int64_t apart = residence_.WholeBytes(reuse.output);
+    Nest nest = group.nest;
+    nest.slide->direction = Direction::kBackward;
+    set_.Play(nest);
+    for (int64_t i = 0; i < nest.kernels.size(); ++i) {
+      // The blocking was chosen for the tiles that it has going forward.
+      if (set_.cascade().TilesOf(nest.kernels.begin + i).largest > group.members[i].tiles.largest) return apart;
+    }
+    int64_t growth_bytes = 0;
+    for (const RingNeed& ring : rings) {
+      const Demand backward = set_.DemandOf(ring.storage);
+      const bool suits =
+          ring.demand.carried ? ring.layout == Layout::kBricks || backward.lines == 1 : !backward.carried;
+      if (!suits) return apart;
+      growth_bytes +=
+          std::max<int64_t>(0, backward.lines - ring.demand.lines) * graph_.storage(ring.storage).RowBytes(ring.layout);
+    }
+    if (growth_bytes > group.sram_bytes / 64) return apart;
+    for (const RingNeed& ring : rings)
+      SetRing(ring, std::max(ring.demand.lines, set_.DemandOf(ring.storage).lines), nest);
+    const Reuse backward = set_.ReuseOf(reuse.input, reuse.output);
+    if (backward.in_place) return apart;
+    // The lead counts from the last byte of data, and the allocator from the aligned end.
+    const packing::Storage& output = graph_.storage(reuse.output);
+    const int64_t padding = apart - output.shape.h * output.RowBytes(residence_.home(reuse.output).layout);
+    return std::min(apart, backward.lead_bytes + padding);
+  }
+
+  // Returns the bytes that it has taken of the region.
+  StatusOr<Range> Allocate(int region, int64_t goal_bytes, const Context& context) {
+    const Options& options = residence_.analysis.options;
+    memory::Problem problem;
+    std::vector<std::optional<int>> request_of(owner_.size());
+    for (size_t index = 0; index < owner_.size(); ++index) {
+      const Buffer& wanted = result_.buffers[index];
+      if (wanted.at.region != region || wanted.live.empty()) continue;
+      std::optional<int>& request = request_of[owner_[index].index];
+      if (!request) {
+        request = static_cast<int>(problem.requests.size());
+        problem.requests.push_back({wanted.size_bytes, wanted.live});
+      }
+      memory::Request& shared = problem.requests[*request];
+      shared.live = {std::min(shared.live.begin, wanted.live.begin), std::max(shared.live.end, wanted.live.end)};
+      if (graph_.storages[index].role != packing::Role::kInternal)
+        shared.alignment = std::max(target::kAlignment, options.cpu_tensor_alignment);
+    }
+    if (region == residence_.sram_region()) AddSramRequests(request_of, problem);
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets,
+                            memory::Allocate(problem, goal_bytes, effort_, context));
+    MARKEB_RETURN_IF_ERROR(memory::Validate(problem, offsets, context));
+    const int64_t base = region == target::kArenaRegion ? options.arena_base : 0;
+    for (size_t index = 0; index < owner_.size(); ++index) {
+      if (const std::optional<int> request = request_of[owner_[index].index])
+        result_.buffers[index].at.offset = base + offsets[*request];
+    }
+    return Range{base, base + memory::Height(problem, offsets)};
+  }
+
+  void AddSramRequests(const std::vector<std::optional<int>>& request_of, memory::Problem& problem) const {
+    for (const auto& [group, reuse, backward_lead_bytes] : reuses_) {
+      problem.overlaps.push_back({*request_of[owner_[reuse.input.index].index],
+                                  *request_of[owner_[reuse.output.index].index], reuse.lead_bytes,
+                                  backward_lead_bytes});
+    }
+    // These only keep gaps open. The prefetcher places the weights, when their sizes are known.
+    for (const Group& group : result_.route.groups)
+      problem.requests.insert(problem.requests.end(), group.buffers.count,
+                              {group.buffers.each_bytes, group.nest.kernels});
+  }
+
+  void ChooseDirections() {
+    result_.overlap_bytes.resize(result_.route.groups.size());
+    for (const GroupReuse& reuse : reuses_) {
+      const Range input = buffer(reuse.forward.input).bytes();
+      const Range output = buffer(reuse.forward.output).bytes();
+      if (!input.Meets(output)) continue;
+      result_.overlap_bytes[reuse.group] = std::min(input.end, output.end) - std::max(input.begin, output.begin);
+      if (output.begin + reuse.forward.lead_bytes > input.begin)
+        result_.route.groups[reuse.group].nest.slide->direction = Direction::kBackward;
+    }
+  }
+
+  const Residence& residence_;
+  const packing::PackedGraph& graph_;
+  const memory::Effort effort_;
+  WorkingSet set_;
+  Arrangement result_;
+  std::vector<StorageId> owner_;  // The storage whose memory each one takes over in place.
+  std::vector<GroupReuse> reuses_;
+};
+
+}  // namespace
+
+StatusOr<Arrangement> Arrange(const Residence& residence, Route route, int64_t goal_bytes, memory::Effort effort,
+                              const Context& context) {
+  return Arranger(residence, std::move(route), effort).Run(goal_bytes, context);
+}
+
+}  // namespace markeb::schedule

@@ -1,0 +1,133 @@
+#include "schedule/place/working_set.h"
+
+#include <algorithm>
+
+#include "packing/footprint.h"
+
+namespace markeb::schedule {
+
+void WorkingSet::Reset(Time end, const Slide& slide) {
+  cascade_.Reset(end, slide);
+  rings_.clear();
+  whole_bytes_ = residence_.SramAcross(end);
+  carried_bytes_ = 0;
+  emptied_bytes_.clear();
+}
+
+void WorkingSet::Prepend() {
+  cascade_.Prepend();
+  const Time first = cascade_.kernels().begin;
+  whole_bytes_ += residence_.SramFreedAt(first);
+  emptied_bytes_.push_back(0);
+  ConsiderRing(residence_.graph.kernels[first].output().storage);
+}
+
+void WorkingSet::Play(const Nest& nest) {
+  const Sweep& last = residence_.analysis.sweeps.Of(KernelAt(nest.kernels.end - 1), Axis::kRows, Direction::kForward);
+  Reset(nest.kernels.end, nest.slide.value_or(Slide{.pace = {last.bands}}));
+  while (cascade_.kernels() != nest.kernels) Prepend();
+}
+
+Demand WorkingSet::DemandOf(StorageId storage) const {
+  Demand demand = cascade_.TrackOf(storage).Measure();
+  // A ring that was planned to wrap going forward still does so going backward.
+  if (demand.carried || cascade_.slide().direction == Direction::kBackward)
+    demand.lines = residence_.analysis.sweeps.RingRows(storage, demand.lines);
+  return demand;
+}
+
+void WorkingSet::ConsiderRing(StorageId id) {
+  const packing::Storage& storage = residence_.graph.storage(id);
+  const Lifetime& life = liveness_.Of(id);
+  const auto [first, end] = cascade_.kernels();
+  if (storage.role != packing::Role::kInternal || life.first_write != first || life.last_use >= end) return;
+  const Demand demand = DemandOf(id);
+  // Only bricks can wrap within one operation.
+  const bool wraps = demand.carried && demand.lines > 1;
+  if (wraps && !storage.bricks_allowed) return;
+  const Layout layout = wraps ? Layout::kBricks : residence_.PreferredLayout(id, residence_.sram_region());
+  const int64_t size_bytes = RoundUp(demand.lines * storage.RowBytes(layout), target::kAlignment);
+  if (size_bytes > residence_.WholeBytes(id)) return;
+
+  rings_.push_back({id, layout, demand, size_bytes});
+  whole_bytes_ -= residence_.SramBytes(id);
+  if (demand.carried) {
+    carried_bytes_ += size_bytes;
+  } else {
+    for (Time time = first; time <= life.last_use; ++time) emptied_bytes_[end - 1 - time] += size_bytes;
+  }
+}
+
+int64_t WorkingSet::SramBytes() const {
+  return whole_bytes_ + carried_bytes_ + *std::max_element(emptied_bytes_.begin(), emptied_bytes_.end());
+}
+
+bool WorkingSet::WritesWhereItReads(StorageId input, StorageId output) const {
+  const packing::PackedGraph& graph = residence_.graph;
+  const Time writer = liveness_.Of(output).first_write;
+  if (cascade_.TrackOf(input).last_reader != writer || cascade_.TrackOf(output).writers != 1) return false;
+  const packing::Storage& from = graph.storage(input);
+  const packing::Storage& to = graph.storage(output);
+  const Layout layout = residence_.home(input).layout;
+  if (from.size_bytes != to.size_bytes || layout != residence_.home(output).layout) return false;
+  if (layout == Layout::kBricks && from.shape != to.shape) return false;
+  const packing::Kernel& kernel = graph.kernels[writer];
+  for (size_t operand = 0; operand < kernel.inputs.size(); ++operand) {
+    packing::View view = kernel.inputs[operand].view;
+    if (view.storage != input) continue;
+    // In known streams, a chain overwrites only what its elementwise links read.
+    if (operand == 0 && !kernel.links.empty() && !IsElementwise(kernel.function)) return false;
+    if (!packing::IsPointwise(kernel, operand) || SizeOf(view.type) != SizeOf(kernel.output().type)) return false;
+    view.storage = output;
+    view.type = kernel.output().type;
+    if (view != kernel.output()) return false;
+  }
+  return true;
+}
+
+Reuse WorkingSet::ReuseOf(StorageId input, StorageId output) const {
+  const Cascade::Track& read = cascade_.TrackOf(input);
+  const Cascade::Track& written = cascade_.TrackOf(output);
+  const int64_t input_row = residence_.graph.storage(input).RowBytes(residence_.home(input).layout);
+  const int64_t output_row = residence_.graph.storage(output).RowBytes(residence_.home(output).layout);
+  // If a round's reads are over before its writes begin, those need only spare the rounds that follow.
+  const auto lead = [&](bool reads_come_first) {
+    const int ahead = reads_come_first ? 1 : 0;
+    int64_t bytes = 0;
+    for (int round = ahead; round < cascade_.rounds(); ++round) {
+      const int64_t needed_from = read.LiveLines(round - ahead).begin;
+      if (needed_from != kNoLine)
+        bytes = std::max(bytes, written.LiveLines(round).end * output_row - needed_from * input_row);
+    }
+    return bytes;
+  };
+  Reuse reuse{input, output};
+  reuse.in_place = WritesWhereItReads(input, output) && lead(/*reads_come_first=*/true) == 0;
+  if (!reuse.in_place) reuse.lead_bytes = lead(read.last_reader < liveness_.Of(output).first_write);
+  reuse.saved_bytes = std::min(residence_.WholeBytes(input),
+                               residence_.WholeBytes(output) - RoundUp(reuse.lead_bytes, target::kAlignment));
+  return reuse;
+}
+
+std::optional<Reuse> WorkingSet::BestReuse() const {
+  const auto [first, end] = cascade_.kernels();
+  const bool may_overlap = residence_.analysis.options.overlap && cascade_.rounds() > 1;
+  std::optional<Reuse> best;
+  for (const Cascade::Track& written : cascade_.tracks()) {
+    const StorageId output = written.storage;
+    if (liveness_.Of(output).first_write < first || liveness_.Of(output).last_use < end) continue;
+    const int region = residence_.home(output).region;
+    for (const Cascade::Track& read : cascade_.tracks()) {
+      const StorageId input = read.storage;
+      if (read.writers > 0 || liveness_.Of(input).last_use >= end || residence_.home(input).region != region) continue;
+      if (best && std::min(residence_.WholeBytes(input), residence_.WholeBytes(output)) < best->saved_bytes) continue;
+      const Reuse reuse = ReuseOf(input, output);
+      if (!reuse.in_place && (!may_overlap || region != residence_.sram_region())) continue;
+      // In place wins a tie, since it leaves the allocator one buffer fewer.
+      if (reuse.saved_bytes + (reuse.in_place ? 1 : 0) > (best ? best->saved_bytes : 0)) best = reuse;
+    }
+  }
+  return best;
+}
+
+}  // namespace markeb::schedule

@@ -1,0 +1,229 @@
+#include "schedule/search/candidates.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "schedule/place/working_set.h"
+#include "schedule/search/tuning.h"
+
+namespace markeb::schedule {
+namespace {
+
+constexpr int64_t kSmallBufferBytes = 5120;
+constexpr int64_t kOneBlockPixels = 32;
+
+class Finder {
+ public:
+  Finder(const Residence& residence, int64_t most_bytes)
+      : residence_(residence),
+        liveness_(residence.liveness),
+        options_(residence.analysis.options),
+        most_bytes_(most_bytes),
+        set_(residence) {}
+
+  StatusOr<Candidates> Run(const Context& context) {
+    Landmarks& marks = found_.landmarks;
+    for (Time time = 0; time < liveness_.end(); ++time) {
+      if (time % 64 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
+      unstriped_.push_back(UnstripedBytes(time));
+      marks.unstriped_bytes = std::max(marks.unstriped_bytes, unstriped_.back());
+      marks.plain_bytes = std::max(marks.plain_bytes, RoundUp(ComfortableBytes(time), target::kAlignment));
+    }
+    if (options_.force_stripe_rows) {
+      AddForced();
+    } else {
+      floor_bytes_ = Floor();
+      for (Time last = 0; last < liveness_.end(); ++last) {
+        MARKEB_RETURN_IF_ERROR(
+            context.Progress("schedule", 0.5 * static_cast<double>(last) / static_cast<double>(liveness_.end())));
+        AddWhole(last);
+        AddSlides(last);
+      }
+    }
+    SetLandmarks();
+    return std::move(found_);
+  }
+
+ private:
+  bool OnNpu(Time time) const { return residence_.graph.kernels[time].engine == packing::Engine::kNpu; }
+  const Sweep& RowsOf(Time time) const {
+    return residence_.analysis.sweeps.Of(KernelAt(time), Axis::kRows, Direction::kForward);
+  }
+  Time EarliestWith(Time last) const {
+    return options_.cascade ? std::max(liveness_.EarliestInCascade(last), last + 1 - tuning::kLongestCascade) : last;
+  }
+
+  // The working set as it stands, with the striping that is kept next.
+  Candidate Current(int64_t pointless_from_bytes = kUnlimitedBytes) const {
+    const std::optional<Reuse> reuse = set_.BestReuse();
+    const int64_t saved = reuse && residence_.SramBytes(reuse->input) > 0 ? reuse->saved_bytes : 0;
+    return {.kernels = set_.cascade().kernels(),
+            .striping = {static_cast<int32_t>(found_.stripings.size())},
+            .sram_bytes = set_.SramBytes() - saved,
+            .pointless_from_bytes = pointless_from_bytes,
+            .overlap_bytes = reuse && reuse->in_place ? 0 : saved};
+  }
+
+  int64_t UnstripedBytes(Time time) {
+    if (!OnNpu(time)) return residence_.SramAcross(time + 1) + residence_.SramFreedAt(time);
+    set_.Play({{time, time + 1}});
+    return Current().sram_bytes;
+  }
+
+  // In one piece, and with room for some weights.
+  int64_t ComfortableBytes(Time time) const {
+    const packing::Kernel& kernel = residence_.graph.kernels[time];
+    if (kernel.filter == nullptr) return unstriped_[time];
+    const int64_t channel_bytes = std::ssize(kernel.filter->values) / kernel.filter->output_depth * 9 / 8 + 16;
+    // A map of several blocks reads its weights several times, so it needs room for a few thin slices of them.
+    const int64_t slices = kernel.shape.h * kernel.shape.w > kOneBlockPixels ? 3 * kBrickDepth * channel_bytes : 0;
+    return unstriped_[time] +
+           std::min(kernel.shape.c * channel_bytes, std::max({unstriped_[time] / 4, kSmallBufferBytes, slices}));
+  }
+
+  // No plan needs less than this: a cascade has to start somewhere.
+  int64_t Floor() const {
+    int64_t floor = std::max(residence_.SramAcross(0), residence_.SramAcross(liveness_.end()));
+    for (Time time = 0; time < liveness_.end(); ++time) {
+      int64_t least = kUnlimitedBytes;
+      for (Time first = EarliestWith(time); first <= time; ++first)
+        least = std::min(least, residence_.SramAcross(first));
+      floor = std::max(floor, OnNpu(time) ? least : unstriped_[time]);
+    }
+    return floor;
+  }
+
+  // For each first kernel, counted back from `last`: the SRAM from which a cascade is pointless, or 0 if it always is.
+  std::vector<int64_t> UsefulStarts(Time last) const {
+    std::vector<int64_t> useful;
+    int64_t narrowest_inside = kUnlimitedBytes;
+    int64_t heaviest = 0;
+    const Time earliest = std::max(EarliestWith(last), residence_.spills() ? last + 1 - tuning::kLongestWithSpills : 0);
+    for (Time first = last; first >= earliest; --first) {
+      heaviest = std::max(heaviest, ComfortableBytes(first));
+      // A cascade that keeps a map out of the arena is useful however much SRAM there is.
+      const StorageId output = residence_.graph.kernels[first].output().storage;
+      if (first < last && residence_.IsSpilled(output) && liveness_.Of(output).last_use <= last)
+        heaviest = kUnlimitedBytes;
+      // Where less crosses than at either end, and none of it through the arena, two cascades do as well as one.
+      const bool can_cut =
+          narrowest_inside <= std::min(residence_.BytesAcross(first), residence_.BytesAcross(last + 1));
+      useful.push_back(can_cut || heaviest < floor_bytes_ - floor_bytes_ / 8 ? 0 : heaviest);
+      if (residence_.SpilledAcross(first) == 0)
+        narrowest_inside = std::min(narrowest_inside, residence_.BytesAcross(first));
+    }
+    while (!useful.empty() && useful.back() == 0) useful.pop_back();
+    return useful;
+  }
+
+  bool Skips(Pace pace, int64_t bands) const {
+    const int64_t most_rounds = residence_.spills() ? tuning::kMostRoundsWithSpills : tuning::kMostRounds;
+    if (bands * pace.rounds > most_rounds * pace.bands) return true;
+    if (pace.rounds > 1) return residence_.spills();
+    return (residence_.spills() || liveness_.end() > tuning::kManyKernels) &&
+           !std::has_single_bit(static_cast<uint32_t>(pace.bands));
+  }
+
+  void AddWhole(Time time) { found_.all.push_back({.kernels = {time, time + 1}, .sram_bytes = unstriped_[time]}); }
+
+  void AddSlides(Time last) {
+    if (!OnNpu(last) || !options_.cascade || floor_bytes_ > most_bytes_) return;
+    const std::vector<int64_t> useful = UsefulStarts(last);
+    const int32_t bands = RowsOf(last).bands;
+    if (useful.empty() || bands == 1) return;
+    for (const Pace pace : tuning::kPaces) {
+      if (pace.bands <= CeilDiv(bands, 2) && !Skips(pace, bands)) Grow(last, pace, useful);
+    }
+  }
+
+  // Adds the slide of each length that ends at `last`.
+  void Grow(Time last, Pace pace, const std::vector<int64_t>& useful) {
+    const int64_t most_carried_bytes =
+        residence_.spills() ? most_bytes_ : std::min(most_bytes_, found_.landmarks.unstriped_bytes);
+    int64_t longest = 0;
+    int64_t heaviest = 0;
+    set_.Reset(last + 1, {Axis::kRows, pace});
+    for (const int64_t pointless_from_bytes : useful) {
+      set_.Prepend();
+      heaviest = std::max(heaviest, unstriped_[set_.cascade().kernels().begin]);
+      if (set_.carried_bytes() > most_carried_bytes) break;
+      // Idle rounds help only if they slow a kernel that would do several bands at once.
+      if (pointless_from_bytes == 0 || (pace.rounds > 1 && set_.cascade().fastest_pace() <= 0.5)) continue;
+      const Candidate candidate = Current(pointless_from_bytes);
+      const bool saves = candidate.sram_bytes < heaviest || pointless_from_bytes == kUnlimitedBytes;
+      if (candidate.sram_bytes > most_bytes_ || !saves) continue;
+      found_.all.push_back(candidate);
+      longest = candidate.kernels.size();
+    }
+    if (longest > 0) KeepStriping(longest);
+  }
+
+  void KeepStriping(int64_t length) {
+    const Time last = set_.cascade().kernels().end - 1;
+    Striping& striping = found_.stripings.emplace_back(Striping{set_.cascade().slide()});
+    for (int64_t i = 0; i < length; ++i) striping.from_last.push_back({set_.cascade().TilesOf(last - i)});
+    for (const RingNeed& ring : set_.rings()) {
+      const int64_t position = last - liveness_.Of(ring.storage).first_write;
+      if (position < length) striping.from_last[position].ring = ring.layout;
+    }
+  }
+
+  void AddForced() {
+    for (Time last = liveness_.end() - 1; last >= 0; last = found_.all.back().kernels.begin - 1) {
+      if (!OnNpu(last)) {
+        AddWhole(last);
+        continue;
+      }
+      const Sweep& rows = RowsOf(last);
+      const Pace pace{
+          static_cast<int32_t>(std::clamp<int64_t>(*options_.force_stripe_rows / rows.band_lines, 1, rows.bands))};
+      // A last kernel with one band would let the whole cascade run in one round.
+      const Range kernels{rows.bands == 1 ? last : EarliestWith(last), last + 1};
+      set_.Play({.kernels = kernels, .slide = Slide{Axis::kRows, pace}});
+      found_.all.push_back(Current());
+      KeepStriping(kernels.size());
+    }
+    std::reverse(found_.all.begin(), found_.all.end());
+  }
+
+  // The least that the fullest group of any route needs.
+  int64_t Bottleneck(bool with_overlap) const {
+    std::vector<int64_t> until(liveness_.end() + 1, kUnlimitedBytes);
+    until[0] = residence_.SramAcross(0);
+    for (const Candidate& candidate : found_.all) {
+      const int64_t bytes = candidate.sram_bytes + (with_overlap ? 0 : candidate.overlap_bytes);
+      int64_t& best = until[candidate.kernels.end];
+      best = std::min(best, std::max(until[candidate.kernels.begin], bytes));
+    }
+    return until.back();
+  }
+
+  void SetLandmarks() {
+    Landmarks& marks = found_.landmarks;
+    marks.smallest_bytes = Bottleneck(/*with_overlap=*/true);
+    marks.unoverlapped_bytes = Bottleneck(/*with_overlap=*/false);
+    marks.unstriped_bytes = std::max(marks.unstriped_bytes, marks.smallest_bytes);
+    marks.plain_bytes = std::max(marks.plain_bytes, marks.smallest_bytes);
+    marks.roomy_bytes = marks.unstriped_bytes;
+    for (const FilterInfo& info : residence_.analysis.costs.filters())
+      marks.roomy_bytes += std::ssize(info.filter->values) * 5 / 4 + 16 * info.filter->output_depth + 128;
+    marks.roomy_bytes = RoundUp(marks.roomy_bytes, target::kAlignment);
+  }
+
+  const Residence& residence_;
+  const Liveness& liveness_;
+  const Options& options_;
+  const int64_t most_bytes_;
+  WorkingSet set_;
+  Candidates found_;
+  std::vector<int64_t> unstriped_;  // For each kernel.
+  int64_t floor_bytes_ = 0;
+};
+
+}  // namespace
+
+StatusOr<Candidates> FindCandidates(const Residence& residence, int64_t most_bytes, const Context& context) {
+  return Finder(residence, most_bytes).Run(context);
+}
+
+}  // namespace markeb::schedule

@@ -1,0 +1,192 @@
+#include "schedule/search/estimate.h"
+
+#include <utility>
+
+#include "schedule/search/tuning.h"
+
+namespace markeb::schedule {
+namespace {
+
+using tuning::kKernelCommandBytes;
+using tuning::kLoadCommandBytes;
+using tuning::kRepeatCommandBytes;
+
+constexpr int kSliceDepthsTried = 3;
+
+// The SRAM to set aside for weights that are not encoded yet.
+int64_t ReservedBytes(const TileCost& cost) {
+  return RoundUp(cost.weight_bytes + cost.weight_bytes / 24 + 16, target::kAlignment);
+}
+
+}  // namespace
+
+int64_t Score(const GroupCost& cost, int64_t spare_bytes) {
+  // The more room there is beside a buffer, the likelier it is filled beforehand.
+  const double crowding =
+      cost.buffers.count == 0 ? 0 : static_cast<double>(cost.buffers.bytes()) / static_cast<double>(spare_bytes);
+  const auto exposed = static_cast<int64_t>(static_cast<double>(cost.exposed_cycles) * (0.1 + 0.8 * crowding));
+  // Time that the flash has left over goes to later weights, and commands take room in it.
+  return std::max(cost.busy_cycles + exposed, cost.flash_cycles) + cost.flash_cycles / 4 + cost.busy_cycles / 8 +
+         cost.command_bytes / tuning::kCommandBytesPerCycle;
+}
+
+const Striping::Kernel& Estimator::StripesOf(const Candidate& candidate, Time kernel) const {
+  return candidates.stripings[candidate.striping.index].from_last[candidate.kernels.end - 1 - kernel];
+}
+
+Member Estimator::MemberOf(const Candidate& candidate, Time time, const Tiles& tiles, bool buffered) {
+  const packing::Kernel& kernel = residence.graph.kernels[time];
+  if (tiles.count == 0 || kernel.engine == packing::Engine::kCpu) return {tiles};
+  const auto map_of = [&](StorageId id) {
+    Home home = residence.home(id);
+    const Time writer = residence.liveness.Of(id).first_write;
+    if (candidate.striping.valid() && writer >= candidate.kernels.begin) {
+      if (const std::optional<Layout>& ring = StripesOf(candidate, writer).ring)
+        home = {residence.sram_region(), *ring};
+    }
+    return Situation::Map{static_cast<uint8_t>(residence.analysis.target.PortOf(home.region)), home.layout};
+  };
+  Situation situation{tiles.largest, buffered, map_of(kernel.output().storage)};
+  for (size_t operand = 0; operand < kernel.inputs.size(); ++operand) {
+    if (!kernel.inputs[operand].scalar) situation.inputs[operand] = map_of(kernel.inputs[operand].view.storage);
+  }
+  return {tiles, &costs_.Of(KernelAt(time), situation), buffered};
+}
+
+// One kernel, whose weights go through SRAM a slice of channels at a time.
+GroupCost Estimator::Sliced(Time time, const Member& member, int64_t spare_bytes) const {
+  const std::vector<packing::Kernel>& kernels = residence.graph.kernels;
+  const TileCost& slice = *member.cost;
+  const auto in_all = [&](int64_t cycles) { return cycles * kernels[time].shape.c / member.tiles.largest.c; };
+  GroupCost cost;
+  cost.buffers = {member.tiles.count > 1 && 2 * ReservedBytes(slice) <= spare_bytes ? 2 : 1, ReservedBytes(slice)};
+  cost.busy_cycles = in_all(slice.buffered.cycles);
+  cost.exposed_cycles = costs_.LoadCycles(slice.weight_bytes);
+  cost.loadable_cycles = in_all(cost.exposed_cycles);
+  cost.command_bytes = kKernelCommandBytes + member.tiles.count * (kLoadCommandBytes + kRepeatCommandBytes);
+  cost.flash_cycles =
+      cost.loadable_cycles + in_all(slice.buffered.flash_cycles) + costs_.FetchCycles(cost.command_bytes);
+  // With one buffer, loading and computing take turns.
+  if (cost.buffers.count == 1) cost.busy_cycles += cost.loadable_cycles - cost.exposed_cycles;
+  cost.busy_cycles = std::max(cost.busy_cycles, costs_.ReadCycles(cost.command_bytes));
+  // Nothing is loaded before a stream starts.
+  if (time == 0 || kernels[time - 1].engine == packing::Engine::kCpu) {
+    cost.busy_cycles += cost.exposed_cycles;
+    cost.exposed_cycles = 0;
+  }
+  return cost;
+}
+
+GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, Member& chosen) {
+  const Time time = candidate.kernels.begin;
+  const packing::Kernel& kernel = residence.graph.kernels[time];
+  chosen = MemberOf(candidate, time, {1, kernel.shape}, /*buffered=*/false);
+  if (chosen.cost == nullptr) return {};
+  const TileCost& whole = *chosen.cost;
+  GroupCost best{.busy_cycles = whole.direct.cycles,
+                 .flash_cycles = whole.direct.flash_cycles + costs_.FetchCycles(kKernelCommandBytes),
+                 .command_bytes = kKernelCommandBytes};
+  if (kernel.filter == nullptr || !residence.analysis.CanBufferWeights()) return best;
+  if (whole.weight_reads == 1) {
+    // Read once, they gain from SRAM only by arriving early, which the prefetcher sees to.
+    best.busy_cycles = whole.buffered.cycles;
+    best.loadable_cycles = whole.direct.flash_cycles - whole.buffered.flash_cycles;
+    best.flash_cycles = std::max(best.flash_cycles, whole.direct.cycles - whole.buffered.cycles / 2);
+  }
+
+  // Slices of a shared filter would each be stored again for every way it is cut.
+  const bool may_slice = costs_.filter(costs_.FilterOf(KernelAt(time))).users == 1;
+  const int64_t granule = costs_.SliceGranule(whole);
+  int tried = 0;
+  for (Hwc slice = kernel.shape; tried < kSliceDepthsTried; slice.c = RoundUp(slice.c / 2, granule)) {
+    if (whole.weight_bytes * slice.c / kernel.shape.c <= spare_bytes) {
+      ++tried;
+      const Member member = MemberOf(candidate, time, {CeilDiv(kernel.shape.c, slice.c), slice}, /*buffered=*/true);
+      const GroupCost cost = Sliced(time, member, spare_bytes);
+      if (cost.buffers.bytes() <= spare_bytes && Score(cost, spare_bytes) < Score(best, spare_bytes)) {
+        best = cost;
+        chosen = member;
+      }
+    }
+    if (slice.c <= granule || !may_slice) break;
+  }
+  return best;
+}
+
+Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
+  SlideCosts result;
+  const int64_t each_command_bytes = candidate.kernels.size() == 1 ? kRepeatCommandBytes : kKernelCommandBytes;
+  for (Time time = candidate.kernels.begin; time < candidate.kernels.end; ++time) {
+    const packing::Kernel& kernel = residence.graph.kernels[time];
+    const Tiles& tiles = StripesOf(candidate, time).tiles;
+    if (tiles.count == 0) continue;
+    // Short stripes compute less, but refill the pipeline and read the weights all the same. So they count as halfway
+    // to full.
+    const auto in_all = [&](int64_t cycles) {
+      return cycles * (tiles.count * tiles.largest.h + kernel.shape.h) / (2 * tiles.largest.h);
+    };
+    const Duration& direct = MemberOf(candidate, time, tiles, /*buffered=*/false).cost->direct;
+    const int64_t direct_flash =
+        kernel.filter != nullptr ? direct.flash_cycles * tiles.count : in_all(direct.flash_cycles);
+    const int64_t command_bytes = each_command_bytes * tiles.count * (1 + std::ssize(kernel.links));
+    // Commands compete with weights that are read where they lie.
+    const int64_t flash = direct_flash + costs_.FetchCycles(command_bytes);
+    const int64_t reading = costs_.ReadCycles(command_bytes);
+    const int64_t busy = std::max({in_all(direct.cycles), flash, reading});
+    result.direct.command_bytes += command_bytes;
+    result.direct.busy_cycles += busy;
+    result.direct.flash_cycles += flash;
+    if (kernel.filter == nullptr || !residence.analysis.CanBufferWeights()) continue;
+
+    const TileCost& held = *MemberOf(candidate, time, tiles, /*buffered=*/true).cost;
+    const int64_t load = costs_.LoadCycles(held.weight_bytes);
+    const Hold hold{.kernel = time,
+                    .size_bytes = ReservedBytes(held),
+                    .load_cycles = load,
+                    .busy_saved = busy - std::max(in_all(held.buffered.cycles), reading),
+                    .flash_saved = direct_flash - in_all(held.buffered.flash_cycles) - load};
+    if (hold.busy_saved + hold.flash_saved / 4 > load / 2) result.holds.push_back(hold);
+  }
+  const auto worth = [](const Hold& hold) {
+    return static_cast<double>(4 * hold.busy_saved + hold.flash_saved) / static_cast<double>(hold.size_bytes);
+  };
+  std::stable_sort(result.holds.begin(), result.holds.end(),
+                   [&](const Hold& a, const Hold& b) { return worth(a) > worth(b); });
+  return result;
+}
+
+GroupCost Estimator::Evaluate(CandidateId id, int64_t spare_bytes, Group* group) {
+  const Candidate& candidate = candidates.all[id.index];
+  const auto [begin, end] = candidate.kernels;
+  if (!candidate.striping.valid()) {
+    Member member;
+    const GroupCost cost = Whole(candidate, spare_bytes, member);
+    if (group == nullptr) return cost;
+    *group = {{candidate.kernels}, {member}, candidate.sram_bytes, cost.buffers};
+    if (member.tiles.count > 1) group->nest.cuts = {{Axis::kChannels, member.tiles.largest.c, member.tiles.count - 1}};
+    return cost;
+  }
+  if (!slides_[id.index]) slides_[id.index] = Analyse(candidate);
+  GroupCost cost = slides_[id.index]->direct;
+  if (group != nullptr) {
+    *group = {.nest = {.kernels = candidate.kernels, .slide = candidates.stripings[candidate.striping.index].slide},
+              .sram_bytes = candidate.sram_bytes};
+    for (Time time = begin; time < end; ++time)
+      group->members.push_back(MemberOf(candidate, time, StripesOf(candidate, time).tiles, /*buffered=*/false));
+  }
+  for (const Hold& hold : slides_[id.index]->holds) {
+    if (cost.buffers.bytes() + hold.size_bytes > spare_bytes) continue;
+    cost.busy_cycles -= hold.busy_saved;
+    cost.flash_cycles -= hold.flash_saved;
+    cost.loadable_cycles += hold.load_cycles;
+    cost.exposed_cycles += hold.load_cycles;
+    cost.buffers = {1, cost.buffers.bytes() + hold.size_bytes};
+    if (group == nullptr) continue;
+    Member& member = group->members[hold.kernel - begin];
+    member = MemberOf(candidate, hold.kernel, member.tiles, /*buffered=*/true);
+    group->buffers = cost.buffers;
+  }
+  return cost;
+}
+
+}  // namespace markeb::schedule

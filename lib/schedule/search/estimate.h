@@ -1,0 +1,71 @@
+// The search's estimate of time: the best use that a candidate can make of spare SRAM, and what it then costs. Kernels
+// and the flash work side by side, so a group takes as long as the slower. For a convolution of 9,000 cycles whose
+// weights take 8,000 to load, in four slices:
+//
+//   busy 9,000, flash 8,000, exposed 2,000     11,000 cycles; or 9,000, if the first slice was loaded beforehand
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "schedule/groups.h"
+#include "schedule/search/candidates.h"
+
+namespace markeb::schedule {
+
+struct GroupCost {
+  int64_t busy_cycles = 0;      // Of the kernels, if loads took no time.
+  int64_t flash_cycles = 0;     // Of the constants' memory: loads, direct reads and commands.
+  int64_t loadable_cycles = 0;  // The part of that which could be done beforehand.
+  int64_t exposed_cycles = 0;   // The part which the kernels wait for unless it is.
+  int64_t command_bytes = 0;
+  WeightBuffers buffers;
+
+  // If `early_cycles` of its loads were done beforehand.
+  int64_t Cycles(int64_t early_cycles) const {
+    return std::max(busy_cycles + std::max<int64_t>(0, exposed_cycles - early_cycles), flash_cycles - early_cycles);
+  }
+};
+
+// One number to compare candidates by, not knowing what their neighbours hide.
+int64_t Score(const GroupCost& cost, int64_t spare_bytes);
+
+class Estimator {
+ public:
+  Estimator(const Residence& residence, Candidates candidates)
+      : residence(residence),
+        candidates(std::move(candidates)),
+        costs_(residence.analysis.costs),
+        slides_(this->candidates.all.size()) {}
+
+  const Residence& residence;
+  const Candidates candidates;
+
+  // Fills in `group`, if it is given, with the choices that lead to this cost.
+  GroupCost Evaluate(CandidateId id, int64_t spare_bytes, Group* group = nullptr);
+
+ private:
+  // What holding one kernel's weights through a slide changes.
+  struct Hold {
+    Time kernel = 0;
+    int64_t size_bytes = 0;
+    int64_t load_cycles = 0;
+    int64_t busy_saved = 0;
+    int64_t flash_saved = 0;
+  };
+  struct SlideCosts {
+    GroupCost direct;
+    std::vector<Hold> holds;  // The best for its size first.
+  };
+
+  const Striping::Kernel& StripesOf(const Candidate& candidate, Time kernel) const;
+  Member MemberOf(const Candidate& candidate, Time time, const Tiles& tiles, bool buffered);
+  GroupCost Whole(const Candidate& candidate, int64_t spare_bytes, Member& chosen);
+  GroupCost Sliced(Time time, const Member& member, int64_t spare_bytes) const;
+  SlideCosts Analyse(const Candidate& candidate);
+
+  KernelCosts& costs_;
+  std::vector<std::optional<SlideCosts>> slides_;  // For each candidate.
+};
+
+}  // namespace markeb::schedule

@@ -1,0 +1,92 @@
+// How a stretch of kernels is cut into tiles, as a nest of loops. Cuts are the outer loops, whose parts share nothing.
+// A slide is the innermost one, and keeps what its next tiles need again.
+//
+//   Nest{{3, 4}}                                       kernel 3 in one piece
+//   Nest{{3, 4}, {{Axis::kChannels, 16, 2}}}           its channels 0-16, then 16-32, then the rest
+//   Nest{{3, 6}, {}, Slide{Axis::kRows, Pace{2, 1}}}   kernels 3 to 5 in turn, while kernel 5 gains two rows a round
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "support/geometry.h"
+#include "support/id.h"
+
+namespace markeb::schedule {
+
+using KernelId = Id<struct KernelTag>;
+
+// A position in the order of the kernels.
+using Time = int64_t;
+constexpr KernelId KernelAt(Time time) { return {static_cast<int32_t>(time)}; }
+
+// A line is one row, column or channel.
+enum class Axis : uint8_t { kRows, kColumns, kChannels };
+inline constexpr Axis kAxes[] = {Axis::kRows, Axis::kColumns, Axis::kChannels};
+
+constexpr auto& Along(auto& hwc, Axis axis) {
+  return axis == Axis::kRows ? hwc.h : axis == Axis::kColumns ? hwc.w : hwc.c;
+}
+
+constexpr Box Narrowed(Box box, Axis axis, Range lines) {
+  Along(box.begin, axis) = lines.begin;
+  Along(box.size, axis) = lines.size();
+  return box;
+}
+
+// `count` parts of `lines` lines each, and then one for the rest.
+struct Cut {
+  Axis axis = Axis::kChannels;
+  int64_t lines = 1;
+  int64_t count = 0;
+};
+
+// The last kernel does `bands` bands (tiling/sweep.h) in every `rounds` rounds.
+struct Pace {
+  int32_t bands = 1;
+  int32_t rounds = 1;
+
+  bool operator==(const Pace&) const = default;
+};
+
+enum class Direction : uint8_t { kForward, kBackward };
+
+struct Slide {
+  Axis axis = Axis::kRows;
+  Pace pace;
+  Direction direction = Direction::kForward;
+
+  bool operator==(const Slide&) const = default;
+};
+
+// The search offers a cut of one kernel's channels or a slide along rows, and never both.
+struct Nest {
+  Range kernels;
+  std::vector<Cut> cuts;  // The outermost first.
+  std::optional<Slide> slide;
+};
+
+// All the tiles of one kernel, which is enough to price them.
+struct Tiles {
+  int64_t count = 1;
+  Hwc largest;
+};
+
+// The boxes that `cuts` make of a result, in the order in which they run.
+inline std::vector<Box> CutUp(const Hwc& shape, const std::vector<Cut>& cuts) {
+  std::vector<Box> parts = {{{}, shape}};
+  for (const auto& [axis, lines, count] : cuts) {
+    std::vector<Box> smaller;
+    for (const Box& part : parts) {
+      const int64_t begin = Along(part.begin, axis);
+      for (int64_t i = 0; i <= count; ++i) {
+        const int64_t end = i < count ? (i + 1) * lines : Along(part.size, axis);
+        smaller.push_back(Narrowed(part, axis, {begin + i * lines, begin + end}));
+      }
+    }
+    parts = std::move(smaller);
+  }
+  return parts;
+}
+
+}  // namespace markeb::schedule
