@@ -23,7 +23,7 @@ markeb_module(formats/tflite/file USES support)
 markeb_schema(tflite)
 markeb_module(formats/tflite/import USES formats/tflite/file ir)
 markeb_module(formats/tflite/reference USES formats/tflite/file
-              NEVER formats/tflite/file/movement formats/tflite/file/plain_arithmetic formats/tflite/file/parser)
+              NEVER formats/tflite/file/evaluators formats/tflite/file/parser)
 markeb_module(formats/tflite/micro USES formats/tflite/file)
 markeb_module(formats/tosa/file USES support)
 markeb_schema(tosa)

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "catch.h"
+#include "formats/tflite/file/evaluators.h"
 #include "formats/tflite/file/parser.h"
 #include "formats/tflite/file/shapes.h"
 #include "formats/tflite/reference/fixed_point.h"

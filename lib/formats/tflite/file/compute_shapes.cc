@@ -32,6 +32,11 @@ Status FilterMismatch(const Shape& filter, const Shape& input) {
   return InvalidModel("its weights %s do not match its input %s", ShapeText(filter), ShapeText(input));
 }
 
+std::pair<int64_t, int64_t> MatrixSize(const Shape& shape, bool transposed) {
+  const int64_t rows = shape[shape.size() - 2];
+  return transposed ? std::pair(shape.back(), rows) : std::pair(rows, shape.back());
+}
+
 Status RequireShape(const Operands& o, size_t slot, const Shape& shape) {
   if (!o.has(slot) || o.shape(slot) == shape) return OkStatus();
   return InvalidModel("input %d has shape %s; it must be %s", slot, ShapeText(o.shape(slot)), ShapeText(shape));
@@ -123,37 +128,39 @@ Shapes BatchMatmulShape(const Operands& o) {
   const Shape& b = o.shape(1);
   MARKEB_RETURN_IF_ERROR(RequireRank(a, "first input", 2, kMaxRank));
   MARKEB_RETURN_IF_ERROR(RequireRank(b, "second input", 2, kMaxRank));
-  if (a.rbegin()[o.options.adj_x] != b.rbegin()[!o.options.adj_y]) {
-    return InvalidModel("matrices %s and %s cannot be multiplied", ShapeText(a), ShapeText(b));
-  }
+  const auto [rows, a_depth] = MatrixSize(a, o.options.adj_x);
+  const auto [b_depth, columns] = MatrixSize(b, o.options.adj_y);
+  if (a_depth != b_depth) return InvalidModel("matrices %s and %s cannot be multiplied", ShapeText(a), ShapeText(b));
   MARKEB_ASSIGN_OR_RETURN(Shape shape, BroadcastShapes({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2}));
-  shape.push_back(a.rbegin()[!o.options.adj_x]);
-  shape.push_back(b.rbegin()[o.options.adj_y]);
+  shape.insert(shape.end(), {rows, columns});
   return OneShape(shape);
 }
 
-// Slots 1 to 4 are the gates' input weights, 5 to 8 their recurrent weights and 12 to 15 their biases. The input gate,
-// first in each group, is optional. 18 and 19 are the hidden state and the cell.
 Shapes LstmShape(const Operands& o) {
   MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(0), "input", 3, 3));
-  for (size_t slot : {2, 3, 4, 6, 7, 8, 13, 14, 15, 18, 19}) {
-    if (!o.has(slot)) return InvalidModel("input %d is left out, but it is required", slot);
+  for (size_t slot = 0; slot < lstm_slot::kCount; ++slot) {
+    // The input gate may be coupled to the forget gate.
+    const bool is_optional =
+        slot == lstm_slot::kInputWeights || slot == lstm_slot::kStateWeights || slot == lstm_slot::kBiases;
+    if (lstm_slot::IsPlain(slot) && !is_optional && !o.has(slot))
+      return InvalidModel("input %d is left out, but it is required", slot);
   }
   if (o.options.diagonal_recurrent) return Unsupported("diagonal weights");
-  MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(8), "recurrent weight matrix", 2, 2));
+  const Shape& recurrent = o.shape(lstm_slot::kStateWeights + 3);
+  MARKEB_RETURN_IF_ERROR(RequireRank(recurrent, "recurrent weight matrix", 2, 2));
   Shape shape = o.shape(0);
   const int64_t batch = shape[o.options.time_major ? 1 : 0];
-  const int64_t cells = o.shape(8)[0];
-  const int64_t outputs = o.shape(8)[1];
+  const int64_t cells = recurrent[0];
+  const int64_t outputs = recurrent[1];
   for (size_t gate = 0; gate < 4; ++gate) {
-    MARKEB_RETURN_IF_ERROR(RequireShape(o, 1 + gate, {cells, shape[2]}));
-    MARKEB_RETURN_IF_ERROR(RequireShape(o, 5 + gate, {cells, outputs}));
-    MARKEB_RETURN_IF_ERROR(CheckBias(o, 12 + gate, cells));
+    MARKEB_RETURN_IF_ERROR(RequireShape(o, lstm_slot::kInputWeights + gate, {cells, shape[2]}));
+    MARKEB_RETURN_IF_ERROR(RequireShape(o, lstm_slot::kStateWeights + gate, {cells, outputs}));
+    MARKEB_RETURN_IF_ERROR(CheckBias(o, lstm_slot::kBiases + gate, cells));
   }
-  if (!o.has(16) && cells != outputs)
+  if (!o.has(lstm_slot::kProjection) && cells != outputs)
     return InvalidModel("it has %d cells and %d outputs, but no projection", cells, outputs);
-  MARKEB_RETURN_IF_ERROR(RequireElements(o, 18, batch * outputs));
-  MARKEB_RETURN_IF_ERROR(RequireElements(o, 19, batch * cells));
+  MARKEB_RETURN_IF_ERROR(RequireElements(o, lstm_slot::kHidden, batch * outputs));
+  MARKEB_RETURN_IF_ERROR(RequireElements(o, lstm_slot::kCell, batch * cells));
   shape[2] = outputs;
   return OneShape(shape);
 }

@@ -1,7 +1,8 @@
-#include "formats/tflite/file/movement.h"
-
+// Folds the operators that only move elements.
 #include <algorithm>
 
+#include "formats/tflite/file/evaluators.h"
+#include "formats/tflite/file/operator_table.h"
 #include "formats/tflite/file/shapes.h"
 
 namespace markeb::tflite {
@@ -154,18 +155,11 @@ Moved MoveReverse(const Operands& o) {
                        [&](size_t axis, int64_t i) { return reversed[axis] ? o.shape(0)[axis] - 1 - i : i; });
 }
 
-Status IndexOutOfRange(int64_t index, int64_t size) {
-  return InvalidArgument("index %d is out of range for an axis of %d elements", index, size);
-}
-
 Moved MoveGather(const Operands& o) {
   const Shape& values = o.shape(0);
   const std::optional<Shape> indices = o.in(1).Integers();
   if (!indices) return Unsupported("its indices are not integers");
   MARKEB_ASSIGN_OR_RETURN(const int axis, NormaliseAxis(o.options.axis, o.in(0).rank()));
-  for (int64_t index : *indices) {
-    if (index < 0 || index >= values[axis]) return IndexOutOfRange(index, values[axis]);
-  }
   const int batch_axes = o.options.batch_dims + (o.options.batch_dims < 0 ? o.in(1).rank() : 0);
   const int64_t batches = SizeBetween(values, 0, batch_axes);
   const int64_t rows = SizeBetween(values, batch_axes, axis);
@@ -190,7 +184,7 @@ StatusOr<std::vector<int64_t>> IndexedOffsets(const Shape& shape, const Tensor& 
   std::vector<int64_t> offsets(values->size() / depth);
   for (size_t i = 0; i < values->size(); ++i) {
     const int64_t index = (*values)[i];
-    if (index < 0 || index >= shape[i % depth]) return IndexOutOfRange(index, shape[i % depth]);
+    if (index < 0 || index >= shape[i % depth]) return InvalidArgument("index %d is out of range", index);
     offsets[i / depth] += index * strides[i % depth];
   }
   return offsets;
@@ -245,9 +239,9 @@ Moved MoveBatchBlocks(const Operands& o) {
 // Whether the elements that the operator moves all have one type, of whole bytes.
 bool HasUniformType(const Operands& o) {
   const TensorType type = o.out().type;
-  const bool joins = o.op.code == Builtin::kConcatenation || o.op.code == Builtin::kPack;
-  const size_t first = o.op.code == Builtin::kSplit || o.op.code == Builtin::kFill ? 1 : 0;
-  for (size_t slot = first; slot < (joins ? o.op.inputs.size() : first + 1); ++slot) {
+  const Slots& slots = RowOf(o.op.code).slots;
+  const size_t end = slots.data_count == kAnyCount ? o.op.inputs.size() : slots.first_data + slots.data_count;
+  for (size_t slot = slots.first_data; slot < end; ++slot) {
     if (!o.has(slot) || o.in(slot).type != type) return false;
   }
   const auto has_type = [&](int output) { return o.subgraph.tensors[output].type == type; };

@@ -27,6 +27,18 @@ struct Operands {
   StatusOr<std::vector<bool>> AxisSet(size_t slot, int rank) const;
 };
 
+// The inputs of UNIDIRECTIONAL_SEQUENCE_LSTM. Each of the first three starts a group for the input, forget, cell and
+// output gates.
+namespace lstm_slot {
+inline constexpr size_t kInputWeights = 1, kStateWeights = 5, kBiases = 12;
+inline constexpr size_t kPeepholes = 9, kProjection = 16, kHidden = 18, kCell = 19, kNormalisation = 20, kCount = 24;
+
+// TFLite Micro's kernel takes exactly these.
+constexpr bool IsPlain(size_t slot) {
+  return slot < kPeepholes || (slot >= kBiases && slot < kProjection) || slot == kHidden || slot == kCell;
+}
+}  // namespace lstm_slot
+
 // Whether one of the operator's 8-bit or 16-bit tensors has no scale, or one that is not positive and finite. A CAST
 // and a custom operator need none.
 bool HasUnusableScale(const Subgraph& subgraph, const Operator& op);

@@ -9,6 +9,7 @@
 namespace markeb::tflite {
 
 using TypeSet = EnumSet<TensorType, 32>;
+using BuiltinSet = EnumSet<Builtin, static_cast<uint32_t>(kLastKnownBuiltin) + 1>;
 
 inline constexpr int kAnyCount = INT32_MAX;
 

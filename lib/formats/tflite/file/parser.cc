@@ -10,11 +10,6 @@
 namespace markeb::tflite {
 namespace {
 
-template <typename T>
-size_t SizeOfVector(const flatbuffers::Vector<T>* vector) {
-  return vector == nullptr ? 0 : vector->size();
-}
-
 ByteSpan SpanOf(const flatbuffers::Vector<uint8_t>* vector) {
   return vector == nullptr ? ByteSpan() : ByteSpan(vector->data(), vector->size());
 }
@@ -25,7 +20,6 @@ class Parser {
       : model_(model), file_(file), root_(*fb::GetModel(file.data())), context_(context) {}
 
   Status Parse() {
-    constexpr uint32_t kSchemaVersion = 3;
     if (root_.version() != kSchemaVersion) {
       return InvalidModel("the file has schema version %d; TFLite's is %d", root_.version(), kSchemaVersion);
     }
@@ -36,10 +30,10 @@ class Parser {
       if (model_.subgraphs.size() == 1) MARKEB_RETURN_IF_ERROR(status);
       MARKEB_RETURN_IF_ERROR(WithContext(status, "subgraph %d", model_.subgraphs.size() - 1));
     }
-    for (size_t i = 0; i < SizeOfVector(root_.metadata()); ++i) {
+    for (size_t i = 0; i < VectorLength(root_.metadata()); ++i) {
       MARKEB_RETURN_IF_ERROR(WithContext(ParseMetadata(*root_.metadata()->Get(i)), "metadata entry %d", i));
     }
-    for (size_t i = 0; i < SizeOfVector(root_.signature_defs()); ++i) {
+    for (size_t i = 0; i < VectorLength(root_.signature_defs()); ++i) {
       MARKEB_RETURN_IF_ERROR(WithContext(ParseSignature(*root_.signature_defs()->Get(i)), "signature %d", i));
     }
     return CheckBudget();
@@ -47,15 +41,15 @@ class Parser {
 
  private:
   Status CheckCounts() const {
-    const size_t subgraphs = SizeOfVector(root_.subgraphs());
+    const size_t subgraphs = VectorLength(root_.subgraphs());
     if (subgraphs == 0) return InvalidModel("the model has no subgraph");
     if (subgraphs > kMaxSubgraphs)
       return LimitExceeded("the model has %d subgraphs; the limit is %d", subgraphs, kMaxSubgraphs);
     int64_t operators = 0;
     int64_t tensors = 0;
     for (const fb::SubGraph* table : *root_.subgraphs()) {
-      operators += SizeOfVector(table->operators());
-      tensors += SizeOfVector(table->tensors());
+      operators += VectorLength(table->operators());
+      tensors += VectorLength(table->tensors());
     }
     if (operators > kMaxOperators)
       return LimitExceeded("the model has %d operators; the limit is %d", operators, kMaxOperators);
@@ -112,11 +106,11 @@ class Parser {
   }
 
   StatusOr<ByteSpan> BufferData(uint32_t index) const {
-    const size_t count = SizeOfVector(root_.buffers());
+    const size_t count = VectorLength(root_.buffers());
     if (index == 0 && count == 0) return ByteSpan();
     if (index >= count) return InvalidModel("buffer index %d is out of range for %d buffers", index, count);
     const fb::Buffer& buffer = *root_.buffers()->Get(index);
-    if (SizeOfVector(buffer.data()) == 0 && buffer.offset() > 1) return Trailing(buffer.offset(), buffer.size());
+    if (VectorLength(buffer.data()) == 0 && buffer.offset() > 1) return Trailing(buffer.offset(), buffer.size());
     return SpanOf(buffer.data());
   }
 
@@ -125,7 +119,7 @@ class Parser {
     quantization.scales = Values<float>(table.scale());
     quantization.zero_points = Values<int64_t>(table.zero_point());
     quantization.has_details = table.details() != nullptr && table.details_type() != fb::QuantizationDetails::NONE;
-    Spend(4 * int64_t{1} * (SizeOfVector(table.min()) + SizeOfVector(table.max())));
+    Spend(int64_t{4} * (VectorLength(table.min()) + VectorLength(table.max())));
     if (quantization.scales.size() > 1) quantization.axis = table.quantized_dimension();
     const auto refers_well = [&](const auto* details) {
       return details == nullptr || (details->scales() >= 0 && details->scales() < tensor_count &&
@@ -145,8 +139,8 @@ class Parser {
     tensor.shape = Values<int64_t>(table.shape());
     tensor.is_variable = table.is_variable();
     tensor.is_sparse = table.sparsity() != nullptr;
-    const size_t sparse_axes = tensor.is_sparse ? SizeOfVector(table.sparsity()->dim_metadata()) : 0;
-    if (sparse_axes > 2 * kMaxRank || SizeOfVector(table.variant_tensors()) > kMaxRank) {
+    const size_t sparse_axes = tensor.is_sparse ? VectorLength(table.sparsity()->dim_metadata()) : 0;
+    if (sparse_axes > 2 * kMaxRank || VectorLength(table.variant_tensors()) > kMaxRank) {
       return LimitExceeded("its sparsity or variant description is longer than any rank up to %d needs", kMaxRank);
     }
     MARKEB_ASSIGN_OR_RETURN(tensor.data, BufferData(table.buffer()));
@@ -158,7 +152,7 @@ class Parser {
   }
 
   Status ParseCode(const fb::Operator& table, Operator& op) {
-    const size_t count = SizeOfVector(root_.operator_codes());
+    const size_t count = VectorLength(root_.operator_codes());
     if (table.opcode_index() >= count) {
       return InvalidModel("operator code index %d is out of range for %d codes", table.opcode_index(), count);
     }
@@ -203,7 +197,7 @@ class Parser {
   Status ParseSubgraph(const fb::SubGraph& table, Subgraph& subgraph) {
     subgraph.record = &table;
     subgraph.name = Text(table.name());
-    subgraph.tensors.resize(SizeOfVector(table.tensors()));
+    subgraph.tensors.resize(VectorLength(table.tensors()));
     const int tensor_count = static_cast<int>(subgraph.tensors.size());
     for (int i = 0; i < tensor_count; ++i) {
       if (i % 4096 == 4095) MARKEB_RETURN_IF_ERROR(context_.Progress("read", 0.25 * i / tensor_count));
@@ -212,7 +206,7 @@ class Parser {
     }
     MARKEB_ASSIGN_OR_RETURN(subgraph.inputs, Indices(table.inputs(), "model input", 0, subgraph));
     MARKEB_ASSIGN_OR_RETURN(subgraph.outputs, Indices(table.outputs(), "model output", 0, subgraph));
-    subgraph.operators.resize(SizeOfVector(table.operators()));
+    subgraph.operators.resize(VectorLength(table.operators()));
     for (int i = 0; i < std::ssize(subgraph.operators); ++i) {
       if (i % 4096 == 4095) MARKEB_RETURN_IF_ERROR(context_.Progress("read", 0.25));
       const fb::Operator& record = *table.operators()->Get(i);
@@ -263,7 +257,7 @@ class Parser {
 
   Status ParseEntries(const flatbuffers::Vector<flatbuffers::Offset<fb::TensorMap>>* tables, const Subgraph& subgraph,
                       std::vector<SignatureEntry>& entries) {
-    for (size_t i = 0; i < SizeOfVector(tables); ++i) {
+    for (size_t i = 0; i < VectorLength(tables); ++i) {
       const fb::TensorMap& table = *tables->Get(i);
       const bool in_range = table.tensor_index() < subgraph.tensors.size();
       Spend(sizeof(SignatureEntry));
@@ -319,7 +313,7 @@ uint32_t OpenAxes(const Tensor& tensor) {
   if (tensor.record == nullptr) return 0;
   const auto* signature = static_cast<const fb::Tensor*>(tensor.record)->shape_signature();
   uint32_t axes = 0;
-  for (size_t axis = 0; axis < std::min<size_t>(SizeOfVector(signature), kMaxRank); ++axis) {
+  for (size_t axis = 0; axis < std::min<size_t>(VectorLength(signature), kMaxRank); ++axis) {
     if (signature->Get(axis) < 0) axes |= 1u << axis;
   }
   return axes;

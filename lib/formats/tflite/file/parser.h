@@ -8,6 +8,7 @@
 
 namespace markeb::tflite {
 
+inline constexpr uint32_t kSchemaVersion = 3;
 inline constexpr char kMemoryPlanName[] = "OfflineMemoryAllocation";
 
 // The file's tables as structs, with every tensor and buffer index in range, or kNoTensor in a signature. Nothing else
@@ -31,8 +32,5 @@ Status CheckShape(const Tensor& tensor, const Shape& shape);
 
 // Replaces stale shapes and, with an evaluator, turns shape arithmetic into constants.
 Status SettleShapes(Model& model, Evaluator evaluator, const Context& context);
-
-// The compiler's own evaluator.
-StatusOr<std::vector<Bytes>> EvaluateForCompiler(const Operands& operands);
 
 }  // namespace markeb::tflite

@@ -1,10 +1,9 @@
-#include "formats/tflite/file/plain_arithmetic.h"
-
+// Folds arithmetic on numbers that are not quantised.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "support/math.h"
+#include "formats/tflite/file/evaluators.h"
 
 namespace markeb::tflite {
 namespace {
@@ -155,6 +154,10 @@ StatusOr<Bytes> PlainRange(const Operands& o) {
 }
 
 }  // namespace
+
+float CombineFloats(const Operator& op, float a, float b) {
+  return Activate(op.options.activation, Combine(op.code, a, b));
+}
 
 StatusOr<Bytes> ComputePlain(const Operands& o) {
   const TensorType from = o.in(0).type;

@@ -1,6 +1,7 @@
 #include "formats/tflite/file/reader.h"
 
 #include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/evaluators.h"
 #include "formats/tflite/file/parser.h"
 #include "formats/tflite/file/repairs.h"
 

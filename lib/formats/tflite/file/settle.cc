@@ -1,9 +1,8 @@
 // Shape inference and constant folding over a whole model. They alternate: a folded value decides the next shape.
 #include <algorithm>
 
-#include "formats/tflite/file/movement.h"
+#include "formats/tflite/file/evaluators.h"
 #include "formats/tflite/file/parser.h"
-#include "formats/tflite/file/plain_arithmetic.h"
 #include "formats/tflite/file/shapes.h"
 
 namespace markeb::tflite {

@@ -56,7 +56,6 @@ class Writer {
     const Bytes plan = MemoryPlan();
     if (!plan.empty()) metadata.push_back(WriteMetadata({kMemoryPlanName, plan}));
 
-    constexpr uint32_t kSchemaVersion = 3;
     const auto code_vector = builder_.CreateVector(codes_);
     const auto subgraph_vector = builder_.CreateVector(subgraphs);
     const auto description = Text(model_.description);
@@ -164,7 +163,7 @@ class Writer {
 
   StatusOr<Offset<fb::SparsityParameters>> WriteSparsity(const fb::SparsityParameters& record) {
     std::vector<Offset<fb::DimensionMetadata>> axes;
-    for (size_t i = 0; record.dim_metadata() != nullptr && i < record.dim_metadata()->size(); ++i) {
+    for (size_t i = 0; i < VectorLength(record.dim_metadata()); ++i) {
       const fb::DimensionMetadata& axis = *record.dim_metadata()->Get(i);
       const Offset<void> segments = WriteSparseIndices(axis.array_segments_type(), axis.array_segments());
       const Offset<void> indices = WriteSparseIndices(axis.array_indices_type(), axis.array_indices());
@@ -185,7 +184,7 @@ class Writer {
       MARKEB_ASSIGN_OR_RETURN(sparsity, WriteSparsity(*record->sparsity()));
     }
     std::vector<Offset<fb::VariantSubType>> variants;
-    for (size_t i = 0; record && record->variant_tensors() && i < record->variant_tensors()->size(); ++i) {
+    for (size_t i = 0; record && i < VectorLength(record->variant_tensors()); ++i) {
       const fb::VariantSubType& variant = *record->variant_tensors()->Get(i);
       variants.push_back(
           fb::CreateVariantSubType(builder_, CopyVector(variant.shape()), variant.type(), variant.has_rank()));

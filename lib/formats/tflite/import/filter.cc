@@ -3,16 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/tflite/file/operator_table.h"
+
 namespace markeb::tflite {
 namespace {
 
 // The filter's sizes, without its contents.
-StatusOr<Filter> EmptyFilter(const Tensor& weights, WeightOrder order) {
+Filter EmptyFilter(const Tensor& weights, WeightOrder order) {
   const Dims& shape = weights.shape;
-  if (weights.ElementCount() == 0 || shape.size() < 2 || (order == WeightOrder::kDepthwise && shape.size() != 4)) {
-    return Unsupported("weights '%s' have the unusable shape %s; convert the model again", weights.name,
-                       ShapeText(shape));
-  }
   if (order == WeightOrder::kDepthwise) return Filter{shape[3], shape[1], shape[2], 1};
   if (order == WeightOrder::kOutputLast) return Filter{shape.back(), 1, 1, weights.ElementCount() / shape.back()};
   if (shape.size() == 4) return Filter{shape[0], shape[1], shape[2], shape[3]};
@@ -151,7 +149,7 @@ StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count) {
   if (bias == kNoTensor) return Dims(static_cast<size_t>(count), 0);
   const Tensor& tensor = site.subgraph.tensors[bias];
   // TFLite Micro reads the bytes as the type that it expects, whatever they are.
-  const bool wide = site.input(site.op.code == Builtin::kTransposeConv ? 2 : 0).type == TensorType::kInt16;
+  const bool wide = site.input(RowOf(site.op.code).slots.first_data).type == TensorType::kInt16;
   const bool either =
       wide && site.op.code != Builtin::kDepthwiseConv2d && site.op.code != Builtin::kUnidirectionalSequenceLstm;
   const TensorType wanted = wide ? TensorType::kInt64 : TensorType::kInt32;
@@ -160,14 +158,12 @@ StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count) {
                        tensor.name, NameOf(tensor.type), NameOf(wanted));
   }
   std::optional<Dims> values = tensor.Integers();
-  if (!values || values->size() != count) {
+  if (!values)
     return Unsupported("bias '%s' must be a constant of %d values; freeze it when exporting", tensor.name, count);
-  }
   return *std::move(values);
 }
 
 StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSource& source) {
-  if (source.weights == kNoTensor) return Unsupported("it has no weights; convert the model again");
   const Tensor& weights = site.subgraph.tensors[source.weights];
   if (!weights.is_constant) {
     return Unsupported("weights '%s' are computed at run time; freeze them when exporting", weights.name);
@@ -177,7 +173,7 @@ StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSourc
     return Unsupported("weights '%s' are %s and must be %s; quantise them to 8 bits", weights.name,
                        NameOf(weights.type), NameOf(wanted));
   }
-  MARKEB_ASSIGN_OR_RETURN(Filter filter, EmptyFilter(weights, source.order));
+  Filter filter = EmptyFilter(weights, source.order);
   MARKEB_RETURN_IF_ERROR(CheckWeightScales(site, weights, source.order, filter.output_depth));
   MARKEB_ASSIGN_OR_RETURN(const int32_t zero_point, WeightZeroPoint(site, weights));
   MARKEB_ASSIGN_OR_RETURN(filter.biases, ReadBias(site, source.bias, filter.output_depth));

@@ -2,18 +2,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/tflite/file/operands.h"
 #include "formats/tflite/import/filter.h"
 #include "formats/tflite/import/operators.h"
 
 namespace markeb::tflite {
 namespace {
 
-// Input slots. Each group of four is in the order input, forget, cell, output.
-constexpr size_t kInputWeights = 1;
-constexpr size_t kStateWeights = 5;
-constexpr size_t kGateBiases = 12;
-constexpr size_t kHiddenState = 18;
-constexpr size_t kCellState = 19;
 // The gates that take a sigmoid come first, so that one operation computes them all.
 enum Gate : uint8_t { kInputGate, kForgetGate, kOutputGate, kCellGate };
 constexpr size_t kGateSlots[] = {0, 1, 3, 2};
@@ -24,30 +19,23 @@ constexpr int64_t kMostSteps = 4096;
 constexpr int64_t kInputProductBytes = 8192;
 
 Status CheckPlainLstm(const Site& site) {
-  constexpr std::pair<size_t, const char*> kExtras[] = {
-      {9, "peepholes"},           {10, "peepholes"},           {11, "peepholes"},           {16, "a projection"},
-      {17, "a projection"},       {20, "layer normalisation"}, {21, "layer normalisation"}, {22, "layer normalisation"},
-      {23, "layer normalisation"}};
-  for (const auto& [slot, feature] : kExtras) {
-    if (site.has_input(slot))
-      return Unsupported("it has %s, as TFLite Micro's LSTM may not; use a plain LSTM", feature);
-  }
-  if (!site.has_input(kInputWeights) || site.options.diagonal_recurrent) {
-    return Unsupported("it has coupled gates or diagonal weights, as TFLite Micro's LSTM may not; use a plain LSTM");
+  for (size_t slot = 0; slot < lstm_slot::kCount; ++slot) {
+    if (site.has_input(slot) == lstm_slot::IsPlain(slot)) continue;
+    const char* feature = lstm_slot::IsPlain(slot) ? "coupled gates" : "peepholes";
+    if (slot >= lstm_slot::kProjection)
+      feature = slot < lstm_slot::kNormalisation ? "a projection" : "layer normalisation";
+    return Unsupported("it has %s, as TFLite Micro's LSTM may not; use a plain LSTM", feature);
   }
   if (site.options.activation != Activation::kTanh) return Unsupported("its activation must be tanh; use that");
-  if (site.input().rank() != 3 || site.output().rank() != 3 || site.input().is_variable) {
-    return Unsupported("its input has the shape %s and must be a sequence of rank 3; reshape it",
-                       ShapeText(site.input().shape));
-  }
+  if (site.input().is_variable) return Unsupported("its input is a variable; pass the sequence as an input");
   return OkStatus();
 }
 
-Status CheckState(const Site& site, size_t slot, TensorType type, int64_t elements) {
-  if (!site.has_input(slot) || !site.input(slot).is_variable || site.input(slot).type != type ||
-      site.input(slot).ElementCount() != elements || site.op.inputs[kHiddenState] == site.op.input(kCellState)) {
+Status CheckState(const Site& site, size_t slot, TensorType type) {
+  if (!site.input(slot).is_variable || site.input(slot).type != type ||
+      site.op.inputs[lstm_slot::kHidden] == site.op.input(lstm_slot::kCell)) {
     return Unsupported("input %d must be a variable of %d %s values; convert the model with full integer quantisation",
-                       slot, elements, NameOf(type));
+                       slot, site.input(slot).ElementCount(), NameOf(type));
   }
   MARKEB_RETURN_IF_ERROR(CheckQuantized(site.input(slot)));
   return CheckSymmetricInt16(site.input(slot));
@@ -59,13 +47,10 @@ StatusOr<ir::Conv> GateProduct(Site& site, size_t first, std::span<const size_t>
   const Precision precision = input.type == DataType::kInt16 ? Precision::kReduced : Precision::kTwoSteps;
   Filter gates{static_cast<int64_t>(slots.size()) * units, 1, 1, depth};
   for (size_t gate : slots) {
-    const int bias = first == kInputWeights ? site.op.input(kGateBiases + gate) : kNoTensor;
+    const int bias = first == lstm_slot::kInputWeights ? site.op.input(lstm_slot::kBiases + gate) : kNoTensor;
     MARKEB_ASSIGN_OR_RETURN(
         const std::shared_ptr<const Filter> part,
         ReadFilter(site, {site.op.input(first + gate), bias, {}, input, {kGateType, 0x1p-12f}, precision}));
-    if (part->output_depth != units || part->values.size() != units * depth) {
-      return Unsupported("input %d must be a %d x %d matrix; convert the model again", first + gate, units, depth);
-    }
     gates.values.insert(gates.values.end(), part->values.begin(), part->values.end());
     gates.biases.insert(gates.biases.end(), part->biases.begin(), part->biases.end());
     gates.scales.insert(gates.scales.end(), part->scales.begin(), part->scales.end());
@@ -132,10 +117,10 @@ struct LstmCell {
 };
 
 StatusOr<LstmCell> MakeLstmCell(Site& site, int64_t batch, int64_t units) {
-  MARKEB_RETURN_IF_ERROR(CheckState(site, kHiddenState, site.input().type, batch * units));
-  MARKEB_RETURN_IF_ERROR(CheckState(site, kCellState, TensorType::kInt16, batch * units));
-  const Affine hidden = AffineOf(site.input(kHiddenState));
-  const Affine cell = AffineOf(site.input(kCellState));
+  MARKEB_RETURN_IF_ERROR(CheckState(site, lstm_slot::kHidden, site.input().type));
+  MARKEB_RETURN_IF_ERROR(CheckState(site, lstm_slot::kCell, TensorType::kInt16));
+  const Affine hidden = AffineOf(site.input(lstm_slot::kHidden));
+  const Affine cell = AffineOf(site.input(lstm_slot::kCell));
   const auto power = static_cast<int32_t>(std::lround(std::log2(double{cell.scale})));
   if (power < -30 || power > 0) {
     return Unsupported("its cell scale is %g and must be from 2^-30 to 1; calibrate the model again", cell.scale);
@@ -145,9 +130,9 @@ StatusOr<LstmCell> MakeLstmCell(Site& site, int64_t batch, int64_t units) {
   for (size_t first = 0; first < std::size(kGateSlots); first += group_size) {
     const std::span<const size_t> slots(kGateSlots + first, group_size);
     GateGroup& group = lstm.groups.emplace_back();
-    MARKEB_ASSIGN_OR_RETURN(
-        group.of_input, GateProduct(site, kInputWeights, slots, AffineOf(site.input()), site.input().shape[2], units));
-    MARKEB_ASSIGN_OR_RETURN(group.of_state, GateProduct(site, kStateWeights, slots, hidden, units, units));
+    MARKEB_ASSIGN_OR_RETURN(group.of_input, GateProduct(site, lstm_slot::kInputWeights, slots, AffineOf(site.input()),
+                                                        site.input().shape[2], units));
+    MARKEB_ASSIGN_OR_RETURN(group.of_state, GateProduct(site, lstm_slot::kStateWeights, slots, hidden, units, units));
   }
   // For the product of two gates, each in Q15.
   const auto product_into = [&](const Affine& output) {
@@ -163,8 +148,8 @@ StatusOr<LstmCell> MakeLstmCell(Site& site, int64_t batch, int64_t units) {
   }
   lstm.squash = {.scale = {3U << std::max(power + 12, 0), std::max(-power - 12, 0)}, .lookup = Lookup::kTanh};
   lstm.emit = product_into(hidden);
-  lstm.hidden = site.AddReshape(site.Read(kHiddenState), {1, 1, batch, units});
-  lstm.cell = site.AddReshape(site.Read(kCellState), {1, 1, batch, units});
+  lstm.hidden = site.AddReshape(site.Read(lstm_slot::kHidden), {1, 1, batch, units});
+  lstm.cell = site.AddReshape(site.Read(lstm_slot::kCell), {1, 1, batch, units});
   return lstm;
 }
 
@@ -199,12 +184,17 @@ Status ImportLstm(Site& site) {
     for (int64_t step = 0; step < count; ++step) {
       const Dims one_step{1, 1, batch, site.shape(part)[3]};
       const ValueId now = site.AddReshape(site.AddAxisSlice(part, time_axis, step, 1), one_step);
-      together ? lstm.StepAllGates(site, now) : lstm.StepGateByGate(site, now);
+      if (together) {
+        lstm.StepAllGates(site, now);
+      } else {
+        lstm.StepGateByGate(site, now);
+      }
       outputs.push_back(site.AddReshape(lstm.hidden, sequence(1, units)));
     }
   }
   const ValueId result = site.AddConcat(std::move(outputs), time_axis);
-  for (const auto& [slot, state] : {std::pair(kHiddenState, lstm.hidden), std::pair(kCellState, lstm.cell)}) {
+  for (const auto& [slot, state] :
+       {std::pair(lstm_slot::kHidden, lstm.hidden), std::pair(lstm_slot::kCell, lstm.cell)}) {
     const ValueId variable = site.Read(slot);
     site.AddAssign(variable, site.AddReshape(state, site.input(slot).shape));
   }

@@ -22,10 +22,6 @@ FilterSource ProductSource(const Site& site, int bias, WeightOrder order) {
 
 Status WriteProductWithConstant(Site& site, ValueId x, const FilterSource& source) {
   MARKEB_ASSIGN_OR_RETURN(std::shared_ptr<const Filter> filter, ReadFilter(site, source));
-  if (filter->height * filter->width != 1) {
-    return Unsupported("its weights have the shape %s and must be a matrix; reshape them before exporting",
-                       ShapeText(site.input(1).shape));
-  }
   const ir::Type type = site.type(x);
   const bool image = type.shape.size() == 4 && type.shape[0] == 1 && type.shape[3] == filter->input_depth;
   if (!image) x = site.AddReshape(x, ir::RowsAsImage(type.Elements() / filter->input_depth, filter->input_depth));

@@ -45,7 +45,6 @@ StatusOr<Margins> ReadMargins(const Site& site, size_t slot, size_t first_axis) 
   const size_t rank = site.input().shape.size();
   Margins margins{Dims(rank, 0), Dims(rank, 0)};
   for (size_t i = 0; i < pairs.size(); ++i) {
-    if (pairs[i] < 0 || first_axis + i / 2 >= rank) return Unsupported("it has the margin %d; use a SLICE", pairs[i]);
     (i % 2 == 0 ? margins.before : margins.after)[first_axis + i / 2] = pairs[i];
   }
   return margins;
@@ -135,7 +134,7 @@ Status ImportPad(Site& site) {
   int64_t fill = 0;
   if (site.has_input(2)) {
     MARKEB_ASSIGN_OR_RETURN(const Dims value, site.Parameter(2, "fill value"));
-    if (value.size() != 1 || site.input(2).type != site.input().type) {
+    if (site.input(2).type != site.input().type) {
       return Unsupported("its fill must be one %s value; convert the model again", NameOf(site.input().type));
     }
     fill = value[0];
@@ -153,9 +152,6 @@ Status ImportMirrorPad(Site& site) {
     const int64_t size = site.input().shape[axis];
     const int64_t before = margins.before[axis];
     const int64_t after = margins.after[axis];
-    if (std::max(before, after) > size - skipped) {
-      return Unsupported("it mirrors %d values of an axis of %d; pad by less", std::max(before, after), size);
-    }
     const auto mirrored = [&](int64_t begin, int64_t count) {
       return site.AddReverse(site.AddAxisSlice(x, axis, begin, count), axis);
     };
@@ -203,15 +199,9 @@ Status ImportGather(Site& site) {
   const size_t axis = NormalAxis(site.options.axis, site.input().rank());
   const size_t batch_axes = NormalAxis(site.options.batch_dims, indices.rank());
   const int64_t batches = ir::AxesProduct(shape, 0, batch_axes);
-  if (const std::optional<Dims> positions = indices.Integers()) {
-    for (int64_t position : *positions) {
-      if (position < 0 || position >= shape[axis]) {
-        return Unsupported("index %d is outside an axis of %d; correct the model", position, shape[axis]);
-      }
-    }
-    if (batches == 1 && ir::CountRuns(*positions) <= kMostPieces) {
-      return site.Write(ir::AddTake(site, site.Read(), axis, *positions));
-    }
+  const std::optional<Dims> positions = indices.Integers();
+  if (positions && batches == 1 && ir::CountRuns(*positions) <= kMostPieces) {
+    return site.Write(ir::AddTake(site, site.Read(), axis, *positions));
   }
   const int64_t outer = ir::AxesProduct(shape, 0, axis);
   const int64_t count = indices.ElementCount() / batches;
@@ -225,12 +215,9 @@ Status ImportGather(Site& site) {
 Status ImportScatter(Site& site) {
   MARKEB_ASSIGN_OR_RETURN(const Dims indices, site.Parameter(0, "indices"));
   const Dims& shape = site.output().shape;
-  const size_t indexed = site.input(0).shape.empty() ? 0 : static_cast<size_t>(site.input(0).shape.back());
-  const int64_t inner = indexed <= shape.size() ? ir::AxesProduct(shape, indexed, shape.size()) : 0;
-  const int64_t count = indexed == 0 ? 0 : static_cast<int64_t>(indices.size() / indexed);
-  if (count * inner != site.input(1).ElementCount()) {
-    return Unsupported("its indices and updates differ in number; convert the model again");
-  }
+  const auto indexed = static_cast<size_t>(site.input(0).shape.back());
+  const int64_t inner = ir::AxesProduct(shape, indexed, shape.size());
+  const auto count = static_cast<int64_t>(indices.size() / indexed);
   std::map<int64_t, int64_t> update_of_row;
   Dims rows;
   for (int64_t update = 0; update < count; ++update) {

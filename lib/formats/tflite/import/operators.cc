@@ -139,11 +139,6 @@ Status CheckOperator(const Subgraph& subgraph, const Operator& op) {
   const Slots& slots = RowOf(op.code).slots;
   const ImporterLimits& limits = RowOf(op.code).importer;
   const size_t data_end = slots.data_count == kAnyCount ? op.inputs.size() : slots.first_data + slots.data_count;
-  bool complete = data_end > 0 && !op.outputs.empty();
-  for (size_t slot = 0; slot < data_end; ++slot) complete = complete && op.input(slot) != kNoTensor;
-  for (int tensor : op.outputs) complete = complete && tensor != kNoTensor;
-  if (!complete) return Unsupported("it lacks an input or an output; convert the model again");
-
   for (int tensor : op.inputs) {
     if (tensor == kNoTensor) continue;
     MARKEB_RETURN_IF_ERROR(CheckStorage(subgraph.tensors[tensor], ImporterOf(op.code) == ImportLstm));

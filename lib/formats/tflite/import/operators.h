@@ -7,7 +7,7 @@ namespace markeb::tflite {
 
 // Checks the site's operator against its row and imports it.
 Status ImportOperator(Site& site);
-// The checks alone: operand counts, shapes, types and quantisation. The functions below rely on them.
+// The checks alone: types, quantisation, and that the shape rule has passed. The functions below repeat none of them.
 Status CheckOperator(const Subgraph& subgraph, const Operator& op);
 
 // convolution.cc

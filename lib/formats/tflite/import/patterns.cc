@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/tflite/file/evaluators.h"
+#include "formats/tflite/file/operator_table.h"
 #include "formats/tflite/import/curves.h"
 #include "formats/tflite/import/operators.h"
 
@@ -59,37 +61,12 @@ std::optional<Pattern> FindDilatedConvolution(const Subgraph& subgraph, const Te
 
 // ---- DEQUANTIZE, float functions of that one value, and QUANTIZE are one table.
 
-std::optional<float> FloatPair(const Operator& op, float a, float b) {
-  switch (op.code) {
-    case Builtin::kAdd:
-      return a + b;
-    case Builtin::kSub:
-      return a - b;
-    case Builtin::kMul:
-      return a * b;
-    case Builtin::kDiv:
-      return a / b;
-    case Builtin::kMaximum:
-      return std::max(a, b);
-    case Builtin::kMinimum:
-      return std::min(a, b);
-    case Builtin::kPow:
-      return static_cast<float>(std::pow(double{a}, double{b}));
-    case Builtin::kSquaredDifference:
-      return (a - b) * (a - b);
-    default:
-      return std::nullopt;
-  }
-}
-
 std::optional<float> FloatResult(const Operator& op, std::span<const float> operands) {
+  using enum Builtin;
+  constexpr BuiltinSet kPairs = {kAdd, kSub, kMul, kDiv, kMaximum, kMinimum, kPow, kSquaredDifference};
   if (operands.size() == 1) return FloatFunction(op, operands[0]);
-  const std::optional<float> result = operands.size() == 2 ? FloatPair(op, operands[0], operands[1]) : std::nullopt;
-  if (!result || op.options.activation == Activation::kNone) return result;
-  if (op.options.activation == Activation::kRelu) return std::max(*result, 0.0f);
-  if (op.options.activation == Activation::kRelu6) return std::clamp(*result, 0.0f, 6.0f);
-  if (op.options.activation == Activation::kReluN1To1) return std::clamp(*result, -1.0f, 1.0f);
-  return std::nullopt;
+  if (operands.size() != 2 || !kPairs.Has(op.code) || op.options.activation > Activation::kRelu6) return std::nullopt;
+  return CombineFloats(op, operands[0], operands[1]);
 }
 
 bool IsQuantizedByte(const Tensor& tensor) {

@@ -197,7 +197,6 @@ Status ImportExtreme(Site& site) {
 
 Status ImportArgExtreme(Site& site) {
   MARKEB_ASSIGN_OR_RETURN(const Dims axes, ReducedAxes(site));
-  if (axes.size() != 1) return Unsupported("it has %d axes and must have one; reshape its input", axes.size());
   ValueId x = site.Read();
   const DataType type = site.element(x);
   const Tensor& output = site.output();

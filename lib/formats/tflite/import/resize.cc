@@ -33,7 +33,7 @@ Status CheckResize(const Site& site) {
     return Unsupported("it has both align_corners and half_pixel_centers; choose one");
   }
   for (const Tensor* tensor : {&site.input(), &site.output()}) {
-    if (tensor->rank() != 4 || std::max(tensor->shape[1], tensor->shape[2]) > kLongestResize) {
+    if (std::max(tensor->shape[1], tensor->shape[2]) > kLongestResize) {
       return Unsupported("tensor '%s' is %s and must be an image of at most %d a side; split it", tensor->name,
                          ShapeText(tensor->shape), kLongestResize);
     }

@@ -1,6 +1,5 @@
-// A false refusal stops a good model, so each limit, here or in an operator's row, has a model in
-// tests/model_files/micro_cases.py that the real TFLite Micro refuses. An operator that breaks none of them is taken to
-// run.
+// A false refusal stops a good model. So for each limit, here or in an operator's row, tests/model_files/micro_cases.py
+// has a model that the real TFLite Micro refuses. An operator that breaks none of them is taken to run.
 #include "formats/tflite/micro/kernels.h"
 
 #include <algorithm>
@@ -15,7 +14,6 @@ namespace {
 
 using enum TensorType;
 using enum Builtin;
-using Kinds = EnumSet<Builtin, static_cast<uint32_t>(kLastKnownBuiltin) + 1>;
 
 // "int8, int16 or float32". It leaves out the types that no kernel computes with.
 std::string TypesText(const TypeSet& types) {
@@ -32,7 +30,7 @@ constexpr MicroLimits kDetectionLimits = {{kFloat32}};
 
 // The types that go with some types of data.
 struct Pairing {
-  Kinds kinds;
+  BuiltinSet kinds;
   TypeSet data;
   TypeSet partner;
 };
@@ -61,7 +59,7 @@ constexpr Pairing kResults[] = {
 
 // An input that holds axes, bounds or indices.
 struct Parameter {
-  Kinds kinds;
+  BuiltinSet kinds;
   size_t slot;
   const char* name;
   TypeSet types;
@@ -88,7 +86,7 @@ constexpr Parameter kParameters[] = {
 
 // A result whose quantisation is built into the kernel.
 struct FixedResult {
-  Kinds kinds;
+  BuiltinSet kinds;
   TensorType data;
   TensorType result;
   int zero_point;
@@ -105,14 +103,13 @@ constexpr FixedResult kFixedResults[] = {
     {{kSoftmax}, kInt16, kInt16, 0, 32768, 0.001},
 };
 
-constexpr Kinds kComparisons = {kEqual, kGreater, kGreaterEqual, kLess, kLessEqual, kNotEqual};
-constexpr Kinds kNeedScales = {kAdd, kAddN,         kConv2d, kCumsum, kDepthwiseConv2d, kSquaredDifference,
-                               kSub, kTransposeConv};
-constexpr Kinds kNeedSymmetricInt16 = {kAbs,  kBatchMatmul, kConcatenation, kLogistic,          kMul,
-                                       kRelu, kRsqrt,       kSoftmax,       kSquaredDifference, kTanh};
+constexpr BuiltinSet kComparisons = {kEqual, kGreater, kGreaterEqual, kLess, kLessEqual, kNotEqual};
+constexpr BuiltinSet kNeedScales = {kAdd, kAddN,         kConv2d, kCumsum, kDepthwiseConv2d, kSquaredDifference,
+                                    kSub, kTransposeConv};
+constexpr BuiltinSet kNeedSymmetricInt16 = {kAbs,  kBatchMatmul, kConcatenation, kLogistic,          kMul,
+                                            kRelu, kRsqrt,       kSoftmax,       kSquaredDifference, kTanh};
 
 constexpr size_t kMaxConcatenated = 10;
-constexpr size_t kLstmInputs = 24;
 
 constexpr char kQuantiseAgain[] = "quantise the model again with the standard converter";
 constexpr char kQuantiseFully[] =
@@ -126,7 +123,7 @@ struct Call : Operands {
 
   // False if there is no kernel, or if the operator is too malformed.
   bool CanBeJudged() const { return !limits.data.empty() && has(data_slot) && !op.outputs.empty(); }
-  bool IsAmong(const Kinds& kinds) const { return kinds.Has(op.code); }
+  bool IsAmong(const BuiltinSet& kinds) const { return kinds.Has(op.code); }
   const Tensor& data() const { return in(data_slot); }
 
   template <typename Predicate>
@@ -255,10 +252,9 @@ std::string CheckQuantisation(const Call& call) {
 }
 
 bool IsPlainLstm(const Call& call) {
-  // Peepholes, the projection and layer normalisation. Slot 1 has the input gate's weights.
-  constexpr size_t kExtras[] = {9, 10, 11, 16, 17, 20, 21, 22, 23};
-  return call.op.inputs.size() == kLstmInputs && call.has(1) &&
-         std::ranges::none_of(kExtras, [&](size_t slot) { return call.has(slot); });
+  bool plain = call.op.inputs.size() == lstm_slot::kCount;
+  for (size_t slot = 0; slot < lstm_slot::kCount; ++slot) plain = plain && call.has(slot) == lstm_slot::IsPlain(slot);
+  return plain;
 }
 
 bool ReversesApart(const Call& call) {

@@ -86,7 +86,7 @@ Bytes CompareValues(const Call& call, const std::vector<T>& a, const std::vector
 
 // 8-bit values are compared as real numbers with 8 fraction bits, and int16 ones too, but only for equality.
 std::vector<int64_t> ComparableValues(const Tensor& tensor, Builtin code) {
-  std::vector<int64_t> values = tensor.Integers().value_or(std::vector<int64_t>());
+  std::vector<int64_t> values = WideIntsOf(tensor);
   const StatusOr<Affine> affine = AffineOf(tensor);
   const bool is_equality = code == Builtin::kEqual || code == Builtin::kNotEqual;
   if (!affine.ok() || BitsOf(tensor.type) > (is_equality ? 16 : 8)) return values;

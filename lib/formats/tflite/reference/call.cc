@@ -22,13 +22,6 @@ Bytes Narrowed(const std::vector<From>& values) {
   return bytes;
 }
 
-StatusOr<std::pair<float, float>> RealLimits(tflite::Activation activation) {
-  constexpr float kMost = std::numeric_limits<float>::max();
-  constexpr std::pair<float, float> kLimits[] = {{-kMost, kMost}, {0, kMost}, {-1, 1}, {0, 6}};
-  if (activation > tflite::Activation::kRelu6) return Unsupported("its fused activation is not a clamp");
-  return kLimits[static_cast<int>(activation)];
-}
-
 }  // namespace
 
 int64_t Affine::Nearest(float real) const {
@@ -36,7 +29,7 @@ int64_t Affine::Nearest(float real) const {
   return zero + (std::isnan(steps) ? 0 : static_cast<int64_t>(std::clamp(steps, -1e15f, 1e15f)));
 }
 
-Status NoKernel(const Call& call) {
+Status NoKernel(const tflite::Operands& call) {
   return Unsupported("there is no kernel for %s from %s to %s", call.op.Name(), NameOf(call.in(0).type),
                      NameOf(call.out().type));
 }
@@ -67,12 +60,17 @@ StatusOr<Affine> AffineOf(const Tensor& tensor) {
 }
 
 StatusOr<Limits> ActivationLimits(tflite::Activation activation, const Affine& output) {
-  MARKEB_ASSIGN_OR_RETURN(const auto real, RealLimits(activation));
+  MARKEB_ASSIGN_OR_RETURN(const auto real, FloatLimits(activation));
   if (activation == tflite::Activation::kNone) return output.limits;
   return Limits{output.limits.Clamp(output.Nearest(real.first)), output.limits.Clamp(output.Nearest(real.second))};
 }
 
-StatusOr<std::pair<float, float>> FloatLimits(const Call& call) { return RealLimits(call.options.activation); }
+StatusOr<std::pair<float, float>> FloatLimits(tflite::Activation activation) {
+  constexpr float kMost = std::numeric_limits<float>::max();
+  constexpr std::pair<float, float> kLimits[] = {{-kMost, kMost}, {0, kMost}, {-1, 1}, {0, 6}};
+  if (activation > tflite::Activation::kRelu6) return Unsupported("its fused activation is not a clamp");
+  return kLimits[static_cast<int>(activation)];
+}
 
 Ints IntsOf(const Tensor& tensor) {
   if (tensor.type == TensorType::kInt8) return Widened<int8_t>(tensor.data);

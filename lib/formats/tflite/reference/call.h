@@ -58,17 +58,17 @@ struct Affine {
 };
 
 // Refuses the types of the operands.
-Status NoKernel(const Call& call);
+Status NoKernel(const tflite::Operands& call);
 
 bool IsQuantizedType(TensorType type);  // int8, uint8 or int16.
 // Unsupported unless the tensor holds integers of at most 32 bits, with positive scales and zero points in range.
 StatusOr<Affine> AffineOf(const Tensor& tensor);
 Limits LimitsOf(TensorType integer_type);
 StatusOr<Limits> ActivationLimits(tflite::Activation activation, const Affine& output);
-// For the operator's fused activation.
-StatusOr<std::pair<float, float>> FloatLimits(const Call& call);
+StatusOr<std::pair<float, float>> FloatLimits(tflite::Activation activation);
 
 Ints IntsOf(const Tensor& tensor);  // Of an integer type of at most 32 bits.
+inline Shape WideIntsOf(const Tensor& tensor) { return tensor.Integers().value_or(Shape()); }
 std::vector<float> FloatsOf(const Tensor& tensor);
 Bytes BytesOf(const Ints& values, TensorType integer_type);
 Bytes BytesOf(const std::vector<float>& values);

@@ -17,10 +17,10 @@ int64_t TapSource(const WindowAxis& window, bool transposed, int64_t input_size,
 
 // The geometry of any of the four operators. FULLY_CONNECTED is a 1 x 1 convolution over a batch of single pixels.
 struct ConvLayout {
-  size_t input_slot = 0;
-  size_t bias_slot = 2;
   bool transposed = false;
   bool depthwise = false;
+  size_t input_slot = transposed ? 2 : 0;
+  size_t bias_slot = transposed ? 3 : 2;
   Shape input;
   Shape filter;
   Shape output;
@@ -30,11 +30,9 @@ struct ConvLayout {
   explicit ConvLayout(const Call& call)
       : transposed(call.op.code == Builtin::kTransposeConv),
         depthwise(call.op.code == Builtin::kDepthwiseConv2d),
+        input(call.shape(input_slot)),
         filter(call.shape(1)),
         output(call.out().shape) {
-    input_slot = transposed ? 2 : 0;
-    bias_slot = transposed ? 3 : 2;
-    input = call.shape(input_slot);
     if (call.op.code == Builtin::kFullyConnected) {
       input = {call.in(0).ElementCount() / filter[1], 1, 1, filter[1]};
       output = {input[0], 1, 1, filter[0]};
@@ -176,7 +174,7 @@ Output FloatConvolution(const Call& call) {
       (has_bias && call.in(layout.bias_slot).type != TensorType::kFloat32)) {
     return NoKernel(call);
   }
-  MARKEB_ASSIGN_OR_RETURN(const auto limits, FloatLimits(call));
+  MARKEB_ASSIGN_OR_RETURN(const auto limits, FloatLimits(call.options.activation));
   const std::vector<float> input = FloatsOf(call.in(layout.input_slot));
   const std::vector<float> weights = FloatsOf(call.in(1));
   const int64_t channels = layout.output[3];

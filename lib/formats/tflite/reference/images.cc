@@ -122,7 +122,7 @@ Output Pool(const Call& call) {
   const TensorType type = call.out().type;
   if (call.in(0).type != type) return NoKernel(call);
   if (type == TensorType::kFloat32) {
-    MARKEB_ASSIGN_OR_RETURN(const auto limits, FloatLimits(call));
+    MARKEB_ASSIGN_OR_RETURN(const auto limits, FloatLimits(call.options.activation));
     const auto finish = [&](float sum, int64_t count) {
       return std::clamp(sum / static_cast<float>(count), limits.first, limits.second);
     };

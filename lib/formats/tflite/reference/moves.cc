@@ -12,8 +12,6 @@ using tflite::Operands;
 
 constexpr int64_t kOutside = -1;
 
-Shape ListOf(const Tensor& tensor) { return tensor.Integers().value_or(Shape()); }
-
 // `source` gives the input's place for the first `walked` coordinates of a result of `shape`, or kOutside for the fill.
 // It counts in runs of the remaining axes.
 template <typename Source>
@@ -94,8 +92,8 @@ std::vector<Bytes> Divide(const Operands& o, const Tensor& input, int64_t given_
 Bytes StridedSlice(const Operands& o) {
   const tflite::Options& options = o.options;
   const Shape& sizes = o.shape(0);
-  const Shape begins = ListOf(o.in(1));
-  const Shape strides = ListOf(o.in(3));
+  const Shape begins = WideIntsOf(o.in(1));
+  const Shape strides = WideIntsOf(o.in(3));
   const auto is_set = [](int32_t mask, size_t bit) {
     return bit < 32 && (static_cast<uint32_t>(mask) & 1u << bit) != 0;
   };
@@ -129,7 +127,7 @@ Bytes StridedSlice(const Operands& o) {
 
 Output Pad(const Operands& o) {
   if (o.has(2) && o.in(2).type != o.out().type) return Unsupported("its fill value has another type");
-  const Shape amounts = ListOf(o.in(1));
+  const Shape amounts = WideIntsOf(o.in(1));
   const auto source = [&](size_t axis, int64_t i) {
     const int64_t from = i - amounts[2 * axis];
     if (o.op.code != Builtin::kMirrorPad) return from;
@@ -143,7 +141,7 @@ Output Pad(const Operands& o) {
 }
 
 Bytes Transpose(const Operands& o) {
-  const Shape order = ListOf(o.in(1));
+  const Shape order = WideIntsOf(o.in(1));
   Shape from(order.size());
   return Collect(o.in(0), o.out().shape, order.size(), [&](Coordinates at) {
     for (size_t axis = 0; axis < order.size(); ++axis) from[FromFront(order[axis], order.size())] = at[axis];
@@ -152,7 +150,7 @@ Bytes Transpose(const Operands& o) {
 }
 
 Bytes Reverse(const Operands& o) {
-  const Shape axes = ListOf(o.in(1));
+  const Shape axes = WideIntsOf(o.in(1));
   return CollectByAxis(o.in(0), o.shape(0), [&](size_t axis, int64_t i) {
     const auto names_it = [&](int64_t named) { return FromFront(named, o.in(0).rank()) == axis; };
     return std::any_of(axes.begin(), axes.end(), names_it) ? o.shape(0)[axis] - 1 - i : i;
@@ -205,8 +203,8 @@ Bytes MoveDepth(const Operands& o) {
 
 // The batch counts the cells of a block, and within each the images.
 Bytes MoveBatch(const Operands& o) {
-  const Shape blocks = ListOf(o.in(1));
-  const Shape margins = ListOf(o.in(2));
+  const Shape blocks = WideIntsOf(o.in(1));
+  const Shape margins = WideIntsOf(o.in(2));
   const Coordinates sizes = Coordinates(o.shape(0)).first(blocks.size() + 1);
   Shape from(sizes.size());
   const auto to_batch = [&](Coordinates at) {
@@ -248,7 +246,7 @@ Output MoveToOneResult(const Operands& o, const Tensor& input) {
     case kDepthToSpace: case kSpaceToDepth: return MoveDepth(o);
     case kSpaceToBatchNd: case kBatchToSpaceNd: return MoveBatch(o);
     case kSlice:
-      return CollectByAxis(input, shape, [starts = ListOf(o.in(1))](size_t a, int64_t i) { return starts[a] + i; });
+      return CollectByAxis(input, shape, [starts = WideIntsOf(o.in(1))](size_t a, int64_t i) { return starts[a] + i; });
     case kTile:
       return CollectByAxis(input, shape, [&](size_t a, int64_t i) { return i % input.shape[a]; });
     case kFill:
@@ -283,7 +281,7 @@ StatusOr<std::vector<Bytes>> Move(const Operands& o) {
     return Unsupported("its element types differ, or are not whole bytes");
   }
   if (o.op.code == kUnpack) return Divide(o, input, o.options.axis);
-  if (o.op.code == kSplit || o.op.code == kSplitV) return Divide(o, input, ListOf(o.in(slot == 1 ? 0 : 2))[0]);
+  if (o.op.code == kSplit || o.op.code == kSplitV) return Divide(o, input, WideIntsOf(o.in(slot == 1 ? 0 : 2))[0]);
   std::vector<Bytes> results(1);
   MARKEB_ASSIGN_OR_RETURN(results[0], MoveToOneResult(o, input));
   return results;

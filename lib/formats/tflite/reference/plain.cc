@@ -11,18 +11,11 @@ namespace {
 using tflite::Operands;
 using enum Builtin;
 
-Status NotPlain(const Operands& o) {
-  return Unsupported("there is no kernel for %s from %s to %s", o.op.Name(), NameOf(o.in(0).type),
-                     NameOf(o.out().type));
-}
-
-Shape WideInts(const Tensor& tensor) { return tensor.Integers().value_or(Shape()); }
-
 template <typename T>
 Output Stored(const Operands& o, const std::vector<T>& values) {
   const TensorType type = o.out().type;
   if (type == TensorType::kFloat32) return BytesOf(std::vector<float>(values.begin(), values.end()));
-  if (!IntegerTypeOf(type)) return NotPlain(o);
+  if (!IntegerTypeOf(type)) return NoKernel(o);
   Bytes bytes;
   for (const T value : values) {
     int64_t whole = value != 0;
@@ -91,7 +84,7 @@ Operation<float> FindOperation(Builtin code, float /*type*/) {
 template <typename T>
 std::vector<T> NumbersOf(const Tensor& tensor) {
   if constexpr (std::is_integral_v<T>) {
-    return WideInts(tensor);
+    return WideIntsOf(tensor);
   } else {
     return FloatsOf(tensor);
   }
@@ -101,7 +94,7 @@ template <typename T>
 std::vector<T> AlongAxes(const Operands& o, Operation<T> step) {
   const Builtin code = o.op.code;
   Shape kept = o.shape(0);
-  for (const int64_t axis : kept.empty() ? Shape() : WideInts(o.in(1))) kept[FromFront(axis, kept.size())] = 1;
+  for (const int64_t axis : kept.empty() ? Shape() : WideIntsOf(o.in(1))) kept[FromFront(axis, kept.size())] = 1;
   T start = code == kReduceProd ? 1 : 0;
   if (code == kReduceMax) start = std::numeric_limits<T>::lowest();
   if (code == kReduceMin) start = std::numeric_limits<T>::max();
@@ -123,7 +116,7 @@ std::vector<T> AlongAxes(const Operands& o, Operation<T> step) {
 
 template <typename T>
 StatusOr<std::vector<T>> InPairs(const Operands& o, Operation<T> operation) {
-  if (o.in(1).type != o.out().type || o.options.activation > tflite::Activation::kRelu6) return NotPlain(o);
+  if (o.in(1).type != o.out().type || o.options.activation > tflite::Activation::kRelu6) return NoKernel(o);
   const std::vector<T> a = NumbersOf<T>(o.in(0));
   const std::vector<T> b = NumbersOf<T>(o.in(1));
   const bool divides = o.op.code == kDiv || o.op.code == kFloorDiv || o.op.code == kFloorMod;
@@ -141,7 +134,7 @@ template <typename T>
 Output Calculate(const Operands& o, bool& overflowed) {
   const Builtin code = o.op.code;
   const Operation<T> operation = FindOperation(code, T{});
-  if (operation == nullptr) return NotPlain(o);
+  if (operation == nullptr) return NoKernel(o);
   const bool reduces = code == kSum || code == kMean || code == kReduceProd || code == kReduceMax || code == kReduceMin;
   MARKEB_ASSIGN_OR_RETURN(std::vector<T> results, reduces ? AlongAxes(o, operation) : InPairs(o, operation));
   const tflite::Activation activation = reduces ? tflite::Activation::kNone : o.options.activation;
@@ -157,11 +150,11 @@ Output Calculate(const Operands& o, bool& overflowed) {
 }
 
 Output Sequence(const Operands& o) {
-  const Shape start = WideInts(o.in(0));
-  const Shape delta = WideInts(o.in(2));
+  const Shape start = WideIntsOf(o.in(0));
+  const Shape delta = WideIntsOf(o.in(2));
   // The shape rule counts in 32 bits.
   if (start.empty() || delta.empty() || start[0] != Wrap32(start[0]) || delta[0] != Wrap32(delta[0]))
-    return NotPlain(o);
+    return NoKernel(o);
   Shape values;
   for (int64_t value = start[0]; std::ssize(values) < o.out().ElementCount(); value += delta[0])
     values.push_back(value);
@@ -177,9 +170,9 @@ Output ComputeUnquantised(const Operands& o, bool& overflowed) {
   if (o.op.code == kRank) return Stored(o, Shape{std::ssize(o.shape(0))});
   if (o.op.code == kRange) return Sequence(o);
   if (o.op.code == kCast && is_real) return Stored(o, FloatsOf(o.in(0)));
-  if (o.op.code == kCast && IntegerTypeOf(type)) return Stored(o, WideInts(o.in(0)));
+  if (o.op.code == kCast && IntegerTypeOf(type)) return Stored(o, WideIntsOf(o.in(0)));
   if (type != o.out().type || !(is_real || type == TensorType::kInt32 || type == TensorType::kInt64))
-    return NotPlain(o);
+    return NoKernel(o);
   return is_real ? Calculate<float>(o, overflowed) : Calculate<int64_t>(o, overflowed);
 }
 

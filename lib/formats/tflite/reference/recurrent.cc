@@ -6,8 +6,7 @@
 namespace markeb::reference {
 namespace {
 
-constexpr int kHiddenSlot = 18;
-constexpr int kCellSlot = 19;
+namespace lstm_slot = tflite::lstm_slot;
 
 // One of the two matrix products of a gate. The result is an int16 with 12 fraction bits.
 struct GateProduct {
@@ -31,13 +30,12 @@ struct GateProduct {
 
 // TFLite Micro's kernel has all four gates, and no peepholes, projection or normalisation.
 Status CheckPlainLstm(const Call& call) {
-  for (size_t slot = 0; slot < 24; ++slot) {
-    const bool is_used = slot <= 8 || (slot >= 12 && slot <= 15) || slot == kHiddenSlot || slot == kCellSlot;
-    if (call.has(slot) != is_used) return Unsupported("there is a kernel only for the plain LSTM");
+  for (size_t slot = 0; slot < lstm_slot::kCount; ++slot) {
+    if (call.has(slot) != lstm_slot::IsPlain(slot)) return Unsupported("there is a kernel only for the plain LSTM");
   }
   const TensorType type = call.out().type;
-  if (call.in(0).type != type || call.in(kHiddenSlot).type != type || call.in(kCellSlot).type != TensorType::kInt16 ||
-      call.options.activation != tflite::Activation::kTanh) {
+  if (call.in(0).type != type || call.in(lstm_slot::kHidden).type != type ||
+      call.in(lstm_slot::kCell).type != TensorType::kInt16 || call.options.activation != tflite::Activation::kTanh) {
     return NoKernel(call);
   }
   return OkStatus();
@@ -79,21 +77,23 @@ class CellUpdate {
 
 Output Lstm(const Call& call) {
   MARKEB_RETURN_IF_ERROR(CheckPlainLstm(call));
-  const Tensor& state = call.in(kHiddenSlot);
+  const Tensor& state = call.in(lstm_slot::kHidden);
   MARKEB_ASSIGN_OR_RETURN(const Affine hidden_affine, AffineOf(state));
-  MARKEB_ASSIGN_OR_RETURN(const Affine cell_affine, AffineOf(call.in(kCellSlot)));
+  MARKEB_ASSIGN_OR_RETURN(const Affine cell_affine, AffineOf(call.in(lstm_slot::kCell)));
   GateProduct from_input[4];
   GateProduct from_hidden[4];
   for (size_t gate = 0; gate < 4; ++gate) {
-    MARKEB_ASSIGN_OR_RETURN(from_input[gate], GateProduct::Make(call.in(0), call.in(1 + gate), &call.in(12 + gate)));
-    MARKEB_ASSIGN_OR_RETURN(from_hidden[gate], GateProduct::Make(state, call.in(5 + gate), nullptr));
+    MARKEB_ASSIGN_OR_RETURN(from_input[gate], GateProduct::Make(call.in(0), call.in(lstm_slot::kInputWeights + gate),
+                                                                &call.in(lstm_slot::kBiases + gate)));
+    MARKEB_ASSIGN_OR_RETURN(from_hidden[gate],
+                            GateProduct::Make(state, call.in(lstm_slot::kStateWeights + gate), nullptr));
   }
   const Shape& shape = call.shape(0);
   const int64_t units = call.out().shape[2];
   MARKEB_ASSIGN_OR_RETURN(const std::vector<int16_t> inputs, Centred(call.in(0), shape[2]));
   const CellUpdate update(cell_affine, hidden_affine, call.options.cell_clip);
   Ints hidden = IntsOf(state);
-  Ints cells = IntsOf(call.in(kCellSlot));
+  Ints cells = IntsOf(call.in(lstm_slot::kCell));
   Ints results;
   std::vector<int16_t> previous(PaddedLength(units));
   // In either order of time and batch, each sequence's steps come in order.
@@ -111,8 +111,8 @@ Output Lstm(const Call& call) {
       results.push_back(hidden[first + unit] = update(sums, cells[first + unit]));
     }
   }
-  call.result.states.emplace_back(kHiddenSlot, BytesOf(hidden, state.type));
-  call.result.states.emplace_back(kCellSlot, BytesOf(cells, TensorType::kInt16));
+  call.result.states.emplace_back(lstm_slot::kHidden, BytesOf(hidden, state.type));
+  call.result.states.emplace_back(lstm_slot::kCell, BytesOf(cells, TensorType::kInt16));
   return BytesOf(results, call.out().type);
 }
 

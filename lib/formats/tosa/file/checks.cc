@@ -16,7 +16,7 @@ constexpr int64_t kLargestNumber = int64_t{1} << 30;
 struct Signature {
   Code code;
   std::string_view forms;
-  int first_constant = 99;  // The inputs from here on are known when compiling.
+  size_t first_constant = SIZE_MAX;  // The inputs from here on are known when compiling.
 };
 
 constexpr std::string_view kConvolutions = "ccicci cnicni sclscl";
@@ -100,7 +100,7 @@ class Checker {
   Status Check() const {
     const Signature& signature = *FindSignature(op_.code);
     MARKEB_RETURN_IF_ERROR(CheckTypes(signature));
-    for (size_t slot = signature.first_constant; slot < op_.inputs.size() && op_.code != Code::kConcat; ++slot) {
+    for (size_t slot = signature.first_constant; slot < op_.inputs.size(); ++slot) {
       if (in(slot).data == nullptr) {
         return Unsupported("input '%s' is computed at run time and must be a constant; freeze it when exporting",
                            in(slot).name);

@@ -26,18 +26,18 @@ std::optional<int> FirstFieldFrom(int first, const void* table) {
   return std::nullopt;
 }
 
-// `last` is the generated VT_ constant of the last field in the schema.
-Status CheckEndsWith(flatbuffers::voffset_t last, const void* table, const char* what) {
-  const std::optional<int> field = FirstFieldFrom((last - 4) / 2 + 1, table);
+template <typename Table>
+Status CheckFields(const Table* table, const char* what) {
+  const std::optional<int> field = FirstFieldFrom(FieldCount<Table>(), table);
   if (!field) return OkStatus();
   return Unsupported("%s has a field, number %d, that markeb does not know; export for TOSA 1.0, or update markeb",
                      what, *field);
 }
 
 template <typename Vector>
-Status CheckEachEndsWith(flatbuffers::voffset_t last, const Vector* tables, const char* what) {
-  for (uint32_t i = 0; tables != nullptr && i < tables->size(); ++i) {
-    MARKEB_RETURN_IF_ERROR(CheckEndsWith(last, tables->Get(i), what));
+Status CheckFieldsOfEach(const Vector* tables, const char* what) {
+  for (uint32_t i = 0; i < VectorLength(tables); ++i) {
+    MARKEB_RETURN_IF_ERROR(CheckFields(tables->Get(i), what));
   }
   return OkStatus();
 }
@@ -60,22 +60,7 @@ Status CheckCompatibility(const file::Compatibility& compatibility) {
         "update markeb",
         oldest->year(), oldest->month(), kKnownRelease.first, kKnownRelease.second);
   }
-  return CheckEndsWith(file::Compatibility::VT_FEATURES, &compatibility, "the list of needed features");
-}
-
-int AttributeCount(Code code) {
-  using enum Code;
-  // clang-format off
-  switch (code) {
-    case kConv2d: case kConv3d: case kDepthwiseConv2d: case kRescale: return 5;
-    case kAvgPool2d: case kMaxPool2d: case kTransposeConv2d: return 4;
-    case kClamp: return 3;
-    case kArgmax: case kReduceMax: case kReduceMin: return 2;
-    case kArithmeticRightShift: case kCast: case kConcat: case kMaximum: case kMinimum: case kReduceAll:
-    case kReduceAny: case kReduceSum: case kResize: case kReverse: case kTranspose: return 1;
-    default: return 0;
-  }
-  // clang-format on
+  return CheckFields(&compatibility, "the list of needed features");
 }
 
 }  // namespace
@@ -86,18 +71,18 @@ Status CheckFileIsUnderstood(const file::Graph& graph, const file::Region& regio
     // The writer vouches that a reader of the known schema loses nothing. Later tools write even their empty fields.
     if (compatibility->oldest_reader() != nullptr) return OkStatus();
   }
-  MARKEB_RETURN_IF_ERROR(CheckEndsWith(file::Graph::VT_COMPATIBILITY, &graph, "the graph"));
-  MARKEB_RETURN_IF_ERROR(CheckEndsWith(file::Region::VT_BLOCKS, &region, "the main region"));
-  MARKEB_RETURN_IF_ERROR(CheckEndsWith(file::Block::VT_SHAPES, &block, "the main block"));
-  MARKEB_RETURN_IF_ERROR(CheckEachEndsWith(file::Operator::VT_LOCATION, block.operators(), "an operator"));
-  MARKEB_RETURN_IF_ERROR(CheckEachEndsWith(file::Tensor::VT_SCALE_SIZE, block.tensors(), "a tensor"));
-  return CheckEachEndsWith(file::Shape::VT_DATA, block.shapes(), "a shape");
+  MARKEB_RETURN_IF_ERROR(CheckFields(&graph, "the graph"));
+  MARKEB_RETURN_IF_ERROR(CheckFields(&region, "the main region"));
+  MARKEB_RETURN_IF_ERROR(CheckFields(&block, "the main block"));
+  MARKEB_RETURN_IF_ERROR(CheckFieldsOfEach(block.operators(), "an operator"));
+  MARKEB_RETURN_IF_ERROR(CheckFieldsOfEach(block.tensors(), "a tensor"));
+  return CheckFieldsOfEach(block.shapes(), "a shape");
 }
 
-Status CheckAttributesAreKnown(const file::Operator& op) {
+Status CheckAttributesAreKnown(const file::Operator& op, int known_count) {
   if (op.attribute() == nullptr) return OkStatus();
   const bool is_own = op.attribute_type() == op.code();
-  const std::optional<int> field = FirstFieldFrom(is_own ? AttributeCount(Code{op.code()}) : 0, op.attribute());
+  const std::optional<int> field = FirstFieldFrom(is_own ? known_count : 0, op.attribute());
   if (!field) return OkStatus();
   if (!is_own) return InvalidModel("it has the attributes of %s; export it again", NameOf(Code{op.attribute_type()}));
   return Unsupported("it has an attribute, number %d, that markeb does not know; export without it, or update markeb",

@@ -10,7 +10,12 @@ namespace markeb::tosa {
 // `graph` has been verified.
 Status CheckFileIsUnderstood(const file::Graph& graph, const file::Region& region, const file::Block& block);
 
-// That the operator has no attribute beyond those that its code is known to have.
-Status CheckAttributesAreKnown(const file::Operator& op);
+// That the operator sets no attribute after the first `known_count`, and none of another operator.
+Status CheckAttributesAreKnown(const file::Operator& op, int known_count);
+
+template <typename Table>
+int FieldCount() {
+  return static_cast<int>(Table::MiniReflectTypeTable()->num_elems);
+}
 
 }  // namespace markeb::tosa

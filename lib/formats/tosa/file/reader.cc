@@ -4,6 +4,7 @@
 #include <map>
 #include <queue>
 #include <string_view>
+#include <type_traits>
 
 #include "formats/tosa/file/checks.h"
 #include "formats/tosa/file/known_fields.h"
@@ -28,11 +29,6 @@ Shape ListOf(const flatbuffers::Vector<int32_t>* list) {
   Shape values;
   for (uint32_t i = 0; list != nullptr && i < list->size() && i <= kMaxRank; ++i) values.push_back(list->Get(i));
   return values;
-}
-
-template <typename Vector>
-uint32_t LengthOf(const Vector* vector) {
-  return vector == nullptr ? 0 : vector->size();
 }
 
 // Element `index` of signed numbers that are packed in `bits` each.
@@ -66,11 +62,40 @@ StatusOr<Bytes> Unpack(const Tensor& tensor, ByteSpan data) {
   return dense;
 }
 
-// Unset, or one of the two ways to treat a NaN.
-bool IsNanMode(uint32_t mode) { return mode <= 2; }
-
-// Unset, or a type of the integer profile. Sums are exact in either.
-bool IsAccumulator(uint32_t type) { return type == 0 || Type{type} == Type::kInt32 || Type{type} == Type::kInt48; }
+// Reads those of the fields below that `Table` has. Returns whether their values are known.
+template <typename Table>
+bool ReadAttributeFields(const Table& t, Type output, Attributes& out) {
+  if constexpr (requires { t.axis(); }) out.axis = t.axis();
+  if constexpr (requires { t.kernel(); }) out.kernel = ListOf(t.kernel());
+  if constexpr (requires { t.stride(); }) out.stride = ListOf(t.stride());
+  if constexpr (requires { t.dilation(); }) out.dilation = ListOf(t.dilation());
+  if constexpr (requires { t.pad(); }) out.pad = ListOf(t.pad());
+  if constexpr (requires { t.permutation(); }) out.permutation = ListOf(t.permutation());
+  if constexpr (requires { t.round(); }) out.round = t.round();
+  if constexpr (requires { t.input_unsigned(); }) out.input_unsigned = t.input_unsigned();
+  bool known = out.axis >= 0;
+  if constexpr (requires { t.nan_mode(); }) known &= t.nan_mode() <= file::NanMode::MAX;
+  if constexpr (requires { t.accumulator(); }) {
+    // Unset, or a type of the integer profile. Sums are exact in either.
+    known &= t.accumulator() == 0 || Type{t.accumulator()} == Type::kInt32 || Type{t.accumulator()} == Type::kInt48;
+  }
+  if constexpr (std::is_same_v<Table, file::ClampAttribute>) {
+    const int bits = PackedBits(output);
+    if (std::min(VectorLength(t.least()), VectorLength(t.most())) < CeilDiv(bits, 8)) return false;
+    out.least = PackedValue(SpanOf(t.least()), 0, bits);
+    out.most = PackedValue(SpanOf(t.most()), 0, bits);
+  } else if constexpr (std::is_same_v<Table, file::ResizeAttribute>) {
+    out.bilinear = t.mode() == file::ResizeMode::Bilinear;
+    known &= out.bilinear || t.mode() == file::ResizeMode::Nearest;
+  } else if constexpr (std::is_same_v<Table, file::RescaleAttribute>) {
+    out.scale32 = t.scale32();
+    out.double_round = t.rounding() == file::Rounding::Double;
+    out.per_channel = t.per_channel();
+    out.output_unsigned = t.output_unsigned();
+    known &= t.rounding() != file::Rounding::Unset && t.rounding() <= file::Rounding::MAX;
+  }
+  return known;
+}
 
 class Reader {
  public:
@@ -78,8 +103,8 @@ class Reader {
       : file_(file), verifier_(verifier), context_(context), budget_(16 * static_cast<int64_t>(file.size()) + 4096) {}
 
   StatusOr<Model> Read(const file::Block& block) {
-    const uint32_t count = LengthOf(block.operators());
-    if (std::max({count, LengthOf(block.tensors()), LengthOf(block.shapes())}) > kMaxOperators) {
+    const auto count = static_cast<uint32_t>(VectorLength(block.operators()));
+    if (std::max({size_t{count}, VectorLength(block.tensors()), VectorLength(block.shapes())}) > kMaxOperators) {
       return LimitExceeded("the graph has more than %d operators or tensors; split it", kMaxOperators);
     }
     MARKEB_RETURN_IF_ERROR(DeclareAll(block));
@@ -121,14 +146,14 @@ class Reader {
   }
 
   Status DeclareAll(const file::Block& block) {
-    for (uint32_t i = 0; i < LengthOf(block.tensors()); ++i) {
+    for (uint32_t i = 0; i < VectorLength(block.tensors()); ++i) {
       const file::Tensor& tensor = *block.tensors()->Get(i);
       const std::string_view name = ViewOf(tensor.name());
       if (tensor.unranked() || tensor.variable()) {
         return Unsupported("tensor '%s' is a variable or has no rank; export with fixed shapes, and state as inputs",
                            std::string(name));
       }
-      if (tensor.scale_type() != 0 || tensor.block_shape() != 0 || LengthOf(tensor.scale_data()) > 0 ||
+      if (tensor.scale_type() != 0 || tensor.block_shape() != 0 || VectorLength(tensor.scale_data()) > 0 ||
           tensor.scale_size() > 0) {
         return Unsupported(
             "tensor '%s' has a scale for each block, which no Ethos-U computes with; quantise the model to TOSA's "
@@ -144,7 +169,7 @@ class Reader {
       }
       MARKEB_RETURN_IF_ERROR(Declare(name, {{}, Type{tensor.type()}, ListOf(tensor.shape())}, data));
     }
-    for (uint32_t i = 0; i < LengthOf(block.shapes()); ++i) {
+    for (uint32_t i = 0; i < VectorLength(block.shapes()); ++i) {
       const file::Shape& shape = *block.shapes()->Get(i);
       MARKEB_RETURN_IF_ERROR(Declare(ViewOf(shape.name()), {{}, Type::kShape, {shape.rank()}}, SpanOf(shape.data())));
     }
@@ -153,7 +178,7 @@ class Reader {
 
   StatusOr<std::vector<int>> Resolve(const Names* names) {
     std::vector<int> tensors;
-    for (uint32_t i = 0; i < LengthOf(names); ++i) {
+    for (uint32_t i = 0; i < VectorLength(names); ++i) {
       const std::string_view name = ViewOf(names->Get(i));
       MARKEB_RETURN_IF_ERROR(Spend(name.size()));
       const auto found = indices_.find(name);
@@ -191,122 +216,57 @@ class Reader {
     Operator op{Code{record.code()}, index};
     const bool constant = op.code == Code::kConst || op.code == Code::kConstShape;
     if (!constant) MARKEB_RETURN_IF_ERROR(CheckInProfile(op.code));
-    MARKEB_RETURN_IF_ERROR(CheckAttributesAreKnown(record));
     MARKEB_ASSIGN_OR_RETURN(op.inputs, Resolve(record.inputs()));
     MARKEB_ASSIGN_OR_RETURN(const std::vector<int> outputs, Resolve(record.outputs()));
     if (outputs.size() != 1) return InvalidModel("it has %d outputs and must have one", outputs.size());
     op.output = outputs[0];
     MARKEB_RETURN_IF_ERROR(Claim(op.output));
     Tensor& output = model_.tensors[op.output];
+    MARKEB_RETURN_IF_ERROR(ReadAttributes(record, op));
     if (constant) {
       MARKEB_RETURN_IF_ERROR(Spend(data_[op.output].size()));
       MARKEB_ASSIGN_OR_RETURN(Bytes data, Unpack(output, data_[op.output]));
       output.data = std::make_shared<const Bytes>(std::move(data));
       return OkStatus();
     }
-    if (!ReadAttributes(record, output.type, op.attributes))
-      return InvalidModel(
-          "its attributes are missing, damaged or have a value that markeb does not know; export it again");
     model_.operators.push_back(std::move(op));
     return OkStatus();
   }
 
-  // Calls `read` on the attribute table if it is a sound one of the kind that `read` takes.
-  template <typename Table, typename Read>
-  bool With(const file::Operator& record, const Read& read) {
+  template <typename Table>
+  Status ReadAs(const file::Operator& record, Operator& op, bool required = true) {
+    MARKEB_RETURN_IF_ERROR(CheckAttributesAreKnown(record, FieldCount<Table>()));
     const auto* table = reinterpret_cast<const Table*>(record.attribute());
-    return table != nullptr && record.attribute_type() == record.code() && table->Verify(verifier_) && read(*table);
+    const bool present = table != nullptr && record.attribute_type() == record.code();
+    if (!present && !required) return OkStatus();
+    if (present && table->Verify(verifier_) &&
+        ReadAttributeFields(*table, model_.tensors[op.output].type, op.attributes))
+      return OkStatus();
+    return InvalidModel(
+        "its attributes are missing, damaged or have a value that markeb does not know; export it again");
   }
 
-  // The same for an operator that needs none of its attributes.
-  template <typename Table, typename Read>
-  bool WithAny(const file::Operator& record, const Read& read) {
-    return record.attribute() == nullptr || record.attribute_type() != record.code() || With<Table>(record, read);
-  }
-
-  bool ReadAttributes(const file::Operator& record, Type output, Attributes& out) {
-    const auto window = [&](const auto& table) {
-      out.stride = ListOf(table.stride());
-      out.pad = ListOf(table.pad());
-      return true;
-    };
-    switch (Code{record.code()}) {
-      case Code::kArgmax:
-      case Code::kConcat:
-      case Code::kReduceAll:
-      case Code::kReduceAny:
-      case Code::kReduceMax:
-      case Code::kReduceMin:
-      case Code::kReduceSum:
-      case Code::kReverse:
-        return With<file::AxisAttribute>(record, [&](const auto& table) {
-          out.axis = table.axis();
-          return out.axis >= 0 && IsNanMode(table.nan_mode());
-        });
-      case Code::kMaximum:
-      case Code::kMinimum:
-        return WithAny<file::ExtremeAttribute>(record, [](const auto& table) { return IsNanMode(table.nan_mode()); });
-      case Code::kCast:
-        return WithAny<file::CastAttribute>(record, [&](const auto& table) {
-          out.input_unsigned = table.input_unsigned();
-          return true;
-        });
-      case Code::kAvgPool2d:
-        return With<file::AveragePoolAttribute>(record, [&](const auto& table) {
-          out.kernel = ListOf(table.kernel());
-          return window(table) && IsAccumulator(table.accumulator());
-        });
-      case Code::kMaxPool2d:
-        return With<file::MaxPoolAttribute>(record, [&](const auto& table) {
-          out.kernel = ListOf(table.kernel());
-          return window(table) && IsNanMode(table.nan_mode());
-        });
-      case Code::kConv2d:
-      case Code::kConv3d:
-      case Code::kDepthwiseConv2d:
-        return With<file::ConvAttribute>(record, [&](const auto& table) {
-          out.dilation = ListOf(table.dilation());
-          return window(table) && IsAccumulator(table.accumulator());
-        });
-      case Code::kTransposeConv2d:
-        return With<file::TransposeConvAttribute>(
-            record, [&](const auto& table) { return window(table) && IsAccumulator(table.accumulator()); });
-      case Code::kClamp:
-        return With<file::ClampAttribute>(record, [&](const auto& table) {
-          const int bits = PackedBits(output);
-          if (std::min(LengthOf(table.least()), LengthOf(table.most())) < CeilDiv(bits, 8)) return false;
-          out.least = PackedValue(SpanOf(table.least()), 0, bits);
-          out.most = PackedValue(SpanOf(table.most()), 0, bits);
-          return IsNanMode(table.nan_mode());
-        });
-      case Code::kArithmeticRightShift:
-        return With<file::ShiftAttribute>(record, [&](const auto& table) {
-          out.round = table.round();
-          return true;
-        });
-      case Code::kTranspose:
-        return With<file::TransposeAttribute>(record, [&](const auto& table) {
-          out.permutation = ListOf(table.permutation());
-          return true;
-        });
-      case Code::kResize:
-        return With<file::ResizeAttribute>(record, [&](const auto& table) {
-          out.bilinear = table.mode() == 2;
-          return out.bilinear || table.mode() == 1;
-        });
-      case Code::kRescale:
-        // Mode 2 lets the implementation round either way.
-        return With<file::RescaleAttribute>(record, [&](const auto& table) {
-          out.scale32 = table.scale32();
-          out.double_round = table.rounding() == 3;
-          out.per_channel = table.per_channel();
-          out.input_unsigned = table.input_unsigned();
-          out.output_unsigned = table.output_unsigned();
-          return table.rounding() >= 1 && table.rounding() <= 3;
-        });
-      default:
-        return true;
+  Status ReadAttributes(const file::Operator& record, Operator& op) {
+    using enum Code;
+    // clang-format off
+    switch (op.code) {
+      case kConcat: case kReduceAll: case kReduceAny: case kReduceSum: case kReverse:
+        return ReadAs<file::AxisAttribute>(record, op);
+      case kArgmax: case kReduceMax: case kReduceMin: return ReadAs<file::AxisExtremeAttribute>(record, op);
+      case kMaximum: case kMinimum: return ReadAs<file::ExtremeAttribute>(record, op, /*required=*/false);
+      case kCast: return ReadAs<file::CastAttribute>(record, op, /*required=*/false);
+      case kAvgPool2d: return ReadAs<file::AveragePoolAttribute>(record, op);
+      case kMaxPool2d: return ReadAs<file::MaxPoolAttribute>(record, op);
+      case kConv2d: case kConv3d: case kDepthwiseConv2d: return ReadAs<file::ConvAttribute>(record, op);
+      case kTransposeConv2d: return ReadAs<file::TransposeConvAttribute>(record, op);
+      case kClamp: return ReadAs<file::ClampAttribute>(record, op);
+      case kArithmeticRightShift: return ReadAs<file::ShiftAttribute>(record, op);
+      case kTranspose: return ReadAs<file::TransposeAttribute>(record, op);
+      case kResize: return ReadAs<file::ResizeAttribute>(record, op);
+      case kRescale: return ReadAs<file::RescaleAttribute>(record, op);
+      default: return CheckAttributesAreKnown(record, 0);
     }
+    // clang-format on
   }
 
   // Keeps the file's order wherever writers already come before their readers.
@@ -364,10 +324,10 @@ class Reader {
 // The one named "main", or else the first.
 template <typename Vector>
 auto MainOf(const Vector* list) -> decltype(list->Get(0)) {
-  for (uint32_t i = 0; i < LengthOf(list); ++i) {
+  for (uint32_t i = 0; i < VectorLength(list); ++i) {
     if (ViewOf(list->Get(i)->name()) == "main") return list->Get(i);
   }
-  return LengthOf(list) == 0 ? nullptr : list->Get(0);
+  return VectorLength(list) == 0 ? nullptr : list->Get(0);
 }
 
 }  // namespace
