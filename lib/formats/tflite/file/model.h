@@ -108,7 +108,7 @@ struct Options {
   bool adj_x = false;             // BATCH_MATMUL
   bool adj_y = false;
 
-  int32_t axis = 0;           // CONCATENATION, GATHER, PACK, UNPACK. May be negative.
+  int32_t axis = 0;           // CONCATENATION, GATHER, PACK, UNPACK, ONE_HOT. May be negative.
   int32_t batch_dims = 0;     // GATHER
   int32_t count = 0;          // Parts of SPLIT, SPLIT_V, PACK and UNPACK; the rank of SVDF.
   int32_t block_size = 0;     // DEPTH_TO_SPACE, SPACE_TO_DEPTH

@@ -170,6 +170,7 @@ constexpr OperatorRow kOperatorRows[] = {
     {.code = kHashtableSize, .has_side_effects = true},
     {.code = kIf, .options = kNeeds<fb::If>, .micro = {kMicroTypes}, .has_side_effects = true},
     {.code = kMultinomial, .has_side_effects = true},
+    {.code = kOneHot, .options = kTakes<fb::OneHot>},
     {.code = kRandomStandardNormal, .has_side_effects = true},
     {.code = kRandomUniform, .has_side_effects = true},
     {.code = kReadVariable, .micro = {kMicroTypes}, .has_side_effects = true},
