@@ -72,6 +72,21 @@ def test_a_running_model_is_not_folded_by_the_compilers_evaluators():
     ] == []
 
 
+def asks_for_the_family(path):
+    code = re.sub(r'//.*|"(\\.|[^"\\])*"', "", path.read_text())
+    return re.search(r"\b(Isa|isa|Family|family|config_word|architecture_word|address_bits)\b|[uU][568]5", code)
+
+
+@pytest.mark.parametrize("module", ["passes", "packing", "schedule"])
+def test_the_middle_asks_for_capabilities_and_never_for_the_family(module):
+    assert sources(f"lib/{module}")
+    assert [path.name for path in sources(f"lib/{module}") if asks_for_the_family(path)] == []
+
+
+def test_the_check_finds_a_question_about_the_family():
+    assert any(asks_for_the_family(path) for path in sources("lib/cost"))
+
+
 def test_the_c_api_stands_on_the_driver():
     assert violations(sources("capi"), reachable("support") | {"driver"}) == []
 

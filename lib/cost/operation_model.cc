@@ -226,7 +226,7 @@ Breakdown OperationModel::Evaluate(const Cut& rows, const Cut& columns, const Cu
   } else if (timing_.nominal) {
     // A scale record has 10 bytes.
     if (workload_.scale_bytes > 0)
-      block_output = Larger(block_output, 10 * depth.size * scales_.latency / kScaleQueueBytes);
+      block_output = Larger(block_output, target::kScaleRecordBytes * depth.size * scales_.latency / kScaleQueueBytes);
     const double whole_blocks = rows.share * columns.share * depth.share;
     result.array = block_array * whole_blocks;
     result.output = block_output * whole_blocks;

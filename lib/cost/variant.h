@@ -89,22 +89,4 @@ constexpr int64_t WholeDepthStep(const Workload& workload, const target::Blockin
   return whole_bricks ? std::max(kBrickDepth, blocking.micro_block.c) : blocking.micro_block.c;
 }
 
-// The sides of a result or a block, in the order in which they are stored.
-constexpr Hwc Stored(const Hwc& s, StoreOrder order) {
-  switch (order) {
-    case StoreOrder::kWhc:
-      return {s.w, s.h, s.c};
-    case StoreOrder::kHcw:
-      return {s.h, s.c, s.w};
-    case StoreOrder::kWch:
-      return {s.w, s.c, s.h};
-    case StoreOrder::kChw:
-      return {s.c, s.h, s.w};
-    case StoreOrder::kCwh:
-      return {s.c, s.w, s.h};
-    default:
-      return s;
-  }
-}
-
 }  // namespace markeb::cost

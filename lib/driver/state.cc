@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "support/math.h"
-#include "target/suitability.h"
 
 namespace markeb::driver {
 namespace {
@@ -39,7 +38,7 @@ StateChoice ChooseStateForm(const Options& options, const target::Target& target
             std::string("with separate-io-regions, the run-time keeps no state for the NPU") + kRemedy};
   }
   // That delegate passes no further bases, and its interpreter cannot order two operators that share a variable.
-  if (target::FamilyOf(target.npu) == target::Family::kU65) {
+  if (target.npu.family == target::Family::kU65) {
     return {StateForm::kInArena,
             std::string("NXP's delegate for the U65 would reset this state at every inference") + kRemedy};
   }

@@ -1,5 +1,7 @@
 #include "ir/attributes.h"
 
+#include <utility>
+
 #include "ir/scalar.h"
 #include "ir/text.h"
 
@@ -39,9 +41,9 @@ constexpr const char* kFunctionNames[] = {"",
                                           "count_leading_zeros",
                                           "not"};
 constexpr const char* kOpNames[] = {
-    "input", "constant",  "assign",  "opaque",        "conv2d", "",          "convert", "",       "matmul",
-    "",      "reshape",   "bitcast", "slice",         "concat", "transpose", "reverse", "gather", "scatter",
-    "pad",   "broadcast", "",        "transpose_conv"};
+    "input", "constant",  "assign",  "opaque",         "conv2d", "",          "convert", "",       "matmul",
+    "",      "reshape",   "bitcast", "slice",          "concat", "transpose", "reverse", "gather", "scatter",
+    "pad",   "broadcast", "",        "transpose_conv", "softmax"};
 static_assert(std::size(kFunctionNames) == static_cast<size_t>(Function::kNot) + 1);
 static_assert(std::size(kOpNames) == std::variant_size_v<Op>);
 
@@ -111,6 +113,7 @@ class AttributeVisitor {
 
   void Visit(Conv& op) { Numbers("groups", 1, op.groups); }
   void Visit(Transpose& op) { codec_.List("permutation", op.permutation); }
+  void Visit(Softmax& op) { Visit("scale", op.scale); }
   void Visit(Reverse& op) { Numbers("axis", 0, op.axis); }
   void Visit(MatMul& op) { Numbers("zero_points", 0, op.lhs_zero_point, op.rhs_zero_point); }
 
@@ -141,6 +144,12 @@ class AttributeVisitor {
   AttributeCodec& codec_;
 };
 
+// One of each operator, and of each variation that has a name of its own.
+template <size_t... kIndices>
+std::vector<Op> EveryKind(std::index_sequence<kIndices...>) {
+  return {Op(std::in_place_index<kIndices>)..., Input{.variable = true}, Conv{.depthwise = true}};
+}
+
 }  // namespace
 
 void VisitAttributes(Op& op, AttributeCodec& codec) { std::visit(AttributeVisitor(codec), op); }
@@ -160,26 +169,7 @@ std::string NameOf(const Op& op) {
 }
 
 std::optional<Op> OpNamed(std::string_view name) {
-  for (const Op& op : std::initializer_list<Op>{Input{},
-                                                Input{.variable = true},
-                                                Constant{},
-                                                Assign{},
-                                                Opaque{},
-                                                Conv{},
-                                                Conv{.depthwise = true},
-                                                Convert{},
-                                                MatMul{},
-                                                Reshape{},
-                                                Bitcast{},
-                                                Slice{},
-                                                Concat{},
-                                                Transpose{},
-                                                Reverse{},
-                                                Gather{},
-                                                Scatter{},
-                                                Pad{},
-                                                Broadcast{},
-                                                TransposeConv{}}) {
+  for (const Op& op : EveryKind(std::make_index_sequence<std::variant_size_v<Op>>())) {
     if (NameOf(op) == name) return op;
   }
   for (size_t i = 0; i < std::size(kFunctionNames); ++i) {

@@ -10,6 +10,7 @@ int64_t WindowOutputs(int64_t input, const WindowAxis& axis, Upscale upscale) {
 }
 
 Dims WindowShape(const Dims& input, const Window& window, int64_t depth) {
+  if (input.size() == 2) return {input[0], depth};
   return {input[0], WindowOutputs(input[1], window.y, window.upscale),
           WindowOutputs(input[2], window.x, window.upscale), depth};
 }

@@ -11,7 +11,7 @@ namespace markeb::ir {
 
 // The number of outputs along `axis` of a window over `input` positions; 0 if the window does not fit.
 int64_t WindowOutputs(int64_t input, const WindowAxis& axis, Upscale upscale = Upscale::kNone);
-// The shape [N,H,W,depth] that `window` makes of `input`.
+// The shape [N,H,W,depth] that `window` makes of `input`, or [P,depth] of a list of pixels.
 Dims WindowShape(const Dims& input, const Window& window, int64_t depth);
 // The elements of a constant, in order.
 std::vector<int64_t> ElementsOf(const Constant& constant, DataType element);

@@ -35,14 +35,6 @@ ValueId AddRepeat(Builder& builder, ValueId x, size_t axis, int64_t times) {
 
 }  // namespace
 
-Dims RowsAsImage(int64_t rows, int64_t depth) {
-  for (int64_t width : {8, 4, 6, 2, 7, 5, 3}) {
-    if (rows % width == 0 && rows > width) return {1, rows / width, width, depth};
-  }
-  constexpr int64_t kWidestBlock = 64;
-  return rows <= kWidestBlock ? Dims{1, 1, rows, depth} : Dims{1, rows, 1, depth};
-}
-
 Dims WithRank(Dims shape, size_t rank) {
   if (shape.size() < rank) shape.insert(shape.begin(), rank - shape.size(), 1);
   return shape;
@@ -101,7 +93,7 @@ ValueId AddIsNonZero(Builder& builder, ValueId x, DataType element) {
   return AddByteTable(builder, x, std::move(table), element);
 }
 
-// By products and not by masks, so that it needs no logic unit.
+// One of the two products is 0, so the sum cannot overflow.
 ValueId AddSelect(Builder& builder, ValueId condition, ValueId if_true, ValueId if_false) {
   const DataType element = builder.element(if_true);
   const ValueId yes = AddCast(builder, condition, element);

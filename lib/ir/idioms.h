@@ -7,8 +7,6 @@
 
 namespace markeb::ir {
 
-// [1,H,W,depth] with H * W = rows, shaped so that it fills the hardware's blocks and can still be cut into stripes.
-Dims RowsAsImage(int64_t rows, int64_t depth);
 // `shape` with leading axes of size 1, up to `rank`.
 Dims WithRank(Dims shape, size_t rank);
 // The product of the axes [begin, end).

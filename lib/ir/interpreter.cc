@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ir/random.h"
 
 namespace markeb::ir {
@@ -123,7 +124,7 @@ class Evaluator {
   void operator()(const Bitcast&) { result_ = *operands_[0]; }
 
   void operator()(const Conv& op) {
-    Convolve(op.window, TapPosition, op.depthwise ? in().shape[3] : op.groups, op.input_zero_point, *op.filter,
+    Convolve(op.window, TapPosition, op.depthwise ? in().shape.back() : op.groups, op.input_zero_point, *op.filter,
              op.stage);
   }
 
@@ -133,15 +134,14 @@ class Evaluator {
 
   void operator()(const Pool& op) {
     if (op.function == Function::kDepthSum) return (*this)(Reduce{Function::kSumPool, op.input_zero_point, op.stage});
-    const Dims& shape = in().shape;
     const Window& window = op.window;
     ForEachPixel([&](int64_t n, int64_t y, int64_t x) {
-      for (int64_t c = 0; c < shape[3]; ++c) {
+      for (int64_t c = 0; c < image_[3]; ++c) {
         Accumulator accumulator;
         for (int64_t j = 0; j < window.y.taps; ++j) {
-          const int64_t row = TapPosition(window.y, window.upscale, shape[1], y, j);
+          const int64_t row = TapPosition(window.y, window.upscale, image_[1], y, j);
           for (int64_t k = 0; row != kPadding && k < window.x.taps; ++k) {
-            const int64_t column = TapPosition(window.x, window.upscale, shape[2], x, k);
+            const int64_t column = TapPosition(window.x, window.upscale, image_[2], x, k);
             if (column == kPadding) continue;
             const bool real = row >= 0 && column >= 0;
             accumulator.Add(op.function, real ? Read(0, PixelOffset(n, row, column) + c) - op.input_zero_point : 0, k);
@@ -189,10 +189,9 @@ class Evaluator {
   }
 
   void operator()(const Resize& op) {
-    const Dims& shape = in().shape;
     ForEachPixel([&](int64_t n, int64_t y, int64_t x) {
-      Sample row = SampleOf(op.y, shape[1], y);
-      Sample column = SampleOf(op.x, shape[2], x);
+      Sample row = SampleOf(op.y, image_[1], y);
+      Sample column = SampleOf(op.x, image_[2], x);
       int64_t y_total = op.y.numerator;
       int64_t x_total = op.x.numerator;
       if (op.function == Function::kResizeNearest) {
@@ -200,7 +199,7 @@ class Evaluator {
         column.weight = 2 * column.weight >= x_total;
         y_total = x_total = 1;
       }
-      for (int64_t c = 0; c < shape[3]; ++c) {
+      for (int64_t c = 0; c < image_[3]; ++c) {
         const auto along = [&](int64_t r) {
           return Read(0, PixelOffset(n, r, column.first) + c) * (x_total - column.weight) +
                  Read(0, PixelOffset(n, r, column.second) + c) * column.weight;
@@ -208,6 +207,15 @@ class Evaluator {
         Emit(op.stage, along(row.first) * (y_total - row.weight) + along(row.second) * row.weight);
       }
     });
+  }
+
+  void operator()(const Softmax& op) {
+    Dims row(out_.shape.back());
+    while (next_ < out_.Elements()) {
+      for (size_t i = 0; i < row.size(); ++i) row[i] = Read(0, next_ + static_cast<int64_t>(i));
+      ApplySoftmax(op, row, in().element, out_.element);
+      for (int64_t value : row) Write(next_++, value);
+    }
   }
 
   void operator()(const Slice& op) { Take(SliceWalk(in().shape, op)); }
@@ -271,15 +279,15 @@ class Evaluator {
   }
 
   int64_t PixelOffset(int64_t n, int64_t y, int64_t x) const {
-    const Dims& shape = in().shape;
-    return ((n * shape[1] + y) * shape[2] + x) * shape[3];
+    return ((n * image_[1] + y) * image_[2] + x) * image_[3];
   }
 
   template <typename Visit>
   void ForEachPixel(Visit visit) const {
-    for (int64_t n = 0; n < out_.shape[0]; ++n) {
-      for (int64_t y = 0; y < out_.shape[1]; ++y) {
-        for (int64_t x = 0; x < out_.shape[2]; ++x) visit(n, y, x);
+    const Dims shape = WithRank(out_.shape, 4);
+    for (int64_t n = 0; n < shape[0]; ++n) {
+      for (int64_t y = 0; y < shape[1]; ++y) {
+        for (int64_t x = 0; x < shape[2]; ++x) visit(n, y, x);
       }
     }
   }
@@ -298,7 +306,6 @@ class Evaluator {
 
   void Convolve(const Window& window, decltype(TapPosition)* position_of, int64_t groups, int32_t zero_point,
                 const Filter& filter, const OutputStage& stage) {
-    const Dims& shape = in().shape;
     std::vector<int64_t> input(in().Elements());
     for (size_t i = 0; i < input.size(); ++i) input[i] = Read(0, i) - zero_point;
     const int64_t depth = filter.input_depth;
@@ -307,9 +314,9 @@ class Evaluator {
     ForEachPixel([&](int64_t n, int64_t y, int64_t x) {
       sums = filter.biases;
       for (int64_t j = 0; j < filter.height; ++j) {
-        const int64_t row = position_of(window.y, window.upscale, shape[1], y, j);
+        const int64_t row = position_of(window.y, window.upscale, image_[1], y, j);
         for (int64_t k = 0; row >= 0 && k < filter.width; ++k) {
-          const int64_t column = position_of(window.x, window.upscale, shape[2], x, k);
+          const int64_t column = position_of(window.x, window.upscale, image_[2], x, k);
           for (int64_t o = 0; column >= 0 && o < filter.output_depth; ++o) {
             const int64_t* values = &input[PixelOffset(n, row, column) + o / group_outputs * depth];
             const int16_t* weights = &filter.values[((o * filter.height + j) * filter.width + k) * depth];
@@ -327,6 +334,7 @@ class Evaluator {
   const Node& node_;
   const std::vector<const Bytes*>& operands_;
   const Type& out_;
+  const Dims image_ = operands_.empty() ? Dims{} : WithRank(in().shape, 4);  // A list of pixels is one row.
   Bytes result_;
   int64_t next_ = 0;
 };

@@ -30,9 +30,10 @@ struct Assign {};
 // A source operator that stays on the CPU. Its constant operands are left out. Opaque nodes keep their order.
 struct Opaque {};
 
-// ---- Arithmetic. Within the NPU's limits, each is one hardware operation for every image of the batch.
+// ---- Arithmetic. Within an NPU's limits, each is one operation of it for every image of the batch.
 
 // (x [N,H,W,C]). Output o reads from o * stride - pad_before; rows and columns that no window reaches are ignored.
+// Without a window, x may be a list of pixels, [P,C], which the passes fold into an image.
 struct Conv {
   Window window;
   int64_t groups = 1;  // With `depthwise` it is 1, and output channel c reads input c / multiplier.
@@ -140,8 +141,28 @@ struct TransposeConv {
   OutputStage stage;
 };
 
+// (x), along the last axis, in TFLite's fixed point: 8-bit data to 8 or 16 bits, or int16 to int16. The result spans
+// its type, or for int16 data the half that is not negative.
+struct Softmax {
+  // Of each element's distance below the maximum, ending with that of 0. For 8-bit data, 256 entries with 31 fraction
+  // bits. For int16, 513 samples with 15, over the distances up to 65535 after `scale`.
+  std::vector<int32_t> exponentials;
+  Scale scale;                       // For int16 only.
+  std::vector<int32_t> reciprocals;  // For int16 only: 513 samples over the sums from 1 to 2.
+
+  // For 8-bit data. An exponential loses kSumBits before it is summed. Newton's method finds the sum's reciprocal.
+  static constexpr int kSumBits = 12;
+  static constexpr int64_t kLargestTerm = int64_t{1} << (31 - kSumBits);
+};
+
 using Op =
     std::variant<Input, Constant, Assign, Opaque, Conv, Pool, Convert, Elementwise, MatMul, Resize, Reshape, Bitcast,
-                 Slice, Concat, Transpose, Reverse, Gather, Scatter, Pad, Broadcast, Reduce, TransposeConv>;
+                 Slice, Concat, Transpose, Reverse, Gather, Scatter, Pad, Broadcast, Reduce, TransposeConv, Softmax>;
+
+// Whether the result can be the operand's own bytes, seen with other strides.
+inline bool IsView(const Op& op) {
+  return std::holds_alternative<Reshape>(op) || std::holds_alternative<Bitcast>(op) ||
+         std::holds_alternative<Slice>(op) || std::holds_alternative<Transpose>(op);
+}
 
 }  // namespace markeb::ir

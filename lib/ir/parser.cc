@@ -63,6 +63,7 @@ class AttributeParser : public AttributeCodec {
 
   void Fail(const Status& status) { status_.Update(status); }
   bool Has(const char* key) const { return words_.contains(key); }
+  bool IsRandom(const char* key) const { return Has(key) && words_.at(key).starts_with("random("); }
 
   void Numbers(const char* key, Dims& values, const Dims& absent, int64_t low, int64_t high) override {
     if (Has(key)) values = Data(key, absent.size(), low, high);
@@ -88,7 +89,7 @@ class AttributeParser : public AttributeCodec {
   // Takes the attribute if it is random(seed).
   std::optional<Random> TakeRandom(const char* key) {
     const auto found = words_.find(key);
-    if (found == words_.end() || !found->second.starts_with("random(") || !found->second.ends_with(')')) return {};
+    if (!IsRandom(key) || !found->second.ends_with(')')) return {};
     const auto seed = ParseNumbers(found->second.substr(7, found->second.size() - 8));
     if (!seed || seed->size() != 1) return {};
     words_.erase(found);
@@ -150,8 +151,8 @@ void FillAtRandom(Filter& filter, int64_t count, DataType input, DataType output
 
 std::shared_ptr<const Filter> ParseFilter(AttributeParser& parser, const Window& window, int64_t groups,
                                           const Type& input, const Type& output) {
-  if (input.shape.size() != 4 || output.shape.size() != 4 || groups < 1 || output.shape[3] < 1) return nullptr;
-  Filter filter{output.shape[3], window.y.taps, window.x.taps, input.shape[3] / groups};
+  if (input.shape.empty() || output.shape.empty() || groups < 1 || output.shape.back() < 1) return nullptr;
+  Filter filter{output.shape.back(), window.y.taps, window.x.taps, input.shape.back() / groups};
   const auto count = CheckedProduct(Dims{filter.output_depth, filter.height, filter.width, filter.input_depth});
   if (!parser.Affords(filter.output_depth) || !parser.Affords(count)) return nullptr;
   filter.biases.resize(filter.output_depth);
@@ -192,6 +193,14 @@ void ParseTable(AttributeParser& parser, OutputStage& stage, DataType output) {
   }
   const Dims table = parser.Data("table", interpolated ? 513 : 256, MinOf(entry), MaxOf(entry));
   stage.table.assign(table.begin(), table.end());
+}
+
+// Random entries are sorted, so that they rise as an exponential does.
+std::vector<int32_t> ParseCurve(AttributeParser& parser, const char* key, int64_t count, int64_t most) {
+  const bool random = parser.IsRandom(key);
+  Dims entries = parser.Data(key, count, 0, most);
+  if (random) std::sort(entries.begin(), entries.end());
+  return {entries.begin(), entries.end()};
 }
 
 class GraphParser : private Builder {
@@ -302,6 +311,10 @@ class GraphParser : private Builder {
       conv->filter = ParseFilter(attributes, conv->window, groups, input, result);
     } else if (auto* transposed = std::get_if<TransposeConv>(&op)) {
       transposed->filter = ParseFilter(attributes, transposed->window, 1, input, result);
+    } else if (auto* softmax = std::get_if<Softmax>(&op)) {
+      const bool bytes = SizeOf(input.element) == 1;
+      softmax->exponentials = ParseCurve(attributes, "exponentials", bytes ? 256 : 513, bytes ? INT32_MAX : INT16_MAX);
+      if (!bytes) softmax->reciprocals = ParseCurve(attributes, "reciprocals", 513, INT16_MAX);
     } else if (auto* slice = std::get_if<Slice>(&op)) {
       if (slice->begin.empty()) slice->begin.resize(result.shape.size(), 0);
       if (slice->step.empty()) slice->step.resize(result.shape.size(), 1);

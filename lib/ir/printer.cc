@@ -57,6 +57,10 @@ void PrintAttributes(const Graph& graph, const Node& node, AttributePrinter& pri
   if (const OutputStage* stage = StageOf(op)) printer.Data("table", stage->table);
   if (const auto* conv = std::get_if<Conv>(&op)) PrintFilter(conv->filter.get(), printer);
   if (const auto* conv = std::get_if<TransposeConv>(&op)) PrintFilter(conv->filter.get(), printer);
+  if (const auto* softmax = std::get_if<Softmax>(&op)) {
+    printer.Data("exponentials", softmax->exponentials);
+    printer.Data("reciprocals", softmax->reciprocals);
+  }
   if (const auto* constant = std::get_if<Constant>(&op); constant && constant->data) {
     const Type& type = graph.type(node.results[0]);
     if (!printer.Abridges("values", type.Elements())) printer.Data("values", ElementsOf(*constant, type.element));

@@ -42,6 +42,14 @@ int64_t InterpolateTable(const std::vector<int32_t>& table, int64_t index) {
   return table[i] * int64_t{128} + (table[i + 1] - table[i]) * (index & 127);
 }
 
+int64_t Shifted(int64_t value, int64_t bits) {
+  return Rescale(value, {1, static_cast<int32_t>(bits)}, Rounding::kNatural);
+}
+
+int64_t SampleAt(const std::vector<int32_t>& table, int64_t index) {
+  return Shifted(InterpolateTable(table, std::clamp<int64_t>(index, INT16_MIN, INT16_MAX)), 7);
+}
+
 int64_t LowBits(int64_t value, DataType type) {
   uint8_t bytes[8];
   Store(bytes, value);
@@ -85,8 +93,7 @@ int64_t FinishStage(const OutputStage& stage, int64_t scaled, DataType output) {
   value = std::clamp(value, std::max(stage.min, MinOf(range)), std::min(stage.max, MaxOf(range)));
   if (stage.table.empty()) return value;
   if (SizeOf(range) == 1) return stage.table[value - MinOf(range)];
-  const int64_t interpolated = InterpolateTable(stage.table, value);
-  return stage.lookup == Lookup::kInt16 ? (interpolated + 64) >> 7 : interpolated;
+  return stage.lookup == Lookup::kInt16 ? SampleAt(stage.table, value) : InterpolateTable(stage.table, value);
 }
 
 int64_t Combine(const Elementwise& op, int64_t lhs, int64_t rhs, DataType input) {
@@ -134,6 +141,41 @@ int64_t Combine(const Elementwise& op, int64_t lhs, int64_t rhs, DataType input)
       return std::countl_zero(static_cast<uint32_t>(a));
     default:
       return ~a;
+  }
+}
+
+int64_t ApplyPointwise(const Op& op, int64_t first, int64_t last, DataType input, DataType output) {
+  const auto* convert = std::get_if<Convert>(&op);
+  const int64_t result =
+      convert ? first - convert->input_zero_point : Combine(std::get<Elementwise>(op), first, last, input);
+  return ApplyStage(*StageOf(op), result, output);
+}
+
+int64_t NewtonReciprocal(int64_t h) {
+  int64_t guess = kNewtonBias + Shifted(h * kNewtonSlope, 31);
+  for (int step = 0; step < kNewtonSteps; ++step) {
+    const int64_t error = (1 << 29) - Shifted(h * guess, 31);
+    guess += 4 * Shifted(guess * error, 31);
+  }
+  return guess;
+}
+
+void ApplySoftmax(const Softmax& op, Dims& row, DataType input, DataType output) {
+  const bool bytes = SizeOf(input) == 1;
+  const int64_t top = *std::max_element(row.begin(), row.end());
+  int64_t sum = 0;
+  for (int64_t& x : row) {
+    x = bytes ? op.exponentials[x - top + 255]
+              : SampleAt(op.exponentials, Rescale(x - top, op.scale, Rounding::kDouble) + 32767);
+    sum += bytes ? Shifted(x, Softmax::kSumBits) : x;
+  }
+  const int bits = std::bit_width(static_cast<uint64_t>(sum));
+  const int64_t normal = bits <= 31 ? sum << (31 - bits) : sum >> (bits - 31);  // From 2^30 to 2^31.
+  const int64_t inverse = bytes ? NewtonReciprocal(normal) : SampleAt(op.reciprocals, Shifted(normal - (3 << 29), 14));
+  for (int64_t& x : row) {
+    x = bytes ? Shifted(Shifted(x * inverse, 30), bits + 11 - 8 * SizeOf(output)) + MinOf(output)
+              : Shifted(x * inverse, bits - 1);
+    x = std::min(x, MaxOf(output));
   }
 }
 

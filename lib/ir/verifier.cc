@@ -141,13 +141,16 @@ class NodeChecker {
   }
 
   Status operator()(const Conv& op) const {
-    MARKEB_RETURN_IF_ERROR(CheckSliding(op.window));
-    const int64_t depth = in().shape[3];
+    const bool list = in().shape.size() == 2 && out().shape.size() == 2 && op.window == Window{};
+    MARKEB_RETURN_IF_ERROR(list ? Require(in().shape[0] == out().shape[0], "it must keep the number of pixels")
+                                : CheckSliding(op.window));
+    const int64_t depth = in().shape.back();
+    const int64_t outputs = out().shape.back();
     const int64_t groups = op.depthwise ? depth : op.groups;
-    if (groups < 1 || depth % groups != 0 || out().shape[3] % groups != 0 || (op.depthwise && op.groups != 1)) {
-      return Internal("%d groups do not divide the depths %d and %d", groups, depth, out().shape[3]);
+    if (groups < 1 || depth % groups != 0 || outputs % groups != 0 || (op.depthwise && op.groups != 1)) {
+      return Internal("%d groups do not divide the depths %d and %d", groups, depth, outputs);
     }
-    MARKEB_RETURN_IF_ERROR(CheckFilter(op.filter.get(), op.window, out().shape[3], depth / groups));
+    MARKEB_RETURN_IF_ERROR(CheckFilter(op.filter.get(), op.window, outputs, depth / groups));
     return CheckArithmetic(op.stage, 2);
   }
 
@@ -236,6 +239,28 @@ class NodeChecker {
                                        (op.function == Function::kArgMaxPool && reduced <= 1),
                                    "it is a sum, a maximum, a minimum, or an arg-max of one axis"));
     return CheckArithmetic(op.stage, 4);
+  }
+
+  Status operator()(const Softmax& op) const {
+    const bool bytes = SizeOf(in().element) == 1;
+    const DataType result = out().element;
+    MARKEB_RETURN_IF_ERROR(Require(in().shape == out().shape && !in().shape.empty(), "it keeps a shape with an axis"));
+    MARKEB_RETURN_IF_ERROR(Require(bytes ? result == in().element || result == DataType::kInt16
+                                         : in().element == DataType::kInt16 && result == DataType::kInt16,
+                                   "it takes 8 bits or i16 to the same type or to i16"));
+    const auto holds = [&](const std::vector<int32_t>& table, size_t size) {
+      const auto in_range = [&](int32_t entry) { return Within(entry, 0, bytes ? INT32_MAX : INT16_MAX); };
+      return table.size() == size && std::all_of(table.begin(), table.end(), in_range);
+    };
+    const std::vector<int32_t>& exps = op.exponentials;
+    MARKEB_RETURN_IF_ERROR(
+        Require(bytes ? holds(exps, 256) && exps[255] >= 1 << 30 && op.reciprocals.empty()
+                      : holds(exps, 513) && std::min(exps[511], exps[512]) > 0 && holds(op.reciprocals, 513),
+                "its tables must have their sizes, no negative entry, and a large one for the maximum"));
+    const int64_t largest_sum = in().shape.back() * (bytes ? Softmax::kLargestTerm : INT16_MAX);
+    MARKEB_RETURN_IF_ERROR(Require(SizeOf(result) == 1 || largest_sum <= INT32_MAX, "a row's sum must fit 32 bits"));
+    return Require(bytes ? op.scale == Scale{} : op.scale.multiplier <= INT32_MAX && Within(op.scale.shift, 16, 62),
+                   "only i16 has a scale, with 31 bits and a shift of 16 to 62");
   }
 
   Status operator()(const Reshape&) const {

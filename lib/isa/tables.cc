@@ -68,7 +68,7 @@ CommandTable::CommandTable(const target::Npu& npu) {
     return;
   }
   add(u55::Commands());
-  if (npu.address_bits > 32) add(u55::U65Commands());
+  if (npu.family == target::Family::kU65) add(u55::U65Commands());
 }
 
 }  // namespace markeb::isa

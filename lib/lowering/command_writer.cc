@@ -39,7 +39,7 @@ class StreamWriter final : public CommandWriter {
             std::clamp(max_block_dependency, 0, is_u55_ ? isa::u55::kMaxBlockDep : isa::u85::kMaxBlockDep)),
         dmas_(cost::DmasInFlight(npu)),
         guards_input_(io_regions_may_coincide) {
-    const bool is_u65 = is_u55_ && npu.address_bits > 32;
+    const bool is_u65 = npu.family == target::Family::kU65;
     if (is_u65) Emit(isa::u55::kParallelMode, npu.cores - 1);
   }
 

@@ -68,23 +68,7 @@ Reach Footprint(const Kernel& kernel, size_t operand, const Box& result) {
 
 Box StoredBox(const Kernel& kernel, const Box& result) {
   if (kernel.engine != Engine::kNpu) return {{}, kernel.output().shape};
-  const auto permuted = [&](const Hwc& v) -> Hwc {
-    switch (kernel.order) {
-      case StoreOrder::kWhc:
-        return {v.w, v.h, v.c};
-      case StoreOrder::kHcw:
-        return {v.h, v.c, v.w};
-      case StoreOrder::kWch:
-        return {v.w, v.c, v.h};
-      case StoreOrder::kChw:
-        return {v.c, v.h, v.w};
-      case StoreOrder::kCwh:
-        return {v.c, v.w, v.h};
-      default:
-        return v;
-    }
-  };
-  Box box{permuted(result.begin), permuted(result.size)};
+  Box box{Stored(result.begin, kernel.order), Stored(result.size, kernel.order)};
   if (kernel.order == StoreOrder::kReverseH) box.begin.h = kernel.shape.h - box.begin.h - box.size.h;
   if (kernel.order == StoreOrder::kReverseW) box.begin.w = kernel.shape.w - box.begin.w - box.size.w;
   if (kernel.order == StoreOrder::kReverseC) box.begin.c = kernel.shape.c - box.begin.c - box.size.c;

@@ -11,7 +11,7 @@ class Distances {
     for (const auto& nodes : cut.nodes) {
       for (const ir::NodeId id : nodes) {
         const ir::Node& node = graph.node(id);
-        const bool view = std::holds_alternative<ir::Reshape>(node.op) || std::holds_alternative<ir::Slice>(node.op);
+        const bool view = ir::IsView(node.op);
         for (const ir::ValueId result : node.results) {
           if (!view) bytes += graph.type(result).SizeBytes();
           bytes_until_[result.index] = view ? bytes_until_[node.operands[0].index] : bytes;

@@ -76,10 +76,8 @@ Status KernelList::AddForEachImage(Kernel kernel, Strided input, Strided output)
 
 std::optional<int32_t> KernelList::ScalarOf(const Strided& operand) const {
   const Storage& storage = packed_.storage(operand.storage);
-  // The U55's scalar register has 16 bits.
-  const int64_t widest = npu_.isa == target::Isa::kU55 ? 2 : 4;
-  if (storage.role != Role::kConstant || Product(operand.shape) != 1 || SizeOf(operand.type) > widest)
-    return std::nullopt;
+  const bool fits = 8 * SizeOf(operand.type) <= npu_.has.scalar_bits;
+  if (storage.role != Role::kConstant || Product(operand.shape) != 1 || !fits) return std::nullopt;
   return static_cast<int32_t>(LoadElement(operand.type, storage.data->data() + operand.offset));
 }
 
@@ -107,7 +105,7 @@ Status KernelList::AddElementwise(const ir::Elementwise& op, std::vector<Strided
 
   for (Strided& operand : operands) operand = BroadcastTo(operand, output.shape);
   operands.push_back(output);
-  const NestOptions options{.width = WidthOf(operands), .fill_channels = npu_.isa == target::Isa::kU85};
+  const NestOptions options{.width = WidthOf(operands), .fill_channels = npu_.has.padded_depth};
   MARKEB_ASSIGN_OR_RETURN(const std::vector<NestTile> tiles, TileNest(operands, options));
   for (const NestTile& tile : tiles) {
     const auto place = [](Operand& operand, const View& view) {
@@ -132,7 +130,7 @@ Status KernelList::AddConversion(const Strided& input, int32_t zero_point, const
                                  const Strided& output) {
   const Strided operands[] = {input, output};
   // The output stage cannot reorder 64-bit elements.
-  const bool permutes = npu_.isa == target::Isa::kU85 && SizeOf(output.type) <= 4;
+  const bool permutes = npu_.has.permuted_stores && SizeOf(output.type) <= 4;
   const NestOptions options{.width = WidthOf(operands), .fill_channels = true, .permuted_stores = permutes};
   MARKEB_ASSIGN_OR_RETURN(const std::vector<NestTile> tiles, TileNest(operands, options));
   for (const NestTile& tile : tiles) {
@@ -146,9 +144,9 @@ Status KernelList::AddConversion(const Strided& input, int32_t zero_point, const
 }
 
 Status KernelList::AddCopy(Strided source, Strided destination) {
-  // Pooling reads 8 or 16 bits, so wider elements move in pieces, unless a U85 can transpose them whole.
+  // A copy is a pool. Wide elements move in 16-bit pieces, unless the NPU can transpose them whole.
   const bool contiguous = HasContiguousChannels(source) && HasContiguousChannels(destination);
-  const bool whole = source.type == DataType::kInt32 && npu_.isa == target::Isa::kU85 && !contiguous;
+  const bool whole = source.type == DataType::kInt32 && npu_.has.int32_pools && npu_.has.permuted_stores && !contiguous;
   if (SizeOf(source.type) > 1 && !whole) {
     for (Strided* side : {&source, &destination}) {
       ir::Dims shape = side->shape;

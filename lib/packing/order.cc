@@ -9,11 +9,6 @@ namespace {
 
 using Order = std::vector<ir::NodeId>;
 
-bool IsView(const ir::Op& op) {
-  return std::holds_alternative<ir::Reshape>(op) || std::holds_alternative<ir::Slice>(op) ||
-         std::holds_alternative<ir::Bitcast>(op) || std::holds_alternative<ir::Transpose>(op);
-}
-
 class Orderer {
  public:
   Orderer(const ir::Graph& graph, const Segmentation& cut)

@@ -46,7 +46,7 @@ class Packer {
       }
     }
     MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
-    if (options_.chain && npu_.isa == target::Isa::kU85) ChainKernels(packed_);
+    if (options_.chain && npu_.has.chains) ChainKernels(packed_);
     ShapeStorages(graph_, npu_, packed_);
     return std::move(packed_);
   }

@@ -76,10 +76,10 @@ void ShapeStorages(const ir::Graph& graph, const target::Npu& npu, PackedGraph& 
     }
     for (const Operand& input : kernel.inputs) {
       if (input.scalar) continue;
-      // A sum over depth cannot read bricks of 32-bit data, nor any on two cores.
-      const bool sums = kernel.function == Function::kDepthSum && npu.isa == target::Isa::kU55 &&
-                        (SizeOf(input.view.type) == 4 || npu.cores > 1);
-      uses[input.view.storage.index].push_back({&input.view, false, linear || sums});
+      // On two cores, a sum over depth cannot read any bricks.
+      const bool sums_bricks = npu.cores == 1 && (SizeOf(input.view.type) != 4 || npu.has.int32_brick_sums);
+      uses[input.view.storage.index].push_back(
+          {&input.view, false, linear || (kernel.function == Function::kDepthSum && !sums_bricks)});
     }
   }
   for (size_t index = 0; index < packed.storages.size(); ++index) {

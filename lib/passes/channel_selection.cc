@@ -70,11 +70,6 @@ ValueId Pick(Rewriter& rewriter, const Site& site, ValueId source, int64_t depth
   return SelectChannels(rewriter, rewriter.AddReshape(source, shape), channels);
 }
 
-bool IsView(const ir::Op& op) {
-  return std::holds_alternative<ir::Reshape>(op) || std::holds_alternative<ir::Transpose>(op) ||
-         std::holds_alternative<ir::Slice>(op);
-}
-
 ValueId SelectInPlaceOfViews(Rewriter& rewriter, const Site& site) {
   constexpr size_t kMaxViews = 8;
   std::vector<ValueId> chain = {site.x()};

@@ -52,6 +52,15 @@ bool IsRearrangement(const ir::Op& op) {
          std::holds_alternative<ir::Reverse>(op) || std::holds_alternative<ir::Broadcast>(op);
 }
 
+void EvaluateBackwards(const Rewriter& rewriter, const std::vector<ValueId>& steps,
+                       std::map<ValueId, int64_t>& values) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    const ir::Node& node = rewriter.NodeOf(*step);
+    values[*step] = ir::ApplyPointwise(node.op, values[node.operands.front()], values[node.operands.back()],
+                                       rewriter.element(node.operands[0]), rewriter.element(*step));
+  }
+}
+
 const Filter* FilterOf(const ir::Op& op) {
   if (const auto* conv = std::get_if<ir::Conv>(&op)) return conv->filter.get();
   const auto* transposed = std::get_if<ir::TransposeConv>(&op);
@@ -90,7 +99,8 @@ std::optional<int64_t> UniformValue(const Rewriter& rewriter, ValueId x) {
 }
 
 bool TakesZeroPoint(const Rewriter& rewriter, DataType type, int64_t zero_point) {
-  return zero_point == 0 || (SizeOf(type) <= (rewriter.u85() ? 1 : 2) && Interval::Of(type).Contains(zero_point));
+  if (zero_point == 0) return true;
+  return 8 * SizeOf(type) <= rewriter.has().zero_point_bits && Interval::Of(type).Contains(zero_point);
 }
 
 Site Restaged(Site site, OutputStage stage, DataType element) {
@@ -193,6 +203,14 @@ Filter UniformFilter(int64_t output_depth, int64_t height, int64_t width, int64_
 }
 
 std::shared_ptr<const Filter> Share(Filter filter) { return std::make_shared<const Filter>(std::move(filter)); }
+
+Dims RowsAsImage(int64_t rows, int64_t depth) {
+  for (int64_t width : {8, 4, 6, 2, 7, 5, 3}) {
+    if (rows % width == 0 && rows > width) return {1, rows / width, width, depth};
+  }
+  constexpr int64_t kWidestBlock = 64;
+  return rows <= kWidestBlock ? Dims{1, 1, rows, depth} : Dims{1, rows, 1, depth};
+}
 
 Dims PixelGrid(const Rewriter& rewriter, int64_t pixels, int64_t depth) {
   const Hwc block = rewriter.npu().micro_block;

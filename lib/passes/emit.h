@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "passes/rewriter.h"
@@ -22,6 +23,11 @@ constexpr bool IsPadded(const Window& window) {
 constexpr bool IsUnit(Scale scale) { return scale.shift < 32 && scale.multiplier == uint32_t{1} << scale.shift; }
 // Whether every element of the result is an element of an operand.
 bool IsRearrangement(const ir::Op& op);
+inline bool IsPointwise(const ir::Op& op) {
+  return std::holds_alternative<ir::Convert>(op) || std::holds_alternative<ir::Elementwise>(op);
+}
+// Works out one element of each pointwise step, from the last to the first. `values` starts with all that they read.
+void EvaluateBackwards(const Rewriter& rewriter, const std::vector<ValueId>& steps, std::map<ValueId, int64_t>& values);
 // Null, or 0, for an operator that has none.
 const Filter* FilterOf(const ir::Op& op);
 int32_t InputZeroPoint(const ir::Op& op);
@@ -63,6 +69,8 @@ Filter UniformFilter(int64_t output_depth, int64_t height, int64_t width, int64_
                      Scale scale);
 std::shared_ptr<const Filter> Share(Filter filter);
 
+// [1,H,W,depth] with H * W = rows, shaped so that it fills the hardware's blocks and can still be cut into stripes.
+Dims RowsAsImage(int64_t rows, int64_t depth);
 // [1,H,W,depth] for a list of pixels, as near to whole micro-blocks as their count allows.
 Dims PixelGrid(const Rewriter& rewriter, int64_t pixels, int64_t depth);
 // [1,H,W,C] for work along the last axis of `shape`, with the same rows where it has any.

@@ -123,9 +123,7 @@ class Partitioner {
       for (ValueId x : node.operands) {
         if (variable_of[x.index] < 0) continue;
         users[variable_of[x.index]].push_back(unit_of_[i]);
-        if (Is<ir::Reshape>(node) || Is<ir::Slice>(node) || Is<ir::Bitcast>(node)) {
-          variable_of[node.results[0].index] = variable_of[x.index];
-        }
+        if (ir::IsView(node.op)) variable_of[node.results[0].index] = variable_of[x.index];
       }
     }
     for (std::vector<int>& list : users) {

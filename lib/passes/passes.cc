@@ -40,7 +40,13 @@ class Pipeline {
     return Unsupported("no form that this NPU runs was found in %d steps", kMaxRounds);
   }
 
+  Status RunOnce(const char* stage, std::span<const Rule> rules) {
+    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_));
+    return changed ? Verify(stage) : OkStatus();
+  }
+
   Status Optimize(std::span<const Rule> speed_rules) {
+    MARKEB_RETURN_IF_ERROR(RunOnce("opening", kOpeningRules));
     // Before constants are folded, so that widened ones are still seen as narrow.
     constexpr Rule kNarrowing[] = {NarrowArithmetic};
     MARKEB_RETURN_IF_ERROR(Settle("narrowing", kNarrowing));
@@ -55,8 +61,7 @@ class Pipeline {
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
     MARKEB_RETURN_IF_ERROR(Settle("expanding", rules));
     if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
-    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, speed_rules, npu_, context_));
-    return changed ? Verify("choosing faster forms") : OkStatus();
+    return RunOnce("choosing faster forms", speed_rules);
   }
 
  private:
@@ -101,6 +106,7 @@ class Pipeline {
 
 StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& target, const Context& context) {
   Pipeline pipeline(graph, target.npu, context);
+  MARKEB_RETURN_IF_ERROR(pipeline.RunOnce("opening", kOpeningRules));
   MARKEB_RETURN_IF_ERROR(pipeline.Settle("expanding", kLegalizingRules));
   return pipeline.Finish();
 }

@@ -15,6 +15,7 @@ namespace markeb::passes {
 
 using ir::Dims;
 using ir::ValueId;
+using target::Capabilities;
 
 // A node that is about to be added. Its operands are in the new graph already.
 struct Site {
@@ -45,7 +46,7 @@ class Rewriter : public ir::Builder {
                             const Context& context);
 
   const target::Npu& npu() const { return npu_; }
-  bool u85() const { return npu_.isa == target::Isa::kU85; }
+  const Capabilities& has() const { return npu_.has; }
 
   using Builder::Add;
   ValueId Add(Site site) { return Add(std::move(site.op), std::move(site.operands), std::move(site.type)); }
@@ -85,6 +86,12 @@ class Rewriter : public ir::Builder {
   std::vector<bool> pinned_;
   std::vector<Interval> ranges_;
 };
+
+// An entry of a rule list that only an NPU without `kCapability` runs.
+template <bool Capabilities::* kCapability, Rule kRule>
+Replacement Lacking(Rewriter& rewriter, const Site& site) {
+  return rewriter.has().*kCapability ? kKeep : kRule(rewriter, site);
+}
 
 // Keeps the nodes listed in `order`, in that order, and numbers the values afresh.
 ir::Graph Reordered(ir::Graph graph, std::span<const int> order);

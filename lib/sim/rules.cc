@@ -94,8 +94,8 @@ void CheckKernelRules(const target::Npu& npu, const Kernel& kernel, Recorder& r)
 
 void CheckDmaRules(const target::Npu& npu, const Dma& dma, Recorder& r) {
   const bool to_table = dma.destination.region == kTableRegion;
-  int64_t aligned = npu.DmaNeedsAlignment() ? dma.source.offset : 0;
-  if (npu.DmaNeedsAlignment() || to_table) aligned |= dma.destination.offset | dma.run_bytes;
+  int64_t aligned = npu.dma_alignment > 1 ? dma.source.offset : 0;
+  if (npu.dma_alignment > 1 || to_table) aligned |= dma.destination.offset | dma.run_bytes;
   r.Require(aligned % target::kAlignment == 0, kAlignment, "a DMA of %d bytes from %d to %d needs multiples of 16",
             dma.run_bytes, dma.source.offset, dma.destination.offset);
   r.Require(dma.run_bytes > 0, kUnknownBehaviour, "a DMA moves no bytes");

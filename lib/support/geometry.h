@@ -75,4 +75,22 @@ inline constexpr int64_t kBrickDepth = 16;
 // Where a result (h, w, c) is stored. The transposes name the result's axes in stored order.
 enum class StoreOrder : uint8_t { kHwc, kWhc, kHcw, kWch, kChw, kCwh, kReverseH, kReverseW, kReverseC };
 
+// A shape or a position, with its axes in the order in which they are stored.
+constexpr Hwc Stored(const Hwc& s, StoreOrder order) {
+  switch (order) {
+    case StoreOrder::kWhc:
+      return {s.w, s.h, s.c};
+    case StoreOrder::kHcw:
+      return {s.h, s.c, s.w};
+    case StoreOrder::kWch:
+      return {s.w, s.c, s.h};
+    case StoreOrder::kChw:
+      return {s.c, s.h, s.w};
+    case StoreOrder::kCwh:
+      return {s.c, s.w, s.h};
+    default:
+      return s;
+  }
+}
+
 }  // namespace markeb

@@ -11,15 +11,15 @@ namespace {
 using Warnings = std::vector<std::string>;
 
 const char* DefaultName(const Npu& npu, SectionKind kind) {
-  const bool u55 = FamilyOf(npu) == Family::kU55;
+  const bool u55 = npu.family == Family::kU55;
   if (kind == SectionKind::kMemoryMode) return u55 ? "Shared_Sram" : "Dedicated_Sram_384KB";
-  if (npu.isa == Isa::kU85) return "Ethos_U85_SYS_DRAM_Mid";
+  if (npu.family == Family::kU85) return "Ethos_U85_SYS_DRAM_Mid";
   return u55 ? "Ethos_U55_High_End_Embedded" : "Ethos_U65_Client_Server";
 }
 
 // The firmware has to agree with the memory mode, and nothing checks that it does.
 std::string DemandsOfDefault(const Npu& npu, SectionKind kind) {
-  if (kind != SectionKind::kMemoryMode || FamilyOf(npu) == Family::kU55) return "";
+  if (kind != SectionKind::kMemoryMode || npu.family == Family::kU55) return "";
   return ". It expects the firmware to put the arena in DRAM, and to give the driver up to 384 KiB of SRAM as its fast "
          "memory. Name your board's with memory-mode: Shared_Sram has the arena in SRAM and needs no fast memory";
 }
@@ -84,7 +84,7 @@ Memory ReadMemory(SettingReader& reader, const Npu& npu, MemoryKind kind) {
     const std::string key = absl::StrCat(NameOf(kind), suffix);
     return expected ? reader.Get(key, assumed) : reader.Find(key).value_or(assumed);
   };
-  const bool u85 = npu.isa == Isa::kU85;
+  const bool u85 = npu.family == Family::kU85;
   const bool writable = kind == MemoryKind::kSram || kind == MemoryKind::kDram;
   Memory memory{.kind = kind};
   memory.ports = static_cast<int64_t>(get("_ports_used", 1, u85));

@@ -1,4 +1,4 @@
-// The U85's scale records trade multiplier bits for accumulator bits.
+// Some NPUs' scale records trade multiplier bits for accumulator bits.
 #pragma once
 
 #include <algorithm>
@@ -8,10 +8,10 @@
 
 namespace markeb::target {
 
-// Whether `filter` must be summed in 32 bits even for 16-bit input: beside 48, a record has only 15 bits of multiplier.
+// Whether `filter` must be summed in 32 bits even for 16-bit input, since a wide record cannot hold its multipliers.
 inline bool ForbidsWideAccumulator(const Npu& npu, const Filter* filter) {
-  return npu.isa == Isa::kU85 && filter != nullptr &&
-         std::any_of(filter->scales.begin(), filter->scales.end(), [](Scale s) { return s.multiplier >= 1 << 15; });
+  const auto too_long = [&](Scale s) { return s.multiplier >= int64_t{1} << npu.has.wide_record.multiplier; };
+  return filter != nullptr && std::any_of(filter->scales.begin(), filter->scales.end(), too_long);
 }
 
 }  // namespace markeb::target

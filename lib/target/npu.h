@@ -6,30 +6,40 @@
 #include <string_view>
 
 #include "support/geometry.h"
+#include "target/capabilities.h"
 
 namespace markeb::target {
+
+enum class Family : uint8_t { kU55, kU65, kU85 };
 
 // The U65 is a U55 with wider buses and up to two cores, so the two share an instruction set.
 enum class Isa : uint8_t { kU55, kU85 };
 
-struct Npu {
-  const char* name;  // "ethos-u55-128"
+// What all sizes of a family share.
+struct Architecture {
+  Family family;
   Isa isa;
-  int macs;
-  int cores;            // Take alternate output channels. 2 on the U65-512 only.
-  int weight_streams;   // Of the standard decoder: one for each core, or up to four on a U85.
-  Hwc micro_block;      // The U85 has several; this is its first.
-  int shram_banks;      // Of 1024 bytes, for each core. 0 on a U85.
-  int unfinished_dmas;  // At most.
-  int address_bits;
-  int port_bytes;  // For each cycle.
-  uint32_t config_word;
   uint32_t architecture_word;
+  int address_bits;
+  int port_bytes;       // For each cycle.
+  int unfinished_dmas;  // At most.
+  int dma_alignment;    // Of addresses and lengths.
+  Capabilities has;
+};
 
+struct Configuration {
+  const char* name;  // "ethos-u55-128"
+  int macs;
+  Hwc micro_block;         // The U85 has several; this is its first.
+  int shram_banks = 0;     // Of 1024 bytes, for each core.
+  int cores = 1;           // Take alternate output channels.
+  int weight_streams = 1;  // Of the standard decoder: one for each core, or up to four on a U85.
+  uint32_t config_word;
+};
+
+struct Npu : Architecture, Configuration {
   // On the smallest parts, an operation without a table destroys every table.
   constexpr bool TablesShareShram() const { return shram_banks == 16; }
-  // The U55's DMA needs addresses and lengths that are multiples of 16.
-  constexpr bool DmaNeedsAlignment() const { return address_bits == 32; }
 };
 
 inline constexpr int64_t kMaxAxis = 65536;  // Of any axis of one operation.

@@ -17,7 +17,7 @@ const char* FamilyName(Family family) {
 
 // The configuration word of a U85 has the logarithms of its numbers of ports. The others have one of each kind.
 int PortCount(const Npu& npu, MemoryKind kind) {
-  if (npu.isa != Isa::kU85) return 1;
+  if (npu.family != Family::kU85) return 1;
   return 1 << (kind == MemoryKind::kSram ? npu.config_word >> 8 & 3 : npu.config_word >> 10 & 1);
 }
 
@@ -45,7 +45,7 @@ void CheckPortCounts(const Target& target, std::vector<std::string>& warnings) {
 }
 
 void CheckReadOnlyPort(const Target& target, std::vector<std::string>& warnings) {
-  if (FamilyOf(target.npu) != Family::kU55) return;
+  if (target.npu.family != Family::kU55) return;
   if (target.arena_port == 1 || target.cache_port == 1) {
     warnings.push_back(
         safe::StrFormat("memory mode %s puts the %s on AXI1, through which a U55 cannot write; the firmware must put "
@@ -61,14 +61,9 @@ void CheckReadOnlyPort(const Target& target, std::vector<std::string>& warnings)
 
 }  // namespace
 
-Family FamilyOf(const Npu& npu) {
-  if (npu.isa == Isa::kU85) return Family::kU85;
-  return npu.port_bytes == 8 ? Family::kU55 : Family::kU65;
-}
-
 std::vector<std::string> MismatchesOf(const Target& target, const std::vector<std::string>& lineage) {
   std::vector<std::string> warnings;
-  const Family family = FamilyOf(target.npu);
+  const Family family = target.npu.family;
   if (const std::optional<Family> meant = FamilyByName(lineage); meant && *meant != family) {
     warnings.push_back(
         safe::StrFormat("system configuration %s describes a %s system, but the NPU is %s; check accelerator-config, "

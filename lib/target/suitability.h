@@ -8,10 +8,6 @@
 
 namespace markeb::target {
 
-enum class Family : uint8_t { kU55, kU65, kU85 };
-
-Family FamilyOf(const Npu& npu);
-
 // A warning for each way in which the target's system cannot be the board's. `lineage` has the name of the system
 // configuration, then those of its ancestors.
 std::vector<std::string> MismatchesOf(const Target& target, const std::vector<std::string>& lineage);

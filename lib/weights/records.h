@@ -6,7 +6,7 @@
 
 namespace markeb::weights {
 
-inline constexpr int64_t kRecordBytes = 10;
+inline constexpr int64_t kRecordBytes = target::kScaleRecordBytes;
 
 // The signed bias comes first, then the multiplier, then one byte with a 6-bit shift. The rest is zero.
 struct RecordLayout {
@@ -16,8 +16,9 @@ struct RecordLayout {
 };
 
 constexpr RecordLayout RecordLayoutOf(const target::Npu& npu, bool wide_accumulator) {
-  if (npu.isa == target::Isa::kU55) return {5, 4, 32};
-  return wide_accumulator ? RecordLayout{6, 2, 15} : RecordLayout{4, 4, 31};
+  const target::ScaleRecordBits& bits = wide_accumulator ? npu.has.wide_record : npu.has.narrow_record;
+  return {
+      .bias_bytes = bits.bias / 8, .multiplier_bytes = (bits.multiplier + 7) / 8, .multiplier_bits = bits.multiplier};
 }
 
 // The size of one core's records. A U85 gets whole microblocks of them, as from Arm's compiler.

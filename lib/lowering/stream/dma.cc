@@ -45,7 +45,7 @@ RegisterList IndexedTransfer(const target::Npu& npu, const IndexedCopyOperation&
 StatusOr<RegisterList> SetUpCopy(const target::Npu& npu, const CopyOperation& copy) {
   const auto& [source, destination] = copy;
   const bool loads_table = destination.region == kTableRegion;
-  const int64_t alignment = npu.DmaNeedsAlignment() || loads_table ? target::kAlignment : 1;
+  const int64_t alignment = loads_table ? target::kAlignment : npu.dma_alignment;
   MARKEB_RETURN_IF_ERROR(CheckSpan(npu, "a copy's source", source, alignment));
   if (!loads_table) MARKEB_RETURN_IF_ERROR(CheckSpan(npu, "a copy's destination", destination, alignment));
   MARKEB_RETURN_IF_ERROR(CheckWritable(destination.region));

@@ -29,7 +29,7 @@ Replacement LegalizeConvInput(Rewriter& rewriter, const Site& site) {
                        NameOf(input), conv.input_zero_point);
   }
   const Window& window = conv.window;
-  const bool upscales_well = !rewriter.u85() && window.y.stride == 1 && window.x.stride == 1 &&
+  const bool upscales_well = rewriter.has().upscaling && window.y.stride == 1 && window.x.stride == 1 &&
                              window.y.dilation == 1 && window.x.dilation == 1 && conv.groups == 1 &&
                              (window.upscale == Upscale::kNearest) == conv.depthwise &&
                              std::max(window.y.taps, window.x.taps) <= 16 &&
@@ -68,8 +68,8 @@ Filter BlockDiagonal(const Filter& old, int64_t group_outputs, int64_t first, in
   return filter;
 }
 
-// A depth multiplier is a group for each input channel. The array takes 8 input channels at a time whether they are
-// used or not, so small groups are bundled for nothing.
+// A depth multiplier is a group for each input channel. The array reads all its input lanes whether they are used or
+// not, so bundling small groups costs nothing.
 Replacement SplitGroups(Rewriter& rewriter, const Site& site) {
   const ir::Conv& conv = ConvAt(site);
   const int64_t depth = rewriter.graph().type(site.x()).shape[3];
@@ -83,7 +83,7 @@ Replacement SplitGroups(Rewriter& rewriter, const Site& site) {
   if (dense.depthwise || groups == 1) return rewriter.Add(std::move(part));
 
   const int64_t group_inputs = depth / groups;
-  const int64_t bundle = std::max<int64_t>(1, (rewriter.u85() ? 16 : 8) / group_inputs);
+  const int64_t bundle = std::max<int64_t>(1, rewriter.has().input_lanes / group_inputs);
   MARKEB_RETURN_IF_ERROR(CheckPieces(groups / bundle, "a convolution with so many groups"));
   std::vector<ValueId> pieces;
   for (int64_t first = 0; first < groups; first += bundle) {
@@ -241,9 +241,8 @@ Replacement SplitKernel(Rewriter& rewriter, const Site& site) {
 Replacement CheckBiases(Rewriter& rewriter, const Site& site) {
   const ir::Conv& conv = ConvAt(site);
   const bool wide_input = SizeOf(rewriter.graph().type(site.x()).element) == 2;
-  const bool narrowed = wide_input && target::ForbidsWideAccumulator(rewriter.npu(), conv.filter.get());
-  const int u85_bits = wide_input && !narrowed ? 48 : 32;
-  const int bits = rewriter.u85() ? u85_bits : 40;
+  const bool wide = wide_input && !target::ForbidsWideAccumulator(rewriter.npu(), conv.filter.get());
+  const int bits = (wide ? rewriter.has().wide_record : rewriter.has().narrow_record).bias;
   const Interval held{-(int64_t{1} << (bits - 1)), (int64_t{1} << (bits - 1)) - 1};
   const auto [least, most] = std::minmax_element(conv.filter->biases.begin(), conv.filter->biases.end());
   for (int64_t bias : {*least, *most}) {
@@ -251,7 +250,7 @@ Replacement CheckBiases(Rewriter& rewriter, const Site& site) {
   }
   // Only a huge bias can take the sums of a kernel that is not split beyond a wide accumulator.
   const Interval reach = Interval{*least, *most} + Interval::Of(kInt16) * (2 * kMaxWeightSum);
-  if (wide_input && !narrowed && !reach.Within(held)) {
+  if (wide && !reach.Within(held)) {
     if (const Interval sums = RunningSumRange(rewriter, site); !sums.Within(held)) {
       return Unsupported("with its bias its sums reach %d; the NPU holds %d bits", sums.Magnitude(), bits);
     }
@@ -328,7 +327,18 @@ Replacement LegalizeConv(Rewriter& rewriter, const Site& site) {
   return site.As<ir::Conv>() ? rewriter.Try(kSteps, site) : kKeep;
 }
 
-// Upscaling by zeros would multiply mostly zeros, and the U85 is not known to do it.
+Replacement FoldPixelList(Rewriter& rewriter, const Site& site) {
+  if (!site.As<ir::Conv>() || site.type.shape.size() != 2) return kKeep;
+  // The reshape that made the list would only mislead the rules that look at views.
+  const bool listed =
+      rewriter.Producer<ir::Reshape>(site.x()) && rewriter.NodeOf(site.x()).source_op == rewriter.source_op();
+  const Dims list = rewriter.shape(site.x());
+  const ValueId image =
+      rewriter.AddReshape(listed ? rewriter.OperandOf(site.x()) : site.x(), RowsAsImage(list[0], list[1]));
+  return rewriter.AddReshape(rewriter.AddConv(image, ConvAt(site), site.type.element), site.type.shape);
+}
+
+// By phases on every NPU, since upscaling by zeros would multiply mostly zeros.
 Replacement ExpandTransposeConv(Rewriter& rewriter, const Site& site) {
   const auto* op = site.As<ir::TransposeConv>();
   if (op == nullptr) return kKeep;

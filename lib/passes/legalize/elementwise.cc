@@ -47,7 +47,8 @@ Replacement WidenOperands(Rewriter& rewriter, const Site& site, DataType element
   return rewriter.Add(std::move(wide));
 }
 
-bool FitsU55OperandScaling(const ir::Elementwise& op, DataType input, DataType output) {
+// Without separate operand scales: two 16-bit factors, or one scale after a fixed shift, with the other operand halved.
+bool FitsJointScaling(const ir::Elementwise& op, DataType input, DataType output) {
   const auto lhs = WholeFactor(op.lhs);
   const auto rhs = WholeFactor(op.rhs);
   if (output == kInt32) return lhs == 1 && rhs == 1;
@@ -59,7 +60,7 @@ bool FitsU55OperandScaling(const ir::Elementwise& op, DataType input, DataType o
   return (scales(op.lhs) && rhs == 1 << (hidden_shift - 1)) || (scales(op.rhs) && lhs == 1 << (hidden_shift - 1));
 }
 
-bool FitsU85InputStage(const InputStage& stage) {
+bool FitsSeparateScale(const InputStage& stage) {
   if (const auto factor = WholeFactor(stage)) return *factor <= MaxOf(kInt32);
   return stage.scale.multiplier <= MaxOf(kInt32) && Interval{0, 63}.Contains(stage.scale.shift - stage.left_shift);
 }
@@ -86,7 +87,7 @@ Replacement ExpandLogicalShift(Rewriter& rewriter, const Site& site) {
   return WithStageOf(rewriter, site, y);
 }
 
-// Nothing shows how the U55 shifts a negative number, but a product with 2^(30 - amount) rounds in the same way.
+// A product with 2^(30 - amount) rounds as the shift does, and takes negative numbers on every NPU.
 ValueId ShiftByProduct(Rewriter& rewriter, ValueId x, ValueId amount) {
   const ValueId factor = Binary(rewriter, kShiftRight, ScalarLike(rewriter, amount, 1 << 30), amount, kInt32);
   return Binary(rewriter, kMul, x, factor, kInt32, {.scale = {1, 30}});
@@ -99,8 +100,8 @@ ValueId FloorByProduct(Rewriter& rewriter, ValueId x, ValueId amount) {
   return ShiftByProduct(rewriter, Binary(rewriter, kAdd, x, offset, kInt32), amount);
 }
 
-// The U55 rounds to nearest only. An amount that may be 31 is taken in two halves.
-ValueId ExpandSignedShift(Rewriter& rewriter, const Site& site) {
+// From products that round to nearest. An amount that may be 31 is taken in two halves.
+ValueId ShiftByProducts(Rewriter& rewriter, const Site& site) {
   ValueId x = site.x();
   ValueId amount = site.operands[1];
   const Rounding rounding = ElementwiseAt(site).stage.rounding;
@@ -118,8 +119,9 @@ ValueId ExpandSignedShift(Rewriter& rewriter, const Site& site) {
                      (rounding == Rounding::kFloor ? FloorByProduct : ShiftByProduct)(rewriter, x, amount));
 }
 
-ValueId ExpandComparison(Rewriter& rewriter, const Site& site) {
+Replacement ExpandComparison(Rewriter& rewriter, const Site& site) {
   const ir::Elementwise& op = ElementwiseAt(site);
+  if (!IsComparison(op.function)) return kKeep;
   ir::Elementwise difference{kSub, op.lhs, op.rhs};
   SetTable(difference.stage, kInt8, [&](int64_t value) { return ir::Combine({op.function}, value, 0, kInt8); });
   return WithStageOf(rewriter, site, rewriter.Add(std::move(difference), site.operands, {kInt8, site.type.shape}));
@@ -172,12 +174,19 @@ Replacement ExpandBitwise(Rewriter& rewriter, const Site& site) {
   return Unsupported("the U55 and U65 have no bitwise %s of whole numbers; use an Ethos-U85", ir::NameOf(site.op));
 }
 
-bool IsBitwise(Function f) { return (f >= kAnd && f <= kXor) || f == kNot; }
+Replacement ExpandLogic(Rewriter& rewriter, const Site& site) {
+  const ir::Elementwise& op = ElementwiseAt(site);
+  if (op.function == kLogicalShiftRight) return ExpandLogicalShift(rewriter, site);
+  if ((op.function < kAnd || op.function > kXor) && op.function != kNot) return kKeep;
+  const bool plain = op.lhs == InputStage{} && op.rhs == InputStage{};
+  return plain ? ExpandBitwise(rewriter, site) : WidenOperands(rewriter, site);
+}
 
-// The U55's MIN and MAX keep the type and do not scale; its ABS keeps the type.
-Replacement LegalizeU55Selection(Rewriter& rewriter, const Site& site) {
+// For a MIN and MAX that keep an 8- or 16-bit type and do not scale, and an ABS that keeps such a type.
+Replacement ExpandSelection(Rewriter& rewriter, const Site& site) {
   const ir::Elementwise& op = ElementwiseAt(site);
   const DataType input = rewriter.element(site.x());
+  if (op.function != kMin && op.function != kMax && op.function != kAbs) return kKeep;
   if (input == kInt32) {
     if (op.function != kAbs) return ExpandWideExtreme(rewriter, site);
     return WithStageOf(rewriter, site, Binary(rewriter, kMul, site.x(), BySign(rewriter, site.x(), -1, 0, 1), kInt32));
@@ -191,49 +200,47 @@ Replacement LegalizeU55Selection(Rewriter& rewriter, const Site& site) {
   return WidenOperands(rewriter, site, SizeOf(input) == 1 ? kInt16 : kInt32);
 }
 
-Replacement LegalizeU55Function(Rewriter& rewriter, const Site& site) {
+// For shifts and a CLZ that read only int32, and of which only the right shift has an output stage.
+Replacement ExpandShift(Rewriter& rewriter, const Site& site) {
   const ir::Elementwise& op = ElementwiseAt(site);
-  const DataType input = rewriter.element(site.x());
-  if (op.function == kDiv) return Unsupported("the U55 and U65 cannot divide; use an Ethos-U85");
-  if (op.function == kLogicalShiftRight) return ExpandLogicalShift(rewriter, site);
-  if (IsComparison(op.function)) return ExpandComparison(rewriter, site);
-  if (IsBitwise(op.function)) {
-    return op.lhs == InputStage{} && op.rhs == InputStage{} ? ExpandBitwise(rewriter, site)
-                                                            : WidenOperands(rewriter, site);
-  }
-  if (op.function == kMin || op.function == kMax || op.function == kAbs) return LegalizeU55Selection(rewriter, site);
-  if (op.function == kAdd || op.function == kSub) {
-    return FitsU55OperandScaling(op, input, site.type.element) ? kKeep : WidenOperands(rewriter, site);
-  }
-  if (op.function == kMul) return kKeep;
-  if (input != kInt32) return WidenOperands(rewriter, site);
+  if (op.function != kShiftLeft && op.function != kShiftRight && op.function != kCountLeadingZeros) return kKeep;
+  if (rewriter.element(site.x()) != kInt32) return WidenOperands(rewriter, site);
   if (op.function != kShiftRight) {
     const bool plain = site.type.element == kInt32 && op.stage.lookup == Lookup::kNone;
     return plain ? kKeep : DetachStage(rewriter, site);
   }
-  const bool directed = op.stage.rounding == Rounding::kFloor || op.stage.rounding == Rounding::kSymmetric;
   if (const auto amount = UniformValue(rewriter, site.operands[1]);
       amount && IsUnit(op.stage.scale) && rewriter.shape(site.x()) == site.type.shape) {
     OutputStage stage = op.stage;
     stage.scale = {1, static_cast<int32_t>(*amount & 31)};
     return rewriter.AddConvert(site.x(), {0, std::move(stage)}, site.type.element);
   }
-  // LegalizeSignedShift has taken the computed shifts of values that may be negative, whatever their range says.
+  // ExpandSignedShift has taken the computed shifts of values that may be negative, whatever their range says.
   const Interval range = rewriter.RangeOf(site.x());
   const bool known_amounts = rewriter.Producer<ir::Constant>(site.operands[1]) != nullptr;
-  return directed || (range.min < 0 && (known_amounts || range.Fits(kInt16))) ? ExpandSignedShift(rewriter, site)
-                                                                              : kKeep;
+  const bool negative = range.min < 0 && (known_amounts || range.Fits(kInt16));
+  const bool directed = op.stage.rounding == Rounding::kFloor || op.stage.rounding == Rounding::kSymmetric;
+  return negative || directed ? ShiftByProducts(rewriter, site) : kKeep;
 }
 
-Replacement LegalizeU85Function(Rewriter& rewriter, const Site& site) {
+Replacement LegalizeDivision(Rewriter& rewriter, const Site& site) {
+  const ir::Elementwise& op = ElementwiseAt(site);
+  if (op.function != kDiv) return kKeep;
+  if (!rewriter.has().division) return Unsupported("the U55 and U65 cannot divide; use an Ethos-U85");
+  if (rewriter.element(site.x()) != kInt32) return WidenOperands(rewriter, site);
+  return op.stage.zero_point != 0 ? DetachStage(rewriter, site) : kKeep;
+}
+
+Replacement LegalizeNarrowOperands(Rewriter& rewriter, const Site& site) {
   const ir::Elementwise& op = ElementwiseAt(site);
   const DataType input = rewriter.element(site.x());
-  if (input == kInt32) return op.function == kDiv && op.stage.zero_point != 0 ? DetachStage(rewriter, site) : kKeep;
+  if (input == kInt32) return kKeep;
   // A left shift is cut to the input's width.
   const bool loses_bits = op.function == kShiftLeft && !(op.stage.wrap && site.type.element == input);
-  const bool stays = op.function != kDiv && op.function != kCountLeadingZeros && !loses_bits &&
-                     FitsU85InputStage(op.lhs) && FitsU85InputStage(op.rhs);
-  return stays ? kKeep : WidenOperands(rewriter, site);
+  const bool scales_fit = rewriter.has().separate_operand_scales
+                              ? FitsSeparateScale(op.lhs) && FitsSeparateScale(op.rhs)
+                              : FitsJointScaling(op, input, site.type.element);
+  return scales_fit && !loses_bits && op.function != kCountLeadingZeros ? kKeep : WidenOperands(rewriter, site);
 }
 
 // Many functions ignore all or part of the output scale.
@@ -244,9 +251,9 @@ Replacement LegalizeOutputScale(Rewriter& rewriter, const Site& site) {
   if (IsUnit(scale)) return rewriter.Add(Rescaled(site, {}, op.stage.rounding));
   const bool wide_input = rewriter.element(site.x()) == kInt32;
   const bool scales = op.function == kAdd || op.function == kSub || op.function == kMul || op.function == kAbs ||
-                      (rewriter.u85() && (op.function == kMin || op.function == kMax));
-  const bool multiplies =
-      rewriter.u85() ? !(wide_input && op.function == kMul) : !wide_input && site.type.element != kInt32;
+                      (rewriter.has().general_selections && (op.function == kMin || op.function == kMax));
+  const bool multiplies = rewriter.has().int32_multiplier ? !(wide_input && op.function == kMul)
+                                                          : !wide_input && site.type.element != kInt32;
   if (scales && (multiplies || scale.multiplier == 1)) return kKeep;
   const int bits = std::countr_zero(scale.multiplier);
   if (scales && std::has_single_bit(scale.multiplier) && bits <= scale.shift &&
@@ -266,10 +273,9 @@ Replacement LegalizeOperands(Rewriter& rewriter, const Site& site) {
   return op.function == kLogicalShiftRight ? ExpandLogicalShift(rewriter, site) : WidenOperands(rewriter, site);
 }
 
-// The U55 broadcasts only one operand.
-Replacement LegalizeBroadcast(Rewriter& rewriter, const Site& site) {
+Replacement BroadcastOneOperand(Rewriter& rewriter, const Site& site) {
   const auto is_full = [&](ValueId x) { return rewriter.graph().type(x).shape == site.type.shape; };
-  if (rewriter.u85() || std::any_of(site.operands.begin(), site.operands.end(), is_full)) return kKeep;
+  if (std::any_of(site.operands.begin(), site.operands.end(), is_full)) return kKeep;
   Site full = site;
   ValueId& larger = full.operands[rewriter.type(site.operands[1]).Elements() > rewriter.type(site.x()).Elements()];
   larger = rewriter.AddBroadcast(larger, site.type.shape);
@@ -279,10 +285,16 @@ Replacement LegalizeBroadcast(Rewriter& rewriter, const Site& site) {
 }  // namespace
 
 Replacement LegalizeElementwise(Rewriter& rewriter, const Site& site) {
-  if (!site.As<ir::Elementwise>()) return kKeep;
-  const Rule steps[] = {LegalizeOperands, rewriter.u85() ? LegalizeU85Function : LegalizeU55Function,
-                        LegalizeOutputScale, LegalizeBroadcast};
-  return rewriter.Try(steps, site);
+  constexpr Rule kSteps[] = {LegalizeOperands,
+                             LegalizeDivision,
+                             Lacking<&Capabilities::bitwise_logic, ExpandLogic>,
+                             Lacking<&Capabilities::comparisons, ExpandComparison>,
+                             Lacking<&Capabilities::general_selections, ExpandSelection>,
+                             Lacking<&Capabilities::general_shifts, ExpandShift>,
+                             LegalizeNarrowOperands,
+                             LegalizeOutputScale,
+                             Lacking<&Capabilities::two_way_broadcast, BroadcastOneOperand>};
+  return site.As<ir::Elementwise>() ? rewriter.Try(kSteps, site) : kKeep;
 }
 
 }  // namespace markeb::passes

@@ -1,4 +1,4 @@
-// Matrix products: a constant operand becomes weights, and the U55 multiplies and sums the rest elementwise.
+// Matrix products: a constant operand becomes weights, and an NPU without them multiplies and sums elementwise.
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
 #include "passes/ranges.h"
@@ -35,7 +35,7 @@ Replacement MultiplyByWeights(Rewriter& rewriter, const Site& site) {
   return rewriter.AddConcat(std::move(products), 0);
 }
 
-// An elementwise operation broadcasts one operand, so each takes one row of the shorter matrix.
+// Where an elementwise operation broadcasts only one operand, each takes one row of the shorter matrix.
 Replacement MultiplyElementwise(Rewriter& rewriter, const Site& site) {
   // Below this many products in a row, expanding one operand costs less than an operation for each row.
   constexpr int64_t kProductsWorthAnOperation = 512;
@@ -60,7 +60,7 @@ Replacement MultiplyElementwise(Rewriter& rewriter, const Site& site) {
   };
   const size_t axis = out[1] <= out[2] || rewriter.shape(operands[1])[0] < out[0] ? 1 : 2;
   const bool few = site.type.Elements() / out[axis] * depth < kProductsWorthAnOperation;
-  if (rewriter.u85() || few || out[axis] > kMaxPieces) {
+  if (rewriter.has().two_way_broadcast || few || out[axis] > kMaxPieces) {
     return rewriter.AddReshape(sum_of_products(operands[0], operands[1]), out);
   }
   std::vector<ValueId> lines;
@@ -79,7 +79,7 @@ Replacement LegalizeMatMul(Rewriter& rewriter, const Site& site) {
   const ValueId lhs = site.operands[0];
   const ValueId rhs = site.operands[1];
   const DataType input = rewriter.element(lhs);
-  const bool native = rewriter.u85() && input == rewriter.element(rhs) && input != kUint16 &&
+  const bool native = rewriter.has().matmul && input == rewriter.element(rhs) && input != kUint16 &&
                       TakesZeroPoint(rewriter, input, op->lhs_zero_point) &&
                       TakesZeroPoint(rewriter, input, op->rhs_zero_point) && rewriter.shape(lhs)[2] <= target::kMaxAxis;
   if (CanBeWeights(rewriter, rhs, op->rhs_zero_point)) return MultiplyByWeights(rewriter, site);

@@ -112,13 +112,14 @@ Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site) {
 Replacement LegalizeIndexing(Rewriter& rewriter, const Site& site) {
   if (!site.As<ir::Gather>() && !site.As<ir::Scatter>()) return kKeep;
   if (site.As<ir::Gather>() && rewriter.Producer<ir::Constant>(site.operands[1])) {
-    // The U85's DMA takes over where the indices have no pattern and the rows are worth a transfer.
+    // An indexed DMA takes over where the indices have no pattern and the rows are worth a transfer.
     constexpr size_t kMaxNodesBeforeDma = 32;
     const size_t before = rewriter.graph().nodes.size();
     const Replacement known = GatherKnownRows(rewriter, site);
-    if (!rewriter.u85() || (known.ok() && rewriter.graph().nodes.size() - before <= kMaxNodesBeforeDma)) return known;
+    const bool is_short = known.ok() && rewriter.graph().nodes.size() - before <= kMaxNodesBeforeDma;
+    if (is_short || !rewriter.has().indexed_dma) return known;
   }
-  if (!rewriter.u85()) {
+  if (!rewriter.has().indexed_dma) {
     return Unsupported("the U55 and U65 cannot %s; use an Ethos-U85",
                        site.As<ir::Gather>() ? "gather by indices that are not constant" : "scatter");
   }

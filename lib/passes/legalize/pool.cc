@@ -1,4 +1,4 @@
-// Pools beyond the hardware's range, and the kinds that the U55 lacks.
+// Pools beyond the hardware's range, and the kinds that an NPU lacks.
 #include "ir/text.h"
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
@@ -62,7 +62,7 @@ Replacement LegalizeExtreme(Rewriter& rewriter, const Site& site) {
   const ir::Pool& pool = PoolAt(site);
   const DataType input = rewriter.element(site.x());
   const bool fits = WindowFits(pool.window) && PaddingFits(rewriter, site);
-  const bool native = rewriter.u85() || pool.function == Function::kMaxPool;
+  const bool native = rewriter.has().min_pool || pool.function == Function::kMaxPool;
   const bool keeps_type = site.type.element == input && pool.stage.scale == Scale{};
   if (fits && native && keeps_type && TakesZeroPoint(rewriter, input, pool.input_zero_point)) return kKeep;
   if (!keeps_type || pool.input_zero_point != 0 || pool.stage != OutputStage{})
@@ -72,7 +72,7 @@ Replacement LegalizeExtreme(Rewriter& rewriter, const Site& site) {
   return Reflected(rewriter, rewriter.Add(ir::Pool{Function::kMaxPool, pool.window}, {reflected}, site.type));
 }
 
-// A depthwise convolution can pad, change the type and be split; the U55's pool cannot.
+// A depthwise convolution can pad, change the type and be split, where a pool cannot.
 Replacement SumByConvolution(Rewriter& rewriter, const Site& site) {
   constexpr int64_t kMaxOnes = 1 << 25;
   const ir::Pool& pool = PoolAt(site);
@@ -94,7 +94,7 @@ Replacement LegalizeSum(Rewriter& rewriter, const Site& site) {
   const ir::Pool& pool = PoolAt(site);
   const DataType input = rewriter.element(site.x());
   const bool native =
-      rewriter.u85() ? PaddingFits(rewriter, site) : !IsPadded(pool.window) && site.type.element == input;
+      rewriter.has().sum_pool ? PaddingFits(rewriter, site) : !IsPadded(pool.window) && site.type.element == input;
   const Interval sums = (Interval::Of(input) - pool.input_zero_point) * (pool.window.y.taps * pool.window.x.taps);
   if (native && WindowFits(pool.window) && sums.Fits(kInt32) && TakesZeroPoint(rewriter, input, pool.input_zero_point))
     return kKeep;
@@ -105,8 +105,8 @@ Replacement LegalizeDepthSum(Rewriter& rewriter, const Site& site) {
   const ir::Pool& pool = PoolAt(site);
   const DataType input = rewriter.element(site.x());
   const int64_t depth = rewriter.shape(site.x())[3];
-  // Neither NPU is known to take a zero point here, nor the U55 8-bit data.
-  const bool native = pool.input_zero_point == 0 && (rewriter.u85() || SizeOf(input) > 1);
+  // No NPU is known to take a zero point here.
+  const bool native = pool.input_zero_point == 0 && (rewriter.has().byte_depth_sums || SizeOf(input) > 1);
   if (native && depth <= target::kMaxAxis) return kKeep;
   if (input != kInt32) return SumByConvolution(rewriter, site);
   if (!native) {
@@ -197,9 +197,9 @@ Replacement LegalizeAverage(Rewriter& rewriter, const Site& site) {
     return Unsupported("an average of %d %s elements cannot be divided exactly; pool in two steps",
                        window.y.taps * window.x.taps, NameOf(input));
   }
-  // The U55's divider is known only with zero points of 0.
-  const bool zero_points_fit = rewriter.u85() ? TakesZeroPoint(rewriter, input, pool.input_zero_point)
-                                              : pool.input_zero_point == 0 && pool.stage.zero_point == 0;
+  const bool zero_points_fit = rewriter.has().average_zero_points
+                                   ? TakesZeroPoint(rewriter, input, pool.input_zero_point)
+                                   : pool.input_zero_point == 0 && pool.stage.zero_point == 0;
   if (std::max(window.y.taps, window.x.taps) <= kMaxDividerTaps && PaddingFits(rewriter, site) && zero_points_fit) {
     const bool plain = pool.stage.scale == Scale{} && pool.stage.rounding == Rounding::kNatural;
     return plain ? kKeep : rewriter.Add(Rescaled(site, {}, Rounding::kNatural));
@@ -210,7 +210,7 @@ Replacement LegalizeAverage(Rewriter& rewriter, const Site& site) {
 
 Replacement LegalizeArgMaxPool(Rewriter& rewriter, const Site& site) {
   const ir::Pool& pool = PoolAt(site);
-  if (!rewriter.u85() || IsPadded(pool.window) || pool.window.x.taps > kMaxArgMaxTaps) {
+  if (!rewriter.has().arg_max_pool || IsPadded(pool.window) || pool.window.x.taps > kMaxArgMaxTaps) {
     return Unsupported("a sliding arg-max needs an Ethos-U85, no padding and at most %d taps", kMaxArgMaxTaps);
   }
   if (SizeOf(site.type.element) >= 4 && pool.input_zero_point == 0 && pool.stage == OutputStage{}) return kKeep;
@@ -227,10 +227,11 @@ Replacement LegalizePoolWindow(Rewriter& rewriter, const Site& site) {
     const ValueId x = rewriter.AddSlice(site.x(), Dims(4, 0), site.type.shape);
     return rewriter.AddConvert(x, {pool.input_zero_point, pool.stage}, site.type.element);
   }
-  if (input == kUint16 || (input == kInt32 && pool.function != Function::kDepthSum && !(extreme && rewriter.u85()))) {
+  const bool reads_int32 = pool.function == Function::kDepthSum || (extreme && rewriter.has().int32_pools);
+  if (input == kUint16 || (input == kInt32 && !reads_int32)) {
     return Unsupported("this NPU has no %s of %s; use 8- or 16-bit data", ir::NameOf(site.op), NameOf(input));
   }
-  const bool upscales_well = !rewriter.u85() && window.upscale == Upscale::kNearest && !extreme &&
+  const bool upscales_well = rewriter.has().upscaling && window.upscale == Upscale::kNearest && !extreme &&
                              window.y.stride == 1 && window.x.stride == 1;
   if (window.upscale != Upscale::kNone && !upscales_well) return DetachUpscale(rewriter, site);
   if (window.y.stride > kMaxStride) return SplitStride(rewriter, site, kRows);

@@ -65,7 +65,7 @@ ValueId AsImage(Rewriter& rewriter, const Site& site, int64_t length) {
   return rewriter.AddReshape(site.x(), ImageShape(pixels));
 }
 
-// A pool works on 8 or 16 channels at once, so a long last axis is first reduced as that many lanes.
+// A pool works on `width` channels at once, so a long last axis is first reduced as that many lanes.
 int64_t BestLaneCount(int64_t length, int64_t width) {
   const auto cycles = [&](int64_t lanes) {
     return std::max<int64_t>(4, length / lanes) * CeilDiv(lanes, width) +
@@ -100,9 +100,10 @@ ValueId ArgMaxByKeys(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
   }
   ir::Type counts{kInt16, Dims(4, 1)};
   counts.shape[axis] = lanes.length;
-  // -1 where x is not the maximum. The U85's difference of two int32 could wrap.
-  const ValueId below = rewriter.u85() ? Binary(rewriter, Function::kNotEqual, x, maximum(x), kInt16)
-                                       : Binary(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
+  // -1 where x is not the maximum. An NPU that compares may wrap the difference of two int32.
+  const ValueId below = rewriter.has().comparisons
+                            ? Binary(rewriter, Function::kNotEqual, x, maximum(x), kInt16)
+                            : Binary(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
   const ValueId best = maximum(
       rewriter.AddBinary(below, rewriter.AddIntegers(counts, countdown), {Function::kAdd, {.left_shift = 15}}, kInt16));
   return Binary(rewriter, Function::kSub, ScalarLike(rewriter, best, lanes.length - 1), best, kInt16,
@@ -117,7 +118,7 @@ Replacement ExpandArgMax(Rewriter& rewriter, const Site& site, const Lanes& lane
   ValueId index;
   if (lanes.length == 1) {
     index = FilledLike(rewriter, site.x(), 0);
-  } else if (rewriter.u85() && SizeOf(rewriter.element(site.x())) <= 2 && !IsHugeImage(lanes)) {
+  } else if (rewriter.has().arg_max_pool && SizeOf(rewriter.element(site.x())) <= 2 && !IsHugeImage(lanes)) {
     const ValueId x = rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length, lanes.inner});
     return PoolOver(rewriter, x, {op.function, 0, op.stage}, 1, lanes.length, site.type.element);
   } else {
@@ -145,7 +146,7 @@ ValueId SumRowsFirst(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
   constexpr int64_t kLongestRow = 4096;
   const ir::Reduce& op = *site.As<ir::Reduce>();
   const bool pools =
-      lanes.length <= target::kMaxAxis && (rewriter.u85() || site.type.element == rewriter.element(site.x()));
+      lanes.length <= target::kMaxAxis && (rewriter.has().sum_pool || site.type.element == rewriter.element(site.x()));
   if (lanes.length <= kLongestRow || pools || !AccumulatorRange(rewriter, site).Fits(kInt32)) return kKeep;
   // Of the widths that divide the length, the nearest above a square's side needs the fewest weights and rows.
   auto width = static_cast<int64_t>(std::sqrt(static_cast<double>(lanes.length)));
@@ -178,7 +179,7 @@ Replacement ReduceLanes(Rewriter& rewriter, const Site& site) {
   }
   const Dims flat = {1, lanes.outer, lanes.length, lanes.inner};
   const Function pair = sum ? Function::kAdd : op.function == Function::kMaxPool ? Function::kMax : Function::kMin;
-  if (input == kInt32 && (sum || !rewriter.u85())) {
+  if (input == kInt32 && (sum || !rewriter.has().int32_pools)) {
     const ValueId x = Cast(rewriter, rewriter.AddReshape(site.x(), flat), kInt32, op.input_zero_point);
     return rewriter.AddConvert(ReduceByHalving(rewriter, x, 2, pair), {0, op.stage}, element);
   }
@@ -192,7 +193,7 @@ Replacement ReduceLanes(Rewriter& rewriter, const Site& site) {
       from[1] / to[1] <= (element == input ? 256 : kMaxRowsOfWindow)) {
     return PoolOver(rewriter, site.x(), op, from[1] / to[1], from[2] / to[2], element);
   }
-  const int64_t count = lanes.inner == 1 ? BestLaneCount(lanes.length, rewriter.u85() ? 16 : 8) : 1;
+  const int64_t count = lanes.inner == 1 ? BestLaneCount(lanes.length, rewriter.has().input_lanes) : 1;
   if (count == 1) return PoolOver(rewriter, rewriter.AddReshape(site.x(), flat), op, 1, lanes.length, element);
   const ValueId rows = rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length / count, count});
   const ValueId partial = PoolOver(rewriter, rows, {op.function}, 1, lanes.length / count, input);

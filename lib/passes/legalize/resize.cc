@@ -1,4 +1,4 @@
-// Resizes, from the U55's upscaling, from copies, or from one small convolution for each phase.
+// Resizes, from a window's upscaling, from copies, or from one small convolution for each phase.
 #include <numeric>
 
 #include "passes/emit.h"
@@ -9,6 +9,7 @@ namespace markeb::passes {
 namespace {
 
 constexpr int64_t kMaxWeight = 255;
+constexpr int64_t kMaxNumerator = 2048;  // Of the resize operation.
 
 const ir::Resize& ResizeAt(const Site& site) { return *site.As<ir::Resize>(); }
 const ResizeAxis& RatioOf(const Site& site, size_t axis) { return axis == kRows ? ResizeAt(site).y : ResizeAt(site).x; }
@@ -53,7 +54,8 @@ Replacement BroadcastFlatAxis(Rewriter& rewriter, const Site& site) {
     const ResizeAxis once{ratio.numerator, ratio.numerator, one_input ? 0 : ratio.offset};
     const bool flat = one_input || ratio.denominator == 0 || site.type.shape[axis] == 1;
     if (!flat || (site.type.shape[axis] == 1 && ratio == once)) continue;
-    if (rewriter.u85() && site.type.shape[axis] > 1 && ratio.denominator > 0 && ratio.numerator <= 2048) continue;
+    const bool resizes = rewriter.has().resize && ratio.denominator > 0 && ratio.numerator <= kMaxNumerator;
+    if (resizes && site.type.shape[axis] > 1) continue;
     Site line = WithRatio(site, axis, once);
     line.type.shape[axis] = 1;
     return rewriter.AddBroadcast(rewriter.Add(std::move(line)), site.type.shape);
@@ -73,7 +75,7 @@ Replacement ReduceRatios(Rewriter& rewriter, const Site& site) {
       const bool may_shift = stage.rounding != Rounding::kDouble || scale.shift <= 31;
       const int twos = may_shift ? std::min(std::countr_zero(static_cast<uint64_t>(factor)), scale.shift) : 0;
       const int64_t multiplier = scale.multiplier * (factor >> twos);
-      if (multiplier > MaxOf(kInt32) || (rewriter.u85() && scale.multiplier == 1 && multiplier > 1)) continue;
+      if (multiplier > MaxOf(kInt32) || (rewriter.has().resize && scale.multiplier == 1 && multiplier > 1)) continue;
       scale = {static_cast<uint32_t>(multiplier), scale.shift - twos};
     }
     const ResizeAxis reduced{ratio.numerator / factor, ratio.denominator / factor, ratio.offset / factor};
@@ -82,11 +84,11 @@ Replacement ReduceRatios(Rewriter& rewriter, const Site& site) {
   return kKeep;
 }
 
-bool FitsU85(const Rewriter& rewriter, const Site& site) {
+bool FitsOneOperation(const Rewriter& rewriter, const Site& site) {
   for (size_t axis : {kRows, kColumns}) {
     const ResizeAxis& ratio = RatioOf(site, axis);
     const int64_t inputs = rewriter.shape(site.x())[axis];
-    if (ratio.numerator > 2048 || ratio.denominator >= 16 * ratio.numerator || ratio.denominator == 0 ||
+    if (ratio.numerator > kMaxNumerator || ratio.denominator >= 16 * ratio.numerator || ratio.denominator == 0 ||
         !Interval{-ratio.numerator, ratio.numerator - 1}.Contains(ratio.offset) ||
         PositionOf(ratio, site.type.shape[axis] - 1).before >= inputs ||
         std::max(inputs, site.type.shape[axis]) > target::kMaxAxis) {
@@ -103,7 +105,7 @@ Replacement ExpandNearest(Rewriter& rewriter, const Site& site) {
     indices[axis] = SourceIndices(ratio, rewriter.shape(site.x())[axis], site.type.shape[axis],
                                   [&](int64_t fraction) { return 2 * fraction >= ratio.numerator; });
   }
-  // While the outputs come in equal pairs along both axes, the U55's upscaling makes the pairs.
+  // While the outputs come in equal pairs along both axes, upscaling makes the pairs.
   const auto is_paired = [](const Dims& list) {
     for (size_t i = 1; i < list.size(); i += 2) {
       if (list[i] != list[i - 1]) return false;
@@ -111,7 +113,7 @@ Replacement ExpandNearest(Rewriter& rewriter, const Site& site) {
     return list.size() > 1;
   };
   std::vector<Dims> doublings;
-  while (!rewriter.u85() && is_paired(indices[kRows]) && is_paired(indices[kColumns])) {
+  while (rewriter.has().upscaling && is_paired(indices[kRows]) && is_paired(indices[kColumns])) {
     doublings.push_back(site.type.shape);
     for (size_t axis : {kRows, kColumns}) {
       Dims& list = indices[axis];
@@ -137,7 +139,7 @@ Replacement DoubleByAverage(Rewriter& rewriter, const Site& site) {
   const ir::Resize& op = ResizeAt(site);
   const Dims in = rewriter.shape(site.x());
   const Dims& out = site.type.shape;
-  if (rewriter.u85() || op.y != ResizeAxis{2, 1, 0} || op.x != op.y || op.stage.scale != Scale{1, 2} ||
+  if (!rewriter.has().upscaling || op.y != ResizeAxis{2, 1, 0} || op.x != op.y || op.stage.scale != Scale{1, 2} ||
       op.stage.rounding != Rounding::kSymmetric || out[1] > 2 * in[1] || out[2] > 2 * in[2]) {
     return kKeep;
   }
@@ -257,7 +259,7 @@ Replacement LegalizeResize(Rewriter& rewriter, const Site& site) {
   MARKEB_RETURN_IF_ERROR(CheckPieces(std::max(site.type.shape[1], site.type.shape[2]) / 1024, "so long a resize"));
   constexpr Rule kSimplifications[] = {BroadcastFlatAxis, ReduceRatios};
   if (Replacement simpler = rewriter.Try(kSimplifications, site); !simpler.ok() || simpler->valid()) return simpler;
-  if (rewriter.u85() && FitsU85(rewriter, site)) {
+  if (rewriter.has().resize && FitsOneOperation(rewriter, site)) {
     // The result is shifted by 16 more than the stage says, and never multiplied.
     const Scale scale = ResizeAt(site).stage.scale;
     const bool shifts = scale.multiplier == 1 && scale.shift <= 47 &&

@@ -21,16 +21,30 @@ bool IsPlainFunction(const Rewriter& rewriter, ValueId x, Function function, int
          op->stage == OutputStage{.scale = {1, op->stage.scale.shift}};
 }
 
-// Whether `x` is t << (CLZ(t) - 1), and so from 2^30 to 2^31.
+bool IsPlainReduction(const Rewriter& rewriter, ValueId x, Function function) {
+  const auto* reduce = rewriter.Producer<ir::Reduce>(x);
+  return reduce != nullptr && reduce->function == function && reduce->input_zero_point == 0 &&
+         reduce->stage == OutputStage{};
+}
+
+// If `x` is widened data less its maximum, which has the shape `reduced`, the number of values it can take; else 0.
+int64_t CountDistances(const Rewriter& rewriter, ValueId x, const Dims& reduced) {
+  if (!IsPlainFunction(rewriter, x, Function::kSub)) return 0;
+  const ValueId data = rewriter.OperandOf(x, 0);
+  const ValueId top = rewriter.OperandOf(x, 1);
+  const auto* widening = rewriter.Producer<ir::Convert>(data);
+  if (!IsPlainReduction(rewriter, top, Function::kMaxPool) || rewriter.OperandOf(top) != data ||
+      rewriter.shape(top) != reduced || widening == nullptr ||
+      widening->stage != OutputStage{.rounding = widening->stage.rounding}) {
+    return 0;
+  }
+  const int64_t bytes = SizeOf(rewriter.element(rewriter.OperandOf(data)));
+  return bytes <= 2 ? int64_t{1} << (8 * bytes) : 0;
+}
+
 bool IsNormalized(const Rewriter& rewriter, ValueId x) {
-  const auto operand = [&](ValueId of, size_t i) { return BeforeReshapes(rewriter, rewriter.OperandOf(of, i)); };
-  if (!IsPlainFunction(rewriter, x, Function::kShiftLeft)) return false;
-  const ValueId amount = operand(x, 1);
-  if (!IsPlainFunction(rewriter, amount, Function::kSub) || UniformValue(rewriter, operand(amount, 1)) != 1)
-    return false;
-  const ValueId zeros = operand(amount, 0);
-  return IsPlainFunction(rewriter, zeros, Function::kCountLeadingZeros) && operand(zeros, 0) == operand(x, 0) &&
-         rewriter.type(zeros).Elements() == rewriter.type(x).Elements();
+  return IsPlainFunction(rewriter, x, Function::kShiftLeft) &&
+         Normalizes(rewriter, rewriter.OperandOf(x, 0), rewriter.OperandOf(x, 1));
 }
 
 // Newton's reciprocal reads its argument many times, so ranges stay tight only over a small part of the arguments.
@@ -48,8 +62,7 @@ bool IsNeverNegativeByParts(Rewriter& rewriter, ValueId x) {
     if (!argument.valid() && IsNormalized(rewriter, value)) {
       argument = value;
     } else if (next->second.min < 0 &&
-               (rewriter.Producer<ir::Elementwise>(value) || rewriter.Producer<ir::Convert>(value) ||
-                rewriter.Producer<ir::Reshape>(value))) {
+               (IsPointwise(rewriter.NodeOf(value).op) || rewriter.Producer<ir::Reshape>(value))) {
       if (ranges.size() > kMostValues) return false;
       steps.push_back(value);
       for (ValueId operand : rewriter.NodeOf(value).operands) ranges.emplace(operand, Interval{});
@@ -70,6 +83,48 @@ bool IsNeverNegativeByParts(Rewriter& rewriter, ValueId x) {
 }
 
 }  // namespace
+
+bool IsPositiveSum(const Rewriter& rewriter, ValueId x) {
+  constexpr size_t kMostSteps = 24;
+  if (!IsPlainReduction(rewriter, x, Function::kSumPool)) return false;
+  const ValueId term = rewriter.OperandOf(x);
+  std::map<ValueId, int64_t> values = {{term, 0}};
+  std::vector<ValueId> steps;  // Readers come first.
+  ValueId distance;
+  int64_t distances = 0;
+  for (auto next = values.end(); next != values.begin();) {
+    const ValueId value = (--next)->first;
+    if (const std::optional<int64_t> constant = UniformValue(rewriter, value)) {
+      next->second = *constant;
+    } else if (const int64_t count = CountDistances(rewriter, value, rewriter.shape(x)); count > 0 && distances == 0) {
+      distance = value;
+      distances = count;
+    } else if (steps.size() < kMostSteps && IsPointwise(rewriter.NodeOf(value).op)) {
+      steps.push_back(value);
+      for (ValueId operand : rewriter.NodeOf(value).operands) values.emplace(operand, 0);
+    } else {
+      return false;
+    }
+  }
+  for (int64_t below = 0; below < distances; ++below) {
+    values[distance] = -below;
+    EvaluateBackwards(rewriter, steps, values);
+    if (values[term] < (below == 0 ? 1 : 0)) return false;
+  }
+  return distances > 0;
+}
+
+bool Normalizes(const Rewriter& rewriter, ValueId x, ValueId amount) {
+  const auto operand = [&](ValueId of, size_t i) { return BeforeReshapes(rewriter, rewriter.OperandOf(of, i)); };
+  // With one shape throughout, each element meets its own count.
+  if (rewriter.shape(amount) != rewriter.shape(x)) return false;
+  amount = BeforeReshapes(rewriter, amount);
+  if (!IsPlainFunction(rewriter, amount, Function::kSub) || UniformValue(rewriter, operand(amount, 1)) != 1)
+    return false;
+  const ValueId zeros = operand(amount, 0);
+  return IsPlainFunction(rewriter, zeros, Function::kCountLeadingZeros) &&
+         operand(zeros, 0) == BeforeReshapes(rewriter, x);
+}
 
 bool IsNeverNegative(Rewriter& rewriter, ValueId x) {
   if (rewriter.RangeOf(x).min >= 0) return true;

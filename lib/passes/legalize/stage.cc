@@ -51,18 +51,18 @@ Replacement LegalizeTable(Rewriter& rewriter, const Site& site) {
       return Unsupported("the table steps by %d after sample %d; the NPU holds steps in 16 bits", step, i);
     }
   }
-  // Nothing shows that the U55 applies narrower limits before a table. An 8-bit table's image includes them.
-  if (rewriter.u85() || index != kInt16 || (element == kInt16 && ClampOf(stage, element) == Interval::Of(kInt16)))
-    return kKeep;
+  // An 8-bit table's entries can include any clamp.
+  const bool plain = element == kInt16 && ClampOf(stage, element) == Interval::Of(kInt16);
+  if (index != kInt16 || plain || rewriter.has().general_int16_tables) return kKeep;
   const ValueId indices = rewriter.Add(Restaged(site, WithoutLookup(stage), kInt16));
   return element == kInt16 ? LookUp(rewriter, indices, {}, stage.table)
                            : InterpolateToInt32(rewriter, indices, stage.table);
 }
 
-// The U55's tanh and sigmoid need 16-bit input, so their 18-bit argument arrives as a sum of two parts.
-Replacement LegalizeCurve(Rewriter& rewriter, const Site& site) {
+// Where tanh and sigmoid need 16-bit input, their 18-bit argument arrives as a sum of two parts.
+Replacement SplitCurveArgument(Rewriter& rewriter, const Site& site) {
   const OutputStage& stage = StageAt(site);
-  if (stage.lookup < Lookup::kTanh || rewriter.u85() || SizeOf(rewriter.element(site.x())) == 2) return kKeep;
+  if (stage.lookup < Lookup::kTanh || SizeOf(rewriter.element(site.x())) == 2) return kKeep;
   const ValueId argument = rewriter.Add(Restaged(site, {stage.scale, stage.rounding}, kInt32));
   const ValueId high = rewriter.AddConvert(argument, {.stage = {.scale = {1, 2}}}, kInt16);
   const ValueId rounded = rewriter.AddConvert(high, {.stage = {.scale = {4, 0}}}, kInt32);
@@ -81,15 +81,16 @@ Replacement LegalizeWrap(Rewriter& rewriter, const Site& site) {
                          SizeOf(input) >= SizeOf(element);
   if (only_cuts && (SizeOf(input) == SizeOf(element) || input == kInt64)) return LowPart(rewriter, site.x(), element);
   // An int32 result is assumed not to overflow; see docs/ir.md.
-  if (element == kInt64 || (element == kInt32 && !rewriter.u85()) || UnclampedRange(rewriter, site).Fits(element)) {
+  const bool wraps = rewriter.has().wrapping;
+  if (element == kInt64 || (element == kInt32 && !wraps) || UnclampedRange(rewriter, site).Fits(element)) {
     return rewriter.Add(Restaged(site, Unclamped(stage), element));
   }
-  if (rewriter.u85() && element != kUint16) return kKeep;
+  if (wraps && element != kUint16) return kKeep;
   return LowPart(rewriter, only_cuts ? site.x() : rewriter.Add(Restaged(site, Unclamped(stage), kInt32)), element);
 }
 
 ValueId SignExtended(Rewriter& rewriter, ValueId x) {
-  if (rewriter.u85()) return rewriter.AddConvert(x, {}, kInt64);
+  if (rewriter.has().int64_data) return rewriter.AddConvert(x, {}, kInt64);
   const Dims shape = rewriter.shape(x);
   Dims column = shape;
   if (column.empty() || column.back() != 1) column.push_back(1);
@@ -104,7 +105,7 @@ ValueId SignExtended(Rewriter& rewriter, ValueId x) {
 Replacement LegalizeInt64(Rewriter& rewriter, const Site& site) {
   const OutputStage& stage = StageAt(site);
   const bool plain = stage.zero_point == 0 && stage == Unclamped(stage);
-  if (rewriter.u85() && plain && !site.As<ir::Elementwise>() && !site.As<ir::Resize>()) return kKeep;
+  if (rewriter.has().int64_data && plain && !site.As<ir::Elementwise>() && !site.As<ir::Resize>()) return kKeep;
   const Interval range = UnclampedRange(rewriter, site).Clamped(ClampOf(stage, kInt64));
   if (!range.Fits(kInt32)) {
     return Unsupported("results reach %d, and this NPU computes at most 32 bits here; rescale them first",
@@ -127,18 +128,18 @@ Replacement LegalizeResultType(Rewriter& rewriter, const Site& site) {
   return site.type.element == kInt64 ? LegalizeInt64(rewriter, site) : kKeep;
 }
 
-// The clamp's registers have 16 bits, and the U55 ignores them for an int32 result.
+// The clamp's registers have 16 bits, and not every NPU applies them to an int32 result.
 Replacement LegalizeWideClamp(Rewriter& rewriter, const Site& site) {
   const OutputStage& stage = StageAt(site);
   if (site.type.element != kInt32 || stage.lookup != Lookup::kNone || stage.wrap) return kKeep;
   const Interval clamp = ClampOf(stage, kInt32);
-  if (clamp == Interval::Of(kInt32) || (rewriter.u85() && clamp.Fits(kInt16))) return kKeep;
+  if (clamp == Interval::Of(kInt32) || (rewriter.has().int32_clamp && clamp.Fits(kInt16))) return kKeep;
   const Interval range = UnclampedRange(rewriter, site);
   if (const Interval reached = range.Clamped(clamp); reached.Fits(kInt16) && !range.Within(clamp)) {
     OutputStage narrow = stage;
     narrow.min = reached.min;
     narrow.max = reached.max;
-    return Cast(rewriter, rewriter.Add(Restaged(site, narrow, rewriter.u85() ? kInt32 : kInt16)), kInt32);
+    return Cast(rewriter, rewriter.Add(Restaged(site, narrow, rewriter.has().int32_clamp ? kInt32 : kInt16)), kInt32);
   }
   ValueId y = rewriter.Add(Restaged(site, Unclamped(stage), kInt32));
   const Interval stored = range.Clamped(Interval::Of(kInt32));
@@ -150,8 +151,9 @@ Replacement LegalizeWideClamp(Rewriter& rewriter, const Site& site) {
 Replacement LegalizeZeroPoint(Rewriter& rewriter, const Site& site) {
   const OutputStage& stage = StageAt(site);
   const DataType type = ClampType(stage.lookup, site.type.element);
-  const Interval u55 = type == kInt32 ? Interval{0, 0} : Interval::Of(type);
-  if ((rewriter.u85() ? Interval::Of(IsSigned(type) ? kInt8 : kUint8) : u55).Contains(stage.zero_point)) return kKeep;
+  const DataType held = 8 * SizeOf(type) <= rewriter.has().zero_point_bits ? type : IsSigned(type) ? kInt8 : kUint8;
+  const bool applies = type != kInt32 || rewriter.has().int32_clamp;
+  if (stage.zero_point == 0 || (applies && Interval::Of(held).Contains(stage.zero_point))) return kKeep;
   const ValueId scaled = rewriter.Add(Restaged(site, {stage.scale, stage.rounding}, kInt32));
   OutputStage rest = stage;
   rest.scale = {};
@@ -165,7 +167,7 @@ Scale Lowest(Scale scale) {
   return scale.multiplier == 0 ? Scale{0, 0} : Scale{scale.multiplier >> zeros, scale.shift - zeros};
 }
 
-// Rounds down or outwards with the U55's rounding to nearest, by moving the value first.
+// Rounds down or outwards with a rounding to nearest, by moving the value first.
 Replacement RoundByOffset(Rewriter& rewriter, const Site& site, Scale scale) {
   OutputStage stage = StageAt(site);
   if (scale.shift > 32 || !(AccumulatorRange(rewriter, site) * scale.multiplier).Fits(kInt32)) {
@@ -181,9 +183,9 @@ Replacement RoundByOffset(Rewriter& rewriter, const Site& site, Scale scale) {
   return Binary(rewriter, Function::kAdd, product, offset, site.type.element, std::move(stage));
 }
 
-Replacement LegalizeRounding(Rewriter& rewriter, const Site& site) {
+Replacement RoundToNearest(Rewriter& rewriter, const Site& site) {
   const Rounding rounding = StageAt(site).rounding;
-  if (rewriter.u85() || rounding == Rounding::kDouble || rounding == Rounding::kNatural) return kKeep;
+  if (rounding == Rounding::kDouble || rounding == Rounding::kNatural) return kKeep;
   const std::optional<Scale> uniform = UniformScale(site.op);
   if (!uniform) return Unsupported("the U55 rounds per-channel scales only to nearest; use an Ethos-U85");
   const Scale scale = Lowest(*uniform);
@@ -215,9 +217,9 @@ StatusOr<Scale> Encodable(Scale scale, Rounding rounding, int64_t magnitude, int
 
 int64_t MaxMultiplier(const Rewriter& rewriter, const Site& site) {
   const DataType input = rewriter.element(site.x());
-  // The U85's 48-bit accumulators take 15 bits, and a multiplier of int32 data becomes an int32 operand.
-  if (rewriter.u85()) return MaxOf(input == kInt64 || (site.As<ir::MatMul>() && input == kInt16) ? kInt16 : kInt32);
-  return site.As<ir::Convert>() && input == kInt32 ? MaxOf(kInt32) : std::numeric_limits<uint32_t>::max();
+  if (site.As<ir::Convert>() && input == kInt32) return MaxOf(kInt32);  // It becomes an int32 operand.
+  const bool wide = input == kInt64 || (site.As<ir::MatMul>() && input == kInt16);
+  return (int64_t{1} << (wide ? rewriter.has().wide_record : rewriter.has().narrow_record).multiplier) - 1;
 }
 
 Replacement LegalizeScale(Rewriter& rewriter, const Site& site) {
@@ -245,8 +247,14 @@ Replacement LegalizeScale(Rewriter& rewriter, const Site& site) {
 }  // namespace
 
 Replacement LegalizeStage(Rewriter& rewriter, const Site& site) {
-  constexpr Rule kSteps[] = {LegalizeWrap,      LegalizeResultType, LegalizeTable,    LegalizeCurve,
-                             LegalizeWideClamp, LegalizeZeroPoint,  LegalizeRounding, LegalizeScale};
+  constexpr Rule kSteps[] = {LegalizeWrap,
+                             LegalizeResultType,
+                             LegalizeTable,
+                             Lacking<&Capabilities::curves_of_any_input, SplitCurveArgument>,
+                             LegalizeWideClamp,
+                             LegalizeZeroPoint,
+                             Lacking<&Capabilities::directed_rounding, RoundToNearest>,
+                             LegalizeScale};
   return ir::StageOf(site.op) == nullptr ? kKeep : rewriter.Try(kSteps, site);
 }
 
@@ -269,7 +277,7 @@ Replacement LegalizeConvert(Rewriter& rewriter, const Site& site) {
   if (input == kInt64) {
     const Interval range = rewriter.RangeOf(x);
     if (range.Fits(kInt32)) return rewriter.AddConvert(LowPart(rewriter, x, kInt32), *convert, element);
-    if (rewriter.u85() && convert->input_zero_point == 0) return kKeep;
+    if (rewriter.has().int64_data && convert->input_zero_point == 0) return kKeep;
     return Unsupported("this NPU cannot compute with 64-bit data; use int32");
   }
   if (!TakesZeroPoint(rewriter, input, convert->input_zero_point)) {
@@ -279,7 +287,7 @@ Replacement LegalizeConvert(Rewriter& rewriter, const Site& site) {
     return rewriter.AddConvert(centred, {0, stage}, element);
   }
   if (input != kInt32 || element == kInt64) return kKeep;
-  // The U55's pools cannot read int32, and on the U85 only this form can join a chain.
+  // Not every NPU's pools read int32, and where they do, only this form can join a chain.
   OutputStage shifted = stage;
   if (IsUnit(stage.scale)) {
     shifted.scale = {};

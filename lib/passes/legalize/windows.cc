@@ -5,6 +5,8 @@
 namespace markeb::passes {
 namespace {
 
+constexpr int64_t kMaxPoolPadding = 127;
+
 int64_t Reach(const WindowAxis& axis, int64_t outputs) { return (outputs - 1) * axis.stride + axis.Extent(); }
 
 // The taps that meet the input for some output.
@@ -26,8 +28,8 @@ WindowAxis& AxisOf(Site& site, size_t axis) { return const_cast<WindowAxis&>(Axi
 
 int64_t MaxPadding(const Rewriter& rewriter, const Site& site) {
   const auto* pool = site.As<ir::Pool>();
-  if (rewriter.u85()) return 127;
-  return pool == nullptr ? 31 : pool->function == Function::kAveragePool ? 3 : 127;
+  if (pool == nullptr) return rewriter.has().max_conv_padding;
+  return pool->function == Function::kAveragePool ? rewriter.has().max_average_padding : kMaxPoolPadding;
 }
 
 Site Narrowed(Rewriter& rewriter, Site site, size_t axis, int64_t first, int64_t step, int64_t outputs) {

@@ -1,5 +1,5 @@
-// TOSA's int32 shifts and product are defined for all values. The U55 saturates where they keep the low 32 bits, and
-// nothing shows how it shifts a negative value right.
+// TOSA's int32 shifts and product are defined for all values. These rules stand in on an NPU that saturates where they
+// keep the low 32 bits, or that is not known to shift a negative value right.
 #include "ir/idioms.h"
 #include "passes/emit.h"
 #include "passes/legalize/rules.h"
@@ -57,11 +57,10 @@ ValueId ShiftByProduct(Rewriter& rewriter, ValueId x, ValueId amount, Rounding r
 
 }  // namespace
 
-Replacement LegalizeSignedShift(Rewriter& rewriter, const Site& site) {
+Replacement ExpandSignedShift(Rewriter& rewriter, const Site& site) {
   const auto* op = site.As<ir::Elementwise>();
-  if (op == nullptr || rewriter.u85() || op->function != Function::kShiftRight ||
-      rewriter.element(site.x()) != kInt32 || op->lhs != InputStage{} || op->rhs != InputStage{} ||
-      op->stage.rounding == Rounding::kSymmetric) {
+  if (op == nullptr || op->function != Function::kShiftRight || rewriter.element(site.x()) != kInt32 ||
+      op->lhs != InputStage{} || op->rhs != InputStage{} || op->stage.rounding == Rounding::kSymmetric) {
     return kKeep;
   }
   const ValueId amount = site.operands[1];
@@ -71,9 +70,9 @@ Replacement LegalizeSignedShift(Rewriter& rewriter, const Site& site) {
                              site.type.element);
 }
 
-Replacement LegalizeOverflow(Rewriter& rewriter, const Site& site) {
+Replacement ExpandOverflow(Rewriter& rewriter, const Site& site) {
   const auto* op = site.As<ir::Elementwise>();
-  if (op == nullptr || rewriter.u85() || op->stage != OutputStage{.wrap = true} || site.type.element != kInt32 ||
+  if (op == nullptr || op->stage != OutputStage{.wrap = true} || site.type.element != kInt32 ||
       (op->function != Function::kMul && op->function != Function::kShiftLeft) ||
       rewriter.element(site.x()) != kInt32 || op->lhs != InputStage{} || op->rhs != InputStage{} ||
       UnclampedRange(rewriter, site).Fits(kInt32)) {

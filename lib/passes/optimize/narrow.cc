@@ -192,12 +192,8 @@ struct ByteFunction {
   ValueId argument;
   std::vector<ValueId> inner;  // Readers come first.
   int freed = 0;               // The inner nodes that nothing else reads.
-  bool interpolates = false;   // To 32 bits, which takes the U55 many operations.
+  bool interpolates = false;   // To 32 bits, which can take many operations.
 };
-
-bool IsPointwise(const ir::Op& op) {
-  return std::holds_alternative<ir::Convert>(op) || std::holds_alternative<ir::Elementwise>(op);
-}
 
 std::optional<ByteFunction> FindByteFunction(const Rewriter& rewriter, const Site& site) {
   constexpr size_t kMostNodes = 32;
@@ -225,17 +221,6 @@ std::optional<ByteFunction> FindByteFunction(const Rewriter& rewriter, const Sit
     open(node.op, node.operands, readers == rewriter.Readers(x));
   }
   return std::nullopt;
-}
-
-int64_t EvaluatePointwise(const Rewriter& rewriter, const ir::Op& op, const std::vector<ValueId>& operands,
-                          DataType element, const std::map<ValueId, int64_t>& known) {
-  const int64_t first = known.at(operands.front());
-  if (const auto* convert = std::get_if<ir::Convert>(&op)) {
-    return ir::ApplyStage(convert->stage, first - convert->input_zero_point, element);
-  }
-  const auto& binary = std::get<ir::Elementwise>(op);
-  const int64_t result = ir::Combine(binary, first, known.at(operands.back()), rewriter.element(operands.front()));
-  return ir::ApplyStage(binary.stage, result, element);
 }
 
 }  // namespace
@@ -266,11 +251,9 @@ Replacement TabulateByteFunction(Rewriter& rewriter, const Site& site) {
   for (ValueId x : function->inner) note_scalars(rewriter.NodeOf(x).operands);
   Site table = TableSite(rewriter, function->argument, element, [&](int64_t value) {
     known[function->argument] = value;
-    for (auto x = function->inner.rbegin(); x != function->inner.rend(); ++x) {
-      const ir::Node& node = rewriter.NodeOf(*x);
-      known[*x] = EvaluatePointwise(rewriter, node.op, node.operands, rewriter.element(*x), known);
-    }
-    return EvaluatePointwise(rewriter, site.op, site.operands, element, known);
+    EvaluateBackwards(rewriter, function->inner, known);
+    return ir::ApplyPointwise(site.op, known[site.x()], known[site.operands.back()], rewriter.element(site.x()),
+                              element);
   });
   // Converters often multiply by a constant and then scale it away again.
   bool same = element == rewriter.element(function->argument);

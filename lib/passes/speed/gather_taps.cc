@@ -75,7 +75,7 @@ cost::Access MapOf(const Hwc& shape, DataType type, Layout layout) {
 // The scheduler has not yet said where anything lives, so the forms are compared with everything in SRAM.
 target::Target SramSystem(const target::Npu& npu) {
   target::Target target = {.npu = npu};
-  target.memories[0].bytes_per_cycle = npu.port_bytes * (npu.isa == target::Isa::kU85 ? 2 : 1);
+  target.memories[0].bytes_per_cycle = npu.port_bytes * npu.has.sram_ports;
   return target;
 }
 
@@ -158,7 +158,7 @@ class TapGatherer {
         .ofm = MapOf(output, type, layout(output)),
         .wide_accumulator = cost::NeedsWideAccumulator(target_.npu, Function::kConvolution, input_type_),
         .weight_bytes = window.y.taps * window.x.taps * input.c * output.c,
-        .scale_bytes = 10 * output.c};
+        .scale_bytes = target::kScaleRecordBytes * output.c};
     const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
     if (!blocking) return int64_t{1} << 50;
     const cost::Cycles cycles = cost::Estimate(target_, workload, *blocking);

@@ -9,7 +9,7 @@ Replacement UseWholeFactors(Rewriter& rewriter, const Site& site) {
   // A smaller sum waits for its commands, not for the output stage.
   constexpr int64_t kFewestElements = 512;
   const auto* sum = site.As<ir::Elementwise>();
-  if (sum == nullptr || rewriter.u85() || site.type.Elements() < kFewestElements) return kKeep;
+  if (sum == nullptr || site.type.Elements() < kFewestElements) return kKeep;
   std::optional<ir::Elementwise> cheap = WithWholeFactors(*sum, rewriter.element(site.x()), site.type.element);
   return cheap ? rewriter.Add(*std::move(cheap), site.operands, site.type) : kKeep;
 }

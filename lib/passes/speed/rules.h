@@ -9,6 +9,8 @@ Replacement TransposeByConvolution(Rewriter& rewriter, const Site& site);
 Replacement UseWholeFactors(Rewriter& rewriter, const Site& site);
 Replacement FillShallowArray(Rewriter& rewriter, const Site& site);
 
-inline constexpr Rule kSpeedRules[] = {UseWholeFactors, FillShallowArray, TransposeByConvolution};
+inline constexpr Rule kSpeedRules[] = {Lacking<&Capabilities::separate_operand_scales, UseWholeFactors>,
+                                       FillShallowArray,
+                                       Lacking<&Capabilities::permuted_stores, TransposeByConvolution>};
 
 }  // namespace markeb::passes

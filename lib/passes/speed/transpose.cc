@@ -1,5 +1,5 @@
-// The U55 transposes the last axis by copying single elements, and a burst of one byte takes as long as a full one.
-// A convolution with one-hot weights turns eight rows into the eight channels of one row, so it writes eight at once.
+// Without permuted stores the last axis is transposed one element at a time, and a burst of one byte takes as long as
+// a full one. A convolution with one-hot weights turns eight rows into the channels of one, so it writes eight at once.
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -49,7 +49,7 @@ Replacement TransposeByConvolution(Rewriter& rewriter, const Site& site) {
   constexpr int64_t kMostOperations = 128;
   const auto* transpose = site.As<ir::Transpose>();
   const DataType element = site.type.element;
-  if (transpose == nullptr || rewriter.u85() || (SizeOf(element) != 1 && element != kInt16)) return kKeep;
+  if (transpose == nullptr || (SizeOf(element) != 1 && element != kInt16)) return kKeep;
   const std::optional<Matrices> matrices = AsMatrices(rewriter.shape(site.x()), transpose->permutation);
   if (!matrices || matrices->columns < kShortestRow || matrices->columns > target::kMaxAxis ||
       matrices->count * CeilDiv(matrices->rows, kRowsAtOnce) > kMostOperations) {

@@ -167,7 +167,7 @@ Status ReadResources(RegisterReader& registers, Kernel& kernel) {
   kernel.blocking.micro_block = npu.micro_block;
   kernel.u55.input_end = static_cast<int>(registers.Parameter(hw::kIfmIbEnd));
   kernel.u55.accumulator_start = static_cast<int>(registers.Parameter(hw::kAbStart));
-  if (npu.address_bits > 32) kernel.u55.cores = static_cast<int>(registers.Count(hw::kParallelMode));
+  if (npu.family == target::Family::kU65) kernel.u55.cores = static_cast<int>(registers.Count(hw::kParallelMode));
   const uint32_t format = registers.Parameter(isa::kAccFormat);
   if (format > 2) return InvalidModel("there is no accumulator format %d", format);
   if (format == static_cast<int>(hw::AccFormat::kFloat16)) registers.NoteUnknown("16-bit accumulators");

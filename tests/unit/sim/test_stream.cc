@@ -8,7 +8,7 @@
 namespace markeb::sim {
 
 TestStream::TestStream(const char* npu) : npu_(*target::FindNpu(npu)) {
-  if (!is_u85() && npu_.address_bits > 32) Set(isa::u55::kParallelMode, npu_.cores - 1);
+  if (npu_.family == target::Family::kU65) Set(isa::u55::kParallelMode, npu_.cores - 1);
 }
 
 TestStream& TestStream::Set(isa::Code code, int64_t value) {

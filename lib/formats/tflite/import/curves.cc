@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "ir/scalar.h"
+
 namespace markeb::tflite {
 namespace {
 
@@ -40,14 +42,7 @@ int64_t ExpOfNegative(int64_t x, int integer_bits) {
 }
 
 // 2 / (1 + x) with 29 fraction bits, for x from 0 to 1 with 31.
-int64_t TwoOverOnePlus(int64_t x) {
-  const int64_t half = (x + kAlmostOne + 1) / 2;
-  int64_t guess = kNewtonBias + FractionProduct(half, kNewtonSlope);
-  for (int step = 0; step < kNewtonSteps; ++step) {
-    guess += ShiftedUp(FractionProduct(guess, (1 << 29) - FractionProduct(half, guess)), 2);
-  }
-  return guess;
-}
+int64_t TwoOverOnePlus(int64_t x) { return ir::NewtonReciprocal((x + kAlmostOne + 1) / 2); }
 
 // The largest argument that `scale` keeps within `integer_bits`.
 int64_t InputRadius(int integer_bits, Scale scale) {

@@ -33,9 +33,4 @@ int64_t DivideBytes(int32_t dividend, int32_t divisor, Scale scale);
 // exp(x * scale) for x <= 0, with 31 fraction bits. `scale` leads to 26 fraction bits.
 int32_t SoftmaxExp(int32_t x, Scale scale);
 
-// Newton's first guess at 1 / h is kNewtonBias + kNewtonSlope * h, with 29 fraction bits.
-inline constexpr int64_t kNewtonBias = 1515870810;    // 48 / 17
-inline constexpr int64_t kNewtonSlope = -1010580540;  // -32 / 17
-inline constexpr int kNewtonSteps = 3;
-
 }  // namespace markeb::tflite

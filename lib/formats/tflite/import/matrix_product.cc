@@ -24,7 +24,7 @@ Status WriteProductWithConstant(Site& site, ValueId x, const FilterSource& sourc
   MARKEB_ASSIGN_OR_RETURN(std::shared_ptr<const Filter> filter, ReadFilter(site, source));
   const ir::Type type = site.type(x);
   const bool image = type.shape.size() == 4 && type.shape[0] == 1 && type.shape[3] == filter->input_depth;
-  if (!image) x = site.AddReshape(x, ir::RowsAsImage(type.Elements() / filter->input_depth, filter->input_depth));
+  if (!image) x = site.AddReshape(x, {type.Elements() / filter->input_depth, filter->input_depth});
   ir::Conv conv{.input_zero_point = source.input.zero_point, .filter = filter, .stage = FilterStage(site, source)};
   return site.Write(site.AddConv(x, std::move(conv), source.output.type));
 }

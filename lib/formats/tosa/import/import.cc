@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "formats/tosa/import/site.h"
-#include "formats/tosa/import/softmax_sum.h"
 #include "ir/verifier.h"
 
 namespace markeb::tosa {
@@ -16,14 +15,13 @@ constexpr std::pair<Code, Function> kPlainFunctions[] = {
     {Code::kBitwiseAnd, Function::kAnd},
     {Code::kBitwiseOr, Function::kOr},
     {Code::kBitwiseXor, Function::kXor},
-
+    {Code::kClz, Function::kCountLeadingZeros},
     {Code::kEqual, Function::kEqual},
     {Code::kGreater, Function::kGreater},
     {Code::kGreaterEqual, Function::kGreaterEqual},
     {Code::kIntdiv, Function::kDiv},
     {Code::kLogicalAnd, Function::kMin},
     {Code::kLogicalOr, Function::kMax},
-
     {Code::kMaximum, Function::kMax},
     {Code::kMinimum, Function::kMin},
     {Code::kSub, Function::kSub},
@@ -39,33 +37,6 @@ ValueId AddPlainFunction(const Site& site, Function function) {
   if (function < Function::kEqual || function > Function::kGreaterEqual) return AddBinaryOf(site, function);
   const ValueId lhs = site.Read(0);
   return ir::AddComparison(site.builder, lhs, site.Read(1), {function}, site.result().element);
-}
-
-// Only positive values are known to work on every NPU. A softmax's sum is one; any other is replaced by 1 if it is not.
-ValueId AddLeadingZeros(ir::Builder& builder, ValueId x) {
-  constexpr DataType kWord = DataType::kInt32;
-  if (IsPositiveSum(builder.graph(), x)) return builder.AddUnary(x, {Function::kCountLeadingZeros}, kWord);
-  const ValueId sign = builder.AddConvert(x, {}, DataType::kInt8);
-  std::vector<int32_t> corrections(256, 0);
-  std::fill_n(corrections.begin(), 128, -31);
-  corrections[128] = 1;
-  const ValueId count =
-      builder.AddUnary(ir::AddPlain(builder, Function::kMax, x, 1, kWord), {Function::kCountLeadingZeros}, kWord);
-  return ir::AddPlain(builder, Function::kAdd, count, ir::AddByteTable(builder, sign, corrections, kWord), kWord);
-}
-
-// Whether `amount` is CLZ(x) - 1, the shift that normalises x and so cannot overflow.
-bool Normalizes(const ir::Graph& graph, ValueId x, ValueId amount) {
-  const auto is = [&](ValueId value, Function function) {
-    const auto* op = graph.Producer<ir::Elementwise>(value);
-    return op != nullptr && op->function == function;
-  };
-  if (!is(amount, Function::kSub)) return false;
-  const std::vector<ValueId>& operands = graph.node(graph.value(amount).producer).operands;
-  const auto* one = graph.Producer<ir::Constant>(operands[1]);
-  return is(operands[0], Function::kCountLeadingZeros) &&
-         graph.node(graph.value(operands[0]).producer).operands[0] == x && one != nullptr &&
-         ir::ElementsOf(*one, DataType::kInt32) == Dims{1};
 }
 
 ValueId AddPoolOf(const Site& site) {
@@ -180,10 +151,8 @@ StatusOr<ValueId> AddOperator(const Site& site) {
     case Code::kArithmeticRightShift:
       return AddBinaryOf(site, Function::kShiftRight,
                          {.rounding = attributes.round ? Rounding::kNatural : Rounding::kFloor});
-    case Code::kLogicalLeftShift: {
-      const ValueId amount = site.Read(1);
-      return AddBinaryOf(site, Function::kShiftLeft, {.wrap = !Normalizes(builder.graph(), x, amount)});
-    }
+    case Code::kLogicalLeftShift:
+      return AddBinaryOf(site, Function::kShiftLeft, {.wrap = true});
     case Code::kLogicalRightShift:
       return AddBinaryOf(site, Function::kLogicalShiftRight, {.wrap = true});
     case Code::kMul:
@@ -191,8 +160,6 @@ StatusOr<ValueId> AddOperator(const Site& site) {
       return AddBinaryOf(
           site, Function::kMul,
           {.scale = {1, site.Number(2)}, .wrap = site.input().type == Type::kInt32 && site.Number(2) == 0});
-    case Code::kClz:
-      return AddLeadingZeros(builder, x);
     case Code::kTable:
       return AddTable(site);
     case Code::kBitwiseNot:
@@ -254,7 +221,7 @@ std::vector<const Operator*> SoleRescales(const Model& model) {
   return rescales;
 }
 
-// A convolution takes the RESCALE after it along, because its sums may be wider than any tensor of the NPU.
+// A convolution takes the RESCALE after it along, so that its wide sums are never stored.
 Status ImportOperator(const Site& site, const Operator* rescale) {
   ir::Builder& builder = site.builder;
   const size_t first_node = builder.graph().nodes.size();

@@ -15,7 +15,7 @@ DataType UnsignedIf(bool is_unsigned, Type type) {
 ValueId AddByFilter(ir::Builder& builder, ValueId x, const Rescaling& rescaling) {
   const Dims shape = builder.shape(x);
   const auto depth = static_cast<size_t>(shape.back());
-  if (shape.size() != 4) x = builder.AddReshape(x, ir::RowsAsImage(Product(shape) / shape.back(), shape.back()));
+  if (shape.size() != 4) x = builder.AddReshape(x, {Product(shape) / shape.back(), shape.back()});
   const Filter ones{shape.back(), 1, 1, 1, std::vector<int16_t>(depth, 1), Dims(depth, 0), rescaling.scales};
   const ir::Conv conv{{}, 1, true, rescaling.input_zero_point, std::make_shared<const Filter>(ones), rescaling.stage};
   return builder.AddReshape(builder.AddConv(x, conv, rescaling.output), shape);
