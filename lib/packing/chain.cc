@@ -41,7 +41,7 @@ bool TryLink(const PackedGraph& packed, const std::vector<int>& uses, const Kern
       std::find_if(next.inputs.begin(), next.inputs.end(), [&](const Operand& input) { return input.view == between; });
   if (chained == next.inputs.end()) return false;
 
-  Link link{next.function, between.type, chained->stage, -1, false, next.stage};
+  Link link{.function = next.function, .input_type = between.type, .input_stage = chained->stage, .stage = next.stage};
   if (next.inputs.size() == 2) {
     const bool is_ifm = chained == next.inputs.begin();
     link.other = static_cast<int>(head.inputs.size());

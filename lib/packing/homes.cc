@@ -20,6 +20,7 @@ class Distances {
     }
   }
 
+  // Making the piece in place would keep all of `whole` alive while several times its size is computed.
   bool IsDistant(ir::ValueId piece, ir::ValueId whole) const {
     return bytes_until_[whole.index] - bytes_until_[piece.index] > 3 * graph_.type(whole).SizeBytes();
   }

@@ -4,7 +4,6 @@
 
 #include "packing/footprint.h"
 #include "packing/loop_nest.h"
-#include "packing/operands.h"
 
 namespace markeb::packing {
 namespace {
@@ -117,9 +116,10 @@ Status KernelList::AddElementwise(const ir::Elementwise& op, std::vector<Strided
     kernel.inputs = {lhs};
     if (binary) {
       place(rhs, tile.views[1]);
-      const OperandOrder order = OrderOperands(lhs, rhs, tile.shape);
-      kernel.inputs = {order.ifm, order.ifm2};
-      kernel.reversed_operands = order.reversed_operands;
+      // Every NPU can broadcast its IFM2, and take a scalar for it.
+      const auto fills = [&](const Operand& operand) { return !operand.scalar && operand.view.shape == tile.shape; };
+      kernel.reversed_operands = !fills(lhs) && (fills(rhs) || lhs.scalar);
+      kernel.inputs.insert(kernel.reversed_operands ? kernel.inputs.begin() : kernel.inputs.end(), rhs);
     }
     MARKEB_RETURN_IF_ERROR(Add(std::move(kernel)));
   }

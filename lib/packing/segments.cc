@@ -5,8 +5,9 @@
 namespace markeb::packing {
 
 Segmentation CutIntoSegments(const ir::Graph& graph, std::span<const ir::NodeId> order) {
-  Segmentation cut{{}, {}, std::vector<int>(graph.values.size(), -1), std::vector<bool>(graph.values.size())};
-  std::vector<int> last_listed_by(graph.values.size(), -1);
+  const size_t count = graph.values.size();
+  Segmentation cut{.segment_of = std::vector<int>(count, -1), .declared = std::vector<bool>(count)};
+  std::vector<int> last_listed_by(count, -1);
   for (const ir::NodeId id : order) {
     const ir::Node& node = graph.node(id);
     if (std::holds_alternative<ir::Input>(node.op) || std::holds_alternative<ir::Constant>(node.op)) continue;

@@ -72,14 +72,15 @@ void ShapeStorages(const ir::Graph& graph, const target::Npu& npu, PackedGraph& 
   for (const Kernel& kernel : packed.kernels) {
     const bool linear = kernel.engine != Engine::kNpu;
     for (const View& output : kernel.outputs) {
-      uses[output.storage.index].push_back({&output, true, linear || kernel.order != StoreOrder::kHwc});
+      const bool needs_nhwc = linear || kernel.order != StoreOrder::kHwc;
+      uses[output.storage.index].push_back({.view = &output, .writes = true, .needs_nhwc = needs_nhwc});
     }
     for (const Operand& input : kernel.inputs) {
       if (input.scalar) continue;
       // On two cores, a sum over depth cannot read any bricks.
       const bool sums_bricks = npu.cores == 1 && (SizeOf(input.view.type) != 4 || npu.has.int32_brick_sums);
-      uses[input.view.storage.index].push_back(
-          {&input.view, false, linear || (kernel.function == Function::kDepthSum && !sums_bricks)});
+      const bool needs_nhwc = linear || (kernel.function == Function::kDepthSum && !sums_bricks);
+      uses[input.view.storage.index].push_back({.view = &input.view, .needs_nhwc = needs_nhwc});
     }
   }
   for (size_t index = 0; index < packed.storages.size(); ++index) {

@@ -1,6 +1,6 @@
 #include "passes/channel_selection.h"
 
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/optimize/index_map.h"
 
 namespace markeb::passes {
@@ -58,69 +58,69 @@ std::optional<Dims> PickedChannels(const IndexMap& map, int64_t depth) {
   return channels.back() < depth ? std::optional(channels) : std::nullopt;
 }
 
-// `channels` of `source`, seen as pixels of `depth` channels, in the shape of `site`.
-ValueId Pick(Rewriter& rewriter, const Site& site, ValueId source, int64_t depth, const Dims& channels) {
-  Dims shape = site.type.shape;
+// `channels` of `source`, seen as pixels of `depth` channels, in the shape of `draft`.
+ValueId Pick(Rewriter& rewriter, const Draft& draft, ValueId source, int64_t depth, const Dims& channels) {
+  Dims shape = draft.type.shape;
   shape.back() = depth;
   if (CountRuns(channels) == 1) {
     return rewriter.AddAxisSlice(rewriter.AddReshape(source, shape), shape.size() - 1, channels[0],
-                                 site.type.shape.back());
+                                 draft.type.shape.back());
   }
-  if (!SelectsFasterByConvolution({site.type.element, shape}, channels)) return kKeep;
+  if (!SelectsFasterByConvolution({draft.type.element, shape}, channels)) return kKeep;
   return SelectChannels(rewriter, rewriter.AddReshape(source, shape), channels);
 }
 
-ValueId SelectInPlaceOfViews(Rewriter& rewriter, const Site& site) {
+ValueId SelectInPlaceOfViews(Rewriter& rewriter, const Draft& draft) {
   constexpr size_t kMaxViews = 8;
-  std::vector<ValueId> chain = {site.x()};
+  std::vector<ValueId> chain = {draft.x()};
   while (chain.size() < kMaxViews && IsView(rewriter.NodeOf(chain.back()).op))
     chain.push_back(rewriter.OperandOf(chain.back()));
-  const int64_t pixels = site.type.Elements() / site.type.shape.back();
+  const int64_t pixels = draft.type.Elements() / draft.type.shape.back();
   for (; !chain.empty(); chain.pop_back()) {
     const ValueId source = chain.back();
     const int64_t elements = rewriter.graph().type(source).Elements();
     const int64_t depth = elements / pixels;
-    if (elements % pixels != 0 || site.type.shape.back() > 4 * kMaxSelectedDepth) continue;
+    if (elements % pixels != 0 || draft.type.shape.back() > 4 * kMaxSelectedDepth) continue;
     IndexMap map(rewriter.graph().type(source).shape);
     bool follows = true;
-    bool transposes = site.As<ir::Transpose>() != nullptr;
+    bool transposes = draft.As<ir::Transpose>() != nullptr;
     for (auto view = chain.rbegin() + 1; follows && view != chain.rend(); ++view) {
       follows = map.Follow(rewriter.NodeOf(*view).op, rewriter.graph().type(*view).shape);
       transposes |= rewriter.Producer<ir::Transpose>(*view) != nullptr;
     }
     std::optional<Dims> channels =
-        follows && map.Follow(site.op, site.type.shape) ? PickedChannels(map, depth) : std::nullopt;
+        follows && map.Follow(draft.op, draft.type.shape) ? PickedChannels(map, depth) : std::nullopt;
     if (!channels) continue;
     const std::optional<Dims> earlier = SelectionMaking(rewriter, source);
     if (earlier && earlier->size() == depth && (channels->size() < depth || CountRuns(*channels) > 1)) {
       for (int64_t& channel : *channels) channel = (*earlier)[channel];
       const ValueId origin = rewriter.OperandOf(source);
-      return Pick(rewriter, site, origin, rewriter.shape(origin).back(), *channels);
+      return Pick(rewriter, draft, origin, rewriter.shape(origin).back(), *channels);
     }
-    return transposes || CountRuns(*channels) > 1 ? Pick(rewriter, site, source, depth, *channels) : kKeep;
+    return transposes || CountRuns(*channels) > 1 ? Pick(rewriter, draft, source, depth, *channels) : kKeep;
   }
   return kKeep;
 }
 
 // Pieces [.., C, 1] that are joined on their last axis lie side by side first, and are then shuffled.
-ValueId SelectInPlaceOfInterleaving(Rewriter& rewriter, const Site& site, const ir::Concat& concat) {
-  const size_t rank = site.type.shape.size();
-  const auto count = static_cast<int64_t>(site.operands.size());
-  if (rank < 3 || site.type.shape.back() != count || site.type.shape[rank - 2] > kMaxSelectedDepth / count)
+ValueId SelectInPlaceOfInterleaving(Rewriter& rewriter, const Draft& draft, const ir::Concat& concat) {
+  const size_t rank = draft.type.shape.size();
+  const auto count = static_cast<int64_t>(draft.operands.size());
+  if (rank < 3 || draft.type.shape.back() != count || draft.type.shape[rank - 2] > kMaxSelectedDepth / count)
     return kKeep;
-  Dims shape(site.type.shape.begin(), site.type.shape.end() - 1);
+  Dims shape(draft.type.shape.begin(), draft.type.shape.end() - 1);
   const int64_t depth = shape.back();
   Dims channels(depth * count);
   for (int64_t i = 0; i < count; ++i) {
-    const ir::Type& piece = rewriter.graph().type(site.operands[i]);
+    const ir::Type& piece = rewriter.graph().type(draft.operands[i]);
     if (!std::equal(shape.begin(), shape.end(), piece.shape.begin())) return kKeep;
     for (int64_t c = 0; c < depth; ++c) channels[c * count + concat.places[i].begin.back()] = i * depth + c;
   }
   std::vector<ValueId> pieces;
-  for (ValueId piece : site.operands) pieces.push_back(rewriter.AddReshape(piece, shape));
+  for (ValueId piece : draft.operands) pieces.push_back(rewriter.AddReshape(piece, shape));
   const ValueId joined = rewriter.AddConcat(std::move(pieces), rank - 2);
   if (!SelectsFasterByConvolution(rewriter.type(joined), channels)) return kKeep;
-  return rewriter.AddReshape(SelectChannels(rewriter, joined, channels), site.type.shape);
+  return rewriter.AddReshape(SelectChannels(rewriter, joined, channels), draft.type.shape);
 }
 
 }  // namespace
@@ -147,28 +147,27 @@ bool SelectsFasterByConvolution(const ir::Type& type, const Dims& channels) {
          runs * 4 > count && type.Elements() / depth >= kMinPixels;
 }
 
-Replacement FindChannelSelection(Rewriter& rewriter, const Site& site) {
-  if (const auto* concat = site.As<ir::Concat>()) return SelectInPlaceOfInterleaving(rewriter, site, *concat);
-  return IsView(site.op) && site.type.shape.size() > 1 ? SelectInPlaceOfViews(rewriter, site) : kKeep;
+Replacement FindChannelSelection(Rewriter& rewriter, const Draft& draft) {
+  if (const auto* concat = draft.As<ir::Concat>()) return SelectInPlaceOfInterleaving(rewriter, draft, *concat);
+  return IsView(draft.op) && draft.type.shape.size() > 1 ? SelectInPlaceOfViews(rewriter, draft) : kKeep;
 }
 
-Replacement FoldChannelSelection(Rewriter& rewriter, const Site& site) {
-  const auto* conv = site.As<ir::Conv>();
+Replacement FoldChannelSelection(Rewriter& rewriter, const Draft& draft) {
+  const auto* conv = draft.As<ir::Conv>();
   if (conv == nullptr || conv->depthwise || conv->groups != 1) return kKeep;
-  const ValueId selected = rewriter.Producer<ir::Reshape>(site.x()) ? rewriter.OperandOf(site.x()) : site.x();
+  const ValueId selected = rewriter.Producer<ir::Reshape>(draft.x()) ? rewriter.OperandOf(draft.x()) : draft.x();
   const std::optional<Dims> channels = SelectionMaking(rewriter, selected);
   const Filter& old = *conv->filter;
   if (!channels || channels->size() != old.input_depth) return kKeep;
   const ValueId source = rewriter.OperandOf(selected);
-  Dims shape = rewriter.shape(site.x());
+  Dims shape = rewriter.shape(draft.x());
   const int64_t depth = shape.back() = rewriter.shape(source).back();
   // In multiplications for each pixel. Writing a channel out takes as long as about 64.
   const int64_t taps = old.output_depth * old.height * old.width;
-  const bool only_reader = rewriter.Readers(site.x()) == 1 && rewriter.Readers(selected) == 1;
+  const bool only_reader = rewriter.Readers(draft.x()) == 1 && rewriter.Readers(selected) == 1;
   if (taps * (depth - old.input_depth) > (only_reader ? old.input_depth * (depth + 64) : 0)) return kKeep;
 
-  Filter filter{old.output_depth, old.height, old.width, depth, std::vector<int16_t>(taps * depth),
-                old.biases,       old.scales};
+  Filter filter = Blanked(old, old.height, old.width, depth);
   for (int64_t tap = 0; tap < taps; ++tap) {
     for (int64_t i = 0; i < old.input_depth; ++i) {
       int16_t& weight = filter.values[tap * depth + (*channels)[i]];
@@ -178,7 +177,7 @@ Replacement FoldChannelSelection(Rewriter& rewriter, const Site& site) {
   }
   ir::Conv folded = *conv;
   folded.filter = Share(std::move(filter));
-  return rewriter.Add(std::move(folded), {rewriter.AddReshape(source, shape)}, site.type);
+  return rewriter.Add(std::move(folded), {rewriter.AddReshape(source, shape)}, draft.type);
 }
 
 }  // namespace markeb::passes

@@ -16,8 +16,8 @@ ValueId SelectChannels(Rewriter& rewriter, ValueId x, const Dims& channels, int6
 bool SelectsFasterByConvolution(const ir::Type& type, const Dims& channels);
 
 // A chain of views, or a concatenation, that only picks or interleaves channels becomes a selection.
-Replacement FindChannelSelection(Rewriter& rewriter, const Site& site);
+Replacement FindChannelSelection(Rewriter& rewriter, const Draft& draft);
 // A dense convolution reads what a selection reads, with zeros for the channels that it drops.
-Replacement FoldChannelSelection(Rewriter& rewriter, const Site& site);
+Replacement FoldChannelSelection(Rewriter& rewriter, const Draft& draft);
 
 }  // namespace markeb::passes

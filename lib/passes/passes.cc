@@ -3,7 +3,6 @@
 #include "ir/verifier.h"
 #include "passes/channel_selection.h"
 #include "passes/legalize/rules.h"
-#include "passes/optimize/narrow.h"
 #include "passes/optimize/rules.h"
 #include "passes/pipeline.h"
 #include "passes/speed/rules.h"

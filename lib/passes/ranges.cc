@@ -1,6 +1,6 @@
 #include "passes/ranges.h"
 
-#include "passes/emit.h"
+#include "passes/queries.h"
 
 namespace markeb::passes {
 namespace {
@@ -152,13 +152,13 @@ Interval RangeGiven(const Rewriter& rewriter, ValueId x, Interval first, Interva
   return StagedRange(node.op, rewriter.graph().type(node.operands[0]), rewriter.graph().type(x), {first, last});
 }
 
-Interval AccumulatorRange(Rewriter& rewriter, const Site& site) {
-  return Accumulate(site.op, rewriter.graph().type(site.x()), site.type, RangesOf(rewriter, site.operands), false);
+Interval AccumulatorRange(Rewriter& rewriter, const Draft& draft) {
+  return Accumulate(draft.op, rewriter.graph().type(draft.x()), draft.type, RangesOf(rewriter, draft.operands), false);
 }
 
-Interval RunningSumRange(Rewriter& rewriter, const Site& site) {
-  const Filter& filter = *FilterOf(site.op);
-  const Interval input = (rewriter.RangeOf(site.x()) - InputZeroPoint(site.op)).Joined({0, 0});
+Interval RunningSumRange(Rewriter& rewriter, const Draft& draft) {
+  const Filter& filter = *FilterOf(draft.op);
+  const Interval input = (rewriter.RangeOf(draft.x()) - InputZeroPoint(draft.op)).Joined({0, 0});
   Interval all;
   for (int64_t o = 0; o < filter.output_depth; ++o) {
     const Interval biased = ChannelRange(filter, o, input);
@@ -167,9 +167,9 @@ Interval RunningSumRange(Rewriter& rewriter, const Site& site) {
   return all;
 }
 
-Interval UnclampedRange(Rewriter& rewriter, const Site& site) {
-  return Accumulate(site.op, rewriter.graph().type(site.x()), site.type, RangesOf(rewriter, site.operands), true) +
-         ir::StageOf(site.op)->zero_point;
+Interval UnclampedRange(Rewriter& rewriter, const Draft& draft) {
+  return Accumulate(draft.op, rewriter.graph().type(draft.x()), draft.type, RangesOf(rewriter, draft.operands), true) +
+         ir::StageOf(draft.op)->zero_point;
 }
 
 Interval ClampOf(const OutputStage& stage, DataType output) {

@@ -112,20 +112,20 @@ StatusOr<bool> Rewriter::RewriteNode(ir::Graph& old, ir::Node& node, std::span<c
     results = AddNode(std::move(node.op), node.operands, std::move(types));
   } else {
     const ValueId old_id = node.results[0];
-    Site site{std::move(node.op), node.operands, std::move(old.values[old_id.index].type)};
+    Draft draft{std::move(node.op), node.operands, std::move(old.values[old_id.index].type)};
     const bool pinned = old_pinned_[old_id.index];
-    const bool needed_copy = site.As<ir::Reshape>() && MustStayApart(site.x()) &&
-                             (Producer<ir::Constant>(site.x()) || type(site.x()) == site.type);
+    const bool needed_copy = draft.As<ir::Reshape>() && MustStayApart(draft.x()) &&
+                             (Producer<ir::Constant>(draft.x()) || type(draft.x()) == draft.type);
     ValueId result;
     if (!pinned || !(was_constant || needed_copy)) {
-      MARKEB_ASSIGN_OR_RETURN(result, Try(rules, site));
+      MARKEB_ASSIGN_OR_RETURN(result, Try(rules, draft));
     }
     replaced = result.valid();
-    if (replaced && graph_.type(result) != site.type) {
-      return Internal("a rewrite of %s made %s of %s", ir::NameOf(site.op), ir::ToText(type(result)),
-                      ir::ToText(site.type));
+    if (replaced && graph_.type(result) != draft.type) {
+      return Internal("a rewrite of %s made %s of %s", ir::NameOf(draft.op), ir::ToText(type(result)),
+                      ir::ToText(draft.type));
     }
-    results = {replaced ? result : Add(std::move(site))};
+    results = {replaced ? result : Add(std::move(draft))};
     set_source_op(node.source_op);
   }
   for (size_t i = 0; i < results.size(); ++i) {
@@ -172,12 +172,12 @@ void Rewriter::Release(ValueId x) {
   }
 }
 
-Site Rewriter::SiteOf(ValueId x) const { return {NodeOf(x).op, NodeOf(x).operands, type(x)}; }
+Draft Rewriter::DraftOf(ValueId x) const { return {NodeOf(x).op, NodeOf(x).operands, type(x)}; }
 
-Replacement Rewriter::Try(std::span<const Rule> rules, const Site& site) {
+Replacement Rewriter::Try(std::span<const Rule> rules, const Draft& draft) {
   const int owner = source_op();
   for (Rule rule : rules) {
-    Replacement replacement = rule(*this, site);
+    Replacement replacement = rule(*this, draft);
     if (!replacement.ok() || replacement->valid()) return replacement;
     set_source_op(owner);
   }

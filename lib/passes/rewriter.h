@@ -18,7 +18,7 @@ using ir::ValueId;
 using target::Capabilities;
 
 // A node that is about to be added. Its operands are in the new graph already.
-struct Site {
+struct Draft {
   ir::Op op;
   std::vector<ValueId> operands;
   ir::Type type;
@@ -31,12 +31,12 @@ struct Site {
   }
 };
 
-// A value with the site's type and content, or kKeep. What a rule adds and does not use is dropped.
+// A value with the draft's type and content, or kKeep. What a rule adds and does not use is dropped.
 using Replacement = StatusOr<ValueId>;
 inline constexpr ValueId kKeep;
 
 class Rewriter;
-using Rule = Replacement (*)(Rewriter&, const Site&);
+using Rule = Replacement (*)(Rewriter&, const Draft&);
 
 class Rewriter : public ir::Builder {
  public:
@@ -49,11 +49,11 @@ class Rewriter : public ir::Builder {
   const Capabilities& has() const { return npu_.has; }
 
   using Builder::Add;
-  ValueId Add(Site site) { return Add(std::move(site.op), std::move(site.operands), std::move(site.type)); }
+  ValueId Add(Draft draft) { return Add(std::move(draft.op), std::move(draft.operands), std::move(draft.type)); }
   // A copy of the node that makes `x`.
-  Site SiteOf(ValueId x) const;
+  Draft DraftOf(ValueId x) const;
   // The first replacement that `rules` propose.
-  Replacement Try(std::span<const Rule> rules, const Site& site);
+  Replacement Try(std::span<const Rule> rules, const Draft& draft);
 
   // The pointer lasts until a node is added.
   template <typename T>
@@ -89,8 +89,8 @@ class Rewriter : public ir::Builder {
 
 // An entry of a rule list that only an NPU without `kCapability` runs.
 template <bool Capabilities::* kCapability, Rule kRule>
-Replacement Lacking(Rewriter& rewriter, const Site& site) {
-  return rewriter.has().*kCapability ? kKeep : kRule(rewriter, site);
+Replacement Lacking(Rewriter& rewriter, const Draft& draft) {
+  return rewriter.has().*kCapability ? kKeep : kRule(rewriter, draft);
 }
 
 // Keeps the nodes listed in `order`, in that order, and numbers the values afresh.

@@ -8,17 +8,11 @@ namespace markeb::weights {
 
 inline constexpr int64_t kRecordBytes = target::kScaleRecordBytes;
 
-// The signed bias comes first, then the multiplier, then one byte with a 6-bit shift. The rest is zero.
-struct RecordLayout {
-  int bias_bytes;
-  int multiplier_bytes;
-  int multiplier_bits;
-};
+// The signed bias comes first, then the multiplier in whole bytes, then one byte with a 6-bit shift. The rest is zero.
+using RecordLayout = target::ScaleRecordBits;
 
 constexpr RecordLayout RecordLayoutOf(const target::Npu& npu, bool wide_accumulator) {
-  const target::ScaleRecordBits& bits = wide_accumulator ? npu.has.wide_record : npu.has.narrow_record;
-  return {
-      .bias_bytes = bits.bias / 8, .multiplier_bytes = (bits.multiplier + 7) / 8, .multiplier_bits = bits.multiplier};
+  return wide_accumulator ? npu.has.wide_record : npu.has.narrow_record;
 }
 
 // The size of one core's records. A U85 gets whole microblocks of them, as from Arm's compiler.
@@ -29,18 +23,18 @@ constexpr int64_t RecordStreamBytes(const target::Npu& npu, int64_t channels, co
   return RoundUp(channels * kRecordBytes, target::kAlignment);
 }
 
+constexpr int ShiftOffset(const RecordLayout& layout) { return (layout.bias + layout.multiplier + 7) / 8; }
+
 inline void StoreRecord(const RecordLayout& layout, const ScaleRecord& record, uint8_t* to) {
-  std::memcpy(to, &record.bias, layout.bias_bytes);
-  std::memcpy(to + layout.bias_bytes, &record.scale.multiplier, layout.multiplier_bytes);
-  to[layout.bias_bytes + layout.multiplier_bytes] = static_cast<uint8_t>(record.scale.shift);
+  std::memcpy(to, &record.bias, layout.bias / 8);
+  std::memcpy(to + layout.bias / 8, &record.scale.multiplier, (layout.multiplier + 7) / 8);
+  to[ShiftOffset(layout)] = static_cast<uint8_t>(record.scale.shift);
 }
 
 inline ScaleRecord LoadRecord(const RecordLayout& layout, const uint8_t* from) {
-  const int unused_bias_bits = 64 - 8 * layout.bias_bytes;
-  const uint64_t multiplier = Load<uint32_t>(from + layout.bias_bytes);
-  return {.bias = static_cast<int64_t>(Load<uint64_t>(from) << unused_bias_bits) >> unused_bias_bits,
-          .scale = {.multiplier = static_cast<uint32_t>(multiplier & ((uint64_t{1} << layout.multiplier_bits) - 1)),
-                    .shift = from[layout.bias_bytes + layout.multiplier_bytes] & 63}};
+  const uint64_t multiplier = Load<uint32_t>(from + layout.bias / 8) & ((uint64_t{1} << layout.multiplier) - 1);
+  return {.bias = static_cast<int64_t>(Load<uint64_t>(from) << (64 - layout.bias)) >> (64 - layout.bias),
+          .scale = {.multiplier = static_cast<uint32_t>(multiplier), .shift = from[ShiftOffset(layout)] & 63}};
 }
 
 }  // namespace markeb::weights

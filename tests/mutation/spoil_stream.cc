@@ -70,9 +70,9 @@ class Spoiler {
       int first_byte;
       int bits;
     };
-    const Part parts[] = {{"bias", 0, 8 * layout.bias_bytes},
-                          {"multiplier", layout.bias_bytes, layout.multiplier_bits},
-                          {"shift", layout.bias_bytes + layout.multiplier_bytes, 6}};
+    const Part parts[] = {{"bias", 0, layout.bias},
+                          {"multiplier", layout.bias / 8, layout.multiplier},
+                          {"shift", weights::ShiftOffset(layout), 6}};
     const int64_t channel = Below(flow->kernel.shape.c);
     const int64_t record =
         channel % npu.cores * flow->kernel.scales[0].size_bytes + channel / npu.cores * weights::kRecordBytes;

@@ -2,10 +2,8 @@
 // steps that cannot overflow, and gives its true value.
 #include <bit>
 
-#include "ir/idioms.h"
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
-#include "passes/legalize/split_number.h"
 #include "passes/ranges.h"
 #include "target/multipliers.h"
 
@@ -55,7 +53,7 @@ ValueId ScaleLongSums(Rewriter& rewriter, ValueId doubled, const SplitScales& sc
                    : rewriter.AddIntegers({kInt32, {std::ssize(values)}}, values);
   };
   const auto step = [&](Function function, ValueId lhs, ValueId rhs, OutputStage scaling = {}) {
-    return ir::AddPlain(rewriter, function, lhs, rhs, kInt32, std::move(scaling));
+    return AddPlain(rewriter, function, lhs, rhs, kInt32, std::move(scaling));
   };
   const bool rounds_twice = stage.rounding == Rounding::kDouble;
   const ValueId high = rewriter.AddConvert(doubled, {.stage = {.scale = {1, 32}}}, kInt32);
@@ -70,13 +68,12 @@ ValueId ScaleLongSums(Rewriter& rewriter, ValueId doubled, const SplitScales& sc
   const ValueId total = step(Function::kAdd, rest, step(Function::kMul, high, for_channels(scales.uppers)));
   stage.scale = {};
   stage.rounding = Rounding::kNatural;
-  return ir::AddPlain(rewriter, Function::kShiftRight, total, for_channels(scales.last_shifts), element,
-                      std::move(stage));
+  return AddPlain(rewriter, Function::kShiftRight, total, for_channels(scales.last_shifts), element, std::move(stage));
 }
 
 // The convolution's output channels from `first` on, at most `count` of them. The input stays whole.
-Site SomeChannels(Site site, int64_t first, int64_t count) {
-  auto& conv = std::get<ir::Conv>(site.op);
+Draft SomeChannels(Draft draft, int64_t first, int64_t count) {
+  auto& conv = std::get<ir::Conv>(draft.op);
   const Filter& old = *conv.filter;
   count = std::min(count, old.output_depth - first);
   const auto part = [&](const auto& all) {
@@ -85,65 +82,65 @@ Site SomeChannels(Site site, int64_t first, int64_t count) {
   };
   conv.filter =
       Share({count, old.height, old.width, old.input_depth, part(old.values), part(old.biases), part(old.scales)});
-  site.type.shape[3] = count;
-  return site;
+  draft.type.shape[3] = count;
+  return draft;
 }
 
 // How many output channels to make at a time, so that the long sums and the two maps that are alive beside them take
 // about as much memory as the layer's input and output.
-int64_t ChannelsAtOnce(const Rewriter& rewriter, const Site& site) {
+int64_t ChannelsAtOnce(const Rewriter& rewriter, const Draft& draft) {
   constexpr int64_t kBytesPerSum = SizeOf(kInt64) + 2 * SizeOf(kInt32);
   constexpr int64_t kChannelsOfWidestBlock = 32;
-  const int64_t depth = site.type.shape[3];
-  if (site.As<ir::Conv>()->depthwise) return depth;
-  const int64_t layer_bytes = rewriter.type(site.x()).SizeBytes() + site.type.SizeBytes();
-  return RoundUp(CeilDiv(layer_bytes, site.type.Elements() / depth * kBytesPerSum), kChannelsOfWidestBlock);
+  const int64_t depth = draft.type.shape[3];
+  if (draft.As<ir::Conv>()->depthwise) return depth;
+  const int64_t layer_bytes = rewriter.type(draft.x()).SizeBytes() + draft.type.SizeBytes();
+  return RoundUp(CeilDiv(layer_bytes, draft.type.Elements() / depth * kBytesPerSum), kChannelsOfWidestBlock);
 }
 
 }  // namespace
 
 // Beside 48-bit accumulators the U85 has only 15-bit multipliers, so a longer one is applied afterwards.
-Replacement LegalizeLongConvSums(Rewriter& rewriter, const Site& site) {
-  const ir::Conv& conv = *site.As<ir::Conv>();
-  if (SizeOf(rewriter.element(site.x())) != 2 || !target::ForbidsWideAccumulator(rewriter.npu(), conv.filter.get())) {
+Replacement LegalizeLongConvSums(Rewriter& rewriter, const Draft& draft) {
+  const ir::Conv& conv = *draft.As<ir::Conv>();
+  if (SizeOf(rewriter.element(draft.x())) != 2 || !target::ForbidsWideAccumulator(rewriter.npu(), conv.filter.get())) {
     return kKeep;
   }
-  const Interval sums = RunningSumRange(rewriter, site);
+  const Interval sums = RunningSumRange(rewriter, draft);
   if (sums.Fits(kInt32)) return kKeep;
   if (conv.stage.rounding != Rounding::kDouble && conv.stage.rounding != Rounding::kNatural) {
     return Unsupported("its sums reach %d, beyond 32 bits, and the U85 rounds those only to nearest", sums.Magnitude());
   }
-  const int64_t at_once = ChannelsAtOnce(rewriter, site);
+  const int64_t at_once = ChannelsAtOnce(rewriter, draft);
   std::vector<ValueId> pieces;
-  for (int64_t first = 0; first < site.type.shape[3]; first += at_once) {
-    const Site part = SomeChannels(site, first, at_once);
+  for (int64_t first = 0; first < draft.type.shape[3]; first += at_once) {
+    const Draft part = SomeChannels(draft, first, at_once);
     MARKEB_ASSIGN_OR_RETURN(const SplitScales scales, SplitScalesFor(FilterOf(part.op)->scales, sums.Magnitude()));
     const ValueId doubled = rewriter.Add(Rescaled(Restaged(part, {}, kInt64), {2, 0}, Rounding::kNatural));
-    pieces.push_back(ScaleLongSums(rewriter, doubled, scales, conv.stage, site.type.element));
+    pieces.push_back(ScaleLongSums(rewriter, doubled, scales, conv.stage, draft.type.element));
   }
   return rewriter.AddConcat(std::move(pieces), 3);
 }
 
 // The NPU adds in an order of its own, in which a part may overflow although the total does not. So the high and the
 // low digits are summed apart.
-Replacement LegalizeLongReduction(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::Reduce>();
-  if (op == nullptr || op->function != Function::kSumPool || rewriter.element(site.x()) != kInt32) return kKeep;
-  const int64_t count = rewriter.type(site.x()).Elements() / site.type.Elements();
-  if (count <= 2 || AccumulatorRange(rewriter, site).Fits(kInt32)) return kKeep;
+Replacement LegalizeLongReduction(Rewriter& rewriter, const Draft& draft) {
+  const auto* op = draft.As<ir::Reduce>();
+  if (op == nullptr || op->function != Function::kSumPool || rewriter.element(draft.x()) != kInt32) return kKeep;
+  const int64_t count = rewriter.type(draft.x()).Elements() / draft.type.Elements();
+  if (count <= 2 || AccumulatorRange(rewriter, draft).Fits(kInt32)) return kKeep;
   const int bits = std::min(16, 31 - BitsOf(count));
   if (bits < 2) return Unsupported("a sum of %d int32 values is too long; sum in two steps", count);
-  const auto sum = [&](ValueId x) { return rewriter.Add(ir::Reduce{}, {x}, {kInt32, site.type.shape}); };
-  const auto add = [&](ValueId lhs, ValueId rhs) { return Binary(rewriter, Function::kAdd, lhs, rhs, kInt32); };
+  const auto sum = [&](ValueId x) { return rewriter.Add(ir::Reduce{}, {x}, {kInt32, draft.type.shape}); };
+  const auto add = [&](ValueId lhs, ValueId rhs) { return AddPlain(rewriter, Function::kAdd, lhs, rhs, kInt32); };
   const int64_t half = int64_t{1} << (bits - 1);
 
-  const SplitNumber terms = SplitAt(rewriter, Cast(rewriter, site.x(), kInt32, op->input_zero_point), bits);
+  const SplitNumber terms = SplitAt(rewriter, Cast(rewriter, draft.x(), kInt32, op->input_zero_point), bits);
   // This clamp changes nothing, but shows the rules that the low digits are small.
   const ValueId digits = rewriter.AddConvert(terms.low, {.stage = {.min = -half, .max = half - 1}}, kInt32);
   const SplitNumber lows = SplitAt(rewriter, sum(digits), bits);
   // In two halves, since the high digit alone may stand for 2^31.
-  const ValueId half_high = ir::AddPlain(rewriter, Function::kMul, add(sum(terms.high), lows.high), half, kInt32);
-  return rewriter.AddConvert(add(add(half_high, lows.low), half_high), {0, op->stage}, site.type.element);
+  const ValueId half_high = AddPlain(rewriter, Function::kMul, add(sum(terms.high), lows.high), half, kInt32);
+  return rewriter.AddConvert(add(add(half_high, lows.low), half_high), {.stage = op->stage}, draft.type.element);
 }
 
 }  // namespace markeb::passes

@@ -1,5 +1,5 @@
 // Matrix products: a constant operand becomes weights, and an NPU without them multiplies and sums elementwise.
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 #include "passes/ranges.h"
 
@@ -11,13 +11,13 @@ bool CanBeWeights(Rewriter& rewriter, ValueId x, int32_t zero_point) {
   return (rewriter.RangeOf(x) - zero_point).Within({-255, 255});
 }
 
-Replacement MultiplyByWeights(Rewriter& rewriter, const Site& site) {
-  const ir::MatMul& op = *site.As<ir::MatMul>();
-  const Dims rhs = rewriter.shape(site.operands[1]);
+Replacement MultiplyByWeights(Rewriter& rewriter, const Draft& draft) {
+  const ir::MatMul& op = *draft.As<ir::MatMul>();
+  const Dims rhs = rewriter.shape(draft.operands[1]);
   MARKEB_RETURN_IF_ERROR(CheckPieces(rhs[0], "a product with so many constant matrices"));
   const Dims values =
-      ir::ElementsOf(*rewriter.Producer<ir::Constant>(site.operands[1]), rewriter.element(site.operands[1]));
-  const Dims& out = site.type.shape;
+      ir::ElementsOf(*rewriter.Producer<ir::Constant>(draft.operands[1]), rewriter.element(draft.operands[1]));
+  const Dims& out = draft.type.shape;
   const int64_t batches_each = out[0] / rhs[0];
   std::vector<ValueId> products;
   for (int64_t batch = 0; batch < rhs[0]; ++batch) {
@@ -27,27 +27,28 @@ Replacement MultiplyByWeights(Rewriter& rewriter, const Site& site) {
     }
     ir::Conv conv{.input_zero_point = op.lhs_zero_point, .filter = Share(std::move(filter)), .stage = op.stage};
     conv.stage.scale = {};
-    const ValueId rows = rewriter.AddAxisSlice(site.x(), 0, batch, batches_each);
+    const ValueId rows = rewriter.AddAxisSlice(draft.x(), 0, batch, batches_each);
     const ValueId image = rewriter.AddReshape(rows, PixelGrid(rewriter, batches_each * out[1], rhs[2]));
-    const ValueId product = rewriter.AddConv(image, std::move(conv), site.type.element);
+    const ValueId product = rewriter.AddConv(image, std::move(conv), draft.type.element);
     products.push_back(rewriter.AddReshape(product, {batches_each, out[1], out[2]}));
   }
   return rewriter.AddConcat(std::move(products), 0);
 }
 
 // Where an elementwise operation broadcasts only one operand, each takes one row of the shorter matrix.
-Replacement MultiplyElementwise(Rewriter& rewriter, const Site& site) {
+Replacement MultiplyElementwise(Rewriter& rewriter, const Draft& draft) {
   // Below this many products in a row, expanding one operand costs less than an operation for each row.
   constexpr int64_t kProductsWorthAnOperation = 512;
-  const ir::MatMul& op = *site.As<ir::MatMul>();
-  if (const Interval sums = AccumulatorRange(rewriter, site); !sums.Fits(kInt32)) {
+  const ir::MatMul& op = *draft.As<ir::MatMul>();
+  if (const Interval sums = AccumulatorRange(rewriter, draft); !sums.Fits(kInt32)) {
     return Unsupported("the sums of this matrix product reach %d, beyond int32; use int8 operands, or an Ethos-U85",
                        sums.Magnitude());
   }
-  const Dims& out = site.type.shape;
-  const int64_t depth = rewriter.shape(site.x())[2];
-  ValueId operands[] = {rewriter.AddReshape(site.x(), {out[0], out[1], 1, depth}),
-                        rewriter.AddReshape(site.operands[1], {rewriter.shape(site.operands[1])[0], 1, out[2], depth})};
+  const Dims& out = draft.type.shape;
+  const int64_t depth = rewriter.shape(draft.x())[2];
+  ValueId operands[] = {
+      rewriter.AddReshape(draft.x(), {out[0], out[1], 1, depth}),
+      rewriter.AddReshape(draft.operands[1], {rewriter.shape(draft.operands[1])[0], 1, out[2], depth})};
   ir::Elementwise multiply{Function::kMul, {op.lhs_zero_point}, {op.rhs_zero_point}};
   if (rewriter.element(operands[0]) != rewriter.element(operands[1])) {
     operands[0] = Cast(rewriter, operands[0], kInt32, op.lhs_zero_point);
@@ -55,11 +56,11 @@ Replacement MultiplyElementwise(Rewriter& rewriter, const Site& site) {
     multiply.lhs = multiply.rhs = {};
   }
   const auto sum_of_products = [&](ValueId lhs, ValueId rhs) {
-    return rewriter.AddReduce(rewriter.AddBinary(lhs, rhs, multiply, kInt32), {3}, {Function::kSumPool, 0, op.stage},
-                              site.type.element);
+    return rewriter.AddReduce(rewriter.AddBinary(lhs, rhs, multiply, kInt32), {3}, {.stage = op.stage},
+                              draft.type.element);
   };
   const size_t axis = out[1] <= out[2] || rewriter.shape(operands[1])[0] < out[0] ? 1 : 2;
-  const bool few = site.type.Elements() / out[axis] * depth < kProductsWorthAnOperation;
+  const bool few = draft.type.Elements() / out[axis] * depth < kProductsWorthAnOperation;
   if (rewriter.has().two_way_broadcast || few || out[axis] > kMaxPieces) {
     return rewriter.AddReshape(sum_of_products(operands[0], operands[1]), out);
   }
@@ -73,22 +74,22 @@ Replacement MultiplyElementwise(Rewriter& rewriter, const Site& site) {
 
 }  // namespace
 
-Replacement LegalizeMatMul(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::MatMul>();
+Replacement LegalizeMatMul(Rewriter& rewriter, const Draft& draft) {
+  const auto* op = draft.As<ir::MatMul>();
   if (op == nullptr) return kKeep;
-  const ValueId lhs = site.operands[0];
-  const ValueId rhs = site.operands[1];
+  const ValueId lhs = draft.operands[0];
+  const ValueId rhs = draft.operands[1];
   const DataType input = rewriter.element(lhs);
   const bool native = rewriter.has().matmul && input == rewriter.element(rhs) && input != kUint16 &&
                       TakesZeroPoint(rewriter, input, op->lhs_zero_point) &&
                       TakesZeroPoint(rewriter, input, op->rhs_zero_point) && rewriter.shape(lhs)[2] <= target::kMaxAxis;
-  if (CanBeWeights(rewriter, rhs, op->rhs_zero_point)) return MultiplyByWeights(rewriter, site);
+  if (CanBeWeights(rewriter, rhs, op->rhs_zero_point)) return MultiplyByWeights(rewriter, draft);
   if (native) return kKeep;
   if (CanBeWeights(rewriter, lhs, op->lhs_zero_point) && rewriter.shape(lhs)[0] == rewriter.shape(rhs)[0]) {
     const ir::MatMul swapped{op->rhs_zero_point, op->lhs_zero_point, op->stage};
-    return rewriter.AddTranspose(rewriter.AddMatMul(rhs, lhs, swapped, site.type.element), {0, 2, 1});
+    return rewriter.AddTranspose(rewriter.AddMatMul(rhs, lhs, swapped, draft.type.element), {0, 2, 1});
   }
-  return MultiplyElementwise(rewriter, site);
+  return MultiplyElementwise(rewriter, draft);
 }
 
 }  // namespace markeb::passes

@@ -1,7 +1,7 @@
 // Pad, Broadcast and Gather, from slices and concatenations.
 #include "ir/interpreter.h"
 #include "passes/channel_selection.h"
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 
 namespace markeb::passes {
@@ -30,11 +30,11 @@ ValueId PadAxis(Rewriter& rewriter, ValueId x, size_t axis, int64_t before, int6
   return x;
 }
 
-Replacement GatherKnownRows(Rewriter& rewriter, const Site& site) {
-  const Dims table = rewriter.shape(site.x());
-  const int64_t count = site.type.shape[1];
+Replacement GatherKnownRows(Rewriter& rewriter, const Draft& draft) {
+  const Dims table = rewriter.shape(draft.x());
+  const int64_t count = draft.type.shape[1];
   const Dims indices =
-      ir::ElementsOf(*rewriter.Producer<ir::Constant>(site.operands[1]), rewriter.element(site.operands[1]));
+      ir::ElementsOf(*rewriter.Producer<ir::Constant>(draft.operands[1]), rewriter.element(draft.operands[1]));
   for (int64_t index : indices) {
     if (index < 0 || index >= table[1]) return Unsupported("index %d is outside 0 to %d", index, table[1] - 1);
   }
@@ -42,28 +42,28 @@ Replacement GatherKnownRows(Rewriter& rewriter, const Site& site) {
     Dims flat = indices;
     for (size_t i = 0; i < flat.size(); ++i) flat[i] += static_cast<int64_t>(i) / count * table[1];
     MARKEB_ASSIGN_OR_RETURN(const ValueId rows,
-                            Take(rewriter, rewriter.AddReshape(site.x(), {table[0] * table[1], table[2]}), 0, flat));
-    return rewriter.AddReshape(rows, site.type.shape);
+                            Take(rewriter, rewriter.AddReshape(draft.x(), {table[0] * table[1], table[2]}), 0, flat));
+    return rewriter.AddReshape(rows, draft.type.shape);
   }
   const Dims shared(indices.begin(), indices.begin() + count);
-  if (table[2] > 1 || !SelectsFasterByConvolution({site.type.element, {table[0], table[1]}}, shared)) {
-    return Take(rewriter, site.x(), 1, shared);
+  if (table[2] > 1 || !SelectsFasterByConvolution({draft.type.element, {table[0], table[1]}}, shared)) {
+    return Take(rewriter, draft.x(), 1, shared);
   }
   // The value before an importer's reshape still has its rows.
-  ValueId x = rewriter.Producer<ir::Reshape>(site.x()) ? rewriter.OperandOf(site.x()) : site.x();
+  ValueId x = rewriter.Producer<ir::Reshape>(draft.x()) ? rewriter.OperandOf(draft.x()) : draft.x();
   if (rewriter.shape(x).empty() || rewriter.shape(x).back() != table[1])
     x = rewriter.AddReshape(x, {table[0], table[1]});
-  return rewriter.AddReshape(SelectChannels(rewriter, x, shared), site.type.shape);
+  return rewriter.AddReshape(SelectChannels(rewriter, x, shared), draft.type.shape);
 }
 
 }  // namespace
 
-Replacement ExpandPad(Rewriter& rewriter, const Site& site) {
-  const auto* pad = site.As<ir::Pad>();
+Replacement ExpandPad(Rewriter& rewriter, const Draft& draft) {
+  const auto* pad = draft.As<ir::Pad>();
   if (pad == nullptr) return kKeep;
-  ValueId x = site.x();
-  const DataType element = site.type.element;
-  const size_t rank = site.type.shape.size();
+  ValueId x = draft.x();
+  const DataType element = draft.type.element;
+  const size_t rank = draft.type.shape.size();
   if (rank == 0) return x;
   const auto low = static_cast<int16_t>(pad->fill);
   if (element == kUint16 || (SizeOf(element) > 2 && (pad->fill == 0 || pad->fill == -1))) {
@@ -88,14 +88,14 @@ Replacement ExpandPad(Rewriter& rewriter, const Site& site) {
   return x;
 }
 
-Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site) {
+Replacement ExpandBroadcast(Rewriter& rewriter, const Draft& draft) {
   constexpr int64_t kMaxSelectedChannels = 1024;
-  if (!site.As<ir::Broadcast>()) return kKeep;
-  ValueId x = site.x();
-  const Dims& shape = site.type.shape;
+  if (!draft.As<ir::Broadcast>()) return kKeep;
+  ValueId x = draft.x();
+  const Dims& shape = draft.type.shape;
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (axis + 1 == shape.size() && rewriter.shape(x)[axis] == 1 && shape[axis] > 2 &&
-        shape[axis] <= kMaxSelectedChannels && CanConvolve(site.type.element) && !rewriter.Producer<ir::Constant>(x)) {
+        shape[axis] <= kMaxSelectedChannels && CanConvolve(draft.type.element) && !rewriter.Producer<ir::Constant>(x)) {
       x = SelectChannels(rewriter, x, Dims(shape[axis], 0));
     }
     for (int64_t size = rewriter.shape(x)[axis]; size < shape[axis]; size = rewriter.shape(x)[axis]) {
@@ -109,52 +109,52 @@ Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site) {
   return x;
 }
 
-Replacement LegalizeIndexing(Rewriter& rewriter, const Site& site) {
-  if (!site.As<ir::Gather>() && !site.As<ir::Scatter>()) return kKeep;
-  if (site.As<ir::Gather>() && rewriter.Producer<ir::Constant>(site.operands[1])) {
+Replacement LegalizeIndexing(Rewriter& rewriter, const Draft& draft) {
+  if (!draft.As<ir::Gather>() && !draft.As<ir::Scatter>()) return kKeep;
+  if (draft.As<ir::Gather>() && rewriter.Producer<ir::Constant>(draft.operands[1])) {
     // An indexed DMA takes over where the indices have no pattern and the rows are worth a transfer.
     constexpr size_t kMaxNodesBeforeDma = 32;
     const size_t before = rewriter.graph().nodes.size();
-    const Replacement known = GatherKnownRows(rewriter, site);
+    const Replacement known = GatherKnownRows(rewriter, draft);
     const bool is_short = known.ok() && rewriter.graph().nodes.size() - before <= kMaxNodesBeforeDma;
     if (is_short || !rewriter.has().indexed_dma) return known;
   }
   if (!rewriter.has().indexed_dma) {
     return Unsupported("the U55 and U65 cannot %s; use an Ethos-U85",
-                       site.As<ir::Gather>() ? "gather by indices that are not constant" : "scatter");
+                       draft.As<ir::Gather>() ? "gather by indices that are not constant" : "scatter");
   }
-  if (SizeOf(rewriter.element(site.operands[1])) >= 4) return kKeep;
-  Site wide = site;
-  wide.operands[1] = Cast(rewriter, site.operands[1], kInt32);
+  if (SizeOf(rewriter.element(draft.operands[1])) >= 4) return kKeep;
+  Draft wide = draft;
+  wide.operands[1] = Cast(rewriter, draft.operands[1], kInt32);
   return rewriter.Add(std::move(wide));
 }
 
-Replacement FoldConstants(Rewriter& rewriter, const Site& site) {
+Replacement FoldConstants(Rewriter& rewriter, const Draft& draft) {
   // Results this small cost less to store than the commands that would compute them.
   constexpr int64_t kFreeBytes = 256;
   constexpr int64_t kMaxBytes = 1 << 24;
   constexpr int64_t kMaxWork = 1 << 22;
-  if (site.operands.empty()) return kKeep;
+  if (draft.operands.empty()) return kKeep;
   std::vector<const Bytes*> operands;
   int64_t stored_bytes = 0;
-  for (ValueId x : site.operands) {
+  for (ValueId x : draft.operands) {
     const auto* constant = rewriter.Producer<ir::Constant>(x);
     if (constant == nullptr) return kKeep;
     if (std::count(operands.begin(), operands.end(), constant->data.get()) == 0) stored_bytes += constant->data->size();
     operands.push_back(constant->data.get());
   }
-  if (site.As<ir::Reshape>() || site.As<ir::Bitcast>())
-    return rewriter.Add(rewriter.NodeOf(site.x()).op, {}, site.type);
-  const Filter* filter = FilterOf(site.op);
+  if (draft.As<ir::Reshape>() || draft.As<ir::Bitcast>())
+    return rewriter.Add(rewriter.NodeOf(draft.x()).op, {}, draft.type);
+  const Filter* filter = FilterOf(draft.op);
   const int64_t weights = filter ? static_cast<int64_t>(filter->values.size()) : 0;
-  const bool slides = site.As<ir::Pool>() || site.As<ir::MatMul>();
+  const bool slides = draft.As<ir::Pool>() || draft.As<ir::MatMul>();
   const int64_t work_each = filter ? weights / filter->output_depth : slides ? stored_bytes : 0;
-  if (site.type.SizeBytes() > std::clamp(stored_bytes + weights, kFreeBytes, kMaxBytes) ||
-      SaturatingProduct(site.type.Elements(), work_each) > kMaxWork) {
+  if (draft.type.SizeBytes() > std::clamp(stored_bytes + weights, kFreeBytes, kMaxBytes) ||
+      SaturatingProduct(draft.type.Elements(), work_each) > kMaxWork) {
     return kKeep;
   }
-  const ValueId unfolded = rewriter.Add(site);
-  return rewriter.AddConstant(site.type, ir::Evaluate(rewriter.graph(), rewriter.NodeOf(unfolded), operands));
+  const ValueId unfolded = rewriter.Add(draft);
+  return rewriter.AddConstant(draft.type, ir::Evaluate(rewriter.graph(), rewriter.NodeOf(unfolded), operands));
 }
 
 }  // namespace markeb::passes

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 #include "passes/ranges.h"
 
@@ -34,7 +34,8 @@ Lanes LanesOf(const Dims& from, const Dims& to) {
 }
 
 ValueId PoolOver(Rewriter& rewriter, ValueId x, const ir::Reduce& op, int64_t rows, int64_t columns, DataType element) {
-  return rewriter.AddPool(x, {op.function, {{rows}, {columns}}, op.input_zero_point, op.stage}, element);
+  const Window window{.y = {.taps = rows}, .x = {.taps = columns}};
+  return rewriter.AddPool(x, {op.function, window, op.input_zero_point, op.stage}, element);
 }
 
 // Halves `axis` until it is 1, with elementwise operations.
@@ -46,10 +47,10 @@ ValueId ReduceByHalving(Rewriter& rewriter, ValueId x, size_t axis, Function fun
     const int64_t half = function == Function::kAdd ? length / 2 : CeilDiv(length, 2);
     if (2 * half < length) leftovers.push_back(rewriter.AddAxisSlice(x, axis, length - 1, 1));
     const ValueId upper = rewriter.AddAxisSlice(x, axis, length / 2, half);
-    x = Binary(rewriter, function, rewriter.AddAxisSlice(x, axis, 0, half), upper, element);
+    x = AddPlain(rewriter, function, rewriter.AddAxisSlice(x, axis, 0, half), upper, element);
     length = half;
   }
-  for (ValueId leftover : leftovers) x = Binary(rewriter, function, x, leftover, element);
+  for (ValueId leftover : leftovers) x = AddPlain(rewriter, function, x, leftover, element);
   return x;
 }
 
@@ -57,12 +58,12 @@ ValueId ReduceByHalving(Rewriter& rewriter, ValueId x, size_t axis, Function fun
 bool IsHugeImage(const Lanes& lanes) { return lanes.inner == 1 && lanes.outer > target::kMaxAxis; }
 
 // The operand of a reduction of trailing axes as [1,H,W,length].
-ValueId AsImage(Rewriter& rewriter, const Site& site, int64_t length) {
-  const Dims from = rewriter.shape(site.x());
-  const Dims& to = site.type.shape;
+ValueId AsImage(Rewriter& rewriter, const Draft& draft, int64_t length) {
+  const Dims from = rewriter.shape(draft.x());
+  const Dims& to = draft.type.shape;
   Dims pixels(to.begin(), std::mismatch(to.begin(), to.end(), from.begin()).first);
   pixels.push_back(length);
-  return rewriter.AddReshape(site.x(), ImageShape(pixels));
+  return rewriter.AddReshape(draft.x(), ImageShape(pixels));
 }
 
 // A pool works on `width` channels at once, so a long last axis is first reduced as that many lanes.
@@ -79,11 +80,11 @@ int64_t BestLaneCount(int64_t length, int64_t width) {
 }
 
 // The position of the first maximum.
-ValueId ArgMaxByKeys(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
-  const DataType input = rewriter.element(site.x());
+ValueId ArgMaxByKeys(Rewriter& rewriter, const Draft& draft, const Lanes& lanes) {
+  const DataType input = rewriter.element(draft.x());
   const int64_t axis = lanes.inner == 1 ? 3 : 2;
-  const ValueId x = axis == 3 ? AsImage(rewriter, site, lanes.length)
-                              : rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length, lanes.inner});
+  const ValueId x = axis == 3 ? AsImage(rewriter, draft, lanes.length)
+                              : rewriter.AddReshape(draft.x(), {1, lanes.outer, lanes.length, lanes.inner});
   // The low bits of a key count down, so that the first of equal values wins.
   Dims countdown(lanes.length);
   std::iota(countdown.rbegin(), countdown.rend(), 0);
@@ -93,119 +94,118 @@ ValueId ArgMaxByKeys(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
   if (SizeOf(input) == 1 && lanes.length <= 128 && axis == 3) {
     Filter filter = UniformFilter(lanes.length, 1, 1, 1, 128, {});
     filter.biases = countdown;
-    const ValueId best =
-        maximum(rewriter.AddConv(x, {{}, 1, true, input == kUint8 ? 128 : 0, Share(std::move(filter))}, kInt16));
-    return rewriter.Add(TableSite(rewriter, LowPart(rewriter, best, kInt8), kInt8,
-                                  [&](int64_t low) { return std::max<int64_t>(0, lanes.length - 1 - (low & 127)); }));
+    const ir::Conv keys{.depthwise = true, .input_zero_point = input == kUint8 ? 128 : 0, .filter = Share(filter)};
+    const ValueId best = maximum(rewriter.AddConv(x, keys, kInt16));
+    return rewriter.Add(TableDraft(rewriter, LowPart(rewriter, best, kInt8), kInt8,
+                                   [&](int64_t low) { return std::max<int64_t>(0, lanes.length - 1 - (low & 127)); }));
   }
   ir::Type counts{kInt16, Dims(4, 1)};
   counts.shape[axis] = lanes.length;
   // -1 where x is not the maximum. An NPU that compares may wrap the difference of two int32.
   const ValueId below = rewriter.has().comparisons
-                            ? Binary(rewriter, Function::kNotEqual, x, maximum(x), kInt16)
-                            : Binary(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
+                            ? AddPlain(rewriter, Function::kNotEqual, x, maximum(x), kInt16)
+                            : AddPlain(rewriter, Function::kSub, x, maximum(x), kInt16, {.min = -1});
   const ValueId best = maximum(
       rewriter.AddBinary(below, rewriter.AddIntegers(counts, countdown), {Function::kAdd, {.left_shift = 15}}, kInt16));
-  return Binary(rewriter, Function::kSub, ScalarLike(rewriter, best, lanes.length - 1), best, kInt16,
-                {.min = 0, .max = lanes.length - 1});
+  return AddPlain(rewriter, Function::kSub, lanes.length - 1, best, kInt16, {.min = 0, .max = lanes.length - 1});
 }
 
-Replacement ExpandArgMax(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
-  const ir::Reduce& op = *site.As<ir::Reduce>();
+Replacement ExpandArgMax(Rewriter& rewriter, const Draft& draft, const Lanes& lanes) {
+  const ir::Reduce& op = *draft.As<ir::Reduce>();
   if (lanes.length > kMaxIndices) {
     return Unsupported("an arg-max over %d elements is too long; the most is %d", lanes.length, kMaxIndices);
   }
   ValueId index;
   if (lanes.length == 1) {
-    index = FilledLike(rewriter, site.x(), 0);
-  } else if (rewriter.has().arg_max_pool && SizeOf(rewriter.element(site.x())) <= 2 && !IsHugeImage(lanes)) {
-    const ValueId x = rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length, lanes.inner});
-    return PoolOver(rewriter, x, {op.function, 0, op.stage}, 1, lanes.length, site.type.element);
+    index = FilledLike(rewriter, draft.x(), 0);
+  } else if (rewriter.has().arg_max_pool && SizeOf(rewriter.element(draft.x())) <= 2 && !IsHugeImage(lanes)) {
+    const ValueId x = rewriter.AddReshape(draft.x(), {1, lanes.outer, lanes.length, lanes.inner});
+    return PoolOver(rewriter, x, {.function = op.function, .stage = op.stage}, 1, lanes.length, draft.type.element);
   } else {
-    index = ArgMaxByKeys(rewriter, site, lanes);
+    index = ArgMaxByKeys(rewriter, draft, lanes);
   }
-  return rewriter.AddConvert(index, {0, op.stage}, site.type.element);
+  return rewriter.AddConvert(index, {.stage = op.stage}, draft.type.element);
 }
 
 // Brings the reduced axes together, behind the kept ones but before a kept last axis.
-ValueId GatherReducedAxes(Rewriter& rewriter, const Site& site) {
-  const Dims from = rewriter.shape(site.x());
+ValueId GatherReducedAxes(Rewriter& rewriter, const Draft& draft) {
+  const Dims from = rewriter.shape(draft.x());
   const auto rank_of = [&](int64_t axis) {
-    return from[axis] != site.type.shape[axis] ? 1 : axis + 1 == from.size() ? 2 : 0;
+    return from[axis] != draft.type.shape[axis] ? 1 : axis + 1 == from.size() ? 2 : 0;
   };
   Dims order(from.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return rank_of(a) < rank_of(b); });
   Dims shape;
-  for (int64_t axis : order) shape.push_back(site.type.shape[axis]);
-  return rewriter.Add(site.op, {rewriter.AddTranspose(site.x(), order)}, {site.type.element, shape});
+  for (int64_t axis : order) shape.push_back(draft.type.shape[axis]);
+  return rewriter.Add(draft.op, {rewriter.AddTranspose(draft.x(), order)}, {draft.type.element, shape});
 }
 
 // A sum that no pool can make needs a weight for each element of its window, so a long one goes row by row.
-ValueId SumRowsFirst(Rewriter& rewriter, const Site& site, const Lanes& lanes) {
+ValueId SumRowsFirst(Rewriter& rewriter, const Draft& draft, const Lanes& lanes) {
   constexpr int64_t kLongestRow = 4096;
-  const ir::Reduce& op = *site.As<ir::Reduce>();
-  const bool pools =
-      lanes.length <= target::kMaxAxis && (rewriter.has().sum_pool || site.type.element == rewriter.element(site.x()));
-  if (lanes.length <= kLongestRow || pools || !AccumulatorRange(rewriter, site).Fits(kInt32)) return kKeep;
+  const ir::Reduce& op = *draft.As<ir::Reduce>();
+  const bool pools = lanes.length <= target::kMaxAxis &&
+                     (rewriter.has().sum_pool || draft.type.element == rewriter.element(draft.x()));
+  if (lanes.length <= kLongestRow || pools || !AccumulatorRange(rewriter, draft).Fits(kInt32)) return kKeep;
   // Of the widths that divide the length, the nearest above a square's side needs the fewest weights and rows.
   auto width = static_cast<int64_t>(std::sqrt(static_cast<double>(lanes.length)));
   while (width <= kLongestRow && lanes.length % width != 0) ++width;
   if (width > kLongestRow) return kKeep;
   const int64_t rows = lanes.length / width;
-  const ValueId x = rewriter.AddReshape(site.x(), {1, lanes.outer * rows, width, lanes.inner});
+  const ValueId x = rewriter.AddReshape(draft.x(), {1, lanes.outer * rows, width, lanes.inner});
   const ValueId sums = PoolOver(rewriter, x, {op.function, op.input_zero_point}, 1, width, kInt32);
   return rewriter.AddReduce(rewriter.AddReshape(sums, {1, lanes.outer, rows, lanes.inner}), {2},
-                            {op.function, 0, op.stage}, site.type.element);
+                            {.function = op.function, .stage = op.stage}, draft.type.element);
 }
 
 // The result has the right elements, in any shape.
-Replacement ReduceLanes(Rewriter& rewriter, const Site& site) {
-  const ir::Reduce& op = *site.As<ir::Reduce>();
-  const Dims from = rewriter.shape(site.x());
-  const Dims& to = site.type.shape;
-  const DataType input = rewriter.element(site.x());
-  const DataType element = site.type.element;
+Replacement ReduceLanes(Rewriter& rewriter, const Draft& draft) {
+  const ir::Reduce& op = *draft.As<ir::Reduce>();
+  const Dims from = rewriter.shape(draft.x());
+  const Dims& to = draft.type.shape;
+  const DataType input = rewriter.element(draft.x());
+  const DataType element = draft.type.element;
   const Lanes lanes = LanesOf(from, to);
-  if (op.function == Function::kArgMaxPool) return ExpandArgMax(rewriter, site, lanes);
-  if (lanes.length == 1) return rewriter.AddConvert(site.x(), {op.input_zero_point, op.stage}, element);
-  if (input == kUint16) return rewriter.Add(op, {Cast(rewriter, site.x(), kInt32)}, site.type);
-  if (!lanes.contiguous) return GatherReducedAxes(rewriter, site);
+  if (op.function == Function::kArgMaxPool) return ExpandArgMax(rewriter, draft, lanes);
+  if (lanes.length == 1) return rewriter.AddConvert(draft.x(), {op.input_zero_point, op.stage}, element);
+  if (input == kUint16) return rewriter.Add(op, {Cast(rewriter, draft.x(), kInt32)}, draft.type);
+  if (!lanes.contiguous) return GatherReducedAxes(rewriter, draft);
 
   const bool sum = op.function == Function::kSumPool;
   if (sum && lanes.inner == 1) {
-    const ValueId image = AsImage(rewriter, site, lanes.length);
+    const ValueId image = AsImage(rewriter, draft, lanes.length);
     return rewriter.AddPool(image, {Function::kDepthSum, {}, op.input_zero_point, op.stage}, element);
   }
   const Dims flat = {1, lanes.outer, lanes.length, lanes.inner};
   const Function pair = sum ? Function::kAdd : op.function == Function::kMaxPool ? Function::kMax : Function::kMin;
   if (input == kInt32 && (sum || !rewriter.has().int32_pools)) {
-    const ValueId x = Cast(rewriter, rewriter.AddReshape(site.x(), flat), kInt32, op.input_zero_point);
-    return rewriter.AddConvert(ReduceByHalving(rewriter, x, 2, pair), {0, op.stage}, element);
+    const ValueId x = Cast(rewriter, rewriter.AddReshape(draft.x(), flat), kInt32, op.input_zero_point);
+    return rewriter.AddConvert(ReduceByHalving(rewriter, x, 2, pair), {.stage = op.stage}, element);
   }
   if (IsHugeImage(lanes)) {
-    const ValueId extreme = ReduceByHalving(rewriter, AsImage(rewriter, site, lanes.length), 3, pair);
+    const ValueId extreme = ReduceByHalving(rewriter, AsImage(rewriter, draft, lanes.length), 3, pair);
     return rewriter.AddConvert(extreme, {op.input_zero_point, op.stage}, element);
   }
-  if (const ValueId total = sum ? SumRowsFirst(rewriter, site, lanes) : kKeep; total.valid()) return total;
+  if (const ValueId total = sum ? SumRowsFirst(rewriter, draft, lanes) : kKeep; total.valid()) return total;
   // An image keeps its shape, and so its layout.
   if (from.size() == 4 && from[0] == 1 && from[3] == to[3] && from[3] > 1 &&
       from[1] / to[1] <= (element == input ? 256 : kMaxRowsOfWindow)) {
-    return PoolOver(rewriter, site.x(), op, from[1] / to[1], from[2] / to[2], element);
+    return PoolOver(rewriter, draft.x(), op, from[1] / to[1], from[2] / to[2], element);
   }
   const int64_t count = lanes.inner == 1 ? BestLaneCount(lanes.length, rewriter.has().input_lanes) : 1;
-  if (count == 1) return PoolOver(rewriter, rewriter.AddReshape(site.x(), flat), op, 1, lanes.length, element);
-  const ValueId rows = rewriter.AddReshape(site.x(), {1, lanes.outer, lanes.length / count, count});
+  if (count == 1) return PoolOver(rewriter, rewriter.AddReshape(draft.x(), flat), op, 1, lanes.length, element);
+  const ValueId rows = rewriter.AddReshape(draft.x(), {1, lanes.outer, lanes.length / count, count});
   const ValueId partial = PoolOver(rewriter, rows, {op.function}, 1, lanes.length / count, input);
   return PoolOver(rewriter, rewriter.AddReshape(partial, {1, lanes.outer, count, 1}), op, 1, count, element);
 }
 
 }  // namespace
 
-Replacement ExpandReduce(Rewriter& rewriter, const Site& site) {
-  if (!site.As<ir::Reduce>()) return kKeep;
-  MARKEB_ASSIGN_OR_RETURN(const ValueId result, ReduceLanes(rewriter, site));
-  return rewriter.AddReshape(result, site.type.shape);
+Replacement ExpandReduce(Rewriter& rewriter, const Draft& draft) {
+  if (!draft.As<ir::Reduce>()) return kKeep;
+  MARKEB_ASSIGN_OR_RETURN(const ValueId result, ReduceLanes(rewriter, draft));
+  return rewriter.AddReshape(result, draft.type.shape);
 }
 
 }  // namespace markeb::passes

@@ -1,7 +1,7 @@
 // Resizes, from a window's upscaling, from copies, or from one small convolution for each phase.
 #include <numeric>
 
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 #include "passes/legalize/windows.h"
 
@@ -11,14 +11,16 @@ namespace {
 constexpr int64_t kMaxWeight = 255;
 constexpr int64_t kMaxNumerator = 2048;  // Of the resize operation.
 
-const ir::Resize& ResizeAt(const Site& site) { return *site.As<ir::Resize>(); }
-const ResizeAxis& RatioOf(const Site& site, size_t axis) { return axis == kRows ? ResizeAt(site).y : ResizeAt(site).x; }
-bool IsBilinear(const Site& site) { return ResizeAt(site).function == Function::kResizeBilinear; }
+const ir::Resize& ResizeAt(const Draft& draft) { return *draft.As<ir::Resize>(); }
+const ResizeAxis& RatioOf(const Draft& draft, size_t axis) {
+  return axis == kRows ? ResizeAt(draft).y : ResizeAt(draft).x;
+}
+bool IsBilinear(const Draft& draft) { return ResizeAt(draft).function == Function::kResizeBilinear; }
 
-Site WithRatio(Site site, size_t axis, ResizeAxis ratio) {
-  auto& op = std::get<ir::Resize>(site.op);
+Draft WithRatio(Draft draft, size_t axis, ResizeAxis ratio) {
+  auto& op = std::get<ir::Resize>(draft.op);
   (axis == kRows ? op.y : op.x) = ratio;
-  return site;
+  return draft;
 }
 
 // An output lies `fraction` numerators past input `before`, which may be outside the input.
@@ -47,31 +49,31 @@ Dims SourceIndices(const ResizeAxis& axis, int64_t inputs, int64_t outputs,
 }
 
 // Along an axis with one sample, all outputs are equal.
-Replacement BroadcastFlatAxis(Rewriter& rewriter, const Site& site) {
+Replacement BroadcastFlatAxis(Rewriter& rewriter, const Draft& draft) {
   for (size_t axis : {kRows, kColumns}) {
-    const ResizeAxis& ratio = RatioOf(site, axis);
-    const bool one_input = rewriter.shape(site.x())[axis] == 1;
+    const ResizeAxis& ratio = RatioOf(draft, axis);
+    const bool one_input = rewriter.shape(draft.x())[axis] == 1;
     const ResizeAxis once{ratio.numerator, ratio.numerator, one_input ? 0 : ratio.offset};
-    const bool flat = one_input || ratio.denominator == 0 || site.type.shape[axis] == 1;
-    if (!flat || (site.type.shape[axis] == 1 && ratio == once)) continue;
+    const bool flat = one_input || ratio.denominator == 0 || draft.type.shape[axis] == 1;
+    if (!flat || (draft.type.shape[axis] == 1 && ratio == once)) continue;
     const bool resizes = rewriter.has().resize && ratio.denominator > 0 && ratio.numerator <= kMaxNumerator;
-    if (resizes && site.type.shape[axis] > 1) continue;
-    Site line = WithRatio(site, axis, once);
+    if (resizes && draft.type.shape[axis] > 1) continue;
+    Draft line = WithRatio(draft, axis, once);
     line.type.shape[axis] = 1;
-    return rewriter.AddBroadcast(rewriter.Add(std::move(line)), site.type.shape);
+    return rewriter.AddBroadcast(rewriter.Add(std::move(line)), draft.type.shape);
   }
   return kKeep;
 }
 
 // A common factor of an axis's three numbers multiplies every bilinear weight, so the scale can take it.
-Replacement ReduceRatios(Rewriter& rewriter, const Site& site) {
-  const OutputStage& stage = ResizeAt(site).stage;
+Replacement ReduceRatios(Rewriter& rewriter, const Draft& draft) {
+  const OutputStage& stage = ResizeAt(draft).stage;
   for (size_t axis : {kRows, kColumns}) {
-    const ResizeAxis& ratio = RatioOf(site, axis);
+    const ResizeAxis& ratio = RatioOf(draft, axis);
     const int64_t factor = std::gcd(ratio.numerator, std::gcd(ratio.denominator, ratio.offset));
     if (factor == 1) continue;
     Scale scale = stage.scale;
-    if (IsBilinear(site)) {
+    if (IsBilinear(draft)) {
       const bool may_shift = stage.rounding != Rounding::kDouble || scale.shift <= 31;
       const int twos = may_shift ? std::min(std::countr_zero(static_cast<uint64_t>(factor)), scale.shift) : 0;
       const int64_t multiplier = scale.multiplier * (factor >> twos);
@@ -79,30 +81,30 @@ Replacement ReduceRatios(Rewriter& rewriter, const Site& site) {
       scale = {static_cast<uint32_t>(multiplier), scale.shift - twos};
     }
     const ResizeAxis reduced{ratio.numerator / factor, ratio.denominator / factor, ratio.offset / factor};
-    return rewriter.Add(Rescaled(WithRatio(site, axis, reduced), scale, stage.rounding));
+    return rewriter.Add(Rescaled(WithRatio(draft, axis, reduced), scale, stage.rounding));
   }
   return kKeep;
 }
 
-bool FitsOneOperation(const Rewriter& rewriter, const Site& site) {
+bool FitsOneOperation(const Rewriter& rewriter, const Draft& draft) {
   for (size_t axis : {kRows, kColumns}) {
-    const ResizeAxis& ratio = RatioOf(site, axis);
-    const int64_t inputs = rewriter.shape(site.x())[axis];
+    const ResizeAxis& ratio = RatioOf(draft, axis);
+    const int64_t inputs = rewriter.shape(draft.x())[axis];
     if (ratio.numerator > kMaxNumerator || ratio.denominator >= 16 * ratio.numerator || ratio.denominator == 0 ||
         !Interval{-ratio.numerator, ratio.numerator - 1}.Contains(ratio.offset) ||
-        PositionOf(ratio, site.type.shape[axis] - 1).before >= inputs ||
-        std::max(inputs, site.type.shape[axis]) > target::kMaxAxis) {
+        PositionOf(ratio, draft.type.shape[axis] - 1).before >= inputs ||
+        std::max(inputs, draft.type.shape[axis]) > target::kMaxAxis) {
       return false;
     }
   }
   return true;
 }
 
-Replacement ExpandNearest(Rewriter& rewriter, const Site& site) {
+Replacement ExpandNearest(Rewriter& rewriter, const Draft& draft) {
   Dims indices[3];
   for (size_t axis : {kRows, kColumns}) {
-    const ResizeAxis& ratio = RatioOf(site, axis);
-    indices[axis] = SourceIndices(ratio, rewriter.shape(site.x())[axis], site.type.shape[axis],
+    const ResizeAxis& ratio = RatioOf(draft, axis);
+    indices[axis] = SourceIndices(ratio, rewriter.shape(draft.x())[axis], draft.type.shape[axis],
                                   [&](int64_t fraction) { return 2 * fraction >= ratio.numerator; });
   }
   // While the outputs come in equal pairs along both axes, upscaling makes the pairs.
@@ -114,7 +116,7 @@ Replacement ExpandNearest(Rewriter& rewriter, const Site& site) {
   };
   std::vector<Dims> doublings;
   while (rewriter.has().upscaling && is_paired(indices[kRows]) && is_paired(indices[kColumns])) {
-    doublings.push_back(site.type.shape);
+    doublings.push_back(draft.type.shape);
     for (size_t axis : {kRows, kColumns}) {
       Dims& list = indices[axis];
       doublings.back()[axis] = static_cast<int64_t>(list.size());
@@ -122,50 +124,50 @@ Replacement ExpandNearest(Rewriter& rewriter, const Site& site) {
       list.resize((list.size() + 1) / 2);
     }
   }
-  const DataType element = site.type.element;
-  ValueId x = site.x();
-  if (SizeOf(element) <= 2) x = rewriter.AddConvert(x, {0, ResizeAt(site).stage}, element);
+  const DataType element = draft.type.element;
+  ValueId x = draft.x();
+  if (SizeOf(element) <= 2) x = rewriter.AddConvert(x, {.stage = ResizeAt(draft).stage}, element);
   for (size_t axis : {kColumns, kRows}) {
     MARKEB_ASSIGN_OR_RETURN(x, Take(rewriter, x, axis, indices[axis]));
   }
   for (auto shape = doublings.rbegin(); shape != doublings.rend(); ++shape) {
     x = rewriter.Add(ir::Pool{Function::kSumPool, {.upscale = Upscale::kNearest}}, {x}, {rewriter.element(x), *shape});
   }
-  return SizeOf(element) <= 2 ? x : rewriter.AddConvert(x, {0, ResizeAt(site).stage}, element);
+  return SizeOf(element) <= 2 ? x : rewriter.AddConvert(x, {.stage = ResizeAt(draft).stage}, element);
 }
 
 // A 2x2 box over repeated pixels is linear interpolation, and the padding holds the last pixel.
-Replacement DoubleByAverage(Rewriter& rewriter, const Site& site) {
-  const ir::Resize& op = ResizeAt(site);
-  const Dims in = rewriter.shape(site.x());
-  const Dims& out = site.type.shape;
+Replacement DoubleByAverage(Rewriter& rewriter, const Draft& draft) {
+  const ir::Resize& op = ResizeAt(draft);
+  const Dims in = rewriter.shape(draft.x());
+  const Dims& out = draft.type.shape;
   if (!rewriter.has().upscaling || op.y != ResizeAxis{2, 1, 0} || op.x != op.y || op.stage.scale != Scale{1, 2} ||
       op.stage.rounding != Rounding::kSymmetric || out[1] > 2 * in[1] || out[2] > 2 * in[2]) {
     return kKeep;
   }
   const WindowAxis box{.taps = 2, .pad_after = 1};
-  const ir::Pool pool{Function::kAveragePool, {box, box, Upscale::kNearest}, 0, op.stage};
-  return rewriter.Add(Rescaled({pool, site.operands, site.type}, {}, Rounding::kNatural));
+  const ir::Pool pool{.function = Function::kAveragePool, .window = {box, box, Upscale::kNearest}, .stage = op.stage};
+  return rewriter.Add(Rescaled({pool, draft.operands, draft.type}, {}, Rounding::kNatural));
 }
 
 // The outputs of one phase of each axis share their four weights. `first` is the input that x starts at.
-ValueId AddResizePhase(Rewriter& rewriter, const Site& site, ValueId x, const Dims& first, const Dims& phase) {
-  const OutputStage& stage = ResizeAt(site).stage;
-  Site part{ir::Conv{.depthwise = true, .stage = stage}, {x}, site.type};
+ValueId AddResizePhase(Rewriter& rewriter, const Draft& draft, ValueId x, const Dims& first, const Dims& phase) {
+  const OutputStage& stage = ResizeAt(draft).stage;
+  Draft part{ir::Conv{.depthwise = true, .stage = stage}, {x}, draft.type};
   Dims weights[3];
   for (size_t axis : {kRows, kColumns}) {
-    const ResizeAxis& ratio = RatioOf(site, axis);
+    const ResizeAxis& ratio = RatioOf(draft, axis);
     const Position position = PositionOf(ratio, phase[axis]);
     weights[axis] = {ratio.numerator - position.fraction};
     if (position.fraction > 0) weights[axis].push_back(position.fraction);
     AxisOf(part, axis) = {static_cast<int64_t>(weights[axis].size()),
                           PeriodOf(ratio) * ratio.denominator / ratio.numerator};
     part = Narrowed(rewriter, std::move(part), axis, position.before - first[axis], 1,
-                    CeilDiv(site.type.shape[axis] - phase[axis], PeriodOf(ratio)));
+                    CeilDiv(draft.type.shape[axis] - phase[axis], PeriodOf(ratio)));
   }
   const auto height = static_cast<int64_t>(weights[kRows].size());
   const auto width = static_cast<int64_t>(weights[kColumns].size());
-  Filter filter = UniformFilter(site.type.shape[3], height, width, 1, 0, stage.scale);
+  Filter filter = UniformFilter(draft.type.shape[3], height, width, 1, 0, stage.scale);
   for (size_t i = 0; i < filter.values.size(); ++i) {
     filter.values[i] = static_cast<int16_t>(weights[kRows][i / width % height] * weights[kColumns][i % width]);
   }
@@ -175,13 +177,13 @@ ValueId AddResizePhase(Rewriter& rewriter, const Site& site, ValueId x, const Di
   return rewriter.Add(std::move(part));
 }
 
-Replacement ExpandByPhases(Rewriter& rewriter, const Site& site) {
-  ValueId x = site.x();
+Replacement ExpandByPhases(Rewriter& rewriter, const Draft& draft) {
+  ValueId x = draft.x();
   Dims first(3, 0);
   Dims phases(3, 1);
   for (size_t axis : {kColumns, kRows}) {
-    const ResizeAxis& ratio = RatioOf(site, axis);
-    const int64_t outputs = site.type.shape[axis];
+    const ResizeAxis& ratio = RatioOf(draft, axis);
+    const int64_t outputs = draft.type.shape[axis];
     const Position last = PositionOf(ratio, outputs - 1);
     first[axis] = PositionOf(ratio, 0).before;
     phases[axis] = std::min(PeriodOf(ratio), outputs);
@@ -195,7 +197,7 @@ Replacement ExpandByPhases(Rewriter& rewriter, const Site& site) {
   for (int64_t row = 0; row < phases[kRows]; ++row) {
     std::vector<ValueId> columns;
     for (int64_t column = 0; column < phases[kColumns]; ++column) {
-      columns.push_back(AddResizePhase(rewriter, site, x, first, {0, row, column}));
+      columns.push_back(AddResizePhase(rewriter, draft, x, first, {0, row, column}));
     }
     rows.push_back(Interleave(rewriter, std::move(columns), kColumns));
   }
@@ -203,19 +205,19 @@ Replacement ExpandByPhases(Rewriter& rewriter, const Site& site) {
 }
 
 // For weights that no convolution holds: both neighbours are picked out and multiplied by a vector of weights.
-Replacement ExpandByProducts(Rewriter& rewriter, const Site& site) {
-  const ir::Resize& op = ResizeAt(site);
-  const int64_t largest = (rewriter.RangeOf(site.x()) * (op.y.numerator * op.x.numerator)).Magnitude();
+Replacement ExpandByProducts(Rewriter& rewriter, const Draft& draft) {
+  const ir::Resize& op = ResizeAt(draft);
+  const int64_t largest = (rewriter.RangeOf(draft.x()) * (op.y.numerator * op.x.numerator)).Magnitude();
   if (largest > MaxOf(kInt32)) {
     return Unsupported(
         "with steps of 1/%d and 1/%d the resize's sums reach %d, beyond int32; resize by a simpler ratio",
         op.y.numerator, op.x.numerator, largest);
   }
-  ValueId x = Cast(rewriter, site.x(), op.x.numerator <= MaxOf(kInt16) ? kInt16 : kInt32);
+  ValueId x = Cast(rewriter, draft.x(), op.x.numerator <= MaxOf(kInt16) ? kInt16 : kInt32);
   for (size_t axis : {kColumns, kRows}) {
-    const ResizeAxis& ratio = RatioOf(site, axis);
+    const ResizeAxis& ratio = RatioOf(draft, axis);
     ir::Type weights_type{rewriter.element(x), Dims(4, 1)};
-    const int64_t outputs = weights_type.shape[axis] = site.type.shape[axis];
+    const int64_t outputs = weights_type.shape[axis] = draft.type.shape[axis];
     ValueId terms[2];
     for (bool second : {false, true}) {
       Dims weights;
@@ -225,50 +227,50 @@ Replacement ExpandByProducts(Rewriter& rewriter, const Site& site) {
       }
       const Dims indices = SourceIndices(ratio, rewriter.shape(x)[axis], outputs, [&](int64_t) { return second; });
       MARKEB_ASSIGN_OR_RETURN(const ValueId samples, Take(rewriter, x, axis, indices));
-      terms[second] = Binary(rewriter, Function::kMul, samples, rewriter.AddIntegers(weights_type, weights), kInt32);
+      terms[second] = AddPlain(rewriter, Function::kMul, samples, rewriter.AddIntegers(weights_type, weights), kInt32);
     }
-    x = Binary(rewriter, Function::kAdd, terms[0], terms[1], kInt32);
+    x = AddPlain(rewriter, Function::kAdd, terms[0], terms[1], kInt32);
   }
-  return rewriter.AddConvert(x, {0, op.stage}, site.type.element);
+  return rewriter.AddConvert(x, {.stage = op.stage}, draft.type.element);
 }
 
-Replacement ExpandBilinear(Rewriter& rewriter, const Site& site) {
+Replacement ExpandBilinear(Rewriter& rewriter, const Draft& draft) {
   constexpr int64_t kMaxPhasesAtOnce = 16;
-  const ir::Resize& op = ResizeAt(site);
+  const ir::Resize& op = ResizeAt(draft);
   const bool one_pass = op.y.numerator * op.x.numerator <= kMaxWeight;
   const bool two_passes = std::max(op.y.numerator, op.x.numerator) <= kMaxWeight &&
-                          (rewriter.RangeOf(site.x()) * op.x.numerator).Fits(kInt16);
+                          (rewriter.RangeOf(draft.x()) * op.x.numerator).Fits(kInt16);
   const int64_t rows = PeriodOf(op.y);
   const int64_t columns = PeriodOf(op.x);
   if (one_pass && (!two_passes || rows * columns <= kMaxPhasesAtOnce || std::min(rows, columns) == 1)) {
-    return ExpandByPhases(rewriter, site);
+    return ExpandByPhases(rewriter, draft);
   }
-  if (!two_passes) return ExpandByProducts(rewriter, site);
-  Site across = Restaged(WithRatio(site, kRows, {}), {}, kInt16);
-  across.type.shape[kRows] = rewriter.shape(site.x())[kRows];
-  Site down = WithRatio(site, kColumns, {});
+  if (!two_passes) return ExpandByProducts(rewriter, draft);
+  Draft across = Restaged(WithRatio(draft, kRows, {}), {}, kInt16);
+  across.type.shape[kRows] = rewriter.shape(draft.x())[kRows];
+  Draft down = WithRatio(draft, kColumns, {});
   down.operands[0] = rewriter.Add(std::move(across));
   return rewriter.Add(std::move(down));
 }
 
 }  // namespace
 
-Replacement LegalizeResize(Rewriter& rewriter, const Site& site) {
-  if (!site.As<ir::Resize>()) return kKeep;
-  if (rewriter.element(site.x()) == kUint16) return Unsupported("a resize reads u8, i8 or i16, not u16");
-  MARKEB_RETURN_IF_ERROR(CheckPieces(std::max(site.type.shape[1], site.type.shape[2]) / 1024, "so long a resize"));
+Replacement LegalizeResize(Rewriter& rewriter, const Draft& draft) {
+  if (!draft.As<ir::Resize>()) return kKeep;
+  if (rewriter.element(draft.x()) == kUint16) return Unsupported("a resize reads u8, i8 or i16, not u16");
+  MARKEB_RETURN_IF_ERROR(CheckPieces(std::max(draft.type.shape[1], draft.type.shape[2]) / 1024, "so long a resize"));
   constexpr Rule kSimplifications[] = {BroadcastFlatAxis, ReduceRatios};
-  if (Replacement simpler = rewriter.Try(kSimplifications, site); !simpler.ok() || simpler->valid()) return simpler;
-  if (rewriter.has().resize && FitsOneOperation(rewriter, site)) {
+  if (Replacement simpler = rewriter.Try(kSimplifications, draft); !simpler.ok() || simpler->valid()) return simpler;
+  if (rewriter.has().resize && FitsOneOperation(rewriter, draft)) {
     // The result is shifted by 16 more than the stage says, and never multiplied.
-    const Scale scale = ResizeAt(site).stage.scale;
+    const Scale scale = ResizeAt(draft).stage.scale;
     const bool shifts = scale.multiplier == 1 && scale.shift <= 47 &&
-                        (ResizeAt(site).stage.rounding != Rounding::kDouble || scale.shift <= 15);
-    return shifts ? kKeep : DetachStage(rewriter, site);
+                        (ResizeAt(draft).stage.rounding != Rounding::kDouble || scale.shift <= 15);
+    return shifts ? kKeep : DetachStage(rewriter, draft);
   }
-  if (!IsBilinear(site)) return ExpandNearest(rewriter, site);
+  if (!IsBilinear(draft)) return ExpandNearest(rewriter, draft);
   constexpr Rule kExpansions[] = {DoubleByAverage, ExpandBilinear};
-  return rewriter.Try(kExpansions, site);
+  return rewriter.Try(kExpansions, draft);
 }
 
 }  // namespace markeb::passes

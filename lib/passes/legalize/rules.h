@@ -6,38 +6,38 @@
 
 namespace markeb::passes {
 
-Replacement ExpandSoftmax(Rewriter& rewriter, const Site& site);
+Replacement ExpandSoftmax(Rewriter& rewriter, const Draft& draft);
 // A convolution of a list of pixels becomes one of an image.
-Replacement FoldPixelList(Rewriter& rewriter, const Site& site);
+Replacement FoldPixelList(Rewriter& rewriter, const Draft& draft);
 // Only positive values are known to work on every NPU, so 1 is counted in place of any other, and the count corrected.
-Replacement GuardLeadingZeros(Rewriter& rewriter, const Site& site);
+Replacement GuardLeadingZeros(Rewriter& rewriter, const Draft& draft);
 // A shift that normalises a value cannot overflow, so it need not wrap.
-Replacement UnwrapNormalization(Rewriter& rewriter, const Site& site);
+Replacement UnwrapNormalization(Rewriter& rewriter, const Draft& draft);
 
 // These run once, on the graph as imported. So every other rule sees what they make, and they themselves do not.
 inline constexpr Rule kOpeningRules[] = {ExpandSoftmax, FoldPixelList, GuardLeadingZeros, UnwrapNormalization};
 
-Replacement LegalizeConv(Rewriter& rewriter, const Site& site);
-Replacement LegalizePool(Rewriter& rewriter, const Site& site);
-Replacement LegalizeConvert(Rewriter& rewriter, const Site& site);
-Replacement LegalizeElementwise(Rewriter& rewriter, const Site& site);
-Replacement LegalizeMatMul(Rewriter& rewriter, const Site& site);
-Replacement LegalizeResize(Rewriter& rewriter, const Site& site);
-Replacement LegalizeIndexing(Rewriter& rewriter, const Site& site);
-Replacement LegalizeLongConvSums(Rewriter& rewriter, const Site& site);  // Of a Conv.
-Replacement LegalizeLongReduction(Rewriter& rewriter, const Site& site);
+Replacement LegalizeConv(Rewriter& rewriter, const Draft& draft);
+Replacement LegalizePool(Rewriter& rewriter, const Draft& draft);
+Replacement LegalizeConvert(Rewriter& rewriter, const Draft& draft);
+Replacement LegalizeElementwise(Rewriter& rewriter, const Draft& draft);
+Replacement LegalizeMatMul(Rewriter& rewriter, const Draft& draft);
+Replacement LegalizeResize(Rewriter& rewriter, const Draft& draft);
+Replacement LegalizeIndexing(Rewriter& rewriter, const Draft& draft);
+Replacement LegalizeLongConvSums(Rewriter& rewriter, const Draft& draft);  // Of a Conv.
+Replacement LegalizeLongReduction(Rewriter& rewriter, const Draft& draft);
 // The output stage of any operator.
-Replacement LegalizeStage(Rewriter& rewriter, const Site& site);
+Replacement LegalizeStage(Rewriter& rewriter, const Draft& draft);
 
-Replacement ExpandTransposeConv(Rewriter& rewriter, const Site& site);
-Replacement ExpandReduce(Rewriter& rewriter, const Site& site);
-Replacement ExpandPad(Rewriter& rewriter, const Site& site);
-Replacement ExpandBroadcast(Rewriter& rewriter, const Site& site);
-Replacement ExpandSignedShift(Rewriter& rewriter, const Site& site);
-Replacement ExpandOverflow(Rewriter& rewriter, const Site& site);
+Replacement ExpandTransposeConv(Rewriter& rewriter, const Draft& draft);
+Replacement ExpandReduce(Rewriter& rewriter, const Draft& draft);
+Replacement ExpandPad(Rewriter& rewriter, const Draft& draft);
+Replacement ExpandBroadcast(Rewriter& rewriter, const Draft& draft);
+Replacement ExpandSignedShift(Rewriter& rewriter, const Draft& draft);
+Replacement ExpandOverflow(Rewriter& rewriter, const Draft& draft);
 
 // Computes operators of constants, unless that would store more bytes.
-Replacement FoldConstants(Rewriter& rewriter, const Site& site);
+Replacement FoldConstants(Rewriter& rewriter, const Draft& draft);
 
 inline constexpr Rule kLegalizingRules[] = {FoldConstants,
                                             ExpandTransposeConv,
@@ -56,8 +56,8 @@ inline constexpr Rule kLegalizingRules[] = {FoldConstants,
                                             LegalizeStage,
                                             LegalizeConvert};
 
-inline bool IsPrimitive(Rewriter& rewriter, const Site& site) {
-  const Replacement replacement = rewriter.Try(kLegalizingRules, site);
+inline bool IsPrimitive(Rewriter& rewriter, const Draft& draft) {
+  const Replacement replacement = rewriter.Try(kLegalizingRules, draft);
   return replacement.ok() && !replacement->valid();
 }
 

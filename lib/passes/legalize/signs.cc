@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "passes/emit.h"
+#include "passes/queries.h"
 #include "passes/ranges.h"
 
 namespace markeb::passes {
@@ -19,12 +19,6 @@ bool IsPlainFunction(const Rewriter& rewriter, ValueId x, Function function, int
   return op != nullptr && op->function == function && rewriter.element(x) == kInt32 && op->lhs == InputStage{} &&
          op->rhs == InputStage{} && op->stage.scale.shift <= most_shift &&
          op->stage == OutputStage{.scale = {1, op->stage.scale.shift}};
-}
-
-bool IsPlainReduction(const Rewriter& rewriter, ValueId x, Function function) {
-  const auto* reduce = rewriter.Producer<ir::Reduce>(x);
-  return reduce != nullptr && reduce->function == function && reduce->input_zero_point == 0 &&
-         reduce->stage == OutputStage{};
 }
 
 // If `x` is widened data less its maximum, which has the shape `reduced`, the number of values it can take; else 0.

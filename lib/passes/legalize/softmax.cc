@@ -1,6 +1,5 @@
 // Softmax from reductions, tables and int32 arithmetic, and the steps that TOSA spells out in its place.
-#include "ir/idioms.h"
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 #include "passes/legalize/signs.h"
 
@@ -9,20 +8,6 @@ namespace {
 
 // Where this many elements equal the maximum, every 8-bit result is the least of its type.
 constexpr int64_t kVanishingDepth = 512;
-
-// [1,H,W,C]. The steps that touch one value for each row see it as [1,H,1,W], so W should fill whole bricks.
-Dims SoftmaxImage(const Dims& shape) {
-  const int64_t depth = shape.back();
-  const int64_t rows = Product(shape) / depth;
-  if (shape.size() == 4 && shape[0] == 1 && shape[1] > 1 && shape[2] >= kBrickDepth) return shape;
-  const auto lanes = [&](int64_t width) { return rows / width * RoundUp(width, kBrickDepth); };
-  int64_t best = 1;
-  for (int64_t width = 2; width <= 64; ++width) {
-    if (rows % width == 0 && lanes(width) <= lanes(best)) best = width;
-  }
-  if (best < 8 && rows <= 4096) best = rows;
-  return {1, rows / best, best, depth};
-}
 
 class SoftmaxExpansion {
  public:
@@ -130,33 +115,30 @@ class SoftmaxExpansion {
 
 }  // namespace
 
-Replacement ExpandSoftmax(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::Softmax>();
+Replacement ExpandSoftmax(Rewriter& rewriter, const Draft& draft) {
+  const auto* op = draft.As<ir::Softmax>();
   if (op == nullptr) return kKeep;
-  SoftmaxExpansion softmax(rewriter, site.x());
-  const bool bytes = SizeOf(rewriter.element(site.x())) == 1;
-  return rewriter.AddReshape(bytes ? softmax.OfBytes(*op, site.type.element) : softmax.OfInt16(*op), site.type.shape);
+  SoftmaxExpansion softmax(rewriter, draft.x());
+  const bool bytes = SizeOf(rewriter.element(draft.x())) == 1;
+  return rewriter.AddReshape(bytes ? softmax.OfBytes(*op, draft.type.element) : softmax.OfInt16(*op), draft.type.shape);
 }
 
-Replacement GuardLeadingZeros(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::Elementwise>();
+Replacement GuardLeadingZeros(Rewriter& rewriter, const Draft& draft) {
+  const auto* op = draft.As<ir::Elementwise>();
   if (op == nullptr || op->function != Function::kCountLeadingZeros) return kKeep;
-  const ValueId x = Cast(rewriter, site.x(), kInt32, op->lhs.zero_point);
+  const ValueId x = Cast(rewriter, draft.x(), kInt32, op->lhs.zero_point);
   if (IsPositiveSum(rewriter, x)) return kKeep;
   // 1 has 31 leading zeros, where a negative value has none and 0 has 32.
   const ValueId sign = rewriter.AddConvert(x, {}, kInt8);
   const ValueId count = rewriter.AddUnary(AddPlain(rewriter, Function::kMax, x, 1, kInt32), {op->function}, kInt32);
-  return AddPlain(rewriter, Function::kAdd, count, BySign(rewriter, sign, -31, 1, 0), site.type.element, op->stage);
+  return AddPlain(rewriter, Function::kAdd, count, BySign(rewriter, sign, -31, 1, 0), draft.type.element, op->stage);
 }
 
-Replacement UnwrapNormalization(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::Elementwise>();
-  if (op == nullptr || op->function != Function::kShiftLeft || op->stage != OutputStage{.wrap = true} ||
-      op->lhs != InputStage{} || op->rhs != InputStage{} || site.type.element != kInt32 ||
-      !Normalizes(rewriter, site.x(), site.operands[1])) {
-    return kKeep;
-  }
-  return rewriter.Add(Restaged(site, {}, kInt32));
+Replacement UnwrapNormalization(Rewriter& rewriter, const Draft& draft) {
+  if (!IsPlainInt32(rewriter, draft, Function::kShiftLeft) || draft.type.element != kInt32) return kKeep;
+  const bool wraps = *ir::StageOf(draft.op) == OutputStage{.wrap = true};
+  return wraps && Normalizes(rewriter, draft.x(), draft.operands[1]) ? rewriter.Add(Restaged(draft, {}, kInt32))
+                                                                     : kKeep;
 }
 
 }  // namespace markeb::passes

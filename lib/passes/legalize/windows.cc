@@ -1,6 +1,6 @@
 #include "passes/legalize/windows.h"
 
-#include "passes/emit.h"
+#include "passes/idioms.h"
 
 namespace markeb::passes {
 namespace {
@@ -17,53 +17,53 @@ Range UsefulTaps(const WindowAxis& axis, int64_t inputs, int64_t outputs) {
 
 }  // namespace
 
-const Window& WindowOf(const Site& site) {
-  const auto* conv = site.As<ir::Conv>();
-  return conv ? conv->window : site.As<ir::Pool>()->window;
+const Window& WindowOf(const Draft& draft) {
+  const auto* conv = draft.As<ir::Conv>();
+  return conv ? conv->window : draft.As<ir::Pool>()->window;
 }
 
-const WindowAxis& AxisOf(const Site& site, size_t axis) { return axis == kRows ? WindowOf(site).y : WindowOf(site).x; }
+const WindowAxis& AxisOf(const Draft& draft, size_t axis) {
+  return axis == kRows ? WindowOf(draft).y : WindowOf(draft).x;
+}
 
-WindowAxis& AxisOf(Site& site, size_t axis) { return const_cast<WindowAxis&>(AxisOf(std::as_const(site), axis)); }
+WindowAxis& AxisOf(Draft& draft, size_t axis) { return const_cast<WindowAxis&>(AxisOf(std::as_const(draft), axis)); }
 
-int64_t MaxPadding(const Rewriter& rewriter, const Site& site) {
-  const auto* pool = site.As<ir::Pool>();
+int64_t MaxPadding(const Rewriter& rewriter, const Draft& draft) {
+  const auto* pool = draft.As<ir::Pool>();
   if (pool == nullptr) return rewriter.has().max_conv_padding;
   return pool->function == Function::kAveragePool ? rewriter.has().max_average_padding : kMaxPoolPadding;
 }
 
-Site Narrowed(Rewriter& rewriter, Site site, size_t axis, int64_t first, int64_t step, int64_t outputs) {
-  WindowAxis& window = AxisOf(site, axis);
+Draft Narrowed(Rewriter& rewriter, Draft draft, size_t axis, int64_t first, int64_t step, int64_t outputs) {
+  WindowAxis& window = AxisOf(draft, axis);
   const int64_t reach = Reach(window, outputs);
-  const int64_t inputs = rewriter.shape(site.x())[axis];
+  const int64_t inputs = rewriter.shape(draft.x())[axis];
   Range real{std::max<int64_t>(0, CeilDiv(-first, step)), std::min(reach, FloorDiv(inputs - 1 - first, step) + 1)};
   if (real.empty()) {
     real = {0, 1};
-    site.operands[0] = FilledLike(rewriter, rewriter.AddAxisSlice(site.x(), axis, 0, 1), InputZeroPoint(site.op));
+    draft.operands[0] = FilledLike(rewriter, rewriter.AddAxisSlice(draft.x(), axis, 0, 1), InputZeroPoint(draft.op));
   } else {
-    site.operands[0] = rewriter.AddAxisSlice(site.x(), axis, first + real.begin * step, real.size(), step);
+    draft.operands[0] = rewriter.AddAxisSlice(draft.x(), axis, first + real.begin * step, real.size(), step);
   }
   window.pad_before = real.begin;
   window.pad_after = reach - real.end;
-  site.type.shape[axis] = outputs;
-  return site;
+  draft.type.shape[axis] = outputs;
+  return draft;
 }
 
-Site OutputRange(Rewriter& rewriter, const Site& site, size_t axis, int64_t first, int64_t count) {
-  const WindowAxis& window = AxisOf(site, axis);
-  return Narrowed(rewriter, site, axis, first * window.stride - window.pad_before, 1, count);
+Draft OutputRange(Rewriter& rewriter, const Draft& draft, size_t axis, int64_t first, int64_t count) {
+  const WindowAxis& window = AxisOf(draft, axis);
+  return Narrowed(rewriter, draft, axis, first * window.stride - window.pad_before, 1, count);
 }
 
-void RemapTaps(Site& site, size_t axis, int64_t taps, const std::function<int64_t(int64_t)>& source) {
-  const int64_t old_taps = std::exchange(AxisOf(site, axis).taps, taps);
-  auto* conv = std::get_if<ir::Conv>(&site.op);
+void RemapTaps(Draft& draft, size_t axis, int64_t taps, const std::function<int64_t(int64_t)>& source) {
+  const int64_t old_taps = std::exchange(AxisOf(draft, axis).taps, taps);
+  auto* conv = std::get_if<ir::Conv>(&draft.op);
   if (conv == nullptr) return;
   const Filter& old = *conv->filter;
-  Filter filter{old.output_depth, conv->window.y.taps, conv->window.x.taps, old.input_depth, {},
-                old.biases,       old.scales};
+  Filter filter = Blanked(old, conv->window.y.taps, conv->window.x.taps, old.input_depth);
   const int64_t outer = old.output_depth * (axis == kRows ? 1 : old.height);
   const int64_t inner = old.input_depth * (axis == kRows ? old.width : 1);
-  filter.values.resize(outer * taps * inner);
   for (int64_t tap = 0; tap < taps; ++tap) {
     const int64_t from = source(tap);
     for (int64_t i = 0; from >= 0 && from < old_taps && i < outer; ++i) {
@@ -73,18 +73,18 @@ void RemapTaps(Site& site, size_t axis, int64_t taps, const std::function<int64_
   conv->filter = Share(std::move(filter));
 }
 
-Replacement TidyWindow(Rewriter& rewriter, const Site& site) {
-  const auto* pool = site.As<ir::Pool>();
-  const bool upscales = WindowOf(site).upscale != Upscale::kNone;
+Replacement TidyWindow(Rewriter& rewriter, const Draft& draft) {
+  const auto* pool = draft.As<ir::Pool>();
+  const bool upscales = WindowOf(draft).upscale != Upscale::kNone;
   for (size_t axis : {kRows, kColumns}) {
-    const int64_t inputs = rewriter.graph().type(site.x()).shape[axis] * (upscales ? 2 : 1);
-    const int64_t outputs = site.type.shape[axis];
-    WindowAxis window = AxisOf(site, axis);
+    const int64_t inputs = rewriter.graph().type(draft.x()).shape[axis] * (upscales ? 2 : 1);
+    const int64_t outputs = draft.type.shape[axis];
+    WindowAxis window = AxisOf(draft, axis);
     if (outputs == 1) window.stride = 1;
     if (window.taps == 1) window.dilation = 1;
     window.pad_after = std::max<int64_t>(0, Reach(window, outputs) - window.pad_before - inputs);
-    if (window != AxisOf(site, axis)) {
-      Site tidy = site;
+    if (window != AxisOf(draft, axis)) {
+      Draft tidy = draft;
       AxisOf(tidy, axis) = window;
       return rewriter.Add(std::move(tidy));
     }
@@ -93,7 +93,7 @@ Replacement TidyWindow(Rewriter& rewriter, const Site& site) {
         (pool && pool->function == Function::kArgMaxPool)) {
       continue;
     }
-    Site cropped = site;
+    Draft cropped = draft;
     RemapTaps(cropped, axis, useful.size(), [&](int64_t tap) { return useful.begin + tap; });
     const int64_t first = useful.begin * window.dilation - window.pad_before;
     return rewriter.Add(Narrowed(rewriter, std::move(cropped), axis, first, 1, outputs));
@@ -101,62 +101,61 @@ Replacement TidyWindow(Rewriter& rewriter, const Site& site) {
   return kKeep;
 }
 
-Replacement DetachUpscale(Rewriter& rewriter, const Site& site) {
-  Site plain = site;
+Replacement DetachUpscale(Rewriter& rewriter, const Draft& draft) {
+  Draft plain = draft;
   ValueId& x = plain.operands[0];
   const Upscale upscale = std::exchange(const_cast<Window&>(WindowOf(plain)).upscale, Upscale::kNone);
   for (size_t axis : {kColumns, kRows}) {
-    x = Interleave(rewriter, {x, upscale == Upscale::kNearest ? x : FilledLike(rewriter, x, InputZeroPoint(site.op))},
+    x = Interleave(rewriter, {x, upscale == Upscale::kNearest ? x : FilledLike(rewriter, x, InputZeroPoint(draft.op))},
                    axis);
   }
   return rewriter.Add(std::move(plain));
 }
 
-Replacement SplitStride(Rewriter& rewriter, const Site& site, size_t axis) {
-  const WindowAxis& window = AxisOf(site, axis);
-  const int64_t outputs = site.type.shape[axis];
-  Site finer = site;
+Replacement SplitStride(Rewriter& rewriter, const Draft& draft, size_t axis) {
+  const WindowAxis& window = AxisOf(draft, axis);
+  const int64_t outputs = draft.type.shape[axis];
+  Draft finer = draft;
   if (window.taps == 1) {
     AxisOf(finer, axis).stride = 1;
-    if (window.pad_before % window.stride == 0 || site.As<ir::Conv>()) {
+    if (window.pad_before % window.stride == 0 || draft.As<ir::Conv>()) {
       return rewriter.Add(Narrowed(rewriter, std::move(finer), axis, -window.pad_before, window.stride, outputs));
     }
   }
   const int64_t stride = window.stride % 3 == 0 ? 3 : window.stride % 2 == 0 ? 2 : 1;
   const int64_t skip = window.stride / stride;
-  // About the cycles of one more operation, and those that skipping wastes for each kept output.
-  constexpr int64_t kOperationCycles = 400;
-  const int64_t taps = WindowOf(site).y.taps * WindowOf(site).x.taps;
-  const Interval wasted_cycles = Interval{0, site.type.Elements() / outputs} * taps * (skip - 1);
-  if (wasted_cycles.max / 16 < kOperationCycles || outputs > kMaxPieces) {
+  // For each kept line, skipping wastes this many multiplications, of which a cycle does about 16.
+  const int64_t taps = WindowOf(draft).y.taps * WindowOf(draft).x.taps;
+  const Interval wasted = Interval{0, draft.type.Elements() / outputs} * taps * (skip - 1);
+  if (wasted.max / 16 < kOperationCycles || outputs > kMaxPieces) {
     AxisOf(finer, axis).stride = stride;
     finer.type.shape[axis] = (outputs - 1) * skip + 1;
     return rewriter.AddAxisSlice(rewriter.Add(std::move(finer)), axis, 0, outputs, skip);
   }
   std::vector<ValueId> lines;
   for (int64_t line = 0; line < outputs; ++line)
-    lines.push_back(rewriter.Add(OutputRange(rewriter, site, axis, line, 1)));
+    lines.push_back(rewriter.Add(OutputRange(rewriter, draft, axis, line, 1)));
   return rewriter.AddConcat(std::move(lines), axis);
 }
 
-Site FoldIntoDepth(Rewriter& rewriter, const Site& site, size_t axis, int64_t factor) {
-  const WindowAxis old = AxisOf(site, axis);
+Draft FoldIntoDepth(Rewriter& rewriter, const Draft& draft, size_t axis, int64_t factor) {
+  const WindowAxis old = AxisOf(draft, axis);
   const int64_t lead = RoundUp(old.pad_before, factor) - old.pad_before;
   const int64_t taps = CeilDiv(lead + old.Extent(), factor);
-  Site folded = site;
+  Draft folded = draft;
   RemapTaps(folded, axis, taps * factor,
             [&](int64_t tap) { return (tap - lead) % old.dilation == 0 ? (tap - lead) / old.dilation : -1; });
   WindowAxis& window = AxisOf(folded, axis);
-  window = {taps, old.stride / factor, 1, (old.pad_before + lead) / factor};
+  window = {.taps = taps, .stride = old.stride / factor, .pad_before = (old.pad_before + lead) / factor};
 
-  ValueId x = site.x();
+  ValueId x = draft.x();
   Dims shape = rewriter.shape(x);
-  const int64_t reach = Reach(window, site.type.shape[axis]) - window.pad_before;
+  const int64_t reach = Reach(window, draft.type.shape[axis]) - window.pad_before;
   const int64_t size = std::clamp<int64_t>(reach, 1, CeilDiv(shape[axis], factor));
   window.pad_after = std::max<int64_t>(0, reach - size);
   Dims missing(4, 0);
   missing[axis] = std::max<int64_t>(0, size * factor - shape[axis]);
-  x = rewriter.AddPad(x, Dims(4, 0), missing, InputZeroPoint(site.op));
+  x = rewriter.AddPad(x, Dims(4, 0), missing, InputZeroPoint(draft.op));
   x = rewriter.AddAxisSlice(x, axis, 0, size * factor);
 
   auto& conv = std::get<ir::Conv>(folded.op);

@@ -1,10 +1,8 @@
 // TOSA's int32 shifts and product are defined for all values. These rules stand in on an NPU that saturates where they
 // keep the low 32 bits, or that is not known to shift a negative value right.
-#include "ir/idioms.h"
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 #include "passes/legalize/signs.h"
-#include "passes/legalize/split_number.h"
 #include "passes/ranges.h"
 
 namespace markeb::passes {
@@ -12,7 +10,7 @@ namespace {
 
 template <typename Lhs, typename Rhs>
 ValueId Wide(Rewriter& rewriter, Function function, Lhs lhs, Rhs rhs, OutputStage stage = {}) {
-  return ir::AddPlain(rewriter, function, lhs, rhs, kInt32, std::move(stage));
+  return AddPlain(rewriter, function, lhs, rhs, kInt32, std::move(stage));
 }
 
 ValueId WrappingShift(Rewriter& rewriter, ValueId x, ValueId amount) {
@@ -43,11 +41,15 @@ ValueId ShiftByProduct(Rewriter& rewriter, ValueId x, ValueId amount, Rounding r
   const auto of_amount = [&](const std::function<int64_t(int64_t)>& function) {
     OutputStage stage;
     SetTable(stage, kInt32, [&](int64_t bits) { return function(bits & 31); });
-    return rewriter.AddConvert(amount, {0, std::move(stage)}, kInt32);
+    return rewriter.AddConvert(amount, {.stage = std::move(stage)}, kInt32);
   };
-  // Where this saturates, the result is right all the same.
+  // The product rounds to nearest, so other roundings move x first. If that saturates, the result is still right.
   if (rounding == Rounding::kFloor) {
     x = Wide(rewriter, Function::kSub, x, of_amount([](int64_t bits) { return (int64_t{1} << bits) / 2; }));
+  }
+  if (rounding == Rounding::kSymmetric) {
+    const ValueId moves = of_amount([](int64_t bits) { return bits > 0; });
+    x = Wide(rewriter, Function::kAdd, x, Wide(rewriter, Function::kMul, BySign(rewriter, x, -1, 0, 0), moves));
   }
   const ValueId factor = of_amount([](int64_t bits) { return bits == 0 ? 0 : int64_t{1} << (31 - bits); });
   const ValueId shifted = Wide(rewriter, Function::kMul, x, factor, {.scale = {1, 31}});
@@ -57,30 +59,24 @@ ValueId ShiftByProduct(Rewriter& rewriter, ValueId x, ValueId amount, Rounding r
 
 }  // namespace
 
-Replacement ExpandSignedShift(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::Elementwise>();
-  if (op == nullptr || op->function != Function::kShiftRight || rewriter.element(site.x()) != kInt32 ||
-      op->lhs != InputStage{} || op->rhs != InputStage{} || op->stage.rounding == Rounding::kSymmetric) {
-    return kKeep;
-  }
-  const ValueId amount = site.operands[1];
-  if (UniformValue(rewriter, amount) && rewriter.shape(site.x()) == site.type.shape) return kKeep;
-  if (op->stage.rounding != Rounding::kFloor && IsNeverNegative(rewriter, site.x())) return kKeep;
-  return rewriter.AddConvert(ShiftByProduct(rewriter, site.x(), amount, op->stage.rounding), {0, op->stage},
-                             site.type.element);
+Replacement ExpandSignedShift(Rewriter& rewriter, const Draft& draft) {
+  const auto* op = draft.As<ir::Elementwise>();
+  if (!IsPlainInt32(rewriter, draft, Function::kShiftRight) || ShiftsByOneAmount(rewriter, draft)) return kKeep;
+  const bool directed = op->stage.rounding == Rounding::kFloor || op->stage.rounding == Rounding::kSymmetric;
+  if (!directed && IsNeverNegative(rewriter, draft.x())) return kKeep;
+  return rewriter.AddConvert(ShiftByProduct(rewriter, draft.x(), draft.operands[1], op->stage.rounding),
+                             {.stage = op->stage}, draft.type.element);
 }
 
-Replacement ExpandOverflow(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::Elementwise>();
-  if (op == nullptr || op->stage != OutputStage{.wrap = true} || site.type.element != kInt32 ||
-      (op->function != Function::kMul && op->function != Function::kShiftLeft) ||
-      rewriter.element(site.x()) != kInt32 || op->lhs != InputStage{} || op->rhs != InputStage{} ||
-      UnclampedRange(rewriter, site).Fits(kInt32)) {
+Replacement ExpandOverflow(Rewriter& rewriter, const Draft& draft) {
+  const auto* op = draft.As<ir::Elementwise>();
+  if (!IsPlainInt32(rewriter, draft, Function::kMul) && !IsPlainInt32(rewriter, draft, Function::kShiftLeft))
     return kKeep;
-  }
-  const ValueId x = site.operands[0];
-  const ValueId y = site.operands[1];
-  std::optional<int64_t> factor = rewriter.shape(x) == site.type.shape ? UniformValue(rewriter, y) : std::nullopt;
+  const bool wraps = op->stage == OutputStage{.wrap = true} && draft.type.element == kInt32;
+  if (!wraps || UnclampedRange(rewriter, draft).Fits(kInt32)) return kKeep;
+  const ValueId x = draft.operands[0];
+  const ValueId y = draft.operands[1];
+  std::optional<int64_t> factor = rewriter.shape(x) == draft.type.shape ? UniformValue(rewriter, y) : std::nullopt;
   if (factor && op->function == Function::kShiftLeft) factor = int64_t{1} << (*factor & 31);
   if (factor > 1 && std::has_single_bit(static_cast<uint64_t>(*factor))) {
     const int bits = std::countr_zero(static_cast<uint64_t>(*factor));

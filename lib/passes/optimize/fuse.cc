@@ -1,5 +1,5 @@
 // Fusing may remove an operation, but never a rounding or a clamp.
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 #include "passes/optimize/rules.h"
 #include "passes/ranges.h"
@@ -8,7 +8,7 @@ namespace markeb::passes {
 namespace {
 
 // The first stage changes nothing, so the second takes its place.
-std::optional<Site> ReplaceStage(Rewriter& rewriter, const Site& first, const ir::Convert& second, DataType element) {
+std::optional<Draft> ReplaceStage(Rewriter& rewriter, const Draft& first, const ir::Convert& second, DataType element) {
   const OutputStage& stage = *ir::StageOf(first.op);
   const std::optional<Scale> scale = UniformScale(first.op);
   const auto* elementwise = first.As<ir::Elementwise>();
@@ -21,7 +21,7 @@ std::optional<Site> ReplaceStage(Rewriter& rewriter, const Site& first, const ir
 }
 
 // The second stage does not scale, so the zero points add up and the clamps intersect.
-std::optional<Site> MergeClamps(Rewriter& rewriter, const Site& first, const ir::Convert& second, DataType element) {
+std::optional<Draft> MergeClamps(Rewriter& rewriter, const Draft& first, const ir::Convert& second, DataType element) {
   const OutputStage& before = *ir::StageOf(first.op);
   const int64_t offset = int64_t{second.stage.zero_point} - second.input_zero_point;
   if (!IsUnit(second.stage.scale) || second.stage.lookup >= Lookup::kTanh || before.lookup != Lookup::kNone ||
@@ -40,7 +40,7 @@ std::optional<Site> MergeClamps(Rewriter& rewriter, const Site& first, const ir:
 }
 
 // After an 8-bit clamp, anything is a table.
-std::optional<Site> ComposeTable(Rewriter&, const Site& first, const ir::Convert& second, DataType element) {
+std::optional<Draft> ComposeTable(Rewriter&, const Draft& first, const ir::Convert& second, DataType element) {
   const OutputStage& before = *ir::StageOf(first.op);
   const DataType index = ClampType(before.lookup, first.type.element);
   const bool has_table = !before.table.empty() || !second.stage.table.empty();
@@ -58,7 +58,7 @@ std::optional<Site> ComposeTable(Rewriter&, const Site& first, const ir::Convert
 }
 
 // TOSA spells TFLite's int16 table as a wide one and a shift.
-std::optional<Site> NarrowTable(Rewriter&, const Site& first, const ir::Convert& second, DataType element) {
+std::optional<Draft> NarrowTable(Rewriter&, const Draft& first, const ir::Convert& second, DataType element) {
   OutputStage stage = *ir::StageOf(first.op);
   const OutputStage& after = second.stage;
   const bool shifts =
@@ -82,16 +82,16 @@ class Fuser {
     if (rewriter_.Readers(x) != 1) return kKeep;
     const ir::Op& op = rewriter_.NodeOf(x).op;
     const int source_op = rewriter_.NodeOf(x).source_op;
-    if (ir::StageOf(op) != nullptr) return IntoStage(rewriter_.SiteOf(x), source_op);
+    if (ir::StageOf(op) != nullptr) return IntoStage(rewriter_.DraftOf(x), source_op);
     const bool widens = SizeOf(element_) > SizeOf(rewriter_.element(x));
     if (depth == 0 || !IsRearrangement(op) || (widens && !std::holds_alternative<ir::Reshape>(op))) return kKeep;
-    return IntoPieces(rewriter_.SiteOf(x), source_op, depth - 1);
+    return IntoPieces(rewriter_.DraftOf(x), source_op, depth - 1);
   }
 
  private:
-  ValueId IntoStage(const Site& producer, int source_op) {
+  ValueId IntoStage(const Draft& producer, int source_op) {
     for (auto* combine : {MergeClamps, ReplaceStage, NarrowTable, ComposeTable}) {
-      std::optional<Site> fused = combine(rewriter_, producer, convert_, element_);
+      std::optional<Draft> fused = combine(rewriter_, producer, convert_, element_);
       if (!fused || !Accepts(producer, *fused)) continue;
       rewriter_.set_source_op(source_op);
       return rewriter_.Add(*std::move(fused));
@@ -99,13 +99,13 @@ class Fuser {
     return kKeep;
   }
 
-  bool Accepts(const Site& producer, const Site& fused) {
+  bool Accepts(const Draft& producer, const Draft& fused) {
     const Replacement expansion = rewriter_.Try(kLegalizingRules, fused);
     return expansion.ok() && (!expansion->valid() || (before_expansion_ && !IsPrimitive(rewriter_, producer)));
   }
 
   // A piece that cannot take the stage gets a Convert, which is no more work than before.
-  ValueId IntoPieces(Site view, int source_op, int depth) {
+  ValueId IntoPieces(Draft view, int source_op, int depth) {
     constexpr size_t kMaxUnfusedPieces = 4;
     std::vector<ValueId*> unfused;
     int64_t gain = 0;
@@ -129,34 +129,35 @@ class Fuser {
 };
 
 // An 8-bit elementwise operator of one value and a scalar, as a table.
-std::optional<Site> AsTable(Rewriter& rewriter, const Site& site) {
-  const auto* op = site.As<ir::Elementwise>();
-  if (op == nullptr || SizeOf(site.type.element) != 1 || SizeOf(rewriter.element(site.x())) != 1) return std::nullopt;
-  const std::optional<int64_t> lhs = UniformValue(rewriter, site.operands.front());
-  const std::optional<int64_t> rhs = UniformValue(rewriter, site.operands.back());
-  const ValueId x = lhs ? site.operands.back() : site.x();
-  if ((site.operands.size() == 2 && !lhs && !rhs) || rewriter.Readers(x) != 1 || rewriter.shape(x) != site.type.shape) {
+std::optional<Draft> AsTable(Rewriter& rewriter, const Draft& draft) {
+  const auto* op = draft.As<ir::Elementwise>();
+  if (op == nullptr || SizeOf(draft.type.element) != 1 || SizeOf(rewriter.element(draft.x())) != 1) return std::nullopt;
+  const std::optional<int64_t> lhs = UniformValue(rewriter, draft.operands.front());
+  const std::optional<int64_t> rhs = UniformValue(rewriter, draft.operands.back());
+  const ValueId x = lhs ? draft.operands.back() : draft.x();
+  if ((draft.operands.size() == 2 && !lhs && !rhs) || rewriter.Readers(x) != 1 ||
+      rewriter.shape(x) != draft.type.shape) {
     return std::nullopt;
   }
-  return TableSite(rewriter, x, site.type.element, [&](int64_t value) {
+  return TableDraft(rewriter, x, draft.type.element, [&](int64_t value) {
     const int64_t result = ir::Combine(*op, lhs.value_or(value), rhs.value_or(value), rewriter.element(x));
-    return ir::ApplyStage(op->stage, result, site.type.element);
+    return ir::ApplyStage(op->stage, result, draft.type.element);
   });
 }
 
-ValueId Fuse(Rewriter& rewriter, const Site& site, bool before_expansion) {
+ValueId Fuse(Rewriter& rewriter, const Draft& draft, bool before_expansion) {
   constexpr int kMaxViews = 6;
-  const std::optional<Site> table = AsTable(rewriter, site);
-  const Site& reader = table ? *table : site;
+  const std::optional<Draft> table = AsTable(rewriter, draft);
+  const Draft& reader = table ? *table : draft;
   const auto* convert = reader.As<ir::Convert>();
   if (convert == nullptr || rewriter.Readers(reader.x()) != 1) return kKeep;
-  return Fuser(rewriter, *convert, site.type.element, before_expansion).Into(reader.x(), kMaxViews);
+  return Fuser(rewriter, *convert, draft.type.element, before_expansion).Into(reader.x(), kMaxViews);
 }
 
 }  // namespace
 
-Replacement FuseStage(Rewriter& rewriter, const Site& site) { return Fuse(rewriter, site, false); }
+Replacement FuseStage(Rewriter& rewriter, const Draft& draft) { return Fuse(rewriter, draft, false); }
 
-Replacement FuseStageBeforeExpansion(Rewriter& rewriter, const Site& site) { return Fuse(rewriter, site, true); }
+Replacement FuseStageBeforeExpansion(Rewriter& rewriter, const Draft& draft) { return Fuse(rewriter, draft, true); }
 
 }  // namespace markeb::passes

@@ -1,9 +1,8 @@
-#include "passes/optimize/narrow.h"
-
+// TOSA widens data to int32 before most arithmetic. These rules find the 8- and 16-bit operations that it stands for.
 #include <map>
 
-#include "ir/idioms.h"
-#include "passes/emit.h"
+#include "passes/idioms.h"
+#include "passes/optimize/rules.h"
 #include "passes/ranges.h"
 
 namespace markeb::passes {
@@ -64,54 +63,49 @@ std::optional<Widened> FindPlainlyWidened(Rewriter& rewriter, ValueId x) {
   return widened && widened->steps.size() <= 1 && IsUnit(widened->scale) ? widened : std::nullopt;
 }
 
-Replacement NarrowReduce(Rewriter& rewriter, const Site& site, const ir::Reduce& reduce) {
-  const std::optional<Widened> widened = FindPlainlyWidened(rewriter, site.x());
+Replacement NarrowReduce(Rewriter& rewriter, const Draft& draft, const ir::Reduce& reduce) {
+  const std::optional<Widened> widened = FindPlainlyWidened(rewriter, draft.x());
   if (!widened || reduce.input_zero_point != 0) return kKeep;
   if (reduce.function == Function::kSumPool) {
-    return rewriter.Add(ir::Reduce{reduce.function, widened->zero_point, reduce.stage}, {widened->narrow}, site.type);
+    return rewriter.Add(ir::Reduce{reduce.function, widened->zero_point, reduce.stage}, {widened->narrow}, draft.type);
   }
-  if (reduce.function == Function::kArgMaxPool) return rewriter.Add(reduce, {widened->narrow}, site.type);
+  if (reduce.function == Function::kArgMaxPool) return rewriter.Add(reduce, {widened->narrow}, draft.type);
   const ValueId extreme = rewriter.Add(ir::Reduce{reduce.function}, {widened->narrow},
-                                       {rewriter.element(widened->narrow), site.type.shape});
-  return rewriter.AddConvert(extreme, {widened->zero_point, reduce.stage}, site.type.element);
-}
-
-bool IsMaximumOf(const Rewriter& rewriter, ValueId top, ValueId x) {
-  const auto* reduce = rewriter.Producer<ir::Reduce>(top);
-  return reduce != nullptr && reduce->function == Function::kMaxPool && reduce->input_zero_point == 0 &&
-         reduce->stage == OutputStage{} && rewriter.OperandOf(top) == x;
+                                       {rewriter.element(widened->narrow), draft.type.shape});
+  return rewriter.AddConvert(extreme, {widened->zero_point, reduce.stage}, draft.type.element);
 }
 
 // An int16 TABLE and a rounding shift by 7 are the table with int16 results.
-Replacement NarrowWideTable(Rewriter& rewriter, const Site& site, const ir::Elementwise& shift) {
-  const auto* table = rewriter.Producer<ir::Convert>(site.x());
+Replacement NarrowWideTable(Rewriter& rewriter, const Draft& draft, const ir::Elementwise& shift) {
+  const auto* table = rewriter.Producer<ir::Convert>(draft.x());
   if (table == nullptr || table->stage.lookup != Lookup::kInt16ToInt32 || shift.stage != OutputStage{} ||
-      site.type != rewriter.type(site.x()) || UniformValue(rewriter, site.operands[1]) != 7) {
+      draft.type != rewriter.type(draft.x()) || UniformValue(rewriter, draft.operands[1]) != 7) {
     return kKeep;
   }
   ir::Convert narrow = *table;
   narrow.stage.lookup = Lookup::kInt16;
-  return Cast(rewriter, rewriter.AddConvert(rewriter.OperandOf(site.x()), std::move(narrow), kInt16), kInt32);
+  return Cast(rewriter, rewriter.AddConvert(rewriter.OperandOf(draft.x()), std::move(narrow), kInt16), kInt32);
 }
 
-Replacement NarrowElementwise(Rewriter& rewriter, const Site& site, const ir::Elementwise& op) {
+Replacement NarrowElementwise(Rewriter& rewriter, const Draft& draft, const ir::Elementwise& op) {
   if (op.lhs != InputStage{} || op.rhs != InputStage{}) return kKeep;
-  if (op.function == Function::kShiftRight) return NarrowWideTable(rewriter, site, op);
+  if (op.function == Function::kShiftRight) return NarrowWideTable(rewriter, draft, op);
   if (op.function != Function::kAdd && op.function != Function::kSub && op.function != Function::kMul) return kKeep;
-  const std::optional<Widened> lhs = FindPlainlyWidened(rewriter, site.operands[0]);
-  const std::optional<Widened> rhs = lhs ? FindPlainlyWidened(rewriter, site.operands[1]) : std::nullopt;
+  const std::optional<Widened> lhs = FindPlainlyWidened(rewriter, draft.operands[0]);
+  const std::optional<Widened> rhs = lhs ? FindPlainlyWidened(rewriter, draft.operands[1]) : std::nullopt;
   if (!rhs || rewriter.element(lhs->narrow) != rewriter.element(rhs->narrow)) return kKeep;
   // A softmax's distance from the maximum fits 8 bits, so all that follows from it can be a table.
   if (op.function == Function::kSub && SizeOf(rewriter.element(lhs->narrow)) == 1 &&
-      lhs->zero_point == rhs->zero_point && IsMaximumOf(rewriter, rhs->narrow, lhs->narrow)) {
-    const ValueId distance = ir::AddPlain(rewriter, op.function, lhs->narrow, rhs->narrow, kInt8, {.zero_point = 127});
-    return rewriter.AddConvert(distance, {127, op.stage}, site.type.element);
+      lhs->zero_point == rhs->zero_point && IsPlainReduction(rewriter, rhs->narrow, Function::kMaxPool) &&
+      rewriter.OperandOf(rhs->narrow) == lhs->narrow) {
+    const ValueId distance = AddPlain(rewriter, op.function, lhs->narrow, rhs->narrow, kInt8, {.zero_point = 127});
+    return rewriter.AddConvert(distance, {127, op.stage}, draft.type.element);
   }
-  Site narrow{ir::Elementwise{op.function, {lhs->zero_point}, {rhs->zero_point}, op.stage},
-              {lhs->narrow, rhs->narrow},
-              site.type};
+  Draft narrow{ir::Elementwise{op.function, {lhs->zero_point}, {rhs->zero_point}, op.stage},
+               {lhs->narrow, rhs->narrow},
+               draft.type};
   if (!AccumulatorRange(rewriter, narrow).Fits(kInt32)) return kKeep;
-  if (UnclampedRange(rewriter, narrow).Fits(site.type.element)) ir::StageOf(narrow.op)->wrap = false;
+  if (UnclampedRange(rewriter, narrow).Fits(draft.type.element)) ir::StageOf(narrow.op)->wrap = false;
   return rewriter.Add(std::move(narrow));
 }
 
@@ -159,17 +153,17 @@ bool GivesSameSums(const Readings& lhs, const Readings& rhs, int64_t sign, const
 }
 
 // Rescales, an int32 ADD or SUB and a rescale are one ADD or SUB with scaled operands.
-Replacement NarrowScaledSum(Rewriter& rewriter, const Site& site, const ir::Convert& convert) {
-  const auto* sum = rewriter.Producer<ir::Elementwise>(site.x());
+Replacement NarrowScaledSum(Rewriter& rewriter, const Draft& draft, const ir::Convert& convert) {
+  const auto* sum = rewriter.Producer<ir::Elementwise>(draft.x());
   if (sum == nullptr || (sum->function != Function::kAdd && sum->function != Function::kSub) ||
       sum->lhs != InputStage{} || sum->rhs != InputStage{} || sum->stage != OutputStage{} ||
-      rewriter.element(site.x()) != kInt32 || rewriter.Readers(site.x()) != 1 || convert.input_zero_point != 0 ||
-      SizeOf(site.type.element) > 2) {
+      rewriter.element(draft.x()) != kInt32 || rewriter.Readers(draft.x()) != 1 || convert.input_zero_point != 0 ||
+      SizeOf(draft.type.element) > 2) {
     return kKeep;
   }
   const Function function = sum->function;
-  const std::optional<Widened> lhs = FindWidened(rewriter, rewriter.OperandOf(site.x(), 0));
-  const std::optional<Widened> rhs = lhs ? FindWidened(rewriter, rewriter.OperandOf(site.x(), 1)) : std::nullopt;
+  const std::optional<Widened> lhs = FindWidened(rewriter, rewriter.OperandOf(draft.x(), 0));
+  const std::optional<Widened> rhs = lhs ? FindWidened(rewriter, rewriter.OperandOf(draft.x(), 1)) : std::nullopt;
   if (!rhs || rewriter.element(lhs->narrow) != rewriter.element(rhs->narrow)) return kKeep;
   const DataType type = rewriter.element(lhs->narrow);
   const int32_t left_shift = SizeOf(type) == 1 ? 20 : 15;
@@ -177,17 +171,18 @@ Replacement NarrowScaledSum(Rewriter& rewriter, const Site& site, const ir::Conv
   for (const InputStage& left : CandidateStages(*lhs, left_shift)) {
     for (const InputStage& right : CandidateStages(*rhs, left_shift)) {
       if (!GivesSameSums(ReadingsOf(*lhs, left, type), ReadingsOf(*rhs, right, type),
-                         function == Function::kAdd ? 1 : -1, convert.stage, site.type.element)) {
+                         function == Function::kAdd ? 1 : -1, convert.stage, draft.type.element)) {
         continue;
       }
-      rewriter.set_source_op(rewriter.NodeOf(site.x()).source_op);
-      return rewriter.Add(ir::Elementwise{function, left, right, convert.stage}, {lhs->narrow, rhs->narrow}, site.type);
+      rewriter.set_source_op(rewriter.NodeOf(draft.x()).source_op);
+      return rewriter.Add(ir::Elementwise{function, left, right, convert.stage}, {lhs->narrow, rhs->narrow},
+                          draft.type);
     }
   }
   return kKeep;
 }
 
-// The pointwise nodes between a site and the one 8-bit value that it depends on.
+// The pointwise nodes between a draft and the one 8-bit value that it depends on.
 struct ByteFunction {
   ValueId argument;
   std::vector<ValueId> inner;  // Readers come first.
@@ -195,7 +190,7 @@ struct ByteFunction {
   bool interpolates = false;   // To 32 bits, which can take many operations.
 };
 
-std::optional<ByteFunction> FindByteFunction(const Rewriter& rewriter, const Site& site) {
+std::optional<ByteFunction> FindByteFunction(const Rewriter& rewriter, const Draft& draft) {
   constexpr size_t kMostNodes = 32;
   ByteFunction function;
   std::map<ValueId, int> frontier;  // With the readers that would go.
@@ -205,10 +200,10 @@ std::optional<ByteFunction> FindByteFunction(const Rewriter& rewriter, const Sit
       if (!UniformValue(rewriter, operand)) frontier[operand] += goes;
     }
   };
-  open(site.op, site.operands, true);
+  open(draft.op, draft.operands, true);
   while (!frontier.empty() && function.inner.size() < kMostNodes) {
     const auto [x, readers] = *frontier.rbegin();
-    if (rewriter.graph().type(x).shape != site.type.shape) return std::nullopt;
+    if (rewriter.graph().type(x).shape != draft.type.shape) return std::nullopt;
     if (frontier.size() == 1 && SizeOf(rewriter.element(x)) == 1) {
       function.argument = x;
       return function;
@@ -225,34 +220,34 @@ std::optional<ByteFunction> FindByteFunction(const Rewriter& rewriter, const Sit
 
 }  // namespace
 
-Replacement NarrowArithmetic(Rewriter& rewriter, const Site& site) {
-  if (site.operands.empty() || rewriter.element(site.x()) != kInt32) return kKeep;
-  if (const auto* reduce = site.As<ir::Reduce>()) return NarrowReduce(rewriter, site, *reduce);
-  if (const auto* op = site.As<ir::Elementwise>()) return NarrowElementwise(rewriter, site, *op);
-  const auto* convert = site.As<ir::Convert>();
-  return convert != nullptr ? NarrowScaledSum(rewriter, site, *convert) : kKeep;
+Replacement NarrowArithmetic(Rewriter& rewriter, const Draft& draft) {
+  if (draft.operands.empty() || rewriter.element(draft.x()) != kInt32) return kKeep;
+  if (const auto* reduce = draft.As<ir::Reduce>()) return NarrowReduce(rewriter, draft, *reduce);
+  if (const auto* op = draft.As<ir::Elementwise>()) return NarrowElementwise(rewriter, draft, *op);
+  const auto* convert = draft.As<ir::Convert>();
+  return convert != nullptr ? NarrowScaledSum(rewriter, draft, *convert) : kKeep;
 }
 
-Replacement TabulateByteFunction(Rewriter& rewriter, const Site& site) {
-  const DataType element = site.type.element;
-  if (!IsPointwise(site.op) || (SizeOf(element) != 1 && element != kInt32)) return kKeep;
-  const std::optional<ByteFunction> function = FindByteFunction(rewriter, site);
+Replacement TabulateByteFunction(Rewriter& rewriter, const Draft& draft) {
+  const DataType element = draft.type.element;
+  if (!IsPointwise(draft.op) || (SizeOf(element) != 1 && element != kInt32)) return kKeep;
+  const std::optional<ByteFunction> function = FindByteFunction(rewriter, draft);
   if (!function || function->inner.empty()) return kKeep;
   // Loading a table of 32-bit entries takes about as long as an operation on this many elements.
   constexpr int64_t kTableElements = 1024;
-  const int needed = element == kInt32 && site.type.Elements() < kTableElements ? 2 : 1;
+  const int needed = element == kInt32 && draft.type.Elements() < kTableElements ? 2 : 1;
   if (function->freed < needed && !function->interpolates) return kKeep;
 
   std::map<ValueId, int64_t> known;
   const auto note_scalars = [&](const std::vector<ValueId>& operands) {
     for (ValueId operand : operands) known[operand] = UniformValue(rewriter, operand).value_or(0);
   };
-  note_scalars(site.operands);
+  note_scalars(draft.operands);
   for (ValueId x : function->inner) note_scalars(rewriter.NodeOf(x).operands);
-  Site table = TableSite(rewriter, function->argument, element, [&](int64_t value) {
+  Draft table = TableDraft(rewriter, function->argument, element, [&](int64_t value) {
     known[function->argument] = value;
     EvaluateBackwards(rewriter, function->inner, known);
-    return ir::ApplyPointwise(site.op, known[site.x()], known[site.operands.back()], rewriter.element(site.x()),
+    return ir::ApplyPointwise(draft.op, known[draft.x()], known[draft.operands.back()], rewriter.element(draft.x()),
                               element);
   });
   // Converters often multiply by a constant and then scale it away again.
@@ -262,22 +257,22 @@ Replacement TabulateByteFunction(Rewriter& rewriter, const Site& site) {
   return same ? function->argument : rewriter.Add(std::move(table));
 }
 
-Replacement SpreadOverChannels(Rewriter& rewriter, const Site& site) {
+Replacement SpreadOverChannels(Rewriter& rewriter, const Draft& draft) {
   constexpr int64_t kShortestColumn = 8;
-  const Dims& column = site.type.shape;
-  if (!IsPointwise(site.op) || rewriter.element(site.x()) != kInt32 || column.size() < 2 || column.back() != 1 ||
+  const Dims& column = draft.type.shape;
+  if (!IsPointwise(draft.op) || rewriter.element(draft.x()) != kInt32 || column.size() < 2 || column.back() != 1 ||
       column[column.size() - 2] < kShortestColumn) {
     return kKeep;
   }
-  Site row = {site.op, {}, site.type};
+  Draft row = {draft.op, {}, draft.type};
   Dims& shape = row.type.shape;
   std::swap(shape[shape.size() - 2], shape.back());
-  for (ValueId x : site.operands) {
+  for (ValueId x : draft.operands) {
     const bool scalar = rewriter.type(x).Elements() == 1;
-    if (!scalar && rewriter.shape(x) != site.type.shape) return kKeep;
+    if (!scalar && rewriter.shape(x) != draft.type.shape) return kKeep;
     row.operands.push_back(scalar ? x : rewriter.AddReshape(x, shape));
   }
-  return rewriter.AddReshape(rewriter.Add(std::move(row)), site.type.shape);
+  return rewriter.AddReshape(rewriter.Add(std::move(row)), draft.type.shape);
 }
 
 }  // namespace markeb::passes

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "ir/interpreter.h"
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/optimize/index_map.h"
 #include "passes/optimize/rules.h"
 
@@ -34,9 +34,9 @@ bool MovesChannels(const ir::Transpose* transpose) {
   return transpose != nullptr && transpose->permutation.back() + 1 != transpose->permutation.size();
 }
 
-Replacement SimplifySlice(Rewriter& rewriter, const Site& site, const ir::Slice& slice) {
-  const ValueId x = site.x();
-  const Dims& size = site.type.shape;
+Replacement SimplifySlice(Rewriter& rewriter, const Draft& draft, const ir::Slice& slice) {
+  const ValueId x = draft.x();
+  const Dims& size = draft.type.shape;
   if (const auto* inner = rewriter.Producer<ir::Slice>(x)) {
     ir::Slice merged = *inner;
     for (size_t axis = 0; axis < size.size(); ++axis) {
@@ -87,11 +87,11 @@ void PermuteAttributes(ir::Op& op, const Dims& inverse) {
 }
 
 // A reshape that only splits axes, or joins those that were neighbours before the transpose too, can come first.
-ValueId SinkBelowReshape(Rewriter& rewriter, const Site& site) {
-  if (!MovesChannels(rewriter.Producer<ir::Transpose>(site.x()))) return kKeep;
-  const ValueId source = rewriter.OperandOf(site.x());
+ValueId SinkBelowReshape(Rewriter& rewriter, const Draft& draft) {
+  if (!MovesChannels(rewriter.Producer<ir::Transpose>(draft.x()))) return kKeep;
+  const ValueId source = rewriter.OperandOf(draft.x());
   IndexMap map(rewriter.shape(source));
-  if (!map.Follow(rewriter.NodeOf(site.x()).op, rewriter.shape(site.x())) || !map.Follow(site.op, site.type.shape))
+  if (!map.Follow(rewriter.NodeOf(draft.x()).op, rewriter.shape(draft.x())) || !map.Follow(draft.op, draft.type.shape))
     return kKeep;
   // An axis of size 1 keeps its place.
   Dims places;
@@ -102,86 +102,83 @@ ValueId SinkBelowReshape(Rewriter& rewriter, const Site& site) {
   Dims stored = places;
   std::stable_sort(stored.begin(), stored.end(),
                    [&](int64_t a, int64_t b) { return map.axes()[a][0].stride > map.axes()[b][0].stride; });
-  Dims inverse(site.type.shape.size());
+  Dims inverse(draft.type.shape.size());
   std::iota(inverse.begin(), inverse.end(), 0);
   for (size_t i = 0; i < places.size(); ++i) inverse[places[i]] = stored[i];
-  return rewriter.AddTranspose(rewriter.AddReshape(source, Permuted(site.type.shape, inverse)), Inverse(inverse));
+  return rewriter.AddTranspose(rewriter.AddReshape(source, Permuted(draft.type.shape, inverse)), Inverse(inverse));
 }
 
-// The transpose of a product is the product of the swapped operands.
-ValueId SwapMatMul(Rewriter& rewriter, const Site& site, const ir::Transpose& transpose) {
-  const ValueId x = rewriter.Producer<ir::Reshape>(site.x()) ? rewriter.OperandOf(site.x()) : site.x();
-  const size_t rank = site.type.shape.size();
-  if (!rewriter.Producer<ir::MatMul>(x) || rewriter.Readers(x) != 1 || rewriter.Readers(site.x()) != 1 || rank < 2)
+}  // namespace
+
+Replacement SimplifyViews(Rewriter& rewriter, const Draft& draft) {
+  const auto* slice = draft.As<ir::Slice>();
+  const auto* transpose = draft.As<ir::Transpose>();
+  const bool reshapes = draft.As<ir::Reshape>() != nullptr;
+  if (!slice && !transpose && !reshapes && !draft.As<ir::Concat>() && !draft.As<ir::Bitcast>()) return kKeep;
+  const ValueId x = draft.x();
+  // An identity reshape below another is one that the run-time needs; the rewriter puts it back.
+  if (!transpose && rewriter.graph().type(x) == draft.type) return x;
+  if (reshapes && rewriter.Producer<ir::Reshape>(x))
+    return rewriter.AddReshape(rewriter.OperandOf(x), draft.type.shape);
+  if (slice) return SimplifySlice(rewriter, draft, *slice);
+  if (!transpose) return kKeep;
+  if (const auto* inner = rewriter.Producer<ir::Transpose>(x)) {
+    return rewriter.AddTranspose(rewriter.OperandOf(x), Permuted(inner->permutation, transpose->permutation));
+  }
+  if (KeepsOrder(rewriter.shape(x), transpose->permutation)) return rewriter.AddReshape(x, draft.type.shape);
+  return kKeep;
+}
+
+Replacement TransposeMatMul(Rewriter& rewriter, const Draft& draft) {
+  const auto* transpose = draft.As<ir::Transpose>();
+  if (transpose == nullptr) return kKeep;
+  const ValueId x = rewriter.Producer<ir::Reshape>(draft.x()) ? rewriter.OperandOf(draft.x()) : draft.x();
+  const size_t rank = draft.type.shape.size();
+  if (!rewriter.Producer<ir::MatMul>(x) || rewriter.Readers(x) != 1 || rewriter.Readers(draft.x()) != 1 || rank < 2)
     return kKeep;
-  Dims order = transpose.permutation;
+  Dims order = transpose->permutation;
   std::swap(order[rank - 2], order[rank - 1]);
-  Site product = rewriter.SiteOf(x);
+  Draft product = rewriter.DraftOf(x);
   Dims& shape = product.type.shape;
   std::swap(shape[1], shape[2]);
   std::swap(product.operands[0], product.operands[1]);
   if (!std::is_sorted(order.begin(), order.end()) ||
-      !std::equal(shape.begin() + 1, shape.end(), site.type.shape.end() - 2) ||
+      !std::equal(shape.begin() + 1, shape.end(), draft.type.shape.end() - 2) ||
       rewriter.shape(product.x())[0] != shape[0] || rewriter.Producer<ir::Constant>(product.x())) {
     return kKeep;
   }
   auto& op = std::get<ir::MatMul>(product.op);
   std::swap(op.lhs_zero_point, op.rhs_zero_point);
   rewriter.set_source_op(rewriter.NodeOf(x).source_op);
-  return rewriter.AddReshape(rewriter.Add(std::move(product)), site.type.shape);
+  return rewriter.AddReshape(rewriter.Add(std::move(product)), draft.type.shape);
 }
 
-}  // namespace
-
-Replacement SimplifyViews(Rewriter& rewriter, const Site& site) {
-  const auto* slice = site.As<ir::Slice>();
-  const auto* transpose = site.As<ir::Transpose>();
-  const bool reshapes = site.As<ir::Reshape>() != nullptr;
-  if (!slice && !transpose && !reshapes && !site.As<ir::Concat>() && !site.As<ir::Bitcast>()) return kKeep;
-  const ValueId x = site.x();
-  // An identity reshape below another is one that the run-time needs; the rewriter puts it back.
-  if (!transpose && rewriter.graph().type(x) == site.type) return x;
-  if (reshapes && rewriter.Producer<ir::Reshape>(x)) return rewriter.AddReshape(rewriter.OperandOf(x), site.type.shape);
-  if (slice) return SimplifySlice(rewriter, site, *slice);
-  if (!transpose) return kKeep;
-  if (const auto* inner = rewriter.Producer<ir::Transpose>(x)) {
-    return rewriter.AddTranspose(rewriter.OperandOf(x), Permuted(inner->permutation, transpose->permutation));
-  }
-  if (KeepsOrder(rewriter.shape(x), transpose->permutation)) return rewriter.AddReshape(x, site.type.shape);
-  return kKeep;
-}
-
-Replacement TransposeMatMul(Rewriter& rewriter, const Site& site) {
-  const auto* transpose = site.As<ir::Transpose>();
-  return transpose ? SwapMatMul(rewriter, site, *transpose) : kKeep;
-}
-
-Replacement SinkTranspose(Rewriter& rewriter, const Site& site) {
-  if (site.As<ir::Reshape>()) return SinkBelowReshape(rewriter, site);
-  if (!site.As<ir::Convert>() && !site.As<ir::Elementwise>() && !site.As<ir::Reduce>() && !site.As<ir::Pad>() &&
-      !site.As<ir::Slice>() && !site.As<ir::Concat>() && !site.As<ir::Reverse>()) {
+Replacement SinkTranspose(Rewriter& rewriter, const Draft& draft) {
+  if (draft.As<ir::Reshape>()) return SinkBelowReshape(rewriter, draft);
+  if (!draft.As<ir::Convert>() && !draft.As<ir::Elementwise>() && !draft.As<ir::Reduce>() && !draft.As<ir::Pad>() &&
+      !draft.As<ir::Slice>() && !draft.As<ir::Concat>() && !draft.As<ir::Reverse>()) {
     return kKeep;
   }
-  const auto transposed = std::find_if(site.operands.begin(), site.operands.end(),
+  const auto transposed = std::find_if(draft.operands.begin(), draft.operands.end(),
                                        [&](ValueId x) { return MovesChannels(rewriter.Producer<ir::Transpose>(x)); });
-  if (transposed == site.operands.end()) return kKeep;
+  if (transposed == draft.operands.end()) return kKeep;
   const Dims permutation = rewriter.Producer<ir::Transpose>(*transposed)->permutation;
-  Site plain = site;
+  Draft plain = draft;
   for (ValueId& x : plain.operands) {
     x = Untransposed(rewriter, x, permutation);
     if (!x.valid()) return kKeep;
   }
   const Dims inverse = Inverse(permutation);
   PermuteAttributes(plain.op, inverse);
-  plain.type.shape = Permuted(site.type.shape, inverse);
+  plain.type.shape = Permuted(draft.type.shape, inverse);
   return rewriter.AddTranspose(rewriter.Add(std::move(plain)), permutation);
 }
 
-Replacement FoldTransposeIntoWeights(Rewriter& rewriter, const Site& site) {
-  const auto* conv = site.As<ir::Conv>();
-  if (conv == nullptr || conv->depthwise || conv->groups != 1 || !rewriter.Producer<ir::Reshape>(site.x()))
+Replacement FoldTransposeIntoWeights(Rewriter& rewriter, const Draft& draft) {
+  const auto* conv = draft.As<ir::Conv>();
+  if (conv == nullptr || conv->depthwise || conv->groups != 1 || !rewriter.Producer<ir::Reshape>(draft.x()))
     return kKeep;
-  const ValueId flattened = rewriter.OperandOf(site.x());
+  const ValueId flattened = rewriter.OperandOf(draft.x());
   const auto* transpose = rewriter.Producer<ir::Transpose>(flattened);
   if (transpose == nullptr) return kKeep;
   const ValueId source = rewriter.OperandOf(flattened);
@@ -207,7 +204,7 @@ Replacement FoldTransposeIntoWeights(Rewriter& rewriter, const Site& site) {
   }
   ir::Conv reordered = *conv;
   reordered.filter = Share(std::move(filter));
-  return rewriter.Add(std::move(reordered), {rewriter.AddReshape(source, rewriter.shape(site.x()))}, site.type);
+  return rewriter.Add(std::move(reordered), {rewriter.AddReshape(source, rewriter.shape(draft.x()))}, draft.type);
 }
 
 }  // namespace markeb::passes

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/scalar.h"
+#include "passes/speed/rules.h"
 
 namespace markeb::passes {
 namespace {
@@ -152,6 +153,15 @@ std::optional<ir::Elementwise> WithWholeFactors(const ir::Elementwise& op, DataT
     if (cheap.stage.scale.shift >= 0 && cheap.stage.scale.shift <= 63 && ties.Matches(cheap)) return cheap;
   }
   return std::nullopt;
+}
+
+Replacement UseWholeFactors(Rewriter& rewriter, const Draft& draft) {
+  // A smaller sum waits for its commands, not for the output stage.
+  constexpr int64_t kFewestElements = 512;
+  const auto* sum = draft.As<ir::Elementwise>();
+  if (sum == nullptr || draft.type.Elements() < kFewestElements) return kKeep;
+  std::optional<ir::Elementwise> cheap = WithWholeFactors(*sum, rewriter.element(draft.x()), draft.type.element);
+  return cheap ? rewriter.Add(*std::move(cheap), draft.operands, draft.type) : kKeep;
 }
 
 }  // namespace markeb::passes

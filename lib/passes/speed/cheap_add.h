@@ -1,5 +1,5 @@
-// The U55 adds a third faster when both operands are scaled by 16-bit whole numbers. TFLite's scales are not of that
-// form, but with 8-bit inputs there are few enough sums to find factors that give the same result for every one.
+// An NPU without separate operand scales adds a third faster when both factors are 16-bit whole numbers. TFLite's are
+// not, but with 8-bit inputs there are few enough sums to find factors that give the same result for every one.
 #pragma once
 
 #include <optional>

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "cost/cost.h"
+#include "passes/idioms.h"
+#include "passes/speed/rules.h"
 
 namespace markeb::passes {
 namespace {
@@ -11,8 +13,8 @@ namespace {
 // Deeper inputs already fill the array.
 constexpr int64_t kShallowDepth = 8;
 constexpr int64_t kMostGatheredChannels = 64;
-// To fetch the commands and weights of one more operation from slow memory.
-constexpr int64_t kOperationCycles = 600;
+// To fetch the gathering's own weights from slow memory.
+constexpr int64_t kWeightFetchCycles = 200;
 
 // One axis of a window, as a gathering of `gather.taps` neighbours followed by a window over the groups.
 struct AxisSplit {
@@ -146,7 +148,7 @@ class TapGatherer {
     const Window rest = {split.y.rest, split.x.rest};
     if (split.by_reshape) return ConvCycles(shape, rest, output_, output_type_);
     return ConvCycles(input_, {split.y.gather, split.x.gather}, shape, input_type_) + kOperationCycles +
-           ConvCycles(shape, rest, output_, output_type_);
+           kWeightFetchCycles + ConvCycles(shape, rest, output_, output_type_);
   }
 
   int64_t ConvCycles(const Hwc& input, const Window& window, const Hwc& output, DataType type) const {
@@ -168,22 +170,17 @@ class TapGatherer {
   // Padding reads as the zero point, and so comes out as it.
   ir::Conv GatheringConv(const Split& split) const {
     const int64_t depth = Gathered(split).c;
-    Filter filter = {depth, split.y.size(), split.x.size(), input_.c};
-    filter.values.resize(depth * depth);
+    Filter filter = UniformFilter(depth, split.y.size(), split.x.size(), input_.c, 0, {});
     for (int64_t channel = 0; channel < depth; ++channel) filter.values[channel * depth + channel] = 1;
-    filter.biases.resize(depth);
-    filter.scales.resize(depth);
     return {.window = {split.y.gather, split.x.gather},
             .input_zero_point = conv_.input_zero_point,
-            .filter = std::make_shared<const Filter>(std::move(filter)),
+            .filter = Share(std::move(filter)),
             .stage = {.zero_point = conv_.input_zero_point}};
   }
 
   std::shared_ptr<const Filter> RegroupedFilter(const Split& split) const {
     const Filter& source = *conv_.filter;
-    Filter filter = {source.output_depth, split.y.rest.taps, split.x.rest.taps, Gathered(split).c, {},
-                     source.biases,       source.scales};
-    filter.values.resize(filter.output_depth * filter.height * filter.width * filter.input_depth);
+    Filter filter = Blanked(source, split.y.rest.taps, split.x.rest.taps, Gathered(split).c);
     const int16_t* value = source.values.data();
     for (int64_t output = 0; output < source.output_depth; ++output) {
       for (int64_t y = 0; y < source.height; ++y) {
@@ -194,7 +191,7 @@ class TapGatherer {
         }
       }
     }
-    return std::make_shared<const Filter>(std::move(filter));
+    return Share(std::move(filter));
   }
 
   target::Target target_;
@@ -224,6 +221,21 @@ std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Npu& n
   const std::optional<Split> split = gatherer.Choose(dense_input);
   if (!split) return std::nullopt;
   return gatherer.Build(builder, x, *split);
+}
+
+Replacement FillShallowArray(Rewriter& rewriter, const Draft& draft) {
+  const auto* conv = draft.As<ir::Conv>();
+  if (conv == nullptr) return kKeep;
+  const ValueId x = draft.x();
+  // A legal convolution may ask for fewer outputs than its window yields, and the gathering would make them all.
+  const auto& input = rewriter.graph().type(x).shape;
+  if (draft.type.shape[1] != ir::WindowOutputs(input[1], conv->window.y) ||
+      draft.type.shape[2] != ir::WindowOutputs(input[2], conv->window.x)) {
+    return kKeep;
+  }
+  const bool dense_input =
+      rewriter.Producer<ir::Input>(x) || rewriter.Producer<ir::Opaque>(x) || rewriter.Producer<ir::Reshape>(x);
+  return GatherTaps(rewriter, rewriter.npu(), x, *conv, draft.type.element, dense_input).value_or(kKeep);
 }
 
 }  // namespace markeb::passes

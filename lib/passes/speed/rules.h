@@ -5,9 +5,9 @@
 
 namespace markeb::passes {
 
-Replacement TransposeByConvolution(Rewriter& rewriter, const Site& site);
-Replacement UseWholeFactors(Rewriter& rewriter, const Site& site);
-Replacement FillShallowArray(Rewriter& rewriter, const Site& site);
+Replacement TransposeByConvolution(Rewriter& rewriter, const Draft& draft);
+Replacement UseWholeFactors(Rewriter& rewriter, const Draft& draft);
+Replacement FillShallowArray(Rewriter& rewriter, const Draft& draft);
 
 inline constexpr Rule kSpeedRules[] = {Lacking<&Capabilities::separate_operand_scales, UseWholeFactors>,
                                        FillShallowArray,

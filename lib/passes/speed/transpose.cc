@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "passes/emit.h"
+#include "passes/idioms.h"
 #include "passes/speed/rules.h"
 
 namespace markeb::passes {
@@ -43,21 +43,21 @@ ir::Conv RowsToChannels(int64_t rows) {
 
 }  // namespace
 
-Replacement TransposeByConvolution(Rewriter& rewriter, const Site& site) {
+Replacement TransposeByConvolution(Rewriter& rewriter, const Draft& draft) {
   // Shorter rows do not repay an operation's commands, and more operations take too much flash.
   constexpr int64_t kShortestRow = 96;
   constexpr int64_t kMostOperations = 128;
-  const auto* transpose = site.As<ir::Transpose>();
-  const DataType element = site.type.element;
+  const auto* transpose = draft.As<ir::Transpose>();
+  const DataType element = draft.type.element;
   if (transpose == nullptr || (SizeOf(element) != 1 && element != kInt16)) return kKeep;
-  const std::optional<Matrices> matrices = AsMatrices(rewriter.shape(site.x()), transpose->permutation);
+  const std::optional<Matrices> matrices = AsMatrices(rewriter.shape(draft.x()), transpose->permutation);
   if (!matrices || matrices->columns < kShortestRow || matrices->columns > target::kMaxAxis ||
       matrices->count * CeilDiv(matrices->rows, kRowsAtOnce) > kMostOperations) {
     return kKeep;
   }
 
   const auto [count, rows, columns] = *matrices;
-  const ValueId image = rewriter.AddReshape(site.x(), {1, count * rows, columns, 1});
+  const ValueId image = rewriter.AddReshape(draft.x(), {1, count * rows, columns, 1});
   std::map<int64_t, ir::Conv> convs;  // By their rows, so that the weights are stored once.
   ir::Concat concat;
   std::vector<ValueId> pieces;
@@ -72,7 +72,7 @@ Replacement TransposeByConvolution(Rewriter& rewriter, const Site& site) {
   }
   const ir::Type type = {element, {1, count, columns, rows}};
   const ValueId joined = pieces.size() == 1 ? pieces[0] : rewriter.Add(std::move(concat), std::move(pieces), type);
-  return rewriter.AddReshape(joined, site.type.shape);
+  return rewriter.AddReshape(joined, draft.type.shape);
 }
 
 }  // namespace markeb::passes

@@ -52,7 +52,7 @@ StatusOr<ResizeAxis> BilinearAxis(const Site& site, size_t axis) {
   constexpr int64_t kOne = 1024;
   const int64_t size = site.input().shape[axis];
   const int64_t outputs = site.output().shape[axis];
-  // Any whole step reads the same, and a power of two suits the hardware.
+  // Any step reads the same, and with a power of two the result is scaled by a shift.
   if (size == 1) return ResizeAxis{static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(outputs))), 1, 0};
   const auto [from, to] = StepsOf(site, axis);
   // The signed kernels round the step to 10 fraction bits. The uint8 one works in floating point.

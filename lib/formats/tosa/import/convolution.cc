@@ -144,8 +144,12 @@ ValueId AddWithFilter(const Site& site, const Planar& planar, const Bytes& weigh
     return AddTransposed(builder, planar, {planar.window, planar.input_zero_point, std::move(shared), stage},
                          {element, site.output().shape});
   }
-  return builder.AddConv(planar.x, {planar.window, 1, planar.depthwise, planar.input_zero_point, shared, stage},
-                         element);
+  const ir::Conv conv{.window = planar.window,
+                      .depthwise = planar.depthwise,
+                      .input_zero_point = planar.input_zero_point,
+                      .filter = shared,
+                      .stage = stage};
+  return builder.AddConv(planar.x, conv, element);
 }
 
 }  // namespace

@@ -17,7 +17,10 @@ ValueId AddByFilter(ir::Builder& builder, ValueId x, const Rescaling& rescaling)
   const auto depth = static_cast<size_t>(shape.back());
   if (shape.size() != 4) x = builder.AddReshape(x, {Product(shape) / shape.back(), shape.back()});
   const Filter ones{shape.back(), 1, 1, 1, std::vector<int16_t>(depth, 1), Dims(depth, 0), rescaling.scales};
-  const ir::Conv conv{{}, 1, true, rescaling.input_zero_point, std::make_shared<const Filter>(ones), rescaling.stage};
+  const ir::Conv conv{.depthwise = true,
+                      .input_zero_point = rescaling.input_zero_point,
+                      .filter = std::make_shared<const Filter>(ones),
+                      .stage = rescaling.stage};
   return builder.AddReshape(builder.AddConv(x, conv, rescaling.output), shape);
 }
 

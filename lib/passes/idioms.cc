@@ -1,4 +1,4 @@
-#include "passes/emit.h"
+#include "passes/idioms.h"
 
 #include "ir/text.h"
 #include "passes/ranges.h"
@@ -46,72 +46,15 @@ Status CheckPieces(int64_t count, const char* what) {
   return Unsupported("%s would take %d operations, and the limit is %d; make it smaller", what, count, kMaxPieces);
 }
 
-bool IsRearrangement(const ir::Op& op) {
-  return std::holds_alternative<ir::Reshape>(op) || std::holds_alternative<ir::Slice>(op) ||
-         std::holds_alternative<ir::Concat>(op) || std::holds_alternative<ir::Transpose>(op) ||
-         std::holds_alternative<ir::Reverse>(op) || std::holds_alternative<ir::Broadcast>(op);
+Draft Restaged(Draft draft, OutputStage stage, DataType element) {
+  *ir::StageOf(draft.op) = std::move(stage);
+  draft.type.element = element;
+  return draft;
 }
 
-void EvaluateBackwards(const Rewriter& rewriter, const std::vector<ValueId>& steps,
-                       std::map<ValueId, int64_t>& values) {
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    const ir::Node& node = rewriter.NodeOf(*step);
-    values[*step] = ir::ApplyPointwise(node.op, values[node.operands.front()], values[node.operands.back()],
-                                       rewriter.element(node.operands[0]), rewriter.element(*step));
-  }
-}
-
-const Filter* FilterOf(const ir::Op& op) {
-  if (const auto* conv = std::get_if<ir::Conv>(&op)) return conv->filter.get();
-  const auto* transposed = std::get_if<ir::TransposeConv>(&op);
-  return transposed ? transposed->filter.get() : nullptr;
-}
-
-int32_t InputZeroPoint(const ir::Op& op) {
-  return std::visit(
-      [](const auto& alternative) -> int32_t {
-        if constexpr (requires { alternative.input_zero_point; }) return alternative.input_zero_point;
-        return 0;
-      },
-      op);
-}
-
-std::optional<Scale> UniformScale(const ir::Op& op) {
-  const Filter* filter = FilterOf(op);
-  if (filter == nullptr) return ir::StageOf(op)->scale;
-  const std::vector<Scale>& scales = filter->scales;
-  if (!std::equal(scales.begin() + 1, scales.end(), scales.begin())) return std::nullopt;
-  return scales[0];
-}
-
-std::optional<int64_t> WholeFactor(const InputStage& stage) {
-  const int64_t numerator = int64_t{stage.scale.multiplier} << stage.left_shift;
-  if (stage.scale.shift > 62 || numerator % (int64_t{1} << stage.scale.shift) != 0) return std::nullopt;
-  return numerator >> stage.scale.shift;
-}
-
-std::optional<int64_t> UniformValue(const Rewriter& rewriter, ValueId x) {
-  const auto* constant = rewriter.Producer<ir::Constant>(x);
-  if (constant == nullptr || constant->data->empty()) return std::nullopt;
-  const Bytes& data = *constant->data;
-  if (!std::equal(data.begin() + SizeOf(rewriter.element(x)), data.end(), data.begin())) return std::nullopt;
-  return LoadElement(rewriter.element(x), data.data());
-}
-
-bool TakesZeroPoint(const Rewriter& rewriter, DataType type, int64_t zero_point) {
-  if (zero_point == 0) return true;
-  return 8 * SizeOf(type) <= rewriter.has().zero_point_bits && Interval::Of(type).Contains(zero_point);
-}
-
-Site Restaged(Site site, OutputStage stage, DataType element) {
-  *ir::StageOf(site.op) = std::move(stage);
-  site.type.element = element;
-  return site;
-}
-
-Site Rescaled(Site site, Scale scale, Rounding rounding) {
-  ir::StageOf(site.op)->rounding = rounding;
-  if (UniformScale(site.op) == scale) return site;
+Draft Rescaled(Draft draft, Scale scale, Rounding rounding) {
+  ir::StageOf(draft.op)->rounding = rounding;
+  if (UniformScale(draft.op) == scale) return draft;
   std::visit(
       [&](auto& op) {
         if constexpr (requires { op.filter; }) {
@@ -122,35 +65,31 @@ Site Rescaled(Site site, Scale scale, Rounding rounding) {
           op.stage.scale = scale;
         }
       },
-      site.op);
-  return site;
+      draft.op);
+  return draft;
 }
 
-Replacement DetachStage(Rewriter& rewriter, const Site& site, DataType element) {
-  const Interval range = AccumulatorRange(rewriter, site);
-  const std::optional<Scale> scale = UniformScale(site.op);
-  OutputStage stage = *ir::StageOf(site.op);
+Replacement DetachStage(Rewriter& rewriter, const Draft& draft, DataType element) {
+  const Interval range = AccumulatorRange(rewriter, draft);
+  const std::optional<Scale> scale = UniformScale(draft.op);
+  OutputStage stage = *ir::StageOf(draft.op);
   // Without a scale, a sum that leaves int32 is the int32 overflow that no graph may rely on.
   if (!scale || (!range.Fits(element) && (element != kInt32 || !IsUnit(*scale)))) {
     return Unsupported(
         "%s needs its scaling as a step of its own, which takes one scale and sums within %s, but they reach %d; "
         "use per-tensor quantisation or narrower data",
-        ir::NameOf(site.op), NameOf(element), range.Magnitude());
+        ir::NameOf(draft.op), NameOf(element), range.Magnitude());
   }
   stage.scale = *scale;
-  const auto* elementwise = site.As<ir::Elementwise>();
+  const auto* elementwise = draft.As<ir::Elementwise>();
   const bool rounds = elementwise != nullptr && elementwise->function == Function::kShiftRight;
   const ValueId sums =
-      rewriter.Add(Rescaled(Restaged(site, {}, element), {}, rounds ? stage.rounding : Rounding::kNatural));
-  return rewriter.AddConvert(sums, {0, std::move(stage)}, site.type.element);
+      rewriter.Add(Rescaled(Restaged(draft, {}, element), {}, rounds ? stage.rounding : Rounding::kNatural));
+  return rewriter.AddConvert(sums, {.stage = std::move(stage)}, draft.type.element);
 }
 
 ValueId Cast(Rewriter& rewriter, ValueId x, DataType element, int32_t zero_point) {
   return rewriter.element(x) == element && zero_point == 0 ? x : rewriter.AddConvert(x, {zero_point}, element);
-}
-
-ValueId Binary(Rewriter& rewriter, Function function, ValueId lhs, ValueId rhs, DataType element, OutputStage stage) {
-  return rewriter.AddBinary(lhs, rhs, {.function = function, .stage = std::move(stage)}, element);
 }
 
 ValueId ScalarLike(Rewriter& rewriter, ValueId x, int64_t value) {
@@ -164,7 +103,8 @@ void SetTable(OutputStage& stage, DataType element, const std::function<int64_t(
   stage.table = std::move(table);
 }
 
-Site TableSite(const Rewriter& rewriter, ValueId x, DataType element, const std::function<int64_t(int64_t)>& function) {
+Draft TableDraft(const Rewriter& rewriter, ValueId x, DataType element,
+                 const std::function<int64_t(int64_t)>& function) {
   const auto offset = static_cast<int32_t>((element == kUint8 ? 0 : -128) - MinOf(rewriter.element(x)));
   ir::Convert convert{.stage = {.zero_point = offset}};
   SetTable(convert.stage, element, [&](int64_t index) { return function(index - offset); });
@@ -186,11 +126,20 @@ ValueId LowPart(Rewriter& rewriter, ValueId x, DataType element) {
   return rewriter.AddReshape(rewriter.AddAxisSlice(parts, column.size() - 1, 0, 1), shape);
 }
 
+SplitNumber SplitAt(Rewriter& rewriter, ValueId x, int bits) {
+  const ValueId high = rewriter.AddConvert(x, {.stage = {.scale = {1, bits}}}, kInt32);
+  return {high, LessTwice(rewriter, x, AddPlain(rewriter, Function::kMul, high, int64_t{1} << (bits - 1), kInt32))};
+}
+
+ValueId LessTwice(Rewriter& rewriter, ValueId x, ValueId half) {
+  return AddPlain(rewriter, Function::kSub, AddPlain(rewriter, Function::kSub, x, half, kInt32), half, kInt32);
+}
+
 ValueId FilledLike(Rewriter& rewriter, ValueId x, int64_t fill) {
   const DataType element = rewriter.element(x);
   if (element != kInt32) return rewriter.AddConvert(x, {.stage = {.min = fill, .max = fill}}, element);
-  const ValueId zeros = Binary(rewriter, Function::kMul, x, ScalarLike(rewriter, x, 0), kInt32);
-  return fill == 0 ? zeros : Binary(rewriter, Function::kAdd, zeros, ScalarLike(rewriter, x, fill), kInt32);
+  const ValueId zeros = AddPlain(rewriter, Function::kMul, x, 0, kInt32);
+  return fill == 0 ? zeros : AddPlain(rewriter, Function::kAdd, zeros, ScalarLike(rewriter, x, fill), kInt32);
 }
 
 Filter UniformFilter(int64_t output_depth, int64_t height, int64_t width, int64_t input_depth, int16_t weight,
@@ -199,6 +148,13 @@ Filter UniformFilter(int64_t output_depth, int64_t height, int64_t width, int64_
   filter.values.assign(output_depth * height * width * input_depth, weight);
   filter.biases.assign(output_depth, 0);
   filter.scales.assign(output_depth, scale);
+  return filter;
+}
+
+Filter Blanked(const Filter& old, int64_t height, int64_t width, int64_t input_depth) {
+  Filter filter = UniformFilter(old.output_depth, height, width, input_depth, 0, {});
+  filter.biases = old.biases;
+  filter.scales = old.scales;
   return filter;
 }
 
@@ -214,7 +170,6 @@ Dims RowsAsImage(int64_t rows, int64_t depth) {
 
 Dims PixelGrid(const Rewriter& rewriter, int64_t pixels, int64_t depth) {
   const Hwc block = rewriter.npu().micro_block;
-  // Short rows let the scheduler stripe finely; rows of 8 still fill a block.
   const auto cost = [&](int64_t width) {
     return std::pair(RoundUp(pixels / width, block.h) * RoundUp(width, block.w), std::abs(width - 8));
   };
@@ -235,6 +190,19 @@ Dims ImageShape(const Dims& shape) {
   const int64_t depth = shape.empty() ? 1 : shape.back();
   if (width == pixels) return {1, pixels, 1, depth};
   return {1, pixels / width, width, depth};
+}
+
+Dims SoftmaxImage(const Dims& shape) {
+  const int64_t depth = shape.back();
+  const int64_t rows = Product(shape) / depth;
+  if (shape.size() == 4 && shape[0] == 1 && shape[1] > 1 && shape[2] >= kBrickDepth) return shape;
+  const auto lanes = [&](int64_t width) { return rows / width * RoundUp(width, kBrickDepth); };
+  int64_t best = 1;
+  for (int64_t width = 2; width <= 64; ++width) {
+    if (rows % width == 0 && lanes(width) <= lanes(best)) best = width;
+  }
+  if (best < 8 && rows <= 4096) best = rows;
+  return {1, rows / best, best, depth};
 }
 
 ValueId Interleave(Rewriter& rewriter, std::vector<ValueId> pieces, size_t axis) {
