@@ -30,8 +30,9 @@ constexpr const char* kEveryKind = R"(
   %p = pad %r before=[0,1,0,0] after=[0,0,0,2] fill=7 : i32[1,9,8,3]
   %u = resize_bilinear %d numerator=2x2 offset=[-1,0] scale=[1,2] : i8[1,16,12,16]
   %t = transpose_conv %s weights=random(5) kernel=2x2 stride=2x2 : i8[1,16,16,3]
+  %m = softmax %s exponentials=random(6) : i8[1,8,8,8]
   assign %v %a
-  output %p %u %t)";
+  output %p %u %t %m)";
 
 TEST_CASE("printing and parsing give the same graph back") {
   const Graph graph = Parsed(kEveryKind);
@@ -68,12 +69,14 @@ TEST_CASE("each operator computes what was worked out by hand") {
        {1, 1, -2, -2, 3, 3, 4, 4, 5, 5, -6, -6}},
       {"pad %x before=[0,0,1,0] after=[0,0,0,0] fill=9 : i8[1,2,4,1]", {9, 1, -2, 3, 9, 4, 5, -6}},
       {"matmul %m %m : i32[1,2,2]", {14, -24, -24, 77}},
+      {"softmax %m exponentials=2147483647 : i8[1,2,3]", {-43, -43, -43, -43, -43, -43}},
+      {"conv2d %l weights=[1,2,3] biases=1 : i8[2,1]", {7, -3}},
       {"gather %m %i : i8[1,1,3]", {4, 5, -6}},
   }));
   CAPTURE(text);
   const Graph graph = Parsed(
       "%x = constant values=[1,-2,3,4,5,-6] : i8[1,2,3,1]\n%m = reshape %x : i8[1,2,3]\n"
-      "%i = constant values=1 : i32[1,1]\n%y = " +
+      "%l = reshape %x : i8[2,3]\n%i = constant values=1 : i32[1,1]\n%y = " +
       text + "\noutput %y");
   const Constant result{std::make_shared<const Bytes>(Interpret(graph, {})->at(0))};
   CHECK(ElementsOf(result, graph.type(graph.outputs[0]).element) == expected);
@@ -104,6 +107,8 @@ TEST_CASE("bad text is refused with its line and the rule") {
       {"%y = concat %x %x begin=[0,0,0,0,0,3,0,0] : i8[1,8,4,1]", "overlap"},
       {"%y = conv2d %x weights=random(1) kernel=3x3 : i8[1,4,4,1]", "at most [1,2,2,1]"},
       {"%y = convert %x min=200 : i8[1,4,4,1]", "leaves no i8 value"},
+      {"%y = softmax %x exponentials=5 : i8[1,4,4,1]", "a large one for the maximum"},
+      {"%y = softmax %x exponentials=random(1) : i32[1,4,4,1]", "the same type or to i16"},
       {"%y = constant values=random(1) : i8[1000000,1000000]", "elements in all"},
       {"%y = input : i8[4294967296,4294967296]", "2^40"},
   }));

@@ -25,7 +25,7 @@ Outcome OptimizedWith(Rule rule, const ir::Graph& graph) {
 ir::Graph ClampGraph() { return *ir::ParseGraph("%x = input : i8[8]\n%y = convert %x min=0 : i8[8]\noutput %y"); }
 
 TEST_CASE("a failing optimiser warns, and the graph is still compiled") {
-  const Rule refuses = [](Rewriter&, const Site&) -> Replacement { return Unsupported("no such form"); };
+  const Rule refuses = [](Rewriter&, const Draft&) -> Replacement { return Unsupported("no such form"); };
   const Outcome outcome = OptimizedWith(refuses, ClampGraph());
   CHECK(FaultOf(ClampGraph(), outcome.graph, {*target::FindNpu("ethos-u55-128")}) == kNothing);
   REQUIRE(outcome.warnings.size() == 1);
@@ -36,14 +36,14 @@ TEST_CASE("a failing optimiser warns, and the graph is still compiled") {
 TEST_CASE("a graph that the NPU cannot run is not the optimiser's failure") {
   const ir::Graph graph =
       *ir::ParseGraph("%a = input : i32[8]\n%b = input : i32[8]\n%y = div %a %b : i32[8]\noutput %y");
-  const Outcome outcome = OptimizedWith([](Rewriter&, const Site&) -> Replacement { return kKeep; }, graph);
+  const Outcome outcome = OptimizedWith([](Rewriter&, const Draft&) -> Replacement { return kKeep; }, graph);
   CHECK(outcome.graph.status().code() == error::kUnsupported);
   CHECK(outcome.warnings.empty());
 }
 
 TEST_CASE("a rule that breaks the graph fails its own stage") {
-  const Rule breaks = [](Rewriter& rewriter, const Site& site) -> Replacement {
-    return rewriter.Add(ir::Slice{{1}, {1}}, site.operands, site.type);
+  const Rule breaks = [](Rewriter& rewriter, const Draft& draft) -> Replacement {
+    return rewriter.Add(ir::Slice{{1}, {1}}, draft.operands, draft.type);
   };
   const Status status = OptimizedWith(breaks, ClampGraph()).graph.status();
   CHECK(status.code() == error::kInternal);

@@ -205,11 +205,10 @@ class Generator : private ir::Builder {
                                 : static_cast<Function>(Between(static_cast<int>(kAdd), static_cast<int>(kNot)))};
     const DataType input = element(x);
     const DataType output = ResultType(x);
-    // No graph may rely on an overflow of int32, nor on how the U55 counts the zeros of what is not positive.
+    // No graph may rely on an overflow of int32.
     if (input == kInt32 && (op.function == kMul || op.function == kShiftLeft)) {
       x = AddConvert(x, {.stage = {.min = -32767, .max = 32767}}, input);
     }
-    if (op.function == kCountLeadingZeros) x = AddConvert(x, {.stage = {.min = 1}}, input);
     const bool shifts = op.function >= kShiftLeft && op.function <= kLogicalShiftRight;
     double magnitude = static_cast<double>(Reach(input)) * (op.function == kMul ? Reach(input) : 1);
     if (!shifts && op.function < kAnd && input != kInt32) op = {op.function, {ZeroPoint(input)}, {ZeroPoint(input)}};
@@ -250,7 +249,8 @@ class Generator : private ir::Builder {
       }
       case 3:
         return AddConcat(
-            {x, AddConvert(OneIn(2) ? x : NewInput(type(x)), {0, Stage(1, element(x), false)}, element(x))}, axis);
+            {x, AddConvert(OneIn(2) ? x : NewInput(type(x)), {.stage = Stage(1, element(x), false)}, element(x))},
+            axis);
       case 4:
         return AddReverse(x, axis);
       case 5:
