@@ -47,6 +47,7 @@ EXAMPLES = {
     "DEPTH_TO_SPACE": lambda b, x: b.depth_to_space(x, 2),
     "DEPTHWISE_CONV_2D": lambda b, x: b.depthwise(x),
     "DIV": divide,
+    "EMBEDDING_LOOKUP": lambda b, x: b.embedding(b.input((6, 4, 8), x.dtype), b.integers([3, 0, 5, 5])),
     "EXPAND_DIMS": lambda b, x: b.expand_dims(x, 1),
     "FULLY_CONNECTED": lambda b, x: b.fully_connected(x, 5),
     "GATHER": lambda b, x: b.gather(x, b.integers([3, 0, 1, 1]), 2),

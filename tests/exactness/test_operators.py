@@ -98,6 +98,33 @@ def test_a_softmax_whose_sum_is_past_the_kernels_range_gives_zeros(npu):
     assert (markeb.run(program, [np.zeros((1, 1001), np.int8)])[0] == -128).all()
 
 
+@pytest.mark.parametrize("npu", ["ethos-u55-128", "ethos-u65-256", "ethos-u85-128", "ethos-u85-2048"])
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_an_embedding_of_tokens_that_arrive_at_run_time(npu, dtype):
+    b = Builder()
+    table = b.constant(b.rng.uniform(-1, 1, (300, 24)), dtype)
+    graph = b.finish(b.fully_connected(b.embedding(table, b.input((7,), "int32")), 5))
+    program = markeb.compile(graph.to_bytes(), npu)
+    assert cpu_operators(program.tflite) == ([] if "u85" in npu else ["EMBEDDING_LOOKUP"])
+    values = [Oracle(graph).run([np.int32(tokens)]) for tokens in ([0, 299, 7, 7, 256, 1, 128], range(100, 107))]
+    assert checking.find_graph_fault(graph, {"npu": npu}, values) is None
+    assert markeb.verify(graph.to_bytes(), program, litert=False).exact
+
+
+def test_an_embedding_that_dequantises_stays_on_the_cpu_and_runs():
+    b = Builder()
+    rows = b.embedding(b.constant(b.rng.uniform(-1, 1, (9, 4)), "int8", (1 / 127, 0)), b.input((3,), "int32"))
+    rows.dtype, rows.scales, rows.zero_points = np.dtype("float32"), (), ()
+    graph, settings = b.finish(rows), {"npu": NPUS[1]}
+    assert cpu_operators(markeb.compile(graph.to_bytes(), **settings).tflite) == ["EMBEDDING_LOOKUP"]
+    assert checking.find_graph_fault(graph, settings, [Oracle(graph).run([np.int32([8, 0, 3])])]) is None
+
+
+def test_the_report_of_supported_operators_names_those_of_the_manual(cli, tmp_path):
+    cli("--supported-ops-report", cwd=tmp_path)
+    assert set(re.findall(r"^\| ([A-Z][A-Z_0-9]+) \|", (tmp_path / "SUPPORTED_OPS.md").read_text(), re.M)) == set(TABLE)
+
+
 def _reason(graph, **settings):
     report = markeb.compile(graph.to_bytes(), NPUS[0], **settings).report
     return " ".join(op.get("reason") or "" for op in report["operators"]), " ".join(report["warnings"])

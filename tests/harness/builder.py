@@ -416,6 +416,12 @@ class Builder:
         result = self._like(x, _replaced(x.shape, axis, *indices.shape))
         return self.add_operator("GATHER", [x, indices], result, schema.GatherOptionsT(axis))
 
+    def embedding(self, table, indices):
+        """`indices` is a tensor."""
+        return self.add_operator(
+            "EMBEDDING_LOOKUP", [indices, table], self._like(table, indices.shape + table.shape[1:])
+        )
+
     def scatter(self, x, rows, row_count):
         """Row i of `x` becomes row rows[i] of a tensor of zeros."""
         shape = (row_count, *x.shape[1:])

@@ -487,6 +487,14 @@ def cpu_island(g, x):
     return g.quantize(g.binary(g.pick(["ADD", "MUL"]), real, other), x.dtype)
 
 
+# Random graphs leave it out, since it becomes the same nodes as `look_up_rows` does.
+@_layer(OPERATORS, BYTES, weight=0)
+def embedding(g, x):
+    x = g.with_rank(x, 2)
+    table = g.partner(x, (x.shape[1], *g.pick([(), (), (2,)]), g.between(1, 20)))
+    return g.embedding(table, g.arg("ARG_MAX", x))
+
+
 LAYERS = {**VIEWS, **OPERATORS}
 # The layers that cascades are made of.
 _STREAMING = [LAYERS[name] for name in "conv conv conv depthwise depthwise add add sub mul max_pool_2d".split()]

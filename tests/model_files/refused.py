@@ -238,6 +238,9 @@ CASES = [
     (single("GATHER", [real(4), ints([4])], real(1), options=s.GatherOptionsT()), "index 4 is out of range"),
     (single("GATHER", [real(4), ints([-1])], real(1), options=s.GatherOptionsT()), "index -1 is out of range"),
     (single("GATHER", [real(4, 2), ints([[1]])], real(1, 1), options=s.GatherOptionsT(1, 1)), "batch_dims is 1"),
+    (single("EMBEDDING_LOOKUP", [ints([[1]]), real(4, 2)], real(1, 1, 2)), "list of indices has shape"),
+    (single("EMBEDDING_LOOKUP", [ints([1]), real(4)], real(1)), "table has shape"),
+    (single("EMBEDDING_LOOKUP", [ints([5]), real(5, 2)], real(1, 2)), "index 5 is out of range"),
     (single("GATHER_ND", [real(4), ints([[1, 1]])], real(1)), "cannot index"),
     (single("SCATTER_ND", [ints([[1]]), real(2), ints([4])], real(4)), "updates have shape"),
     (

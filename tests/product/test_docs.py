@@ -65,6 +65,16 @@ def test_every_json_key_is_described(tmp_path):
     assert not keys - described
 
 
+def test_the_code_for_adding_an_operator_is_the_librarys():
+    code = " ".join(
+        word for path in (paths.ROOT / "lib/formats/tflite").rglob("*.cc") for word in path.read_text().split()
+    )
+    examples = blocks("adding-an-operator.md", "cpp")
+    assert len(examples) == 4 and [example for example in examples if " ".join(example.split()) not in code] == []
+    named = re.findall(r"`((?:file|import|reference|micro)/\w+\.\w+)`", (DOCS / "adding-an-operator.md").read_text())
+    assert named and [name for name in named if not (paths.ROOT / "lib/formats/tflite" / name).exists()] == []
+
+
 def run_commands(page, folder):
     (folder / "examples").symlink_to(paths.ROOT / "examples")
     search_path = os.pathsep.join([str(paths.CLI.parent), str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -30,6 +30,14 @@ Status CheckPartCount(const Operands& o) {
   return InvalidModel("its options ask for %d parts, but it has %d outputs", o.options.count, o.op.outputs.size());
 }
 
+Status CheckConstantIndices(const Tensor& indices, const Shape& values, int axis) {
+  for (int64_t index : indices.Integers().value_or(Shape())) {
+    if (index < 0 || index >= values[axis])
+      return InvalidModel("index %d is out of range for axis %d of %s", index, axis, ShapeText(values));
+  }
+  return OkStatus();
+}
+
 // The shape of the elements of `whole` that `indices` pick: the last axis of `indices` indexes its first axes.
 StatusOr<Shape> PickedShape(const Shape& whole, const Shape& indices) {
   if (indices.empty() || indices.back() < 1 || indices.back() > std::ssize(whole)) {
@@ -215,13 +223,19 @@ Shapes GatherShape(const Operands& o) {
     return InvalidModel("batch_dims is %d, which does not suit values %s and indices %s", o.options.batch_dims,
                         ShapeText(values), ShapeText(indices));
   }
-  for (int64_t index : o.in(1).Integers().value_or(Shape())) {
-    if (index < 0 || index >= values[axis])
-      return InvalidModel("index %d is out of range for axis %d of %s", index, axis, ShapeText(values));
-  }
+  MARKEB_RETURN_IF_ERROR(CheckConstantIndices(o.in(1), values, axis));
   Shape shape(values.begin(), values.begin() + axis);
   shape.insert(shape.end(), indices.begin() + batch_axes, indices.end());
   shape.insert(shape.end(), values.begin() + axis + 1, values.end());
+  return OneShape(shape);
+}
+
+Shapes EmbeddingShape(const Operands& o) {
+  MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(0), "list of indices", 1, 1));
+  MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(1), "table", 2, kMaxRank));
+  MARKEB_RETURN_IF_ERROR(CheckConstantIndices(o.in(0), o.shape(1), 0));
+  Shape shape = o.shape(1);
+  shape[0] = o.shape(0)[0];
   return OneShape(shape);
 }
 

@@ -49,6 +49,7 @@ Shapes ReverseShape(const Operands& o);
 Shapes FillShape(const Operands& o);
 Shapes BroadcastToShape(const Operands& o);
 Shapes GatherShape(const Operands& o);
+Shapes EmbeddingShape(const Operands& o);
 Shapes GatherNdShape(const Operands& o);
 Shapes ScatterNdShape(const Operands& o);
 Shapes DepthBlockShape(const Operands& o);

@@ -70,11 +70,27 @@ ir::Slice PhasePlace(const Dims& block, int64_t phase, size_t rank) {
   return place;
 }
 
-Status CheckIndices(const Tensor& indices) {
-  if (indices.type == TensorType::kInt16 || indices.type == TensorType::kInt32 || indices.type == TensorType::kInt64) {
-    return OkStatus();
-  }
+Status RefuseIndices(const Tensor& indices) {
   return Unsupported("indices '%s' are %s; make them int32", indices.name, NameOf(indices.type));
+}
+
+Status WriteGather(Site& site, size_t values_slot, size_t indices_slot) {
+  const Tensor& indices = site.input(indices_slot);
+  const Dims& shape = site.input(values_slot).shape;
+  const size_t axis = NormalAxis(site.options.axis, site.input(values_slot).rank());
+  const size_t batch_axes = NormalAxis(site.options.batch_dims, indices.rank());
+  const int64_t batches = ir::AxesProduct(shape, 0, batch_axes);
+  const std::optional<Dims> positions = indices.Integers();
+  if (positions && batches == 1 && ir::CountRuns(*positions) <= kMostPieces) {
+    return site.Write(ir::AddTake(site, site.Read(values_slot), axis, *positions));
+  }
+  const int64_t outer = ir::AxesProduct(shape, 0, axis);
+  const int64_t count = indices.ElementCount() / batches;
+  const int64_t inner = ir::AxesProduct(shape, axis + 1, shape.size());
+  const ValueId values = site.AddReshape(site.Read(values_slot), {outer, shape[axis], inner});
+  ValueId rows = site.AddReshape(ir::AddCast(site, site.Read(indices_slot), DataType::kInt32), {batches, 1, count});
+  rows = site.AddReshape(site.AddBroadcast(rows, {batches, outer / batches, count}), {outer, count});
+  return site.Write(site.Add(ir::Gather{}, {values, rows}, {site.element(values), {outer, count, inner}}));
 }
 
 }  // namespace
@@ -193,23 +209,15 @@ Status ImportReverse(Site& site) {
 }
 
 Status ImportGather(Site& site) {
-  const Tensor& indices = site.input(1);
-  MARKEB_RETURN_IF_ERROR(CheckIndices(indices));
-  const Dims& shape = site.input().shape;
-  const size_t axis = NormalAxis(site.options.axis, site.input().rank());
-  const size_t batch_axes = NormalAxis(site.options.batch_dims, indices.rank());
-  const int64_t batches = ir::AxesProduct(shape, 0, batch_axes);
-  const std::optional<Dims> positions = indices.Integers();
-  if (positions && batches == 1 && ir::CountRuns(*positions) <= kMostPieces) {
-    return site.Write(ir::AddTake(site, site.Read(), axis, *positions));
-  }
-  const int64_t outer = ir::AxesProduct(shape, 0, axis);
-  const int64_t count = indices.ElementCount() / batches;
-  const int64_t inner = ir::AxesProduct(shape, axis + 1, shape.size());
-  const ValueId values = site.AddReshape(site.Read(), {outer, shape[axis], inner});
-  ValueId rows = site.AddReshape(ir::AddCast(site, site.Read(1), DataType::kInt32), {batches, 1, count});
-  rows = site.AddReshape(site.AddBroadcast(rows, {batches, outer / batches, count}), {outer, count});
-  return site.Write(site.Add(ir::Gather{}, {values, rows}, {site.element(values), {outer, count, inner}}));
+  const TensorType type = site.input(1).type;
+  if (type != TensorType::kInt16 && type != TensorType::kInt32 && type != TensorType::kInt64)
+    return RefuseIndices(site.input(1));
+  return WriteGather(site, /*values_slot=*/0, /*indices_slot=*/1);
+}
+
+Status ImportEmbeddingLookup(Site& site) {
+  if (site.input(0).type != TensorType::kInt32) return RefuseIndices(site.input(0));
+  return WriteGather(site, /*values_slot=*/1, /*indices_slot=*/0);
 }
 
 Status ImportScatter(Site& site) {

@@ -57,6 +57,7 @@ Importer ImporterOf(Builtin code) {
     case kTranspose: return ImportTranspose;
     case kReverseV2: return ImportReverse;
     case kGather: return ImportGather;
+    case kEmbeddingLookup: return ImportEmbeddingLookup;
     case kScatterNd: return ImportScatter;
     case kDepthToSpace: return ImportDepthToSpace;
     case kSpaceToDepth: return ImportSpaceToDepth;

@@ -69,6 +69,7 @@ Status ImportTile(Site& site);
 Status ImportTranspose(Site& site);
 Status ImportReverse(Site& site);
 Status ImportGather(Site& site);
+Status ImportEmbeddingLookup(Site& site);
 Status ImportScatter(Site& site);
 Status ImportDepthToSpace(Site& site);
 Status ImportSpaceToDepth(Site& site);

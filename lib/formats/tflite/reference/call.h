@@ -133,6 +133,7 @@ Output Arithmetic(const Call& call);
 Output Compare(const Call& call);
 Output Logic(const Call& call);
 Output Select(const Call& call);
+Output EmbeddingLookup(const Call& call);
 Output ScatterNd(const Call& call);
 Output Concatenation(const Call& call);
 Output Quantize(const Call& call);

@@ -24,6 +24,7 @@ Kernel FindKernel(Builtin code) {
     case kEqual: case kNotEqual: case kLess: case kLessEqual: case kGreater: case kGreaterEqual: return Compare;
     case kLogicalAnd: case kLogicalOr: case kLogicalNot: return Logic;
     case kSelect: case kSelectV2: return Select;
+    case kEmbeddingLookup: return EmbeddingLookup;
     case kScatterNd: return ScatterNd;
     case kConcatenation: return Concatenation;
     case kQuantize: return Quantize;

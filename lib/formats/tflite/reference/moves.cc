@@ -269,6 +269,14 @@ StatusOr<Shape> IndexedRows(const Shape& shape, const Tensor& indices) {
   return rows;
 }
 
+Output EmbeddingLookup(const Call& call) {
+  const Tensor& table = call.in(1);
+  if (call.in(0).type != TensorType::kInt32 || table.type != call.out().type || BitsOf(table.type) < 8)
+    return NoKernel(call);
+  MARKEB_ASSIGN_OR_RETURN(const Shape rows, CheckedIndices(call.in(0), Coordinates(table.shape).first(1)));
+  return Collect(table, call.out().shape, 1, [&](Coordinates at) { return rows[at[0]]; });
+}
+
 StatusOr<std::vector<Bytes>> Move(const Operands& o) {
   using enum Builtin;
   const size_t slot = o.op.code == kSplit || o.op.code == kFill ? 1 : 0;
