@@ -6,7 +6,6 @@
 
 #include "packing/footprint.h"
 #include "target/multipliers.h"
-#include "weights/records.h"
 
 namespace markeb::schedule {
 namespace {
@@ -159,7 +158,7 @@ TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::Wei
     const weights::Statistics& statistics = filter(FilterOf(id)).statistics;
     result.traversal = TraversalOf(workload, blocking);
     result.weight_bytes = weights::EstimateBytes(target_.npu, *kernel.filter, statistics, box.size.c, result.traversal);
-    workload.scale_bytes = weights::kRecordBytes * box.size.c;
+    workload.scale_bytes = target::kScaleRecordBytes * box.size.c;
     workload.weight_bytes = std::max(target::kAlignment, result.weight_bytes - workload.scale_bytes);
     workload.zero_weight_share = statistics.zero_share;
   };

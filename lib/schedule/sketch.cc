@@ -3,7 +3,6 @@
 #include "packing/order.h"
 #include "packing/pack.h"
 #include "schedule/kernel_cost.h"
-#include "weights/records.h"
 
 namespace markeb::schedule {
 
@@ -30,7 +29,7 @@ StatusOr<Plan> SketchPlan(const ir::Graph& graph, const target::Target& target) 
                  .operands = std::vector<Access>(kernel.inputs.size()),
                  .blocking = cost.blocking};
     if (kernel.filter != nullptr) {
-      const Range all{0, RoundUp(weights::kRecordBytes * kernel.shape.c, target::kAlignment)};
+      const Range all{0, RoundUp(target::kScaleRecordBytes * kernel.shape.c, target::kAlignment)};
       step.weights.blob = {static_cast<int32_t>(plan.blobs.size())};
       plan.blobs.push_back({{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)});
     }

@@ -130,8 +130,8 @@ StatusOr<std::vector<ScaleRecord>> DecodeScales(const target::Npu& npu, std::spa
   std::vector<ScaleRecord> records;
   for (int64_t channel = 0; channel < output_depth; ++channel) {
     const ByteSpan stream = streams[static_cast<size_t>(channel % npu.cores)];
-    const int64_t offset = channel / npu.cores * kRecordBytes;
-    if (offset + kRecordBytes > static_cast<int64_t>(stream.size())) {
+    const int64_t offset = channel / npu.cores * target::kScaleRecordBytes;
+    if (offset + target::kScaleRecordBytes > static_cast<int64_t>(stream.size())) {
       return InvalidModel("a scale stream of %d bytes has no record for channel %d", stream.size(), channel);
     }
     records.push_back(LoadRecord(layout, stream.data() + offset));

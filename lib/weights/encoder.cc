@@ -24,7 +24,8 @@ void AppendRecords(const target::Npu& npu, const Filter& filter, Range channels,
   const RecordLayout layout = RecordLayoutOf(npu, traversal.wide_accumulator);
   for (int64_t n = 0; n < count; ++n) {
     const auto channel = static_cast<size_t>(channels.begin + core + n * npu.cores);
-    StoreRecord(layout, {filter.biases[channel], filter.scales[channel]}, out.data() + start + n * kRecordBytes);
+    StoreRecord(layout, {filter.biases[channel], filter.scales[channel]},
+                out.data() + start + n * target::kScaleRecordBytes);
   }
 }
 

@@ -6,8 +6,6 @@
 
 namespace markeb::weights {
 
-inline constexpr int64_t kRecordBytes = target::kScaleRecordBytes;
-
 // The signed bias comes first, then the multiplier in whole bytes, then one byte with a 6-bit shift. The rest is zero.
 using RecordLayout = target::ScaleRecordBits;
 
@@ -20,7 +18,7 @@ constexpr int64_t RecordStreamBytes(const target::Npu& npu, int64_t channels, co
   if (npu.isa == target::Isa::kU85) {
     channels = RoundUp(channels, traversal.micro_block_depth > 16 ? traversal.micro_block_depth : 16);
   }
-  return RoundUp(channels * kRecordBytes, target::kAlignment);
+  return RoundUp(channels * target::kScaleRecordBytes, target::kAlignment);
 }
 
 constexpr int ShiftOffset(const RecordLayout& layout) { return (layout.bias + layout.multiplier + 7) / 8; }

@@ -75,7 +75,7 @@ class Spoiler {
                           {"shift", weights::ShiftOffset(layout), 6}};
     const int64_t channel = Below(flow->kernel.shape.c);
     const int64_t record =
-        channel % npu.cores * flow->kernel.scales[0].size_bytes + channel / npu.cores * weights::kRecordBytes;
+        channel % npu.cores * flow->kernel.scales[0].size_bytes + channel / npu.cores * target::kScaleRecordBytes;
     const Part& part = parts[Below(std::size(parts))];
     const int64_t bit = Below(part.bits);
     return Flip(flow->scales, 8 * (record + part.first_byte) + bit,

@@ -7,7 +7,6 @@
 
 #include "schedule/search/tuning.h"
 #include "schedule/tiling/cascade.h"
-#include "weights/records.h"
 
 namespace markeb::schedule {
 namespace {
@@ -78,7 +77,7 @@ class Unroller {
       const Range channels{first, first + box.size.c};
       const FilterInfo& info = analysis_.costs.filter(analysis_.costs.FilterOf(compute.kernel));
       const weights::Parts parts = info.scales_differ ? weights::Parts::kWeights : weights::Parts::kBoth;
-      const int64_t scale_bytes = info.scales_differ ? weights::kRecordBytes * box.size.c : 0;
+      const int64_t scale_bytes = info.scales_differ ? target::kScaleRecordBytes * box.size.c : 0;
       compute.weights.blob = Intern({info.filter, channels, cost.traversal, parts},
                                     cost.weight_bytes * box.size.c / member.tiles.largest.c - scale_bytes);
       if (info.scales_differ)
