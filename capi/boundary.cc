@@ -1,6 +1,6 @@
 #include "boundary.h"
 
-#include "driver/documents.h"
+#include "support/text.h"
 
 #define MARKEB_QUOTE(major, minor, patch) #major "." #minor "." #patch
 #define MARKEB_VERSION_TEXT(major, minor, patch) MARKEB_QUOTE(major, minor, patch)
@@ -46,7 +46,7 @@ int32_t CodeOf(absl::StatusCode code) {
 template <typename MakeMessage>
 markeb_error* NewError(int32_t code, MakeMessage make_message) noexcept {
   try {
-    const std::string message = driver::CleanMessage(make_message());
+    const std::string message = PrintableLines(make_message());
     char* memory = static_cast<char*>(::operator new(sizeof(markeb_error) + message.size() + 1));
     std::memcpy(memory + sizeof(markeb_error), message.c_str(), message.size() + 1);
     return new (memory) markeb_error{code, memory + sizeof(markeb_error)};
@@ -55,12 +55,13 @@ markeb_error* NewError(int32_t code, MakeMessage make_message) noexcept {
   }
 }
 
-int32_t TypeCode(const std::string& type) {
+int32_t TypeCode(TensorType type) {
+  using enum TensorType;
   // In the order of the MARKEB_TYPE_ values, from 1.
-  constexpr const char* kNames[] = {"int8",  "uint8",   "int16",   "uint16",  "int32", "uint32",
-                                    "int64", "float16", "float32", "float64", "bool"};
-  const auto* found = std::find(std::begin(kNames), std::end(kNames), type);
-  return found == std::end(kNames) ? MARKEB_TYPE_OTHER : static_cast<int32_t>(found - kNames) + 1;
+  constexpr TensorType kTypes[] = {kInt8,  kUint8,   kInt16,   kUint16,  kInt32, kUint32,
+                                   kInt64, kFloat16, kFloat32, kFloat64, kBool};
+  const auto* found = std::find(std::begin(kTypes), std::end(kTypes), type);
+  return found == std::end(kTypes) ? MARKEB_TYPE_OTHER : static_cast<int32_t>(found - kTypes) + 1;
 }
 
 }  // namespace
@@ -120,7 +121,7 @@ StatusOr<Context> ContextOf(const markeb_hooks* given, int threads) {
   context.threads = threads;
   if (hooks.log != nullptr) {
     context.log = [hooks](Severity severity, const std::string& message) {
-      hooks.log(hooks.user_data, static_cast<int32_t>(severity), driver::CleanMessage(message).c_str());
+      hooks.log(hooks.user_data, static_cast<int32_t>(severity), PrintableLines(message).c_str());
     };
   }
   if (hooks.progress != nullptr) {
@@ -131,18 +132,18 @@ StatusOr<Context> ContextOf(const markeb_hooks* given, int threads) {
   return context;
 }
 
-StatusOr<markeb_tensor_info> TensorInfo(const std::vector<report::Tensor>& inputs,
-                                        const std::vector<report::Tensor>& outputs, size_t index) {
+StatusOr<markeb_tensor_info> TensorInfo(const model::Interface& tensors, size_t index) {
+  const auto& [inputs, outputs] = tensors;
   MARKEB_RETURN_IF_ERROR(CheckIndex("tensor", index, inputs.size() + outputs.size()));
-  const report::Tensor& tensor = index < inputs.size() ? inputs[index] : outputs[index - inputs.size()];
-  const bool one_scale = tensor.scales.size() == 1;
+  const model::Tensor& tensor = index < inputs.size() ? inputs[index] : outputs[index - inputs.size()];
+  const bool one_scale = tensor.quantization.scales.size() == 1;
   return markeb_tensor_info{.name = tensor.name.c_str(),
                             .shape = tensor.shape.data(),
                             .rank = tensor.shape.size(),
-                            .size_bytes = tensor.size_bytes,
+                            .size_bytes = tensor.ByteSize(),
                             .offset = tensor.offset,
-                            .zero_point = one_scale ? tensor.zero_point() : 0,
-                            .scale = one_scale ? tensor.scales[0] : 0,
+                            .zero_point = one_scale ? tensor.quantization.zero_point() : 0,
+                            .scale = one_scale ? tensor.quantization.scales[0] : 0,
                             .type = TypeCode(tensor.type),
                             .region = tensor.region};
 }

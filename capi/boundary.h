@@ -8,15 +8,15 @@
 #include <new>
 #include <string>
 
-#include "driver/model.h"
 #include "driver/options.h"
 #include "markeb/markeb.h"
+#include "model/model.h"
 #include "support/bytes.h"
 #include "support/context.h"
 #include "support/status.h"
 
 struct markeb_model {
-  markeb::driver::Model model;
+  markeb::model::Entry entry;
 };
 
 struct markeb_config {
@@ -83,7 +83,6 @@ StatusOr<markeb_hooks> ReadHooks(const markeb_hooks* hooks);
 StatusOr<Context> ContextOf(const markeb_hooks* hooks, int threads);
 
 // Element `index` of the inputs followed by the outputs. The result points into it.
-StatusOr<markeb_tensor_info> TensorInfo(const std::vector<report::Tensor>& inputs,
-                                        const std::vector<report::Tensor>& outputs, size_t index);
+StatusOr<markeb_tensor_info> TensorInfo(const model::Interface& tensors, size_t index);
 
 }  // namespace markeb::capi

@@ -10,7 +10,7 @@ using markeb::Status;
 using markeb::StatusOr;
 
 struct markeb_program {
-  driver::Program program;
+  driver::Compiled compiled;
 };
 
 // The enumerators that cross the boundary by a cast.
@@ -22,7 +22,6 @@ static_assert(static_cast<int>(markeb::schedule::BufferKind::kRing) == MARKEB_BU
 static_assert(static_cast<int>(markeb::schedule::BufferKind::kWeights) == MARKEB_BUFFER_WEIGHTS);
 static_assert(static_cast<int>(markeb::Layout::kBricks) == MARKEB_LAYOUT_NHCWB16);
 static_assert(static_cast<int>(markeb::Severity::kWarning) == MARKEB_LOG_WARNING);
-static_assert(static_cast<int>(driver::Format::kRaw) == MARKEB_FORMAT_RAW);
 
 markeb_error* markeb_compile(const markeb_model* model, const markeb_config* config, const markeb_hooks* hooks,
                              markeb_program** out) {
@@ -31,8 +30,8 @@ markeb_error* markeb_compile(const markeb_model* model, const markeb_config* con
     MARKEB_REQUIRE(config);
     const driver::Options options = config->config.options();
     MARKEB_ASSIGN_OR_RETURN(const markeb::Context context, capi::ContextOf(hooks, options.threads));
-    MARKEB_ASSIGN_OR_RETURN(driver::Program program, driver::Compile(model->model, options, context));
-    return new markeb_program{std::move(program)};
+    MARKEB_ASSIGN_OR_RETURN(driver::Compiled compiled, driver::Compile(*model->entry.model, options, context));
+    return new markeb_program{std::move(compiled)};
   });
 }
 
@@ -41,7 +40,7 @@ void markeb_program_free(markeb_program* program) { delete program; }
 markeb_error* markeb_program_get_info(const markeb_program* program, markeb_program_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_program_info> {
     MARKEB_REQUIRE(program);
-    const report::Report& facts = program->program.WithoutInterpreter().report;
+    const report::Report& facts = program->compiled.WithoutInterpreter();
     return markeb_program_info{.segment_count = facts.segments.size(),
                                .input_count = facts.inputs.size(),
                                .output_count = facts.outputs.size(),
@@ -61,9 +60,9 @@ markeb_error* markeb_program_command_stream(const markeb_program* program, size_
     MARKEB_REQUIRE(out);
     *out = {};
     MARKEB_REQUIRE(program);
-    const std::vector<driver::Stream>& streams = program->program.WithoutInterpreter().streams;
+    const std::vector<markeb::model::Stream>& streams = program->compiled.WithoutInterpreter().streams;
     MARKEB_RETURN_IF_ERROR(capi::CheckIndex("segment", segment, streams.size()));
-    *out = {streams[segment].view.payload.data(), streams[segment].view.payload.size()};
+    *out = {streams[segment].bytes.data(), streams[segment].bytes.size()};
     return markeb::OkStatus();
   });
 }
@@ -71,15 +70,15 @@ markeb_error* markeb_program_command_stream(const markeb_program* program, size_
 markeb_error* markeb_program_tensor(const markeb_program* program, size_t index, markeb_tensor_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_tensor_info> {
     MARKEB_REQUIRE(program);
-    const report::Report& facts = program->program.WithoutInterpreter().report;
-    return capi::TensorInfo(facts.inputs, facts.outputs, index);
+    const report::Report& facts = program->compiled.WithoutInterpreter();
+    return capi::TensorInfo(facts, index);
   });
 }
 
 markeb_error* markeb_program_buffer(const markeb_program* program, size_t index, markeb_buffer_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_buffer_info> {
     MARKEB_REQUIRE(program);
-    const std::vector<report::Buffer>& buffers = program->program.WithoutInterpreter().report.plan->buffers;
+    const std::vector<report::Buffer>& buffers = program->compiled.WithoutInterpreter().plan->buffers;
     MARKEB_RETURN_IF_ERROR(capi::CheckIndex("buffer", index, buffers.size()));
     const report::Buffer& buffer = buffers[index];
     return markeb_buffer_info{.name = buffer.name.c_str(),
@@ -98,6 +97,6 @@ markeb_error* markeb_program_artifact(const markeb_program* program, const char*
   return capi::GuardNew(out, [&]() -> StatusOr<markeb_blob*> {
     MARKEB_REQUIRE(program);
     MARKEB_REQUIRE(name);
-    return capi::NewBlob(driver::MakeArtifact(program->program, name));
+    return capi::NewBlob(driver::MakeArtifact(program->compiled, name));
   });
 }

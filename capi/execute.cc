@@ -1,20 +1,23 @@
-#include "driver/execute.h"
-
 #include "boundary.h"
-#include "driver/documents.h"
+#include "report/verification.h"
+#include "run/npu.h"
+#include "run/runner.h"
+#include "support/text.h"
 
 namespace capi = markeb::capi;
-namespace driver = markeb::driver;
+namespace run = markeb::run;
 using markeb::ByteSpan;
 using markeb::Status;
 using markeb::StatusOr;
+using markeb::model::HostCall;
+using markeb::model::HostCallback;
 
 struct markeb_runner {
-  std::unique_ptr<driver::Runner> runner;
+  std::unique_ptr<run::Runner> runner;
 };
 
-static_assert(static_cast<int>(driver::Verdict::kDiffer) == MARKEB_VERDICT_WRONG);
-static_assert(static_cast<int>(driver::Verdict::kUnchecked) == MARKEB_VERDICT_UNCHECKED);
+static_assert(static_cast<int>(run::Verdict::kDiffer) == MARKEB_VERDICT_WRONG);
+static_assert(static_cast<int>(run::Verdict::kUnchecked) == MARKEB_VERDICT_UNCHECKED);
 
 namespace {
 
@@ -30,12 +33,12 @@ StatusOr<std::vector<std::span<Byte>>> SpansOf(const char* what, const View* vie
   return spans;
 }
 
-Status CallHost(const markeb_hooks& hooks, const driver::HostCall& request) {
+Status CallHost(const markeb_hooks& hooks, const HostCall& request) {
   std::vector<markeb_bytes> inputs;
   std::vector<markeb_memory> outputs;
   for (ByteSpan input : request.inputs) inputs.push_back({input.data(), input.size()});
   for (std::span<uint8_t> output : request.outputs) outputs.push_back({output.data(), output.size()});
-  const std::string kind = driver::CleanMessage(request.name);
+  const std::string kind = markeb::PrintableLines(request.name);
   const markeb_operator_call call = {sizeof call,          kind.c_str(),   request.model.data(),
                                      request.model.size(), inputs.data(),  inputs.size(),
                                      outputs.data(),       outputs.size(), request.instance};
@@ -43,10 +46,10 @@ Status CallHost(const markeb_hooks& hooks, const driver::HostCall& request) {
   return markeb::Unsupported("the host declined %s", kind);
 }
 
-StatusOr<driver::HostCallback> CallbackOf(const markeb_hooks* given) {
+StatusOr<HostCallback> CallbackOf(const markeb_hooks* given) {
   MARKEB_ASSIGN_OR_RETURN(const markeb_hooks hooks, capi::ReadHooks(given));
-  if (hooks.cpu_operator == nullptr) return driver::HostCallback();
-  return driver::HostCallback([hooks](const driver::HostCall& request) { return CallHost(hooks, request); });
+  if (hooks.cpu_operator == nullptr) return HostCallback();
+  return HostCallback([hooks](const HostCall& request) { return CallHost(hooks, request); });
 }
 
 }  // namespace
@@ -54,7 +57,7 @@ StatusOr<driver::HostCallback> CallbackOf(const markeb_hooks* given) {
 markeb_error* markeb_runner_create(const markeb_model* model, const markeb_config* config, markeb_runner** out) {
   return capi::GuardNew(out, [&]() -> StatusOr<markeb_runner*> {
     MARKEB_REQUIRE(model);
-    MARKEB_ASSIGN_OR_RETURN(auto runner, driver::Runner::Create(model->model, capi::OptionsOf(config)));
+    MARKEB_ASSIGN_OR_RETURN(auto runner, run::Runner::Create(model->entry, capi::OptionsOf(config).verify.run));
     return new markeb_runner{std::move(runner)};
   });
 }
@@ -79,7 +82,7 @@ markeb_error* markeb_runner_run(markeb_runner* runner, const markeb_bytes* input
     MARKEB_ASSIGN_OR_RETURN(const auto sources, SpansOf<const uint8_t>("inputs", inputs, input_count));
     MARKEB_ASSIGN_OR_RETURN(const auto targets, SpansOf<uint8_t>("outputs", outputs, output_count));
     MARKEB_ASSIGN_OR_RETURN(const markeb::Context context, capi::ContextOf(hooks, 1));
-    MARKEB_ASSIGN_OR_RETURN(driver::HostCallback callback, CallbackOf(hooks));
+    MARKEB_ASSIGN_OR_RETURN(HostCallback callback, CallbackOf(hooks));
     return runner->runner->Run(sources, fills ? std::optional(std::span(targets)) : std::nullopt, std::move(callback),
                                context);
   });
@@ -102,20 +105,19 @@ markeb_error* markeb_verify(const markeb_model* original, const markeb_model* co
     MARKEB_REQUIRE(original);
     MARKEB_REQUIRE(compiled);
     MARKEB_REQUIRE(verdict);
-    const size_t set_size = original->model.inputs.size();
+    const size_t set_size = original->entry.inputs.size();
     if (input_count != 0 && (set_size == 0 || input_count % set_size != 0)) {
       return markeb::InvalidArgument("input_count is %d; the model has %d, so give whole sets of those", input_count,
                                      set_size);
     }
-    const driver::Options options = capi::OptionsOf(config);
+    markeb::driver::Options options = capi::OptionsOf(config);
     MARKEB_ASSIGN_OR_RETURN(const auto sources, SpansOf<const uint8_t>("inputs", inputs, input_count));
     MARKEB_ASSIGN_OR_RETURN(const markeb::Context context, capi::ContextOf(hooks, options.threads));
-    MARKEB_ASSIGN_OR_RETURN(const driver::HostCallback callback, CallbackOf(hooks));
-    MARKEB_ASSIGN_OR_RETURN(
-        const driver::Verification result,
-        driver::VerifyModels(original->model, compiled->model, options, sources, callback, context));
+    MARKEB_ASSIGN_OR_RETURN(options.verify.run.host_callback, CallbackOf(hooks));
+    MARKEB_ASSIGN_OR_RETURN(const run::Verification result,
+                            run::Verify(original->entry, *compiled->entry.model, sources, options.verify, context));
     if (report != nullptr) {
-      MARKEB_ASSIGN_OR_RETURN(*report, capi::NewBlob(driver::DescribeVerification(result)));
+      MARKEB_ASSIGN_OR_RETURN(*report, capi::NewBlob(markeb::report::ToJson(result)));
     }
     *verdict = static_cast<int32_t>(result.verdict);
     return markeb::OkStatus();
@@ -131,6 +133,6 @@ markeb_error* markeb_simulate(const void* stream, size_t size, const markeb_memo
     }
     MARKEB_ASSIGN_OR_RETURN(const auto memory, SpansOf<uint8_t>("regions", regions, region_count));
     MARKEB_ASSIGN_OR_RETURN(const markeb::Context context, capi::ContextOf(hooks, 1));
-    return driver::SimulatePayload({static_cast<const uint8_t*>(stream), size}, memory, context);
+    return run::SimulatePayload({static_cast<const uint8_t*>(stream), size}, memory, context);
   });
 }

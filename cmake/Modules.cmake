@@ -69,11 +69,14 @@ function(markeb_targets_of_modules variable)
   set(${variable} ${targets} PARENT_SCOPE)
 endfunction()
 
-# Declares a library from the sources under lib/<folder>. It may include the modules that it USES, and theirs, except
-# for paths that start as one of NEVER. tests/test_layering.py enforces that.
+# Declares a library from the sources under lib/<folder> that no earlier module has. It may include the modules that it
+# USES, and theirs, except for paths that start as one of NEVER. tests/test_layering.py enforces that.
 function(markeb_module folder)
   cmake_parse_arguments(ARG "" "" "USES;NEVER;LINKS" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/lib/${folder}/*.cc")
+  get_directory_property(taken MARKEB_TAKEN_SOURCES)
+  list(REMOVE_ITEM sources "" ${taken})
+  set_property(DIRECTORY APPEND PROPERTY MARKEB_TAKEN_SOURCES ${sources})
   markeb_targets_of_modules(target ${folder})
   markeb_targets_of_modules(ARG_USES ${ARG_USES})
   add_library(${target} STATIC ${sources})

@@ -48,6 +48,7 @@ def main():
     arguments = parser.parse_args()
     logging.getLogger("markeb").setLevel(logging.ERROR)
 
+    markeb.compile(paths.DEMO)  # Errors are hashed too, so a missing library would otherwise pass for no change.
     folders = (paths.SHARED / name for name in ("models", "cases", "wild", "faults", "tosa"))
     for path in sorted(path for folder in folders for path in folder.glob("*.t*") if path.suffix != ".txt"):
         first = zlib.crc32(path.name.encode())

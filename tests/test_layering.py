@@ -64,7 +64,7 @@ def test_the_check_finds_an_include_from_above():
 
 
 def test_a_running_model_is_not_folded_by_the_compilers_evaluators():
-    sessions = [*(ROOT / "lib/driver").glob("run*.cc"), *sources("lib/driver/verify")]
+    sessions = sources("lib/formats/tflite/runtime", "lib/run")
     assert sessions
     theirs = re.compile(r"\b(tflite::ReadModel|EvaluateForCompiler|MoveElements|ComputePlain|ResolveSlice)\b")
     assert [
@@ -87,8 +87,14 @@ def test_the_check_finds_a_question_about_the_family():
     assert any(asks_for_the_family(path) for path in sources("lib/cost"))
 
 
+def test_outside_the_formats_only_their_table_names_one():
+    names_one = re.compile(r'#include "formats/')
+    outside = [path for path in sources("lib", "capi") if ROOT / "lib/formats" not in path.parents]
+    assert [path for path in outside if names_one.search(path.read_text())] == [ROOT / "lib/driver/formats.cc"]
+
+
 def test_the_c_api_stands_on_the_driver():
-    assert violations(sources("capi"), reachable("support") | {"driver"}) == []
+    assert violations(sources("capi"), {"support", "model", "run", "report", "driver"}) == []
 
 
 def test_callers_see_only_the_public_header():

@@ -1,4 +1,4 @@
-// A program's results, by the names that markeb.h lists.
+// A compile's results, by the names that markeb.h lists.
 #pragma once
 
 #include <string>
@@ -7,6 +7,6 @@
 
 namespace markeb::driver {
 
-StatusOr<std::string> MakeArtifact(const Program& program, const std::string& name);
+StatusOr<std::string> MakeArtifact(const Compiled& compiled, const std::string& name);
 
 }  // namespace markeb::driver

@@ -3,161 +3,163 @@
 #include <algorithm>
 #include <set>
 
-#include "driver/build.h"
-#include "driver/compile_report.h"
-#include "driver/source.h"
-#include "report/text.h"
+#include "driver/stages.h"
+#include "passes/passes.h"
+#include "report/build.h"
+#include "sim/estimator.h"
+#include "support/text.h"
 
 namespace markeb::driver {
 namespace {
 
-// The target holds the budget, whether the option or the .ini file gave it. Under Size the file's is only a ceiling,
-// since a budget asks for the fastest plan that fits.
-schedule::Options WithBudget(const Options& options, const target::Target& target) {
-  schedule::Options result = options.schedule;
-  if (result.goal == schedule::Goal::kPerformance) result.budget_bytes = target.arena_cache_size;
-  return result;
-}
-
-// The back end knows only what it places, and under Size it is not told the .ini file's size. Tensors left to the
-// run-time come out of the same budget.
-StatusOr<Program> BuildWithinBudget(const Request& request, const Context& context) {
-  MARKEB_ASSIGN_OR_RETURN(Program program, Build(request, context));
-  const std::optional<int64_t> budget = request.target->arena_cache_size;
-  if (!budget || program.report.SramBytes() <= *budget) return program;
-  const int64_t unplanned =
-      request.target->HasFastRegion() ? 0 : program.report.unplanned_bytes - program.report.state_bytes;
-  // Then the back end was allowed over the budget, and has said so.
-  if (unplanned == 0 && request.schedule.budget_bytes) return program;
-
-  Request tighter = request;
-  tighter.schedule.budget_bytes = budget;
-  tighter.schedule.beside_arena_bytes = unplanned;
-  tighter.schedule.allow_over_budget = true;
-  Context silent = context;
-  silent.log = nullptr;
-  MARKEB_ASSIGN_OR_RETURN(program, Build(tighter, silent));
-  if (program.report.SramBytes() <= *budget) return program;
-  std::string failure = safe::StrFormat(
-      "no plan fits in %d bytes%s; the smallest needs %d", *budget,
-      request.options->schedule.budget_bytes ? "" : ", the memory mode's arena_cache_size", program.report.SramBytes());
-  if (unplanned > 0) {
-    safe::StrAppendFormat(&failure, ", of which %d are CPU operators' tensors that the run-time places",
-                          program.report.unplanned_bytes - program.report.state_bytes);
-  }
-  if (!request.schedule.allow_over_budget) return OverBudget("%s", failure);
-  context.Log(Severity::kWarning, failure);
-  return program;
-}
-
-// A build whose messages wait until it is chosen.
-class Attempt {
- public:
-  Attempt(const Request& request, Context context) : budget_bytes_(*request.schedule.budget_bytes) {
-    context.log = [this](Severity severity, const std::string& text) { messages_.emplace_back(severity, text); };
-    result_ = BuildWithinBudget(request, context);
-  }
-
-  bool IsLimitedByBudget() const {
-    if (!result_.ok()) return result_.status().code() == error::kOverBudget;
-    const std::vector<schedule::FrontPoint>& front = result_->report.plan->front;
-    return !front.empty() && front.back().sram_bytes >= budget_bytes_;
-  }
-
-  // A failure for any reason but the budget must reach the user.
-  bool IsBetterThan(const Attempt& other) const {
-    if (!result_.ok()) return !other.result_.ok() || !IsLimitedByBudget();
-    return !other.result_.ok() || Rank() < other.Rank();
-  }
-
-  StatusOr<Program> Choose(const Context& context) && {
-    for (const auto& [severity, text] : messages_) context.Log(severity, text);
-    return std::move(result_);
-  }
-
- private:
-  std::pair<int64_t, int64_t> Rank() const {
-    return {std::max(result_->report.SramBytes(), budget_bytes_), result_->report.Cycles()};
-  }
-
-  int64_t budget_bytes_;
-  std::vector<std::pair<Severity, std::string>> messages_;
-  StatusOr<Program> result_;
+// One form of the model, up to its plan.
+struct Form {
+  std::unique_ptr<model::Source> source;
+  Graphs graphs;
+  StatusOr<Schedule> schedule;
+  std::vector<std::pair<Severity, std::string>> messages;  // The scheduler's, which wait until the form is chosen.
 };
 
-// Some operators have a fast form and a lean one. Under a budget that binds, only planning both tells which is faster.
-StatusOr<Program> BuildBestForm(Request request, const Context& context) {
-  request.least_memory = request.schedule.goal == schedule::Goal::kSize && !request.schedule.budget_bytes;
-  if (!request.schedule.budget_bytes || !HasLeanerForm(*request.source)) return BuildWithinBudget(request, context);
-  Attempt fast(request, context);
-  if (!fast.IsLimitedByBudget()) return std::move(fast).Choose(context);
-  request.least_memory = true;
-  Attempt lean(request, context);
-  return std::move(lean.IsBetterThan(fast) ? lean : fast).Choose(context);
+StatusOr<Form> Plan(const Job& job, const Context& context) {
+  Form form;
+  MARKEB_ASSIGN_OR_RETURN(form.source, Import(job, context));
+  MARKEB_ASSIGN_OR_RETURN(form.graphs, RunPasses(job, *form.source, context));
+  Context waiting = context;
+  waiting.log = [&](Severity severity, const std::string& text) { form.messages.emplace_back(severity, text); };
+  form.schedule = ScheduleWithinBudget(job, *form.source, form.graphs, waiting);
+  if (!form.schedule.ok() && form.schedule.status().code() != error::kOverBudget) return form.schedule.status();
+  return form;
 }
 
-// Firmware without an interpreter has one arena and resets it itself, so its state needs no other form.
-Status AddBareForm(Request request, const Model& stateful, const Context& caller, Program& program) {
+bool IsLimitedBy(int64_t budget, const Form& form) {
+  if (!form.schedule.ok()) return true;
+  const auto first = std::ranges::find_if(form.schedule->plans, [](const auto& plan) { return plan.has_value(); });
+  if (first == form.schedule->plans.end()) return false;
+  const std::vector<schedule::FrontPoint>& front = (*first)->summary.front;
+  return !front.empty() && front.back().sram_bytes >= budget;
+}
+
+// The bytes over the budget, and then the cycles.
+StatusOr<std::pair<int64_t, int64_t>> Rank(const Job& job, int64_t budget, const Form& form) {
+  if (!form.schedule.ok()) return std::pair(INT64_MAX, INT64_MAX);
+  Schedule schedule = *form.schedule;
+  MARKEB_RETURN_IF_ERROR(Lower(job, *form.source, schedule, {}));
+  int64_t cycles = 0;
+  for (const auto& executable : schedule.compilation.subgraphs) {
+    for (size_t i = 0; executable && i < executable->stages.size(); ++i) {
+      if (executable->stages[i].cpu_node.valid()) continue;
+      MARKEB_ASSIGN_OR_RETURN(const sim::Estimates estimates,
+                              sim::EstimateStream(job.target, executable->stages[i].commands));
+      cycles += estimates.calibrated.cycles;
+    }
+  }
+  return std::pair(std::max<int64_t>(schedule.sram_bytes - budget, 0), cycles);
+}
+
+// Some operators have a fast form and a lean one. Under a budget that binds, only planning both tells which is faster.
+StatusOr<Form> PlanBestForm(Job job, const Context& context) {
+  const schedule::Options& asked = job.options.schedule;
+  const bool has_budget =
+      asked.goal == schedule::Goal::kSize ? asked.budget_bytes.has_value() : job.target.arena_cache_size.has_value();
+  job.least_memory = asked.goal == schedule::Goal::kSize && !has_budget;
+  MARKEB_ASSIGN_OR_RETURN(Form first, Plan(job, context));
+  if (!has_budget || !first.source->has_lean_form) return first;
+  const int64_t budget = *job.target.arena_cache_size;
+  if (!IsLimitedBy(budget, first)) return first;
+  job.least_memory = true;
+  MARKEB_ASSIGN_OR_RETURN(Form lean, Plan(job, context));
+  MARKEB_ASSIGN_OR_RETURN(const auto lean_rank, Rank(job, budget, lean));
+  MARKEB_ASSIGN_OR_RETURN(const auto first_rank, Rank(job, budget, first));
+  // If neither fits, the lean one names the smaller need.
+  return std::move(!first.schedule.ok() || lean_rank < first_rank ? lean : first);
+}
+
+std::vector<report::Planned> TakePlanned(Schedule& schedule) {
+  std::vector<report::Planned> planned(schedule.plans.size());
+  for (size_t s = 0; s < planned.size(); ++s) {
+    if (!schedule.plans[s]) continue;
+    planned[s].summary = &schedule.plans[s]->summary;
+    for (model::Stage& stage : schedule.compilation.subgraphs[s]->stages) {
+      if (!stage.cpu_node.valid()) planned[s].origins.push_back(std::move(stage.origins));
+    }
+  }
+  return planned;
+}
+
+StatusOr<Build> RunPipeline(const Job& job, const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(Form form, PlanBestForm(job, context));
+  for (const auto& [severity, text] : form.messages) context.Log(severity, text);
+  MARKEB_ASSIGN_OR_RETURN(Schedule schedule, std::move(form.schedule));
+  const model::Source& source = *form.source;
+  MARKEB_RETURN_IF_ERROR(Lower(job, source, schedule, context));
+  const std::vector<report::Planned> planned = TakePlanned(schedule);
+  MARKEB_ASSIGN_OR_RETURN(model::Package package, source.MakePackage(std::move(schedule.compilation), context));
+
+  report::Report report = {std::move(package.program), Printable(job.options.name), job.model.format, job.target};
+  const schedule::Options& asked = job.options.schedule;
+  report.plan = {.goal = asked.goal == schedule::Goal::kSize ? "Size" : "Performance",
+                 .budget_bytes = asked.budget_bytes};
+  MARKEB_RETURN_IF_ERROR(report::DescribeCompile(source, planned, context, report));
+  if (report.streams.empty())
+    report.warnings.push_back("NOTHING in this model runs on the NPU: " + report::WhyNothingRuns(source, report));
+  report.warnings.insert(report.warnings.end(), package.warnings.begin(), package.warnings.end());
+  return Build{std::move(report), std::move(package.file), package.starts_on_micro, source.has_bare_form};
+}
+
+// Each operator was tried alone, unoptimised and unchained. So only that form is known to suit the back end.
+StatusOr<Build> RunWithFallback(Job job, const Context& context) {
+  StatusOr<Build> optimised = RunPipeline(job, context);
+  if (optimised.status().code() != error::kUnsupported) return optimised;
+  job.optimises = false;
+  StatusOr<Build> plain = RunPipeline(job, context);
+  if (plain.status().code() == error::kUnsupported) return optimised;
+  passes::WarnOfOptimiserFailure(optimised.status(), context);
+  return plain;
+}
+
+Status AddBareForm(Job job, const Context& caller, Compiled& compiled) {
   Context context = caller;
   context.log = [&](Severity severity, const std::string& message) {
     if (severity == Severity::kWarning) caller.Log(severity, message);
   };
-  request.source = &stateful;
-  request.state = {StateForm::kInArena};
-  request.keeps_resources = false;
-  StatusOr<Program> bare = BuildBestForm(request, context);
-  const absl::StatusCode code = bare.status().code();
-  if (bare.ok()) {
-    program.bare = std::make_shared<const Program>(*std::move(bare));
-    program.report.bare_arena_bytes = program.bare->report.region_bytes[target::kArenaRegion];
-  } else if (code == error::kUnsupported || code == error::kOverBudget) {
-    program.why_not_bare = bare.status();
-  } else {
-    return bare.status();
+  job.is_bare = true;
+  StatusOr<Build> bare = RunWithFallback(job, context);
+  if (bare.status().code() == error::kUnsupported || bare.status().code() == error::kOverBudget) {
+    compiled.why_not_bare = bare.status();
+    return OkStatus();
   }
+  MARKEB_ASSIGN_OR_RETURN(compiled.bare, std::move(bare));
+  compiled.main.report.bare_arena_bytes = compiled.bare->report.region_bytes[target::kArenaRegion];
   return OkStatus();
 }
 
 }  // namespace
 
-StatusOr<Program> Compile(const Model& source, const Options& options, const Context& caller) {
-  if (source.compiled) {
+StatusOr<Compiled> Compile(const model::Model& model, const Options& options, const Context& caller) {
+  if (model.is_compiled)
     return InvalidModel("this model is already compiled for an Ethos-U; compile the original, or inspect this file");
-  }
   std::vector<std::string> warnings;
   std::set<std::string> said;
   Context context = caller;
   context.log = [&](Severity severity, const std::string& message) {
     if (severity != Severity::kWarning) return caller.Log(severity, message);
     // Two forms of one model have most of their warnings in common.
-    if (std::string text = report::Printable(message); said.insert(text).second)
+    if (std::string text = Printable(message); said.insert(text).second)
       caller.Log(severity, warnings.emplace_back(std::move(text)));
   };
 
   MARKEB_ASSIGN_OR_RETURN(const target::ResolvedTarget resolved, ResolveTarget(options));
   for (const std::string& warning : resolved.warnings) context.Log(Severity::kWarning, warning);
-  for (const std::string& warning : source.tflite.warnings) context.Log(Severity::kWarning, warning);
-  if (source.format == Format::kTosa && !options.ignored_operators.empty()) {
-    context.Log(Severity::kWarning, "ignore-ops has no effect: a TOSA model has no CPU to leave operators on");
-  }
+  for (const std::string& warning : model.warnings) context.Log(Severity::kWarning, warning);
 
-  Request request = {.source = &source,
-                     .options = &options,
-                     .target = &resolved.target,
-                     .schedule = WithBudget(options, resolved.target),
-                     .state = ChooseStateForm(options, resolved.target)};
-  MARKEB_ASSIGN_OR_RETURN(const std::optional<Model> stateful, WithStateOnNpu(request, context));
-  request.keeps_resources = stateful && !request.state.cpu_reason.empty();
-  if (stateful && !request.keeps_resources) request.source = &*stateful;
-  MARKEB_ASSIGN_OR_RETURN(Program program, BuildBestForm(request, context));
-
-  const bool moves_variables = request.state.form != StateForm::kInArena && HasVariables(*request.source);
-  if (request.keeps_resources || moves_variables) {
-    MARKEB_RETURN_IF_ERROR(AddBareForm(request, stateful ? *stateful : source, context, program));
-  }
-  for (const std::string& warning : ClosingWarnings(source, program)) context.Log(Severity::kWarning, warning);
-  program.report.warnings = std::move(warnings);
-  return program;
+  const Job job = {model, options, resolved.target};
+  Compiled compiled;
+  compiled.options = options;
+  MARKEB_ASSIGN_OR_RETURN(compiled.main, RunWithFallback(job, context));
+  if (compiled.main.has_bare_form) MARKEB_RETURN_IF_ERROR(AddBareForm(job, context, compiled));
+  for (const std::string& warning : compiled.main.report.warnings) context.Log(Severity::kWarning, warning);
+  compiled.main.report.warnings = std::move(warnings);
+  return compiled;
 }
 
 }  // namespace markeb::driver

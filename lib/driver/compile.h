@@ -1,30 +1,32 @@
 // The pipeline: a source model in; a compiled model and its report out.
 #pragma once
 
-#include <memory>
-#include <vector>
+#include <optional>
 
-#include "driver/inspect.h"
-#include "driver/model.h"
 #include "driver/options.h"
+#include "model/model.h"
 #include "report/report.h"
 
 namespace markeb::driver {
 
-struct Program {
-  Options options;
-  Format source_format = Format::kTflite;
-  tflite::Model model;
-  std::vector<Stream> streams;  // Point into `model`.
-  Bytes file;                   // `model` as a .tflite file.
+// One pass through the pipeline.
+struct Build {
   report::Report report;
-  // For firmware without an interpreter, where the state's form must differ from the file's.
-  std::shared_ptr<const Program> bare;
-  Status why_not_bare;
-
-  const Program& WithoutInterpreter() const { return bare ? *bare : *this; }
+  StatusOr<Bytes> file;  // This and the next are as in model::Package.
+  Status starts_on_micro;
+  bool has_bare_form = false;
 };
 
-StatusOr<Program> Compile(const Model& source, const Options& options, const Context& context);
+struct Compiled {
+  Options options;
+  Build main;
+  // For firmware without an interpreter, where the state's form must differ from the file's.
+  std::optional<Build> bare;
+  Status why_not_bare;
+
+  const report::Report& WithoutInterpreter() const { return bare ? bare->report : main.report; }
+};
+
+StatusOr<Compiled> Compile(const model::Model& model, const Options& options, const Context& context);
 
 }  // namespace markeb::driver

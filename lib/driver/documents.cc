@@ -1,15 +1,13 @@
 #include "driver/documents.h"
 
-#include "formats/tflite/import/catalogue.h"
+#include "driver/formats.h"
 #include "report/json.h"
-#include "report/text.h"
+#include "support/text.h"
 
 namespace markeb::driver {
 namespace {
 
 using report::Json;
-
-Json PrintableArray(const std::vector<std::string>& texts) { return report::ArrayOf(texts, report::Printable); }
 
 Json OptionJson(const OptionDescription& option) {
   constexpr const char* kTypes[] = {"boolean", "integer", "size", "choice", "text", "list"};
@@ -56,48 +54,6 @@ StatusOr<std::string> DescribeTargets() {
   return report::Dump(json);
 }
 
-std::string DescribeOperators() {
-  std::string text =
-      "# Operators that can run on the NPU\n\n"
-      "markeb tries each operator of a model on the chosen NPU. One that cannot be exact there stays on the CPU, and\n"
-      "`markeb MODEL --show-cpu-operations` gives the rule that it breaks.\n\n"
-      "| TFLite operator | Data types |\n| --- | --- |\n";
-  for (const tflite::ImportableOperator& op : tflite::ImportableOperators()) {
-    text += "| " + op.kind + " | " + op.types + " |\n";
-  }
-  return text;
-}
-
-Json DifferenceJson(const Difference& difference) {
-  Json json;
-  json["tensor"] = report::Printable(difference.tensor);
-  json["run"] = difference.run;
-  json["index"] = difference.index;
-  json["expected"] = difference.expected;
-  json["actual"] = difference.actual;
-  json["differing_elements"] = difference.differing_elements;
-  json["elements"] = difference.elements;
-  json["largest_error"] = difference.largest_error;
-  return json;
-}
-
-constexpr const char* kLayerStates[] = {"compared", "exercised", "constant", "unseen", "not_run", "wrong"};
-
-Json LayerJson(const LayerCheck& check) {
-  Json json;
-  json["subgraph"] = check.layer.subgraph;
-  json["index"] = check.layer.index;
-  json["kind"] = check.layer.kind;
-  json["name"] = check.layer.name;
-  json["state"] = kLayerStates[static_cast<int>(check.state)];
-  json["channels"] = check.layer.depth;
-  json["varied_channels"] = check.varied_channels;
-  json["differing_elements"] = check.differing_elements;
-  json["differing_table_entries"] = check.differing_table_entries;
-  json["unchecked_rows"] = check.unchecked_rows;
-  return json;
-}
-
 }  // namespace
 
 StatusOr<std::string> DescribeLibrary(const std::string& topic) {
@@ -116,37 +72,15 @@ StatusOr<std::string> DescribeConfig(const Options& options, const std::string& 
     MARKEB_ASSIGN_OR_RETURN(const target::ResolvedTarget resolved, ResolveTarget(options));
     Json json = report::StartDocument("target");
     json["target"] = report::TargetJson(resolved.target);
-    json["warnings"] = PrintableArray(resolved.warnings);
+    json["warnings"] = report::ArrayOf(resolved.warnings, Printable);
     return report::Dump(json);
   }
   if (topic != "sections.json") return InvalidArgument("the topic '%s' is not target.json or sections.json", topic);
   MARKEB_ASSIGN_OR_RETURN(const target::SectionNames sections, target::ListSections(options.files));
   Json json = report::StartDocument("sections");
-  json["system_configs"] = PrintableArray(sections.system_configs);
-  json["memory_modes"] = PrintableArray(sections.memory_modes);
+  json["system_configs"] = report::ArrayOf(sections.system_configs, Printable);
+  json["memory_modes"] = report::ArrayOf(sections.memory_modes, Printable);
   return report::Dump(json);
 }
-
-std::string DescribeVerification(const Verification& verification) {
-  constexpr const char* kVerdicts[] = {"exact", "wrong", "unchecked"};
-  Json json = report::StartDocument("verification");
-  json["verdict"] = kVerdicts[static_cast<int>(verification.verdict)];
-  json["message"] = report::Printable(verification.message);
-  json["runs"] = verification.runs;
-  json["tensors_compared"] = verification.tensors_compared;
-  json["difference"] = verification.difference ? DifferenceJson(*verification.difference) : Json();
-  for (size_t state = 0; state < std::size(kLayerStates); ++state) {
-    json["layer_counts"][kLayerStates[state]] =
-        std::ranges::count(verification.layers, static_cast<LayerState>(state), &LayerCheck::state);
-  }
-  json["first_wrong_layer"] = verification.first_wrong_layer ? Json(*verification.first_wrong_layer) : Json();
-  json["layers"] = report::ArrayOf(verification.layers, LayerJson);
-  json["hazards"] = PrintableArray(verification.hazards);
-  json["needs"] = verification.needs;
-  json["skipped_operators"] = PrintableArray(verification.skipped_operators);
-  return report::Dump(json);
-}
-
-std::string CleanMessage(const std::string& message) { return report::PrintableLines(message); }
 
 }  // namespace markeb::driver

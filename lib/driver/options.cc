@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "formats/tflite/file/builtin.h"
-#include "report/text.h"
+#include "driver/formats.h"
+#include "support/text.h"
 #include "target/ini_text.h"
 #include "target/sections.h"
 
@@ -38,6 +38,7 @@ struct Row {
   const char* choices = "";
   int64_t min = 0;
   int64_t max = 0;
+  Status (*check)(const std::string& canonical) = nullptr;  // A rule of this option alone.
 };
 
 std::vector<std::string> SplitList(const std::string& text) { return absl::StrSplit(text, ',', absl::SkipEmpty()); }
@@ -45,6 +46,17 @@ std::vector<std::string> SplitList(const std::string& text) { return absl::StrSp
 template <bool schedule::Options::* kFeature>
 void Disable(Options& options, const Value& value) {
   if (value.number != 0) options.schedule.*kFeature = false;
+}
+
+Status CheckPowerOfTwo(const std::string& number) {
+  return std::has_single_bit(std::stoull(number)) ? OkStatus() : InvalidConfig("%s is not a power of two", number);
+}
+
+// It goes into C source as it is.
+Status CheckSectionName(const std::string& name) {
+  const auto fits = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '$'; };
+  if (std::ranges::all_of(name, fits)) return OkStatus();
+  return InvalidConfig("'%s' is not a section name; use letters, digits, '_', '.' and '$'", name);
 }
 
 constexpr Row kRows[] = {
@@ -90,55 +102,60 @@ constexpr Row kRows[] = {
      [](Options& o, const Value& v) { o.max_block_dependency = static_cast<int>(v.number); }, "", 0, 7},
 
     {"ignore-ops", Type::kList, "Operators", "", "Leave these TFLite operators on the CPU, such as SOFTMAX,MEAN.",
-     [](Options& o, const Value& v) { o.ignored_operators = SplitList(v.text); }},
+     [](Options& o, const Value& v) { o.source.ignored_operators = SplitList(v.text); }},
     {"require-npu", Type::kBoolean, "Operators", "false", "Fail if any operator would stay on the CPU.",
      [](Options& o, const Value& v) { o.require_npu = v.number != 0; }},
     {"force-symmetric-int-weights", Type::kBoolean, "Operators", "false",
      "Take the zero point of signed weights as 0. This changes what the model computes.",
-     [](Options& o, const Value& v) { o.force_symmetric_int_weights = v.number != 0; }},
+     [](Options& o, const Value& v) { o.source.force_symmetric_int_weights = v.number != 0; }},
     {"fully-connected-rounding", Type::kChoice, "Operators", "micro",
      "Round FULLY_CONNECTED as TFLite Micro or as LiteRT does; they differ by one step on a few values.",
-     [](Options& o, const Value& v) { o.litert_fully_connected = v.text == "litert"; }, "micro,litert"},
+     [](Options& o, const Value& v) {
+       o.source.litert_fully_connected = o.verify.run.litert_rounding = v.text == "litert";
+     },
+     "micro,litert"},
 
     {"cpu-tensor-alignment", Type::kInteger, "Output", "16",
      "The alignment in bytes of the tensors that the CPU sees: a power of two.",
-     [](Options& o, const Value& v) { o.schedule.cpu_tensor_alignment = v.number; }, "", 16, 65536},
+     [](Options& o, const Value& v) { o.schedule.cpu_tensor_alignment = v.number; }, "", 16, 65536, CheckPowerOfTwo},
     {"separate-io-regions", Type::kBoolean, "Output", "false",
      "Put each stream's inputs in region 3 and its outputs in region 4, outside the arena. COP2 is then the default.",
-     [](Options& o, const Value& v) { o.schedule.separate_io_regions = v.number != 0; }},
+     [](Options& o, const Value& v) { o.schedule.separate_io_regions = o.source.separate_io_regions = v.number != 0; }},
     {"cop-format", Type::kChoice, "Output", "COP1", "The driver's header. Older drivers read only COP1.",
-     [](Options& o, const Value& v) { o.cop2 = v.is_default ? o.schedule.separate_io_regions : v.text == "COP2"; },
+     [](Options& o, const Value& v) {
+       o.source.cop2 = v.is_default ? o.schedule.separate_io_regions : v.text == "COP2";
+     },
      "COP1,COP2"},
     {"assume-fast-memory", Type::kBoolean, "Output", "false",
      "With a dedicated SRAM, keep no room for it in TFLite Micro's arena. Without fast memory the results are wrong.",
-     [](Options& o, const Value& v) { o.assume_fast_memory = v.number != 0; }},
+     [](Options& o, const Value& v) { o.source.assume_fast_memory = v.number != 0; }},
     {"state-in-arena", Type::kBoolean, "Output", "false",
      "Keep all state on the NPU, in the planned arena, and add no empty tensors for subgraphs. TFLite Micro before "
      "February 2023 and Linux delegates get that wrong.",
-     [](Options& o, const Value& v) { o.state_in_arena = v.number != 0; }},
+     [](Options& o, const Value& v) { o.source.state_in_arena = v.number != 0; }},
     {"no-interpreter", Type::kBoolean, "Output", "false",
      "Compile for raw or bare output alone, so that the report and the warnings describe that. The command line sets "
      "it for raw output.",
-     [](Options& o, const Value& v) { o.no_interpreter = v.number != 0; }},
+     [](Options& o, const Value& v) { o.source.no_interpreter = v.number != 0; }},
     {"name", Type::kText, "Output", "model",
      "The model's name in reports and C identifiers. The command line takes it from the file's name.",
      [](Options& o, const Value& v) { o.name = v.text; }},
     {"linker-section", Type::kText, "Output", "", "The linker section of the arrays in C output.",
-     [](Options& o, const Value& v) { o.linker_section = v.text; }},
+     [](Options& o, const Value& v) { o.linker_section = v.text; }, "", 0, 0, CheckSectionName},
 
     {"runs", Type::kInteger, "Verifying", "3",
      "The fewest sets of inputs to run. More follow while they reach more of the network.",
-     [](Options& o, const Value& v) { o.runs = static_cast<int>(v.number); }, "", 1, 100000},
+     [](Options& o, const Value& v) { o.verify.runs = static_cast<int>(v.number); }, "", 1, 100000},
     {"max-runs", Type::kInteger, "Verifying", "100000",
      "Make up no inputs beyond this many sets, yours included. Inner layers are compared from 6 on.",
-     [](Options& o, const Value& v) { o.most_runs = static_cast<int>(v.number); }, "", 1, 100000},
+     [](Options& o, const Value& v) { o.verify.most_runs = static_cast<int>(v.number); }, "", 1, 100000},
     {"seed", Type::kInteger, "Verifying", "1", "The seed of made-up inputs.",
-     [](Options& o, const Value& v) { o.seed = v.number; }, "", 0, 0xFFFFFFFF},
+     [](Options& o, const Value& v) { o.verify.seed = v.number; }, "", 0, 0xFFFFFFFF},
     {"runtime-habits", Type::kList, "Verifying", "",
      "Run a .tflite file as drivers and run-times with these habits do.",
      [](Options& o, const Value& v) {
        const auto has = [&](const char* habit) { return absl::StrContains(v.text, habit); };
-       o.habits = {has("null-bases"), has("no-fast-memory"), has("ignored-offsets"), has("copied-inputs")};
+       o.verify.run.habits = {has("null-bases"), has("no-fast-memory"), has("ignored-offsets"), has("copied-inputs")};
      },
      "null-bases,no-fast-memory,ignored-offsets,copied-inputs"},
 
@@ -175,12 +192,6 @@ StatusOr<std::string> CanonicalChoice(const std::vector<std::string>& choices, c
   return InvalidConfig("'%s' is not one of %s", text, absl::StrJoin(choices, ", "));
 }
 
-StatusOr<std::string> CanonicalOperator(const std::string& text) {
-  std::string name = absl::AsciiStrToUpper(text);
-  if (tflite::FindBuiltin(name)) return name;
-  return InvalidConfig("'%s' is not a TFLite operator; names are spelt as CONV_2D and FULLY_CONNECTED are", text);
-}
-
 StatusOr<std::string> CanonicalList(const Row& row, const std::string& text) {
   const std::vector<std::string> choices = ChoicesOf(row);
   std::vector<std::string> items = SplitList(text);
@@ -198,19 +209,7 @@ StatusOr<std::string> CanonicalNumber(const Row& row, const std::string& text) {
     if (row.type == Type::kSize) return InvalidConfig("'%s' is not a size such as 65536, 64KB or 0x10000", text);
     return InvalidConfig("'%s' is not a whole number from %d to %d", text, row.min, row.max);
   }
-  if (std::string_view(row.key) == "cpu-tensor-alignment" && !std::has_single_bit(static_cast<uint64_t>(*number))) {
-    return InvalidConfig("%d is not a power of two", *number);
-  }
   return std::to_string(*number);
-}
-
-StatusOr<std::string> CanonicalText(const Row& row, const std::string& text) {
-  // It goes into C source as it is.
-  const auto fits_section = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '$'; };
-  if (std::string_view(row.key) == "linker-section" && !std::all_of(text.begin(), text.end(), fits_section)) {
-    return InvalidConfig("'%s' is not a section name; use letters, digits, '_', '.' and '$'", text);
-  }
-  return text;
 }
 
 StatusOr<std::string> Canonical(const Row& row, const std::string& text) {
@@ -228,7 +227,7 @@ StatusOr<std::string> Canonical(const Row& row, const std::string& text) {
     case Type::kText:
       break;
   }
-  return CanonicalText(row, text);
+  return text;
 }
 
 }  // namespace
@@ -239,7 +238,9 @@ Status Config::Set(const std::string& key, const std::string& value) {
   for (size_t i = 0; i < std::size(kRows); ++i) {
     if (key != kRows[i].key) continue;
     StatusOr<std::string> canonical = Canonical(kRows[i], value);
-    if (!canonical.ok()) return Prefixed(canonical.status(), key);
+    const bool has_own_rule = canonical.ok() && !value.empty() && kRows[i].check != nullptr;
+    const Status valid = has_own_rule ? kRows[i].check(*canonical) : canonical.status();
+    if (!valid.ok()) return Prefixed(valid, key);
     values_[i] = *std::move(canonical);
     return OkStatus();
   }
@@ -284,8 +285,8 @@ StatusOr<target::ResolvedTarget> ResolveTarget(const Options& options, const tar
   MARKEB_ASSIGN_OR_RETURN(target::ResolvedTarget resolved,
                           target::ResolveTarget(*npu, options.files, options.system_config, options.memory_mode));
   if (options.schedule.budget_bytes) resolved.target.arena_cache_size = options.schedule.budget_bytes;
-  resolved.target.system_config = report::Printable(resolved.target.system_config);
-  resolved.target.memory_mode = report::Printable(resolved.target.memory_mode);
+  resolved.target.system_config = Printable(resolved.target.system_config);
+  resolved.target.memory_mode = Printable(resolved.target.memory_mode);
   return resolved;
 }
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "driver/habits.h"
+#include "model/source.h"
+#include "run/verify.h"
 #include "schedule/options.h"
 #include "support/status.h"
 #include "target/config.h"
@@ -22,23 +23,14 @@ struct Options {
   schedule::Options schedule;
   int max_block_dependency = 0;
 
-  std::vector<std::string> ignored_operators;
+  model::SourceOptions source;
   bool require_npu = false;
-  bool force_symmetric_int_weights = false;
-  bool litert_fully_connected = false;
 
-  bool cop2 = false;
-  bool assume_fast_memory = false;
-  bool state_in_arena = false;
-  bool no_interpreter = false;
   std::string name;
   std::string linker_section;
 
   bool check_hazards = true;
-  Habits habits;
-  int runs = 0;
-  int most_runs = 0;
-  uint64_t seed = 0;
+  run::VerifyOptions verify;  // Its `run` is for the runner too.
 
   int threads = 1;
   std::vector<std::string> dumps;

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "emit/micro_operators.h"
 #include "report/text.h"
 #include "support/math.h"
 #include "target/config.h"
@@ -57,15 +56,15 @@ std::string ElementType(const std::string& type) {
 // Nine digits give a float back exactly.
 std::string FloatLiteral(float value) { return safe::StrFormat("%.8ef", std::isfinite(value) ? value : 0.0f); }
 
-std::string TensorMacros(const std::string& prefix, const report::Tensor& tensor) {
+std::string TensorMacros(const std::string& prefix, const model::Tensor& tensor) {
   std::string text = absl::StrCat(
-      "\n", Define(prefix + "_NAME", Quoted(tensor.name)), Define(prefix + "_TYPE", ElementType(tensor.type)),
+      "\n", Define(prefix + "_NAME", Quoted(tensor.name)), Define(prefix + "_TYPE", ElementType(NameOf(tensor.type))),
       Define(prefix + "_RANK", tensor.shape.size()),
       Define(prefix + "_SHAPE", "{" + (tensor.shape.empty() ? "1" : absl::StrJoin(tensor.shape, ", ")) + "}"),
-      Define(prefix + "_BYTES", tensor.size_bytes));
-  if (tensor.scales.size() != 1) return text;
-  return absl::StrCat(text, Define(prefix + "_SCALE", "(" + FloatLiteral(tensor.scales[0]) + ")"),
-                      Define(prefix + "_ZERO_POINT", absl::StrCat("(", tensor.zero_point(), ")")));
+      Define(prefix + "_BYTES", tensor.ByteSize()));
+  if (tensor.quantization.scales.size() != 1) return text;
+  return absl::StrCat(text, Define(prefix + "_SCALE", "(" + FloatLiteral(tensor.quantization.scales[0]) + ")"),
+                      Define(prefix + "_ZERO_POINT", absl::StrCat("(", tensor.quantization.zero_point(), ")")));
 }
 
 std::string InterfaceMacros(const report::Report& report, bool with_places) {
@@ -74,7 +73,7 @@ std::string InterfaceMacros(const report::Report& report, bool with_places) {
   for (const auto& [role, tensors] : {std::pair("INPUT", &report.inputs), std::pair("OUTPUT", &report.outputs)}) {
     for (size_t i = 0; i < tensors->size(); ++i) {
       const std::string prefix = absl::StrCat(role, i);
-      const report::Tensor& tensor = (*tensors)[i];
+      const model::Tensor& tensor = (*tensors)[i];
       text += TensorMacros(prefix, tensor);
       if (with_places) text += Define(prefix + "_REGION", tensor.region) + Define(prefix + "_OFFSET", tensor.offset);
     }
@@ -127,11 +126,9 @@ std::string InvokeSignature(const report::Report& report) {
 
 std::string ResetBody(const report::Report& report) {
   std::string text = report.variables.empty() ? "  (void)arena;\n" : "";
-  for (const report::Tensor& variable : report.variables) {
-    // As in TFLite Micro, only 8-bit state starts at its zero point.
+  for (const model::Tensor& variable : report.variables) {
     safe::StrAppendFormat(&text, "  for (size_t i = %d; i < %d; ++i) ((uint8_t*)arena)[i] = %d;\n", variable.offset,
-                          variable.offset + variable.size_bytes,
-                          variable.element_bytes == 1 ? variable.zero_point() & 0xFF : 0);
+                          variable.offset + variable.ByteSize(), variable.InitialByte());
   }
   return text;
 }
@@ -145,7 +142,7 @@ const char* FastMemoryNote(const report::Report& report) {
 }  // namespace
 
 std::string MicroHeader(const report::Report& report) {
-  const report::MicroArena& arena = report.micro_arena;
+  const model::MicroArena& arena = *report.micro_arena;
   std::string text = Banner(report) + R"(#ifndef @NAME_MICRO_H_
 #define @NAME_MICRO_H_
 
@@ -172,8 +169,8 @@ std::string MicroHeader(const report::Report& report) {
   text +=
       "/* Adds exactly the operators that the model uses. */\n"
       "inline TfLiteStatus @name_add_operators([[maybe_unused]] @name_op_resolver& resolver) {\n";
-  for (const report::RuntimeOperator& op : report.runtime_operators) {
-    const std::string method = ResolverMethod(op);
+  for (const model::RuntimeOperator& op : report.runtime_operators) {
+    const std::string& method = op.resolver_method;
     text += method.empty()
                 ? "  /* TFLite Micro has no " + Quoted(op.kind) + ". The resolver has room for your kernel. */\n"
                 : "  if (resolver." + method + "() != kTfLiteOk) return kTfLiteError;\n";
@@ -224,7 +221,7 @@ void @name_reset(void* arena);
   return Named(report, text);
 }
 
-std::string BareSource(const report::Report& report, ByteSpan payload, ByteSpan constants, const std::string& section) {
+std::string BareSource(const report::Report& report, const std::string& section) {
   const std::vector<BareRegion> regions = BareRegions(report);
   // An older driver with fast memory reads three bases whatever their count, and takes a null one for all of memory.
   // So a region that is unused, and whose pointer may be null, repeats the arena's first line.
@@ -255,9 +252,10 @@ std::string BareSource(const report::Report& report, ByteSpan payload, ByteSpan 
   return absl::StrCat(
       Named(report,
             Banner(report) + "#include \"@name_bare.h\"\n\n#include <stddef.h>\n\n#include \"ethosu_driver.h\"\n\n"),
-      ByteArray(report, "static const uint8_t @name_commands[]", payload, section),
-      ByteArray(report, safe::StrFormat("static const uint8_t @name_constants[%d]", WholeLines(std::ssize(constants))),
-                constants, section),
+      ByteArray(report, "static const uint8_t @name_commands[]", report.streams.front().bytes, section),
+      ByteArray(report,
+                safe::StrFormat("static const uint8_t @name_constants[%d]", WholeLines(std::ssize(report.constants))),
+                report.constants, section),
       Named(report, functions));
 }
 

@@ -14,6 +14,6 @@ std::string MicroSource(const report::Report& report, ByteSpan model, const std:
 
 // C99 for Arm's core driver, for a model that is one stream and nothing else.
 std::string BareHeader(const report::Report& report);
-std::string BareSource(const report::Report& report, ByteSpan payload, ByteSpan constants, const std::string& section);
+std::string BareSource(const report::Report& report, const std::string& section);
 
 }  // namespace markeb::emit

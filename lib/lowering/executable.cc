@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kMaxStreamBytes = (int64_t{1} << 24) - 64;
 
 Status WriteStream(const schedule::Plan& plan, const std::vector<schedule::Step>& steps, StepLowerer& lowerer,
-                   CommandWriter& writer, const Context& context, Stage& stage) {
+                   CommandWriter& writer, const Context& context, model::Stage& stage) {
   for (size_t index = 0; index < steps.size(); ++index) {
     if (index % 128 == 0) {
       MARKEB_RETURN_IF_ERROR(
@@ -33,8 +33,20 @@ Status WriteStream(const schedule::Plan& plan, const std::vector<schedule::Step>
 
 }  // namespace
 
-StatusOr<Executable> Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& options,
-                           const Context& context, Bytes& constants) {
+model::Executable LayOut(const schedule::Plan& plan) {
+  model::Executable executable = {.arena_bytes = plan.summary.arena_bytes, .fast_bytes = plan.summary.fast_bytes};
+  for (const packing::Segment& segment : plan.graph->segments)
+    executable.stages.push_back({.cpu_node = segment.cpu_node, .inputs = segment.inputs, .outputs = segment.outputs});
+  for (const packing::Declared& declared : plan.graph->declared) {
+    const schedule::Buffer& buffer = plan.buffer(declared.storage);
+    (declared.segment ? executable.stages[*declared.segment].placements : executable.placements)
+        .push_back({declared.value, buffer.at.region, buffer.at.offset});
+  }
+  return executable;
+}
+
+Status Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& options, const Context& context,
+             model::Executable& executable, Bytes& constants) {
   for (size_t index = 0; index < plan.buffers.size(); ++index) {
     const std::optional<schedule::Ring>& ring = plan.buffers[index].ring;
     const Hwc& whole = plan.graph->storages[index].shape;
@@ -43,23 +55,14 @@ StatusOr<Executable> Lower(const schedule::Plan& plan, const target::Npu& npu, c
   }
   constants.reserve(constants.size() + plan.summary.encoded_weight_bytes);
   StepLowerer lowerer(plan, npu, constants);
-  Executable executable;
-  for (size_t index = 0; index < plan.graph->segments.size(); ++index) {
-    const packing::Segment& segment = plan.graph->segments[index];
-    Stage& stage = executable.stages.emplace_back(
-        Stage{.cpu_node = segment.cpu_node, .inputs = segment.inputs, .outputs = segment.outputs});
-    if (segment.cpu_node.valid()) continue;
+  for (size_t index = 0; index < executable.stages.size(); ++index) {
+    model::Stage& stage = executable.stages[index];
+    if (stage.cpu_node.valid()) continue;
     const std::unique_ptr<CommandWriter> writer =
         CommandWriter::Create(npu, options.max_block_dependency, options.io_regions_may_coincide);
     MARKEB_RETURN_IF_ERROR(WriteStream(plan, plan.steps[index], lowerer, *writer, context, stage));
   }
-  for (const packing::Declared& declared : plan.graph->declared) {
-    const schedule::Buffer& buffer = plan.buffer(declared.storage);
-    (declared.segment ? executable.stages[*declared.segment].placements : executable.placements)
-        .push_back({declared.value, buffer.at.region, buffer.at.offset});
-  }
-  executable.summary = plan.summary;
-  return executable;
+  return OkStatus();
 }
 
 Status CheckLowerable(const schedule::Plan& plan, const target::Npu& npu) {

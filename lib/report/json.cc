@@ -24,25 +24,25 @@ Json MemoryJson(const target::Memory& memory) {
   return json;
 }
 
-Json TensorJson(const Tensor& tensor) {
+Json TensorJson(const model::Tensor& tensor) {
   Json json;
   json["name"] = tensor.name;
-  json["type"] = tensor.type;
+  json["type"] = NameOf(tensor.type);
   json["shape"] = tensor.shape;
-  json["size_bytes"] = tensor.size_bytes;
-  json["scales"] = tensor.scales;
-  json["zero_points"] = tensor.zero_points;
+  json["size_bytes"] = tensor.ByteSize();
+  json["scales"] = tensor.quantization.scales;
+  json["zero_points"] = tensor.quantization.zero_points;
   json["region"] = IndexOrNull(tensor.region);
-  json["offset"] = tensor.region == kNoRegion ? Json() : Json(tensor.offset);
+  json["offset"] = tensor.region == model::kNoRegion ? Json() : Json(tensor.offset);
   return json;
 }
 
-Json SignatureJson(const Signature& signature) {
-  const auto entry_json = [](const Signature::Entry& entry) {
+Json SignatureJson(const model::Signature& signature) {
+  const auto entry_json = [](const model::Signature::Entry& entry) {
     Json json;
     json["alias"] = entry.alias.empty() ? Json() : Json(entry.alias);
     json["name"] = entry.tensor.name;
-    json["type"] = entry.tensor.type;
+    json["type"] = NameOf(entry.tensor.type);
     json["shape"] = entry.tensor.shape;
     return json;
   };
@@ -94,15 +94,15 @@ Json MemoryUseJson(const Report& report) {
 }
 
 Json MicroJson(const Report& report) {
-  if (report.format != "tflite") return Json();
-  const MicroArena& arena = report.micro_arena;
+  if (!report.micro_arena) return Json();
+  const model::MicroArena& arena = *report.micro_arena;
   Json json;
   json["arena_bytes"] = arena.Total();
   json["tensor_bytes"] = arena.tensor_bytes;
   json["variable_bytes"] = arena.variable_bytes;
   json["runtime_bytes"] = arena.runtime_bytes;
   json["runtime_bytes_64_bit"] = arena.runtime_bytes_64_bit;
-  json["operators"] = ArrayOf(report.runtime_operators, [](const RuntimeOperator& op) { return op.kind; });
+  json["operators"] = ArrayOf(report.runtime_operators, [](const model::RuntimeOperator& op) { return op.kind; });
   json["state_copies"] = report.state_copies;
   return json;
 }

@@ -25,10 +25,7 @@ int Report::SramRegion() const {
   return target && target->HasFastRegion() ? target::kFastRegion : target::kArenaRegion;
 }
 
-int64_t Report::SramBytes() const {
-  if (SramRegion() == target::kFastRegion) return region_bytes[target::kFastRegion];
-  return region_bytes[target::kArenaRegion] + unplanned_bytes;
-}
+int64_t Report::SramBytes() const { return Program::SramBytes(SramRegion() == target::kFastRegion); }
 
 std::vector<int> Report::PeakBuffers() const {
   std::vector<int> alive;

@@ -5,12 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "support/text.h"
+
 namespace markeb::report {
 
-// Valid UTF-8 that is safe on a terminal: control characters, direction overrides and bad bytes become U+FFFD.
-std::string Printable(std::string_view text);
-// The same, but line feeds stay.
-std::string PrintableLines(std::string_view text);
 // For HTML and XML, in elements and in quoted attributes.
 std::string EscapeMarkup(std::string_view text);
 // One cell, quoted if need be, that a spreadsheet will not take for a formula.

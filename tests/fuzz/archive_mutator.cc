@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "emit/zip.h"
+#include "formats/raw/zip.h"
 #include "ir/random.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
   markeb::ir::Random random(seed);
-  const auto archive = markeb::emit::ReadZip({data, size});
+  const auto archive = markeb::raw::ReadZip({data, size});
   if (!archive.ok() || archive->empty() || random.Between(0, 3) == 0) return LLVMFuzzerMutate(data, size, max_size);
 
   std::vector<std::pair<std::string, std::string>> entries;
@@ -24,7 +24,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   const size_t length = content.size() - first;
   if (length > 0) LLVMFuzzerMutate(reinterpret_cast<uint8_t*>(content.data()) + first, length, length);
 
-  const std::string file = markeb::emit::WriteZip(entries);
+  const std::string file = markeb::raw::WriteZip(entries);
   if (file.size() > max_size) return LLVMFuzzerMutate(data, size, max_size);
   std::copy(file.begin(), file.end(), data);
   return file.size();

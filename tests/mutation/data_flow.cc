@@ -108,7 +108,7 @@ class Follower {
 
 }  // namespace
 
-StatusOr<DataFlow> FollowData(const driver::Stream& stream) {
+StatusOr<DataFlow> FollowData(const tflite::Stream& stream) {
   DataFlow flow;
   Follower follower;
   sim::Decoder decoder(*stream.payload.npu, stream.payload.stream);

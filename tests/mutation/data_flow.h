@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "driver/inspect.h"
+#include "formats/tflite/micro/streams.h"
 #include "sim/operation.h"
 
 namespace markeb::mutation {
@@ -24,6 +24,6 @@ struct KernelFlow {
 using DataFlow = std::map<int64_t, KernelFlow>;
 
 // The stream must keep inside its regions.
-StatusOr<DataFlow> FollowData(const driver::Stream& stream);
+StatusOr<DataFlow> FollowData(const tflite::Stream& stream);
 
 }  // namespace markeb::mutation

@@ -26,8 +26,8 @@ Bytes ReadFile(const char* path) {
 StatusOr<Subject> LoadSubject(const char* path) {
   Subject subject;
   MARKEB_ASSIGN_OR_RETURN(subject.model, tflite::ReadModel(ReadFile(path)));
-  MARKEB_ASSIGN_OR_RETURN(subject.streams, driver::FindStreams(subject.model));
-  for (const driver::Stream& stream : subject.streams) {
+  MARKEB_ASSIGN_OR_RETURN(subject.streams, tflite::FindStreams(subject.model));
+  for (const tflite::Stream& stream : subject.streams) {
     MARKEB_ASSIGN_OR_RETURN(subject.flows.emplace_back(), FollowData(stream));
   }
   return subject;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <functional>
 
-#include "driver/run_tflite.h"
 #include "formats/tflite/file/reader.h"
+#include "formats/tflite/runtime/layers.h"
+#include "formats/tflite/runtime/session.h"
+#include "sim/simulator.h"
 
 namespace markeb::mutation {
 namespace {
@@ -33,10 +35,9 @@ void MarkReads(const tflite::Subgraph& subgraph, const tflite::Operator& op, siz
     return;
   }
   const tflite::Options& options = op.options;
-  const tflite::Shape& shape = input.shape;
-  const tflite::Shape& result = subgraph.tensors[op.outputs[0]].shape;
-  const tflite::Shape window =
-      has_filter ? subgraph.tensors[op.inputs[1]].shape : tflite::Shape{1, options.filter_h, options.filter_w};
+  const Shape& shape = input.shape;
+  const Shape& result = subgraph.tensors[op.outputs[0]].shape;
+  const Shape window = has_filter ? subgraph.tensors[op.inputs[1]].shape : Shape{1, options.filter_h, options.filter_w};
   const std::vector<bool> rows = UnderTaps(shape[1], result[1], window[1], options.stride_h, options.dilation_h);
   const std::vector<bool> columns = UnderTaps(shape[2], result[2], window[2], options.stride_w, options.dilation_w);
   is_read.resize(input.ElementCount());
@@ -51,7 +52,7 @@ void MarkReads(const tflite::Subgraph& subgraph, const tflite::Operator& op, siz
 StatusOr<std::unique_ptr<ReadRecorder>> ReadRecorder::Open(const Subject& subject, ByteSpan file) {
   MARKEB_ASSIGN_OR_RETURN(tflite::Model model, tflite::ReadModel(file));
   auto recorder = std::make_unique<ReadRecorder>();
-  const std::vector<driver::Layer> layers = driver::DescribeLayers(model);
+  const std::vector<model::Layer> layers = tflite::DescribeLayers(model);
   auto layer = layers.begin();
   for (tflite::Subgraph& subgraph : model.subgraphs) {
     for (const tflite::Operator& op : subgraph.operators) {
@@ -60,16 +61,16 @@ StatusOr<std::unique_ptr<ReadRecorder>> ReadRecorder::Open(const Subject& subjec
         subgraph.tensors[op.outputs[slot]].name =
             safe::StrFormat("result %d of operator %d:%d (%s)", slot, layer->subgraph, layer->index, layer->kind);
       }
-      const bool computes = layer++->role != driver::LayerRole::kMoves && !tflite::IsNpuOperator(op);
+      const bool computes = layer++->role != model::LayerRole::kMoves && !tflite::IsNpuOperator(op);
       for (size_t slot = 0; slot < op.inputs.size() && computes; ++slot) {
         if (op.inputs[slot] == tflite::kNoTensor || subgraph.tensors[op.inputs[slot]].is_constant) continue;
         MarkReads(subgraph, op, slot, recorder->is_read_[subgraph.tensors[op.inputs[slot]].name]);
       }
     }
   }
-  MARKEB_ASSIGN_OR_RETURN(recorder->session_, driver::OpenTfliteSession(std::move(model), {}));
-  driver::Probe probe;
-  probe.on_tensor = [self = recorder.get()](const std::string&, const tflite::Tensor& tensor, ByteSpan data) {
+  MARKEB_ASSIGN_OR_RETURN(recorder->session_, tflite::OpenSession(std::move(model), {}));
+  model::Probe probe;
+  probe.on_tensor = [self = recorder.get()](const std::string&, const model::Tensor& tensor, ByteSpan data) {
     self->AddTensor(tensor, data);
   };
   probe.on_computed = std::bind_front(&ReadRecorder::AddResult, recorder.get(), std::cref(subject));
@@ -78,7 +79,7 @@ StatusOr<std::unique_ptr<ReadRecorder>> ReadRecorder::Open(const Subject& subjec
   return recorder;
 }
 
-void ReadRecorder::AddTensor(const tflite::Tensor& tensor, ByteSpan data) {
+void ReadRecorder::AddTensor(const model::Tensor& tensor, ByteSpan data) {
   const auto found = is_read_.find(tensor.name);
   if (found == is_read_.end() || found->second.empty()) return;
   const std::vector<bool>& is_read = found->second;
@@ -93,7 +94,7 @@ void ReadRecorder::AddTensor(const tflite::Tensor& tensor, ByteSpan data) {
 void ReadRecorder::AddResult(const Subject& subject, int subgraph, int step, const sim::Computed& computed) {
   if (computed.stage != sim::Computed::Stage::kResults) return;  // No command reads the others.
   const auto stream = std::ranges::find_if(
-      subject.streams, [&](const driver::Stream& other) { return other.subgraph == subgraph && other.op == step; });
+      subject.streams, [&](const tflite::Stream& other) { return other.subgraph == subgraph && other.op == step; });
   const std::vector<bool>& is_read =
       subject.flows[stream - subject.streams.begin()].at(computed.command_offset).is_read;
   const int64_t unstored_bits = 64 - 8 * SizeOf(computed.kernel.ofm.type);
@@ -107,7 +108,7 @@ void ReadRecorder::AddResult(const Subject& subject, int subgraph, int step, con
 
 StatusOr<Reads> ReadRecorder::RunNext(ByteSpan& inputs) {
   std::vector<ByteSpan> parts;
-  for (const tflite::Tensor& tensor : session_->inputs()) {
+  for (const model::Tensor& tensor : session_->inputs()) {
     if (tensor.ByteSize() > std::ssize(inputs)) return InvalidArgument("the inputs end inside an inference");
     parts.push_back(inputs.first(tensor.ByteSize()));
     inputs = inputs.subspan(tensor.ByteSize());

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/run.h"
+#include "model/session.h"
 #include "subject.h"
 
 namespace markeb::mutation {
@@ -33,10 +33,10 @@ class ReadRecorder {
   StatusOr<Reads> RunNext(ByteSpan& inputs);
 
  private:
-  void AddTensor(const tflite::Tensor& tensor, ByteSpan data);
+  void AddTensor(const model::Tensor& tensor, ByteSpan data);
   void AddResult(const Subject& subject, int subgraph, int step, const sim::Computed& computed);
 
-  std::unique_ptr<driver::Session> session_;
+  std::unique_ptr<model::Session> session_;
   std::map<std::string, std::vector<bool>> is_read_;  // For each element of each tensor that a CPU operator uses.
   std::vector<Digest> digests_;
 };

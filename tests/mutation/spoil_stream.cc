@@ -94,12 +94,12 @@ class Spoiler {
   // Moves the value of one command up or down by `step`.
   StatusOr<Mutant> Register(bool (*is_wanted)(const isa::CommandInfo&), int step) {
     struct Write {
-      const driver::Stream* stream;
+      const tflite::Stream* stream;
       int64_t offset;
       const isa::CommandInfo* info;
     };
     std::vector<Write> writes;
-    for (const driver::Stream& stream : subject_.streams) {
+    for (const tflite::Stream& stream : subject_.streams) {
       const isa::CommandTable table(*stream.payload.npu);
       int64_t offset = 0;
       while (const auto command = isa::ReadCommand(stream.payload.stream, offset)) {
@@ -154,7 +154,7 @@ class Spoiler {
   const Subject& subject_;
   ir::Random random_;
   Bytes file_;
-  const driver::Stream* stream_ = nullptr;  // That of the chosen command.
+  const tflite::Stream* stream_ = nullptr;  // That of the chosen command.
   int64_t offset_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace markeb::mutation {
 
 struct Subject {
   tflite::Model model;
-  std::vector<driver::Stream> streams;
+  std::vector<tflite::Stream> streams;
   std::vector<DataFlow> flows;  // One for each stream.
 
   ByteSpan file() const { return *model.storage.front(); }

@@ -25,7 +25,7 @@ endfunction()
 markeb_unit_test(support)
 markeb_unit_test(target)
 markeb_unit_test(ir)
-markeb_unit_test(formats MODULES formats/tflite/import formats/tosa/file)
+markeb_unit_test(formats MODULES formats/tflite formats/tosa formats/raw)
 # These tests write files with the generated builders.
 target_include_directories(formats_test SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated" "${MARKEB_FLATBUFFERS_INCLUDE}")
 add_dependencies(formats_test markeb_tflite_schema markeb_tosa_schema)
@@ -41,7 +41,8 @@ markeb_unit_test(schedule lowering sim)
 markeb_unit_test(lowering sim)
 markeb_unit_test(sim)
 markeb_unit_test(report)
-markeb_unit_test(emit)
+markeb_unit_test(model)
+markeb_unit_test(run)
 
 # Not a test: tests/benchmark/calibrate.py drives it.
 add_executable(timing_probe ../benchmark/timing_probe.cc)

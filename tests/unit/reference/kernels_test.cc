@@ -16,7 +16,6 @@ namespace markeb::reference {
 namespace {
 
 using tflite::Builtin;
-using tflite::TensorType;
 
 TEST_CASE("a factor rounds twice, and a wide one once") {
   const Factor eighth = Factor::Of(0.125);
@@ -61,7 +60,7 @@ class OperatorMaker {
     const StatusOr<tflite::InferredShapes> inferred = InferShapes(subgraph, op);
     if (!inferred.ok()) return false;
     for (size_t slot = 0; slot < inferred->shapes.size(); ++slot) {
-      const tflite::Shape& shape = inferred->shapes[slot];
+      const Shape& shape = inferred->shapes[slot];
       if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 1 || size > 20; })) return false;
       subgraph.tensors[op.outputs[slot]].shape = shape;
     }
@@ -185,12 +184,12 @@ TEST_CASE("an operator with an empty input is either refused or fills the shapes
       maker.Make(static_cast<Builtin>(code));
       std::vector<ByteSpan> inputs = maker.Inputs();
       const size_t emptied = attempt % inputs.size();
-      tflite::Shape& shape = maker.subgraph.tensors[maker.op.inputs[emptied]].shape;
+      Shape& shape = maker.subgraph.tensors[maker.op.inputs[emptied]].shape;
       if (shape.empty()) continue;
       shape[attempt / 7 % shape.size()] = 0;
       inputs[emptied] = {};
-      const StatusOr<std::vector<tflite::Shape>> shapes = ResultShapes(maker.subgraph, maker.op, inputs);
-      const auto is_sound = [](const tflite::Shape& result) { return CheckShape(tflite::Tensor(), result).ok(); };
+      const StatusOr<std::vector<Shape>> shapes = ResultShapes(maker.subgraph, maker.op, inputs);
+      const auto is_sound = [](const Shape& result) { return CheckShape(tflite::Tensor(), result).ok(); };
       if (!shapes.ok() || shapes->empty() || !std::ranges::all_of(*shapes, is_sound)) continue;
       for (size_t slot = 0; slot < shapes->size(); ++slot)
         maker.subgraph.tensors[maker.op.outputs[slot]].shape = (*shapes)[slot];

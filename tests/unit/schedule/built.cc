@@ -26,13 +26,13 @@ void CheckNone(const sim::Findings& findings) {
 }
 
 // Whether `stage`, a later one or the caller reads `value`.
-bool IsNeededFrom(const Built& built, const lowering::Stage& stage, ir::ValueId value) {
+bool IsNeededFrom(const Built& built, const model::Stage& stage, ir::ValueId value) {
   const auto has = [&](const std::vector<ir::ValueId>& values) {
     return std::count(values.begin(), values.end(), value) > 0;
   };
-  const lowering::Stage* end = &built.executable.stages.back() + 1;
+  const model::Stage* end = &built.executable.stages.back() + 1;
   return has(built.graph.outputs) ||
-         std::any_of(&stage, end, [&](const lowering::Stage& later) { return has(later.inputs); });
+         std::any_of(&stage, end, [&](const model::Stage& later) { return has(later.inputs); });
 }
 
 sim::Span SpanOf(const Built& built, ir::ValueId value) {
@@ -53,8 +53,12 @@ ir::Graph Parsed(const std::string& text) { return Taken(ir::ParseGraph(text)); 
 
 void PlanAndLower(Built& built, const Options& options) {
   built.plan = Taken(MakePlan(built.graph, built.target, options, {}));
-  built.executable = Taken(lowering::Lower(
-      built.plan, built.target.npu, {.io_regions_may_coincide = options.io_regions_may_coincide}, {}, built.constants));
+  built.executable = lowering::LayOut(built.plan);
+  const Status lowered =
+      lowering::Lower(built.plan, built.target.npu, {.io_regions_may_coincide = options.io_regions_may_coincide}, {},
+                      built.executable, built.constants);
+  INFO(MessageOf(lowered));
+  REQUIRE(lowered.ok());
 }
 
 Built Build(const std::string& text, const Options& options, const System& system) {
@@ -72,7 +76,7 @@ int Built::CountCopies() const {
 
 std::vector<sim::Kernel> Built::Operations() const {
   std::vector<sim::Kernel> kernels;
-  for (const lowering::Stage& stage : executable.stages) {
+  for (const model::Stage& stage : executable.stages) {
     if (stage.cpu_node.valid()) continue;
     sim::Decoder decoder(target.npu, stage.commands);
     while (const sim::Operation* operation = decoder.Next()) {
@@ -100,7 +104,7 @@ int64_t Built::Cycles() const {
 void CheckExact(const Built& built, const ir::Tensors& inputs) {
   const ir::Graph& graph = built.graph;
   Bytes arena(built.ArenaBytes());
-  Bytes fast(built.executable.summary.fast_bytes);
+  Bytes fast(built.executable.fast_bytes);
   const auto bytes_of = [&](ir::ValueId value) {
     const sim::Span span = SpanOf(built, value);
     REQUIRE(span.offset + span.size_bytes <= built.ArenaBytes());
@@ -110,7 +114,7 @@ void CheckExact(const Built& built, const ir::Tensors& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i)
     std::copy(inputs[i].begin(), inputs[i].end(), bytes_of(graph.inputs[i]).begin());
 
-  for (const lowering::Stage& stage : built.executable.stages) {
+  for (const model::Stage& stage : built.executable.stages) {
     const Bytes before = arena;
     sim::FillWithNoise(arena, kept.size());
     sim::FillWithNoise(fast, kept.size());

@@ -16,10 +16,10 @@ struct Built {
   ir::Graph graph;
   target::Target target;
   Plan plan;
-  lowering::Executable executable;
+  model::Executable executable;
   Bytes constants;
 
-  int64_t ArenaBytes() const { return executable.summary.arena_bytes; }
+  int64_t ArenaBytes() const { return executable.arena_bytes; }
   int CountCopies() const;
   // As decoded from the commands of all the streams.
   std::vector<sim::Kernel> Operations() const;

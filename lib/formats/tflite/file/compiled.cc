@@ -158,6 +158,7 @@ StatusOr<Model> AssembleCompiledModel(const Model& source, ModelPlan plan) {
     return Internal("the plan has %d subgraphs, the model %d", plan.subgraphs.size(), source.subgraphs.size());
   Model model = source;
   model.description = kCompiledDescription;
+  model.is_assembled = true;
   const ByteSpan constants = model.Keep(std::move(plan.constants));
   int64_t arena_bytes = 0;
   for (const SubgraphPlan& part : plan.subgraphs)

@@ -44,7 +44,7 @@ Limits LimitsOf(TensorType integer_type) {
 }
 
 StatusOr<Affine> AffineOf(const Tensor& tensor) {
-  const tflite::Quantization& quantization = tensor.quantization;
+  const Quantization& quantization = tensor.quantization;
   const Limits limits = LimitsOf(tensor.type);
   // A channel that was pruned away may have the scale 0.
   const auto is_usable = [&](float scale) {

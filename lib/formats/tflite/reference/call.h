@@ -12,9 +12,8 @@
 namespace markeb::reference {
 
 using tflite::Builtin;
-using tflite::Shape;
+
 using tflite::Tensor;
-using tflite::TensorType;
 
 // Every input has its data, and the shapes have been checked against each other.
 struct Call : tflite::Operands {
@@ -87,7 +86,7 @@ StatusOr<Shape> IndexedRows(const Shape& shape, const Tensor& indices);
 template <typename Function>
 Bytes MapInts(const Call& call, Function function) {
   Ints values = IntsOf(call.in(0));
-  if (tflite::BitsOf(call.in(0).type) == 8) {
+  if (BitsOf(call.in(0).type) == 8) {
     const auto low = static_cast<int32_t>(LimitsOf(call.in(0).type).low);
     std::vector<std::optional<int32_t>> table(256);
     for (int32_t& value : values) {

@@ -18,7 +18,7 @@ inline int64_t CountOf(Coordinates shape) {
 // Calls visit(coordinates) for each element of `shape`, in order.
 template <typename Visit>
 void ForEachElement(Coordinates shape, Visit visit) {
-  tflite::Shape at(shape.size());
+  Shape at(shape.size());
   for (int64_t left = CountOf(shape); left > 0; --left) {
     visit(Coordinates(at));
     for (size_t axis = at.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;

@@ -80,8 +80,8 @@ Status CheckBoundShapes(const tflite::Subgraph& bound) {
   for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
     const Shape& stored = bound.tensors[op.outputs[slot]].shape;
     if (inferred->shapes[slot] == stored) continue;
-    return Unsupported("its result has shape %s at run time, not %s", tflite::ShapeText(inferred->shapes[slot]),
-                       tflite::ShapeText(stored));
+    return Unsupported("its result has shape %s at run time, not %s", ShapeText(inferred->shapes[slot]),
+                       ShapeText(stored));
   }
   return OkStatus();
 }

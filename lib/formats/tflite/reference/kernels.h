@@ -39,8 +39,8 @@ StatusOr<KernelResult> RunKernel(const tflite::Subgraph& subgraph, const tflite:
                                  const Context& context = {});
 
 // The shapes of the results for these inputs, or none if there is no rule for the operator.
-StatusOr<std::vector<tflite::Shape>> ResultShapes(const tflite::Subgraph& subgraph, const tflite::Operator& op,
-                                                  std::span<const ByteSpan> inputs);
+StatusOr<std::vector<Shape>> ResultShapes(const tflite::Subgraph& subgraph, const tflite::Operator& op,
+                                          std::span<const ByteSpan> inputs);
 
 // A tflite::Evaluator for the operators that the compiler folds.
 StatusOr<std::vector<Bytes>> FoldConstants(const tflite::Operands& operands);

@@ -232,7 +232,7 @@ Output Quantize(const Call& call) {
 Output Dequantize(const Call& call) {
   if (call.out().type != TensorType::kFloat32) return NoKernel(call);
   MARKEB_RETURN_IF_ERROR(AffineOf(call.in(0)).status());
-  const tflite::Quantization& quantization = call.in(0).quantization;
+  const Quantization& quantization = call.in(0).quantization;
   const Ints values = IntsOf(call.in(0));
   const int64_t run =
       quantization.scales.size() == 1 ? std::ssize(values) : tflite::StridesOf(call.shape(0))[quantization.axis];

@@ -37,8 +37,6 @@ DataType StorageOf(Type type) {
   return type == Type::kInt32 ? DataType::kInt32 : DataType::kInt64;
 }
 
-std::string ShapeText(const Shape& shape) { return "[" + absl::StrJoin(shape, ", ") + "]"; }
-
 int64_t Tensor::Elements() const { return Product(shape); }
 
 std::vector<int64_t> Tensor::Values() const {

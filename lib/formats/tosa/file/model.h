@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/data_type.h"
+#include "support/tensor_type.h"
 
 namespace markeb::tosa {
 
@@ -97,9 +97,6 @@ enum class Type : uint32_t { kBool = 1, kInt4, kInt8, kInt16, kInt32, kInt48, kS
 std::string NameOf(Type type);  // "int8"
 // How an element lies in memory: bool and int4 as int8, int48 and the entries of a shape as int64.
 DataType StorageOf(Type type);
-
-using Shape = std::vector<int64_t>;
-std::string ShapeText(const Shape& shape);  // "[1, 8, 8, 3]"
 
 struct Tensor {
   std::string name;

@@ -44,7 +44,7 @@ int64_t TosaRescale(TosaCall& call, int64_t value, int64_t channel) {
   return TosaSigned(std::clamp<int64_t>(scaled + TosaUnsigned(zero_point, bits), 0, 2 * half - 1), bits);
 }
 
-std::optional<int64_t> TosaElement(TosaCall& call, const tosa::Shape& index) {
+std::optional<int64_t> TosaElement(TosaCall& call, const Shape& index) {
   using tosa::Code;
   const auto at = [&](size_t slot) { return call.values(slot)[TosaOffset(call.input(slot).shape, index)]; };
   const DataType storage = StorageOf(call.output().type);
@@ -116,7 +116,7 @@ std::optional<int64_t> TosaElement(TosaCall& call, const tosa::Shape& index) {
 
 bool RunTosaElementwise(TosaCall& call) {
   bool known = true;
-  call.Fill([&](const tosa::Shape& index) {
+  call.Fill([&](const Shape& index) {
     const std::optional<int64_t> value = TosaElement(call, index);
     known = value.has_value();
     return value.value_or(0);

@@ -25,7 +25,7 @@ struct TosaCall {
   // Returns `holds`. If it is false the result is undefined, and `status` says so.
   bool Require(bool holds, const char* rule);
   // Calls `element` with each index of the output, in order, and stores what it returns. Stops at a failure.
-  void Fill(const std::function<int64_t(const tosa::Shape&)>& element);
+  void Fill(const std::function<int64_t(const Shape&)>& element);
 
   // Counts steps of work, and reports progress after every so many. Returns whether to go on.
   bool Work(int64_t steps);
@@ -33,7 +33,7 @@ struct TosaCall {
 };
 
 // The place of `index` in a dense tensor. An axis of size 1 is broadcast.
-size_t TosaOffset(const tosa::Shape& shape, const tosa::Shape& index);
+size_t TosaOffset(const Shape& shape, const Shape& index);
 // value * multiplier / 2^shift, rounded as RESCALE does.
 int64_t TosaScale(int64_t value, int64_t multiplier, int64_t shift, bool double_round);
 

@@ -50,16 +50,16 @@ bool TosaCall::Work(int64_t steps) {
   return status.ok();
 }
 
-void TosaCall::Fill(const std::function<int64_t(const tosa::Shape&)>& element) {
-  const tosa::Shape& shape = output().shape;
-  tosa::Shape index(shape.size(), 0);
+void TosaCall::Fill(const std::function<int64_t(const Shape&)>& element) {
+  const Shape& shape = output().shape;
+  Shape index(shape.size(), 0);
   for (size_t i = 0; i < result.size() && Work(1); ++i) {
     result[i] = element(index);
     for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
   }
 }
 
-size_t TosaOffset(const tosa::Shape& shape, const tosa::Shape& index) {
+size_t TosaOffset(const Shape& shape, const Shape& index) {
   int64_t offset = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis)
     offset = offset * shape[axis] + (shape[axis] > 1 ? index[axis] : 0);

@@ -41,8 +41,8 @@ std::vector<std::vector<TosaTap>> TosaTaps(TosaCall& call, size_t axis, int64_t 
 void RunTosaConvolution(TosaCall& call) {
   const bool depthwise = call.op.code == tosa::Code::kDepthwiseConv2d;
   const size_t axes = call.input().shape.size() - 2;
-  tosa::Shape image = call.input().shape;
-  tosa::Shape kernel = call.input(1).shape;
+  Shape image = call.input().shape;
+  Shape kernel = call.input(1).shape;
   const int64_t multiplier = kernel.back();
   if (depthwise) kernel = {1, kernel[0], kernel[1], kernel[2] * kernel[3]};
   std::vector<std::vector<TosaTap>> taps[3] = {{{{0, 0}}}};
@@ -53,7 +53,7 @@ void RunTosaConvolution(TosaCall& call) {
   }
   const int64_t input_zero = call.values(3)[0];
   const int64_t weight_zero = call.values(4)[0];
-  call.Fill([&](const tosa::Shape& index) {
+  call.Fill([&](const Shape& index) {
     const int64_t channel = index.back();
     const int64_t count = depthwise ? 1 : image[4];
     int64_t sum = call.values(2)[call.values(2).size() > 1 ? channel : 0];
@@ -76,9 +76,9 @@ void RunTosaConvolution(TosaCall& call) {
 void RunTosaPool(TosaCall& call) {
   const auto rows = TosaTaps(call, 0, call.op.attributes.kernel[0]);
   const auto columns = TosaTaps(call, 1, call.op.attributes.kernel[1]);
-  const tosa::Shape& image = call.input().shape;
+  const Shape& image = call.input().shape;
   const DataType storage = StorageOf(call.output().type);
-  call.Fill([&](const tosa::Shape& index) {
+  call.Fill([&](const Shape& index) {
     int64_t sum = 0;
     int64_t count = 0;
     int64_t largest = MinOf(storage);
@@ -103,9 +103,9 @@ void RunTosaPool(TosaCall& call) {
 }
 
 void RunTosaMatMul(TosaCall& call) {
-  const tosa::Shape& lhs = call.input(0).shape;
+  const Shape& lhs = call.input(0).shape;
   const int64_t width = call.input(1).shape[2];
-  call.Fill([&](const tosa::Shape& index) {
+  call.Fill([&](const Shape& index) {
     // A batch of 1 is broadcast.
     const int64_t lhs_batch = index[0] % lhs[0];
     const int64_t rhs_batch = index[0] % call.input(1).shape[0];
@@ -122,7 +122,7 @@ void RunTosaMatMul(TosaCall& call) {
 void RunTosaReduction(TosaCall& call) {
   using tosa::Code;
   const Code code = call.op.code;
-  const tosa::Shape& shape = call.input().shape;
+  const Shape& shape = call.input().shape;
   const int64_t size = shape[call.op.attributes.axis];
   const int64_t inner = Product(std::span(shape).subspan(call.op.attributes.axis + 1));
   for (int64_t o = 0; o < static_cast<int64_t>(call.result.size()) && call.Work(size); ++o) {
@@ -141,9 +141,9 @@ void RunTosaReduction(TosaCall& call) {
 }
 
 void RunTosaResize(TosaCall& call) {
-  const tosa::Shape& image = call.input().shape;
+  const Shape& image = call.input().shape;
   const TosaValues& scale = call.values(1);
-  call.Fill([&](const tosa::Shape& index) {
+  call.Fill([&](const Shape& index) {
     int64_t positions[2][2];
     int64_t weights[2][2];
     for (size_t axis = 0; axis < 2; ++axis) {
@@ -182,10 +182,10 @@ void RunTosaConcat(TosaCall& call) {
 // PAD, REVERSE, SLICE, TILE and TRANSPOSE.
 void RunTosaMovement(TosaCall& call) {
   using tosa::Code;
-  const tosa::Shape& shape = call.input().shape;
+  const Shape& shape = call.input().shape;
   const tosa::Attributes& attributes = call.op.attributes;
-  tosa::Shape from(shape.size());
-  call.Fill([&](const tosa::Shape& index) {
+  Shape from(shape.size());
+  call.Fill([&](const Shape& index) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const int64_t i = index[axis];
       if (call.op.code == Code::kTranspose) from[attributes.permutation[axis]] = i;

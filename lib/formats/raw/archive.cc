@@ -1,0 +1,249 @@
+#include "formats/raw/archive.h"
+
+#include <algorithm>
+#include <bit>
+#include <string_view>
+
+#include "absl/base/casts.h"
+#include "formats/raw/zip.h"
+#include "run/npy.h"
+#include "support/math.h"
+#include "support/text.h"
+
+namespace markeb::raw {
+namespace {
+
+constexpr int64_t kRawRank = 6;
+constexpr int64_t kMaxRawRegionBytes = int64_t{256} << 20;
+constexpr int64_t kMaxRawTensors = 65536;
+// Not a key, so that readers see exactly the keys of Vela's files.
+constexpr char kArchiveComment[] = "Compiled by markeb";
+
+using run::Array;
+using Entries = std::vector<std::pair<std::string, std::string>>;
+
+// ---- Writing
+
+// Python's pickle format, protocol 2: a program for a stack machine.
+std::string PickledText(const std::string& text) {
+  return "X" + std::string({static_cast<char>(text.size()), 0, 0, 0}) + text;
+}
+
+std::string PickledFloat(double value) {
+  std::string code = "G";
+  for (int shift = 56; shift >= 0; shift -= 8) code += static_cast<char>(absl::bit_cast<uint64_t>(value) >> shift);
+  return code;
+}
+
+// numpy.array([items], type)
+std::string PickledArray(const std::string& items, const std::string& type) {
+  return "cnumpy\narray\n(" + items + "l" + PickledText(type) + "\x86R";
+}
+
+std::string PickledQuantisation(const model::Tensor& tensor) {
+  std::string scales;
+  std::string zero_points;
+  for (float scale : tensor.quantization.scales) scales += PickledFloat(scale);
+  for (int64_t zero_point : tensor.quantization.zero_points)
+    safe::StrAppendFormat(&zero_points, "I%d\n", static_cast<int32_t>(zero_point));
+  const char* kind = tensor.quantization.scales.empty()
+                         ? "none"
+                         : (tensor.quantization.scales.size() == 1 ? "per_tensor" : "per_channel");
+  return "(" + PickledText("quant_type") + PickledText(kind) + PickledText("scale") + PickledArray(scales, "float32") +
+         PickledText("zero_point") + PickledArray(zero_points, "int32") + "d";
+}
+
+void AddIntegers(Entries& entries, const std::string& key, std::vector<int64_t> shape,
+                 const std::vector<int64_t>& values) {
+  // NumPy makes an empty list an array of floats, and so it is in Vela's files.
+  if (values.empty()) shape = {0};
+  const ByteSpan data(reinterpret_cast<const uint8_t*>(values.data()), values.size() * sizeof(int64_t));
+  entries.emplace_back(key + ".npy", run::WriteNpy({values.empty() ? "<f8" : "<i8", shape, data}));
+}
+
+void AddByteString(Entries& entries, const std::string& key, ByteSpan bytes) {
+  // NumPy has no string type of size 0.
+  static constexpr uint8_t kPadding[1] = {};
+  if (bytes.empty()) bytes = kPadding;
+  entries.emplace_back(key + ".npy", run::WriteNpy({safe::StrFormat("|S%d", bytes.size()), {}, bytes}));
+}
+
+void AddScratch(Entries& entries, const std::string& key, int64_t size_bytes, int region) {
+  AddIntegers(entries, key + "_shape", {1}, {size_bytes});
+  AddIntegers(entries, key + "_size", {}, {size_bytes});
+  AddIntegers(entries, key + "_region", {}, {region});
+}
+
+Status AddTensors(Entries& entries, const std::string& role, const std::vector<model::Tensor>& tensors) {
+  std::vector<int64_t> shapes, element_sizes, regions, offsets, zero_points;
+  std::string quantisation;
+  for (const model::Tensor& tensor : tensors) {
+    if (std::ssize(tensor.shape) > kRawRank) {
+      return Unsupported("%s '%s' has %d axes, and the raw format holds 6", role, tensor.name, tensor.shape.size());
+    }
+    shapes.insert(shapes.end(), kRawRank - tensor.shape.size(), 1);
+    shapes.insert(shapes.end(), tensor.shape.begin(), tensor.shape.end());
+    element_sizes.push_back(tensor.ElementBytes());
+    regions.push_back(tensor.region);
+    offsets.push_back(tensor.offset);
+    zero_points.push_back(tensor.quantization.zero_point());
+    quantisation += PickledQuantisation(tensor);
+  }
+  const int64_t count = std::ssize(tensors);
+  AddIntegers(entries, role + "_shape", {count, kRawRank}, shapes);
+  AddIntegers(entries, role + "_elem_size", {count}, element_sizes);
+  AddIntegers(entries, role + "_region", {count}, regions);
+  AddIntegers(entries, role + "_offset", {count}, offsets);
+  if (tensors.empty()) {
+    AddIntegers(entries, role + "_quantization", {0}, {});
+    return OkStatus();
+  }
+  const std::string pickle = "\x80\x02" + PickledArray(quantisation, "object") + ".";
+  entries.emplace_back(role + "_quantization.npy", run::WriteNpy({"|O", {count}, SpanOf(pickle)}));
+  // Vela has no such key. It lets a reader start the state without running a pickle.
+  if (role == "variable") AddIntegers(entries, "variable_zero_point", {count}, zero_points);
+  return OkStatus();
+}
+
+// ---- Reading
+
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(std::map<std::string, ZipEntry> entries) : entries_(std::move(entries)) {}
+
+  bool Has(const std::string& key) const { return entries_.contains(key + ".npy"); }
+
+  StatusOr<Array> Get(const std::string& key) const {
+    const auto entry = entries_.find(key + ".npy");
+    if (entry == entries_.end()) return InvalidModel("the archive has no '%s'", key);
+    const StatusOr<ByteSpan> content = entry->second.Content();
+    StatusOr<Array> array = content.ok() ? run::ReadNpy(*content) : content.status();
+    if (!array.ok()) return WithContext(array.status(), "the archive's '%s'", key);
+    return array;
+  }
+
+  // An absent key counts as an empty list.
+  StatusOr<std::vector<int64_t>> Integers(const std::string& key) const {
+    std::vector<int64_t> values;
+    if (!Has(key)) return values;
+    MARKEB_ASSIGN_OR_RETURN(const Array array, Get(key));
+    const bool wide = array.descriptor == "<i8";
+    if (!array.data.empty() && !wide && array.descriptor != "<i4") {
+      return InvalidModel("the archive's '%s' does not hold integers", key);
+    }
+    for (size_t at = 0; at < array.data.size(); at += wide ? 8 : 4) {
+      values.push_back(wide ? Load<int64_t>(&array.data[at]) : Load<int32_t>(&array.data[at]));
+    }
+    return values;
+  }
+
+  StatusOr<int64_t> RegionBytes(const std::string& key) const {
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> shape, Integers(key));
+    if (shape.empty()) return 0;
+    if (shape.size() != 1 || shape[0] < 0) return InvalidModel("the archive's '%s' is not one size", key);
+    if (shape[0] > kMaxRawRegionBytes)
+      return LimitExceeded("the archive's '%s' is %d; the limit is 256 MiB", key, shape[0]);
+    return shape[0];
+  }
+
+ private:
+  std::map<std::string, ZipEntry> entries_;
+};
+
+Status CompleteTensor(model::Tensor& tensor, int64_t element_bytes, int64_t region, int64_t arena_bytes) {
+  if (element_bytes < 1 || element_bytes > 8 || !std::has_single_bit(static_cast<uint64_t>(element_bytes))) {
+    return InvalidModel("its elements have %d bytes", element_bytes);
+  }
+  const std::optional<int64_t> elements = CheckedProduct(tensor.shape);
+  const bool positive = std::all_of(tensor.shape.begin(), tensor.shape.end(), [](int64_t size) { return size > 0; });
+  if (!positive || !elements || *elements > kMaxRawRegionBytes / element_bytes) {
+    return InvalidModel("its shape is empty or too large");
+  }
+  if (region != target::kArenaRegion && region != target::kInputRegion && region != target::kOutputRegion) {
+    return InvalidModel("it is in region %d, not 1, 3 or 4", region);
+  }
+  tensor.region = static_cast<int>(region);
+  constexpr TensorType kSignedTypes[] = {TensorType::kInt8, TensorType::kInt16, TensorType::kInt32, TensorType::kInt64};
+  tensor.type = kSignedTypes[std::countr_zero(static_cast<uint64_t>(element_bytes))];
+  const int64_t room = region == target::kArenaRegion ? arena_bytes : kMaxRawRegionBytes;
+  if (tensor.offset < 0 || tensor.offset > room - tensor.ByteSize()) return InvalidModel("it lies outside its region");
+  return OkStatus();
+}
+
+StatusOr<std::vector<model::Tensor>> ReadTensors(const ArchiveReader& archive, const std::string& role,
+                                                 int64_t arena_bytes) {
+  MARKEB_ASSIGN_OR_RETURN(const auto shapes, archive.Integers(role + "_shape"));
+  MARKEB_ASSIGN_OR_RETURN(const auto element_sizes, archive.Integers(role + "_elem_size"));
+  MARKEB_ASSIGN_OR_RETURN(const auto regions, archive.Integers(role + "_region"));
+  MARKEB_ASSIGN_OR_RETURN(const auto offsets, archive.Integers(role + "_offset"));
+  MARKEB_ASSIGN_OR_RETURN(const auto zero_points, archive.Integers(role + "_zero_point"));
+  const size_t count = offsets.size();
+  if (count > kMaxRawTensors) return LimitExceeded("the archive has %d %ss; the limit is 65,536", count, role);
+  // Older versions of Vela pad shapes to four axes.
+  const size_t rank = count == 0 ? 0 : shapes.size() / count;
+  if (element_sizes.size() != count || regions.size() != count || shapes.size() != count * rank || rank > kRawRank) {
+    return InvalidModel("the archive's %s lists differ in length", role);
+  }
+  std::vector<model::Tensor> tensors(count);
+  for (size_t i = 0; i < count; ++i) {
+    tensors[i] = {.name = safe::StrFormat("%s%d", role, i),
+                  .shape = std::vector<int64_t>(shapes.data() + i * rank, shapes.data() + (i + 1) * rank),
+                  .is_variable = role == "variable",
+                  .offset = offsets[i]};
+    if (zero_points.size() == count) tensors[i].quantization = {.scales = {1.0f}, .zero_points = {zero_points[i]}};
+    MARKEB_RETURN_IF_ERROR(WithContext(CompleteTensor(tensors[i], element_sizes[i], regions[i], arena_bytes),
+                                       "the archive's %s %d", role, i));
+  }
+  return tensors;
+}
+
+}  // namespace
+
+StatusOr<std::string> WriteArchive(const model::Program& program) {
+  const int64_t fast_bytes = program.region_bytes[target::kFastRegion];
+  Entries entries;
+  AddByteString(entries, "cmd_data", program.streams.front().bytes);
+  AddByteString(entries, "weight_data", program.constants);
+  AddIntegers(entries, "weight_region", {}, {target::kConstantRegion});
+  AddScratch(entries, "scratch", program.region_bytes[target::kArenaRegion], target::kArenaRegion);
+  AddScratch(entries, "scratch_fast", fast_bytes, fast_bytes > 0 ? target::kFastRegion : 0);
+  MARKEB_RETURN_IF_ERROR(AddTensors(entries, "input", program.inputs));
+  MARKEB_RETURN_IF_ERROR(AddTensors(entries, "output", program.outputs));
+  MARKEB_RETURN_IF_ERROR(AddTensors(entries, "variable", program.variables));
+  return WriteZip(entries, kArchiveComment);
+}
+
+bool IsArchive(ByteSpan file) {
+  const std::string_view text = TextOf(file);
+  return text.starts_with("PK\x03\x04") && text.find("cmd_data.npy") != std::string_view::npos;
+}
+
+bool IsMarkebsArchive(ByteSpan file) { return TextOf(file).ends_with(kArchiveComment); }
+
+StatusOr<model::Program> ReadArchive(ByteSpan file) {
+  MARKEB_ASSIGN_OR_RETURN(auto entries, ReadZip(file));
+  const ArchiveReader archive(std::move(entries));
+  MARKEB_ASSIGN_OR_RETURN(const Array commands, archive.Get("cmd_data"));
+  MARKEB_ASSIGN_OR_RETURN(const Array constants, archive.Get("weight_data"));
+  MARKEB_ASSIGN_OR_RETURN(const int64_t arena_bytes, archive.RegionBytes("scratch_shape"));
+  MARKEB_ASSIGN_OR_RETURN(const int64_t fast_bytes, archive.RegionBytes("scratch_fast_shape"));
+  model::Program program;
+  MARKEB_ASSIGN_OR_RETURN(program.inputs, ReadTensors(archive, "input", arena_bytes));
+  MARKEB_ASSIGN_OR_RETURN(program.outputs, ReadTensors(archive, "output", arena_bytes));
+  MARKEB_ASSIGN_OR_RETURN(program.variables, ReadTensors(archive, "variable", arena_bytes));
+  if (program.outputs.empty()) return InvalidModel("the archive lists no output");
+  if (std::ranges::any_of(program.variables,
+                          [](const model::Tensor& state) { return state.region != target::kArenaRegion; }))
+    return InvalidModel("the archive has a variable outside the arena");
+
+  const StatusOr<isa::Payload> payload = isa::ParsePayload(commands.data);
+  if (!payload.ok()) return Prefixed(payload.status(), "the archive's 'cmd_data'");
+  program.streams = {{.bytes = commands.data, .payload = *payload}};
+  program.constants = constants.data;
+  const bool repeats_arena = fast_bytes == arena_bytes && !model::WritesFastRegion(program.streams[0]);
+  program.region_bytes = {std::ssize(constants.data), arena_bytes, repeats_arena ? 0 : fast_bytes};
+  program.MeasureInterfaceRegions();
+  return program;
+}
+
+}  // namespace markeb::raw

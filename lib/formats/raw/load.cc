@@ -1,0 +1,50 @@
+#include "formats/raw/load.h"
+
+#include "formats/raw/archive.h"
+#include "formats/raw/session.h"
+#include "model/source.h"
+
+namespace markeb::raw {
+namespace {
+
+constexpr int64_t kMaxFileMiB = 512;
+
+class LoadedModel final : public model::Model {
+ public:
+  explicit LoadedModel(model::Program program) : program_(std::move(program)) {
+    file = program_.storage.front();
+    is_compiled = true;
+  }
+
+  std::vector<model::Subgraph> Outline() const override {
+    return {
+        {.tensors = {program_.outputs.front()}, .operators = {{.kind = "ethos-u", .outputs = {0}, .is_stream = true}}}};
+  }
+
+  model::Interface InterfaceOf(int) const override { return {program_.inputs, program_.outputs}; }
+  StatusOr<model::Program> ReadProgram() const override { return program_; }
+
+  StatusOr<std::unique_ptr<model::Session>> Open(const model::RunOptions& options, const Context&) const override {
+    return OpenSession(program_, /*strict=*/IsMarkebsArchive(*file), options.noise_seed);
+  }
+
+  StatusOr<std::unique_ptr<model::Source>> Import(const model::ImportRequest&, const model::GraphTrial&,
+                                                  const Context&) const override {
+    return InvalidModel("a raw archive is compiled already");
+  }
+
+ private:
+  const model::Program program_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<model::Model>> LoadModel(ByteSpan file) {
+  if (std::ssize(file) > kMaxFileMiB << 20) return LimitExceeded("the limit for a file is %d MiB", kMaxFileMiB);
+  auto copy = std::make_shared<const Bytes>(file.begin(), file.end());
+  MARKEB_ASSIGN_OR_RETURN(model::Program program, ReadArchive(*copy));
+  program.storage = {std::move(copy)};
+  return std::make_unique<LoadedModel>(std::move(program));
+}
+
+}  // namespace markeb::raw

@@ -1,0 +1,65 @@
+#include "formats/tflite/load.h"
+
+#include "formats/tflite/file/folding.h"
+#include "formats/tflite/file/outline.h"
+#include "formats/tflite/file/reader.h"
+#include "formats/tflite/program.h"
+#include "formats/tflite/reference/kernels.h"
+#include "formats/tflite/runtime/session.h"
+#include "formats/tflite/source.h"
+
+namespace markeb::tflite {
+namespace {
+
+class LoadedModel final : public model::Model {
+ public:
+  explicit LoadedModel(tflite::Model model) : model_(std::move(model)) {
+    file = model_.storage.front();
+    is_compiled = IsCompiled(model_);
+    knows_signs = true;
+    for (const Signature& signature : model_.signatures) signatures.emplace_back(signature.key, signature.subgraph);
+    warnings = model_.warnings;
+  }
+
+  std::vector<model::Subgraph> Outline() const override {
+    std::vector<model::Subgraph> subgraphs;
+    subgraphs.reserve(model_.subgraphs.size());
+    for (const Subgraph& subgraph : model_.subgraphs) subgraphs.push_back(OutlineOf(subgraph));
+    return subgraphs;
+  }
+
+  model::Interface InterfaceOf(int subgraph) const override { return ShownInterface(model_.subgraphs[subgraph]); }
+
+  StatusOr<model::Program> ReadProgram() const override {
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<Stream> streams, FindStreams(model_));
+    return DescribeProgram(model_, streams);
+  }
+
+  StatusOr<std::unique_ptr<model::Session>> Open(const model::RunOptions& options,
+                                                 const Context& context) const override {
+    if (is_compiled) return OpenSession(model_, options);
+    // The compiler's evaluators have folded `model_`. The reference must fold for itself, to be able to disagree.
+    MARKEB_ASSIGN_OR_RETURN(tflite::Model own, ReadModelFoldingWith(reference::FoldConstants, *file, context));
+    model::RunOptions for_source = options;
+    for_source.habits = {};
+    return OpenSession(std::move(own), for_source);
+  }
+
+  StatusOr<std::unique_ptr<model::Source>> Import(const model::ImportRequest& request,
+                                                  const model::GraphTrial& runs_on_npu,
+                                                  const Context& context) const override {
+    return Source::Import(model_, request, runs_on_npu, context);
+  }
+
+ private:
+  const tflite::Model model_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<model::Model>> LoadModel(ByteSpan file) {
+  MARKEB_ASSIGN_OR_RETURN(Model model, ReadModel(file));
+  return std::make_unique<LoadedModel>(std::move(model));
+}
+
+}  // namespace markeb::tflite

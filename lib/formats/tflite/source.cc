@@ -1,0 +1,116 @@
+#include "formats/tflite/source.h"
+
+#include <algorithm>
+
+#include "formats/tflite/import/import.h"
+#include "formats/tflite/import/resources.h"
+
+namespace markeb::tflite {
+namespace {
+
+template <typename Predicate>
+bool AnyOperator(const Model& model, Predicate holds) {
+  return std::any_of(model.subgraphs.begin(), model.subgraphs.end(), [&](const Subgraph& subgraph) {
+    return std::any_of(subgraph.operators.begin(), subgraph.operators.end(),
+                       [&](const Operator& op) { return holds(subgraph, op); });
+  });
+}
+
+bool ReadsVariable(const Subgraph& subgraph, const Operator& op) {
+  return std::any_of(op.inputs.begin(), op.inputs.end(),
+                     [&](int input) { return input != kNoTensor && subgraph.tensors[input].is_variable; });
+}
+
+bool HandlesResource(const Operator& op) {
+  using enum Builtin;
+  return op.code == kCallOnce || op.code == kVarHandle || op.code == kReadVariable || op.code == kAssignVariable;
+}
+
+bool HasLeanForm(const Subgraph&, const Operator& op) { return op.code == Builtin::kUnidirectionalSequenceLstm; }
+
+bool IsIgnored(const model::SourceOptions& options, const std::string& kind) {
+  return std::ranges::count(options.ignored_operators, kind) > 0;
+}
+
+bool HasAllStateOnNpu(const Subgraph& subgraph, const std::vector<std::string>& cpu_reasons) {
+  for (size_t i = 0; i < subgraph.operators.size(); ++i) {
+    if (IsStateAccess(subgraph, subgraph.operators[i]) && !cpu_reasons[i].empty()) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+// Resource variables become state that the NPU keeps if it can keep them all, and the run-time lets it.
+StatusOr<std::unique_ptr<model::Source>> Source::Import(const Model& model, const model::ImportRequest& request,
+                                                        const model::GraphTrial& runs_on_npu, const Context& context) {
+  const StateChoice state = request.is_bare ? StateChoice() : ChooseStateForm(request.options, request.target);
+  std::unique_ptr<Source> source;
+  const bool may_rewrite = !IsIgnored(request.options, "CALL_ONCE") && !IsIgnored(request.options, "VAR_HANDLE");
+  if (std::optional<Model> rewritten = may_rewrite ? WithResourcesAsVariables(model) : std::nullopt) {
+    source = std::make_unique<Source>(*std::move(rewritten), request);
+    MARKEB_RETURN_IF_ERROR(source->ImportSubgraphs({}, runs_on_npu, context));
+    if (!HasAllStateOnNpu(source->model_.subgraphs[0], source->subgraphs[0].cpu_reasons)) source.reset();
+  }
+  const bool keeps_resources = source && !state.cpu_reason.empty();
+  if (!source || keeps_resources) {
+    source = std::make_unique<Source>(model, request);
+    MARKEB_RETURN_IF_ERROR(source->ImportSubgraphs(state, runs_on_npu, context));
+  }
+  const Model& chosen = source->model_;
+  for (int s = 0; s < std::ssize(chosen.subgraphs); ++s) {
+    for (size_t i = 0; keeps_resources && i < chosen.subgraphs[s].operators.size(); ++i) {
+      if (HandlesResource(chosen.subgraphs[s].operators[i])) source->subgraphs[s].cpu_reasons[i] = state.cpu_reason;
+    }
+    source->GiveStateAHome(state.form, s);
+  }
+  source->subgraphs[0].io_regions_coincide = source->SuitsBothRuntimes();
+  source->has_lean_form = AnyOperator(chosen, HasLeanForm);
+  source->has_bare_form = keeps_resources || (state.form != StateForm::kInArena && AnyOperator(chosen, ReadsVariable));
+  return source;
+}
+
+Status Source::ImportSubgraphs(const StateChoice& state, const model::GraphTrial& runs_on_npu, const Context& context) {
+  const ImportOptions options = {.litert_fully_connected = request.options.litert_fully_connected,
+                                 .force_symmetric_int_weights = request.options.force_symmetric_int_weights,
+                                 .least_memory = request.least_memory};
+  for (const Subgraph& subgraph : model_.subgraphs) {
+    const auto trial = [&](std::span<const int> operators, const ir::Graph& graph) -> Status {
+      for (const int index : operators) {
+        const Operator& op = subgraph.operators[index];
+        if (IsIgnored(request.options, op.Name())) return Unsupported("the option ignore-ops names %s", op.Name());
+        if (state.form == StateForm::kOnCpu && ReadsVariable(subgraph, op)) return Unsupported("%s", state.cpu_reason);
+      }
+      return runs_on_npu(graph);
+    };
+    MARKEB_ASSIGN_OR_RETURN(subgraphs.emplace_back(), ImportSubgraph(subgraph, options, trial, context));
+  }
+  homes_.resize(subgraphs.size());
+  return OkStatus();
+}
+
+void Source::GiveStateAHome(StateForm form, int subgraph) {
+  if (form != StateForm::kOwnBases && form != StateForm::kCopied) return;
+  model::ImportedSubgraph& imported = subgraphs[subgraph];
+  std::optional<StateBlocks> blocks;
+  if (form == StateForm::kOwnBases) blocks = GatherState(model_.subgraphs[subgraph], imported.graph);
+  if (!blocks) {
+    homes_[subgraph].copies = PassStateThrough(model_.subgraphs[subgraph], imported.graph);
+    return;
+  }
+  imported.variable_addresses = blocks->addresses;
+  imported.state_bytes = blocks->Bytes();
+  homes_[subgraph].blocks = *std::move(blocks);
+}
+
+// With COP2, the plan holds offsets in the I/O regions for Arm's Linux delegate. TFLite Micro takes those for offsets
+// in its arena, and so puts a lone input and a lone output in one place. One stream by itself can be made to bear that.
+bool Source::SuitsBothRuntimes() const {
+  const model::ImportedSubgraph& main = subgraphs[0];
+  return request.options.separate_io_regions && request.options.cop2 && subgraphs.size() == 1 &&
+         !AnyOperator(model_, ReadsVariable) &&
+         std::ranges::all_of(main.cpu_reasons, [](const std::string& reason) { return reason.empty(); }) &&
+         main.graph.inputs.size() == 1 && main.graph.outputs.size() == 1;
+}
+
+}  // namespace markeb::tflite

@@ -1,0 +1,52 @@
+// What the back end makes of a model: command streams, constants and a place for each value. A format packages it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+#include "support/bytes.h"
+#include "target/target.h"
+
+namespace markeb::model {
+
+// The commands from `offset` up to the next entry's serve source operator `source_op`.
+struct Origin {
+  int64_t offset = 0;
+  int source_op = -1;
+};
+
+struct Placement {
+  ir::ValueId value;
+  int region = target::kArenaRegion;
+  int64_t offset = 0;
+};
+
+// One operator of the output file: a CPU operator, or a run of NPU work.
+struct Stage {
+  ir::NodeId cpu_node;  // The opaque node, if this is a CPU operator.
+  Bytes commands;       // Without the driver's header.
+  std::vector<Origin> origins;
+  std::vector<ir::ValueId> inputs;  // All that it reads from outside itself, variables included.
+  std::vector<ir::ValueId> outputs;
+  std::vector<Placement> placements;  // In its own input and output regions, if it has those.
+};
+
+// Of one subgraph.
+struct Executable {
+  const ir::Graph* graph = nullptr;  // The partitioned one, which the ids are of.
+  std::vector<Stage> stages;
+  std::vector<Placement> placements;  // Of every other value that the run-time sees. All are dense.
+  int64_t arena_base = 0;             // The arena below this belongs to other subgraphs.
+  int64_t arena_bytes = 0;            // With that part.
+  int64_t fast_bytes = 0;
+};
+
+struct Compilation {
+  // None where nothing is left for the NPU. That subgraph is copied, and the run-time places its tensors.
+  std::vector<std::optional<Executable>> subgraphs;
+  Bytes constants;  // Region 0, which all streams share.
+};
+
+}  // namespace markeb::model

@@ -1,0 +1,35 @@
+// A model's operators and how they are connected, without what they compute. Each format can describe itself so.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/tensor.h"
+#include "support/geometry.h"
+
+namespace markeb::model {
+
+struct Operator {
+  int index = 0;            // Its place in the file, which is what users see.
+  std::string kind;         // "CONV_2D"
+  std::vector<int> inputs;  // Into Subgraph::tensors, without optional ones that are left out.
+  std::vector<int> outputs;
+  Hwc window = {1, 1, 1};
+  bool has_side_effects = false;
+  bool is_stream = false;  // It is compiled, and runs on the NPU.
+};
+
+struct Subgraph {
+  std::vector<Tensor> tensors;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  std::vector<Operator> operators;  // In running order.
+  std::vector<Operator> folded;     // Replaced by constants when the file was read.
+};
+
+// "operator 12 (CONV_2D 'block3/conv')", named after its first output.
+std::string Describe(const Subgraph& subgraph, const Operator& op);
+
+Interface InterfaceOf(const Subgraph& subgraph);
+
+}  // namespace markeb::model

@@ -1,0 +1,17 @@
+// Where no CPU can take an operator, a refusal ends the compile, and must say all that the user needs.
+#pragma once
+
+#include <functional>
+
+#include "model/source.h"
+
+namespace markeb::model {
+
+using TrialOnNpu = std::function<Status(const ir::Graph&, const target::Npu&)>;
+
+// For a subgraph that was refused as a whole: names the first operator that is refused by itself, the rule, and the
+// NPUs that could run it.
+Status ExplainRefusal(const Source& source, const ImportedSubgraph& subgraph, const Status& refusal,
+                      const target::Npu& npu, const TrialOnNpu& trial, const Context& context);
+
+}  // namespace markeb::model

@@ -1,0 +1,61 @@
+// A model that has been imported for one target, and that its format will package once it is compiled.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/assign.h"
+#include "model/executable.h"
+#include "model/program.h"
+
+namespace markeb::model {
+
+// The user's options that a format reads.
+struct SourceOptions {
+  std::vector<std::string> ignored_operators;
+  bool force_symmetric_int_weights = false;
+  bool litert_fully_connected = false;
+
+  bool cop2 = false;
+  bool separate_io_regions = false;
+  bool assume_fast_memory = false;
+  bool state_in_arena = false;
+  bool no_interpreter = false;
+};
+
+struct ImportRequest {
+  SourceOptions options;
+  target::Target target;
+  bool least_memory = false;  // Where an operator has a fast form and a lean one, take the lean one.
+  bool is_bare = false;       // For firmware that has no interpreter, one arena, and resets the state itself.
+};
+
+struct Package {
+  Program program;
+  StatusOr<Bytes> file;    // For an interpreter, or why there is none.
+  Status starts_on_micro;  // Whether TFLite Micro can run that file.
+  std::vector<std::string> warnings;
+};
+
+class Source {
+ public:
+  explicit Source(ImportRequest given) : request(std::move(given)) {}
+  virtual ~Source() = default;
+
+  // Only the sizes of memory, which need no commands and no constants.
+  virtual StatusOr<Program> Measure(const Compilation& compilation) const = 0;
+  virtual StatusOr<Package> MakePackage(Compilation compilation, const Context& context) const = 0;
+
+  const ImportRequest request;
+  std::vector<ImportedSubgraph> subgraphs;
+  // If not empty, nothing has been tried on the NPU, and each subgraph stands or falls as a whole. A neighbour can then
+  // make an operator possible, as when it narrows a wide sum.
+  std::string why_no_cpu;
+  bool has_lean_form = false;  // ImportRequest::least_memory would change the import.
+  bool has_bare_form = false;  // So would ImportRequest::is_bare.
+
+  // Adds the driver's header. Without commands, the stream only stops.
+  StatusOr<Bytes> Wrap(ByteSpan commands, int64_t fast_bytes) const;
+};
+
+}  // namespace markeb::model

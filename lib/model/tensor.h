@@ -1,0 +1,43 @@
+// A tensor of a model file, whatever its format.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/tensor_type.h"
+
+namespace markeb::model {
+
+inline constexpr int kNoRegion = -1;
+
+struct Address {
+  int region = 0;
+  int64_t offset = 0;
+};
+
+struct Tensor {
+  std::string name;
+  TensorType type = TensorType::kInt8;
+  Shape shape;
+  Quantization quantization;
+  bool is_constant = false;
+  bool is_variable = false;  // State, which lasts from one inference to the next.
+  bool is_dynamic = false;   // Empty, or of a shape that run-time values decide.
+  int region = kNoRegion;    // In the NPU's memory, if it has a place there.
+  int64_t offset = 0;
+
+  int64_t ElementCount() const;
+  int64_t ElementBytes() const { return BitsOf(type) / 8; }
+  int64_t ByteSize() const;
+  // What fills state at the start. As in TFLite Micro, only int8 starts at its zero point.
+  uint8_t InitialByte() const;
+};
+
+// The tensors through which an application uses a subgraph. Their names are printable.
+struct Interface {
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+};
+
+}  // namespace markeb::model

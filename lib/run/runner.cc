@@ -1,0 +1,69 @@
+#include "run/runner.h"
+
+#include <algorithm>
+
+#include "run/tensor_files.h"
+
+namespace markeb::run {
+
+StatusOr<std::unique_ptr<Runner>> Runner::Create(const model::Entry& entry, model::RunOptions options) {
+  auto runner = std::make_unique<Runner>(entry);
+  options.host_callback = [self = runner.get()](const model::HostCall& call) {
+    return self->callback_ ? self->callback_(call) : Unsupported("no host callback was given");
+  };
+  MARKEB_ASSIGN_OR_RETURN(runner->session_, entry.model->Open(options, {}));
+  MARKEB_RETURN_IF_ERROR(runner->Enter(entry));
+  return runner;
+}
+
+Status Runner::Enter(model::Entry entry) {
+  if (!session_->Select(entry.subgraph))
+    return Unsupported("the signature takes a resource as an input, so it cannot run by itself");
+  entry_ = std::move(entry);
+  results_.reset();
+  return OkStatus();
+}
+
+Status Runner::Select(const std::string& key) {
+  MARKEB_ASSIGN_OR_RETURN(model::Entry entry, entry_.WithSignature(key));
+  return Enter(std::move(entry));
+}
+
+Status Runner::CheckCounts(size_t inputs, std::optional<size_t> outputs) const {
+  if (inputs == entry_.inputs.size() && (!outputs || outputs == entry_.outputs.size())) return OkStatus();
+  return InvalidArgument("the counts of inputs and outputs are %d and %d; the model's are %d and %d", inputs,
+                         outputs.value_or(0), entry_.inputs.size(), entry_.outputs.size());
+}
+
+Status Runner::Run(std::span<const ByteSpan> inputs, std::optional<std::span<const std::span<uint8_t>>> outputs,
+                   model::HostCallback callback, const Context& context) {
+  results_.reset();
+  MARKEB_RETURN_IF_ERROR(CheckCounts(inputs.size(), outputs ? std::optional(outputs->size()) : std::nullopt));
+  MARKEB_RETURN_IF_ERROR(CheckSizes("input", entry_.inputs, inputs));
+  if (outputs) MARKEB_RETURN_IF_ERROR(CheckSizes("output", entry_.outputs, *outputs));
+  callback_ = std::move(callback);
+  MARKEB_ASSIGN_OR_RETURN(std::vector<Bytes> results, session_->Invoke(inputs, context));
+  for (const std::vector<model::Hazard>& hazards = session_->hazards(); hazards_logged_ < hazards.size();) {
+    context.Log(Severity::kWarning, "the hardware may compute something else: " + hazards[hazards_logged_++].text);
+  }
+  for (size_t i = 0; outputs && i < outputs->size(); ++i) {
+    if (results[i].size() != (*outputs)[i].size()) {
+      return Unsupported("output '%s' has shape %s at run time; give no outputs, and take it from markeb_runner_output",
+                         entry_.outputs[i].name, ShapeText(session_->outputs()[i].shape));
+    }
+    std::copy(results[i].begin(), results[i].end(), (*outputs)[i].begin());
+  }
+  results_ = std::move(results);
+  return OkStatus();
+}
+
+StatusOr<std::string> Runner::Output(size_t index, const std::string& format) const {
+  if (!results_) return InvalidArgument("there are no outputs until a run has succeeded");
+  if (index >= results_->size())
+    return InvalidArgument("there is no output %d; the model has %d", index, results_->size());
+  model::Tensor tensor = entry_.outputs[index];
+  if (session_->outputs()[index].is_dynamic) tensor.shape = session_->outputs()[index].shape;
+  return FormatTensor(tensor, (*results_)[index], format);
+}
+
+}  // namespace markeb::run
