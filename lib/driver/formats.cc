@@ -7,7 +7,7 @@
 #include "formats/raw/load.h"
 #include "formats/tflite/file/builtin.h"
 #include "formats/tflite/file/reader.h"
-#include "formats/tflite/import/catalogue.h"
+#include "formats/tflite/import/import.h"
 #include "formats/tflite/load.h"
 #include "formats/tosa/file/reader.h"
 #include "formats/tosa/load.h"

@@ -1,6 +1,5 @@
 #include "formats/tflite/load.h"
 
-#include "formats/tflite/file/folding.h"
 #include "formats/tflite/file/outline.h"
 #include "formats/tflite/file/reader.h"
 #include "formats/tflite/program.h"

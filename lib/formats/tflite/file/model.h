@@ -51,7 +51,6 @@ struct Options {
   int32_t dilation_w = 1;
   int32_t filter_h = 1;
   int32_t filter_w = 1;
-  int32_t depth_multiplier = 0;  // Often wrong in files; the shapes decide.
 
   bool shuffled_weights = false;  // FULLY_CONNECTED
   bool int32_bias = false;        // CONV_2D and FULLY_CONNECTED of int16 sum in 32 bits even without a bias.
@@ -85,7 +84,6 @@ struct Options {
 
   // UNIDIRECTIONAL_SEQUENCE_LSTM
   float cell_clip = 0;
-  float projection_clip = 0;
   bool time_major = false;
   bool diagonal_recurrent = false;
 

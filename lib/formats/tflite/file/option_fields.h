@@ -16,7 +16,6 @@ Options ReadOptionFields(const void* table) {
   if constexpr (requires { t.dilation_w(); }) o.dilation_w = t.dilation_w();
   if constexpr (requires { t.filter_h(); }) o.filter_h = t.filter_h();
   if constexpr (requires { t.filter_w(); }) o.filter_w = t.filter_w();
-  if constexpr (requires { t.depth_multiplier(); }) o.depth_multiplier = t.depth_multiplier();
   if constexpr (requires { t.keep_dims(); }) o.keep_dims = t.keep_dims();
   if constexpr (requires { t.pot_scale_int16(); }) o.pot_scale_int16 = t.pot_scale_int16();
   if constexpr (requires { t.adj_x(); }) o.adj_x = t.adj_x();
@@ -39,7 +38,6 @@ Options ReadOptionFields(const void* table) {
   if constexpr (requires { t.alpha(); }) o.alpha = t.alpha();
   if constexpr (requires { t.beta(); }) o.beta = t.beta();
   if constexpr (requires { t.cell_clip(); }) o.cell_clip = t.cell_clip();
-  if constexpr (requires { t.projection_clip(); }) o.projection_clip = t.projection_clip();
   if constexpr (requires { t.time_major(); }) o.time_major = t.time_major();
   if constexpr (requires { t.diagonal_recurrent(); }) o.diagonal_recurrent = t.diagonal_recurrent();
   if constexpr (requires { t.first_subgraph(); }) o.first_subgraph = t.first_subgraph();

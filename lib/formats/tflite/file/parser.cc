@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/tflite/file/option_records.h"
 #include "formats/tflite/file/options.h"
 #include "formats/tflite/file/reader.h"
 #include "tflite/schema_generated.h"

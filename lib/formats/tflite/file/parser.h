@@ -1,8 +1,7 @@
 // The steps of ReadModel.
 #pragma once
 
-#include "formats/tflite/file/folding.h"
-#include "formats/tflite/file/model.h"
+#include "formats/tflite/file/reader.h"
 #include "support/context.h"
 #include "support/status.h"
 
@@ -23,6 +22,16 @@ uint32_t OpenAxes(const Tensor& tensor);
 
 // For each tensor, whether it is an input or output of the subgraph.
 std::vector<bool> InterfaceOf(const Subgraph& subgraph);
+
+// Gives each value a tensor of its own where an operator writes over an input, a constant or an earlier result.
+void SeparateWrites(Model& model);
+
+// A signature is stale if it names a tensor that is no input or output. It is pointed at the right one where only one
+// can be meant, and dropped otherwise. Returns a warning for each.
+std::vector<std::string> RepairSignatures(Model& model);
+
+// Removes the content of the subgraphs that can never run. Returns whether there were any.
+bool EmptyUnusedSubgraphs(Model& model);
 
 // Checks the tensors in use, who writes and reads them, and the calls between subgraphs. Trims constants to size.
 Status CheckStructure(Model& model);

@@ -3,7 +3,6 @@
 #include "formats/tflite/file/compiled.h"
 #include "formats/tflite/file/evaluators.h"
 #include "formats/tflite/file/parser.h"
-#include "formats/tflite/file/repairs.h"
 
 namespace markeb::tflite {
 namespace {

@@ -1,7 +1,7 @@
 // Reads an untrusted .tflite file into a checked model.
 #pragma once
 
-#include "formats/tflite/file/model.h"
+#include "formats/tflite/file/operands.h"
 #include "support/context.h"
 #include "support/status.h"
 
@@ -31,5 +31,12 @@ std::string DescribeForeignFile(ByteSpan file);
 //   then, a RESHAPE between tensors that are not dynamic keeps the number of elements.
 // Element types and quantisation are not checked against the operator: with wrong ones it is valid but unusable.
 StatusOr<Model> ReadModel(ByteSpan file, const Context& context = {});
+
+// The bytes of each output, whose shapes have been inferred. The inputs are constant, but for that of SHAPE, RANK and
+// ZEROS_LIKE. After a failure the operator is left to run.
+using Evaluator = StatusOr<std::vector<Bytes>> (*)(const Operands&);
+
+// As ReadModel, with another evaluator for constant operators, so that the compiler's can be checked.
+StatusOr<Model> ReadModelFoldingWith(Evaluator evaluator, ByteSpan file, const Context& context);
 
 }  // namespace markeb::tflite

@@ -1,5 +1,4 @@
-#include "formats/tflite/file/repairs.h"
-
+// Mends what tools that edit models leave behind, and what LiteRT and TFLite Micro both put up with.
 #include <algorithm>
 #include <numeric>
 #include <set>

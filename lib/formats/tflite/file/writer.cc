@@ -5,7 +5,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "formats/tflite/file/option_records.h"
+#include "formats/tflite/file/options.h"
 #include "formats/tflite/file/parser.h"
 #include "formats/tflite/file/reader.h"
 #include "formats/tflite/file/tensor_numbers.h"

@@ -1,6 +1,9 @@
 // From a subgraph's source operators to the IR. The import knows no NPU: the caller's trial says what can run.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "model/assign.h"
 
 namespace markeb::tflite {
@@ -19,5 +22,12 @@ struct ImportOptions {
 // Converts each operator once: the whole graph shares its filters and constants with the graphs given to `trial`.
 StatusOr<model::ImportedSubgraph> ImportSubgraph(const Subgraph& subgraph, const ImportOptions& options,
                                                  const model::Trial& trial, const Context& context);
+
+// Whether an operator that has an importer runs on a given NPU is still for the trial to say.
+struct ImportableOperator {
+  std::string kind;
+  std::string types;  // Of its data: "int8 or int16".
+};
+std::vector<ImportableOperator> ImportableOperators();
 
 }  // namespace markeb::tflite

@@ -2,7 +2,6 @@
 
 #include "formats/tflite/file/operator_table.h"
 #include "formats/tflite/file/shapes.h"
-#include "formats/tflite/import/catalogue.h"
 #include "formats/tflite/import/resources.h"
 
 namespace markeb::tflite {

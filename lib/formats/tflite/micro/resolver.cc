@@ -1,28 +1,20 @@
 #include "formats/tflite/micro/resolver.h"
 
+#include <algorithm>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "formats/tflite/file/operator_table.h"
 
 namespace markeb::tflite {
 namespace {
 
-// Their methods follow from their names: CONV_2D is added by AddConv2D.
-constexpr std::string_view kRegularKinds =
-    " ABS ADD ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_TO_SPACE_ND BROADCAST_ARGS BROADCAST_TO"
-    " CALL_ONCE CAST CEIL CONCATENATION CONV_2D COS DEPTH_TO_SPACE DEPTHWISE_CONV_2D DEQUANTIZE DIV"
-    " DYNAMIC_UPDATE_SLICE ELU EMBEDDING_LOOKUP EQUAL EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD FULLY_CONNECTED"
-    " GATHER GATHER_ND GREATER GREATER_EQUAL HARD_SWISH IF L2_NORMALIZATION L2_POOL_2D LEAKY_RELU LESS LESS_EQUAL LOG"
-    " LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC LOG_SOFTMAX MAXIMUM MAX_POOL_2D MEAN MINIMUM MIRROR_PAD MUL NEG"
-    " NOT_EQUAL PACK PAD PRELU QUANTIZE READ_VARIABLE REDUCE_ALL REDUCE_MAX REDUCE_MIN RELU RELU6 RESHAPE"
-    " RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 ROUND RSQRT SELECT_V2 SHAPE SIN SLICE SOFTMAX"
-    " SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQRT SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM SVDF"
-    " TANH TRANSPOSE TRANSPOSE_CONV UNPACK VAR_HANDLE WHILE ZEROS_LIKE ";
-
 // The custom operators whose codes are "Signal" and one of these.
-constexpr std::string_view kSignalKinds =
-    " Delay Energy FftAutoScale FilterBank FilterBankLog FilterBankSpectralSubtraction FilterBankSquareRoot Framer"
-    " Irfft OverlapAdd PCAN Rfft Stacker Window ";
+// clang-format off
+constexpr std::string_view kSignalKinds[] = {
+    "Delay", "Energy", "FftAutoScale", "FilterBank", "FilterBankLog", "FilterBankSpectralSubtraction",
+    "FilterBankSquareRoot", "Framer", "Irfft", "OverlapAdd", "PCAN", "Rfft", "Stacker", "Window"};
+// clang-format on
 
 struct IrregularKind {
   const char* kind;
@@ -42,10 +34,6 @@ constexpr IrregularKind kIrregularKinds[] = {
     {"TFLite_Detection_PostProcess", true, "AddDetectionPostprocess"},
 };
 
-bool Lists(std::string_view list, const std::string& word) {
-  return word.find(' ') == std::string::npos && list.find(" " + word + " ") != std::string_view::npos;
-}
-
 }  // namespace
 
 std::string ResolverMethod(const std::string& kind, bool custom) {
@@ -54,9 +42,11 @@ std::string ResolverMethod(const std::string& kind, bool custom) {
   }
   if (custom) {
     const std::string rest = kind.starts_with("Signal") ? kind.substr(6) : "";
-    return Lists(kSignalKinds, rest) ? "Add" + rest : "";
+    return std::ranges::count(kSignalKinds, rest) > 0 ? "Add" + rest : "";
   }
-  if (!Lists(kRegularKinds, kind)) return "";
+  const std::optional<Builtin> code = FindBuiltin(kind);
+  if (!code || RowOf(*code).micro.data.empty()) return "";
+  // The method follows from the name: CONV_2D is added by AddConv2D.
   std::string method = "Add";
   char before = '_';
   for (char c : kind) {
