@@ -9,42 +9,42 @@ namespace markeb::tflite {
 namespace {
 
 // `function` takes and gives stored values less their zero points.
-Status WriteCentredTable(Site& site, const std::function<int64_t(int32_t)>& function) {
-  const Affine input = AffineOf(site.input());
-  const Affine output = AffineOf(site.output());
+Status WriteCentredTable(PartBuilder& part, const std::function<int64_t(int32_t)>& function) {
+  const Affine input = AffineOf(part.input());
+  const Affine output = AffineOf(part.output());
   const auto entry = [&](int32_t q) { return function(q - input.zero_point) + output.zero_point; };
-  return site.Write(ir::AddByteTable(site, site.Read(), Tabulate(input.type, output.type, entry), output.type));
+  return part.Write(ir::AddByteTable(part, part.Read(), Tabulate(input.type, output.type, entry), output.type));
 }
 
-Status WriteFloatFunction(Site& site, const std::function<float(float)>& function) {
-  const Affine input = AffineOf(site.input());
-  const Affine output = AffineOf(site.output());
+Status WriteFloatFunction(PartBuilder& part, const std::function<float(float)>& function) {
+  const Affine input = AffineOf(part.input());
+  const Affine output = AffineOf(part.output());
   if (input.type != DataType::kInt16) {
-    return site.Write(ir::AddByteTable(site, site.Read(), FloatTable(input, output, function), output.type));
+    return part.Write(ir::AddByteTable(part, part.Read(), FloatTable(input, output, function), output.type));
   }
   const OutputStage stage{.lookup = Lookup::kInt16, .table = SampleTable(input, output, function)};
-  return site.Write(site.AddConvert(site.Read(), {.stage = stage}, output.type));
+  return part.Write(part.AddConvert(part.Read(), {.stage = stage}, output.type));
 }
 
 // `real`, as a factor of the input less its zero point.
-double InputFactor(Site& site, double real) {
-  const Affine input = AffineOf(site.input());
-  site.RequireHeadroom(real, MinOf(input.type) - input.zero_point, MaxOf(input.type) - input.zero_point);
+double InputFactor(PartBuilder& part, double real) {
+  const Affine input = AffineOf(part.input());
+  part.RequireHeadroom(real, MinOf(input.type) - input.zero_point, MaxOf(input.type) - input.zero_point);
   return real;
 }
 
-double InputOverOutput(Site& site) {
-  return InputFactor(site, double{AffineOf(site.input()).scale} / AffineOf(site.output()).scale);
+double InputOverOutput(PartBuilder& part) {
+  return InputFactor(part, double{AffineOf(part.input()).scale} / AffineOf(part.output()).scale);
 }
 
 // Equal zero points cancel when nothing is scaled, which leaves a plain clamp.
-ValueId AddRequantized(Site& site, ValueId x, OutputStage stage) {
-  int32_t zero_point = AffineOf(site.input()).zero_point;
+ValueId AddRequantized(PartBuilder& part, ValueId x, OutputStage stage) {
+  int32_t zero_point = AffineOf(part.input()).zero_point;
   if (stage.scale == Scale{} && stage.zero_point == zero_point) zero_point = stage.zero_point = 0;
   ir::Convert convert{zero_point, std::move(stage)};
-  const DataType element = ElementOf(site.output());
-  if (convert.input_zero_point == 0 && convert.stage == OutputStage{} && element == site.element(x)) return x;
-  return site.AddConvert(x, std::move(convert), element);
+  const DataType element = ElementOf(part.output());
+  if (convert.input_zero_point == 0 && convert.stage == OutputStage{} && element == part.element(x)) return x;
+  return part.AddConvert(x, std::move(convert), element);
 }
 
 // The negative side of a leaky function is x * (slope - zero_point) * real.
@@ -66,35 +66,35 @@ bool IsLargerLine(const Affine& input, const OutputStage& positive, const Output
   return true;
 }
 
-Status WriteTwoLines(Site& site, const Slopes& slopes) {
-  const Affine input = AffineOf(site.input());
-  const Affine output = AffineOf(site.output());
-  OutputStage positive = site.StageFor(InputOverOutput(site), output);
-  ir::Elementwise product{Function::kMul, {input.zero_point}, {slopes.zero_point}, site.StageFor(slopes.real, output)};
-  const ValueId x = site.Read();
+Status WriteTwoLines(PartBuilder& part, const Slopes& slopes) {
+  const Affine input = AffineOf(part.input());
+  const Affine output = AffineOf(part.output());
+  OutputStage positive = part.StageFor(InputOverOutput(part), output);
+  ir::Elementwise product{Function::kMul, {input.zero_point}, {slopes.zero_point}, part.StageFor(slopes.real, output)};
+  const ValueId x = part.Read();
   if (slopes.range && IsLargerLine(input, positive, product.stage, slopes.range->second)) {
-    const ValueId leak = site.AddBinary(x, slopes.values, std::move(product), output.type);
-    return site.Write(ir::AddPlain(site, Function::kMax, AddRequantized(site, x, positive), leak, output.type));
+    const ValueId leak = part.AddBinary(x, slopes.values, std::move(product), output.type);
+    return part.Write(ir::AddPlain(part, Function::kMax, AddRequantized(part, x, positive), leak, output.type));
   }
   // Otherwise add the two sides, each of which is zero where the other counts.
   ValueId below = x;
   if (slopes.range && slopes.range->first >= 0) {
     product.stage.max = output.zero_point;
   } else {
-    below = site.AddConvert(x, {.stage = {.max = input.zero_point}}, input.type);
+    below = part.AddConvert(x, {.stage = {.max = input.zero_point}}, input.type);
   }
-  below = site.AddBinary(below, slopes.values, std::move(product), output.type);
+  below = part.AddBinary(below, slopes.values, std::move(product), output.type);
   positive.min = output.zero_point;
-  const ValueId above = AddRequantized(site, x, positive);
+  const ValueId above = AddRequantized(part, x, positive);
   const ir::Elementwise sum{
       Function::kAdd, {output.zero_point}, {output.zero_point}, {.zero_point = output.zero_point}};
-  return site.Write(site.AddBinary(above, below, sum, output.type));
+  return part.Write(part.AddBinary(above, below, sum, output.type));
 }
 
 // `below_zero` gives the results, less their zero point, for the inputs below zero.
-Status WriteLeakyTable(Site& site, const std::function<int64_t(int32_t)>& below_zero) {
-  const Scale scale = site.ScaleFor(InputOverOutput(site));
-  return WriteCentredTable(site,
+Status WriteLeakyTable(PartBuilder& part, const std::function<int64_t(int32_t)>& below_zero) {
+  const Scale scale = part.ScaleFor(InputOverOutput(part));
+  return WriteCentredTable(part,
                            [&](int32_t x) { return x >= 0 ? Rescale(x, scale, Rounding::kDouble) : below_zero(x); });
 }
 
@@ -112,161 +112,161 @@ Scale CurveScale(float input_scale, bool tanh) {
 
 }  // namespace
 
-Status ImportQuantize(Site& site) {
-  MARKEB_RETURN_IF_ERROR(CheckQuantized(site.input()));
-  MARKEB_RETURN_IF_ERROR(CheckQuantized(site.output()));
-  const Affine input = AffineOf(site.input());
-  const Affine output = AffineOf(site.output());
+Status ImportQuantize(PartBuilder& part) {
+  MARKEB_RETURN_IF_ERROR(CheckQuantized(part.input()));
+  MARKEB_RETURN_IF_ERROR(CheckQuantized(part.output()));
+  const Affine input = AffineOf(part.input());
+  const Affine output = AffineOf(part.output());
   if (input.type != DataType::kInt32 || input.zero_point != 0) {
-    return site.Write(AddRequantized(site, site.Read(), site.StageFor(InputOverOutput(site), output)));
+    return part.Write(AddRequantized(part, part.Read(), part.StageFor(InputOverOutput(part), output)));
   }
   const double real = double{input.scale} / output.scale;
-  OutputStage stage = site.StageFor(real, output);
-  ValueId x = site.Read();
+  OutputStage stage = part.StageFor(real, output);
+  ValueId x = part.Read();
   if (real > 1 && output.type != DataType::kInt32) {
     // Larger values give the same ends of the output's range, but their products could pass 32 bits.
     const auto most = static_cast<int64_t>(std::ceil(static_cast<double>(output.Reach()) / real));
-    x = site.AddConvert(x, {.stage = {.min = -most, .max = most}}, DataType::kInt32);
+    x = part.AddConvert(x, {.stage = {.min = -most, .max = most}}, DataType::kInt32);
   }
-  return site.Write(AddRequantized(site, x, std::move(stage)));
+  return part.Write(AddRequantized(part, x, std::move(stage)));
 }
 
-Status ImportRelu(Site& site) {
-  const Builtin code = site.op.code;
-  const Affine output = AffineOf(site.output());
+Status ImportRelu(PartBuilder& part) {
+  const Builtin code = part.op.code;
+  const Affine output = AffineOf(part.output());
   float high = code == Builtin::kRelu6 ? 6 : 1;
   if (code == Builtin::kRelu) high = std::numeric_limits<float>::infinity();
   const OutputStage clamp = ClampStage(output, code == Builtin::kReluN1To1 ? -1 : 0, high);
-  OutputStage stage = site.StageFor(InputOverOutput(site), output);
+  OutputStage stage = part.StageFor(InputOverOutput(part), output);
   stage.min = clamp.min;
   stage.max = clamp.max;
-  return site.Write(AddRequantized(site, site.Read(), std::move(stage)));
+  return part.Write(AddRequantized(part, part.Read(), std::move(stage)));
 }
 
-Status ImportLeakyRelu(Site& site) {
-  const double real = double{AffineOf(site.input()).scale} * site.options.alpha / AffineOf(site.output()).scale;
-  const Affine input = AffineOf(site.input());
-  const Affine output = AffineOf(site.output());
+Status ImportLeakyRelu(PartBuilder& part) {
+  const double real = double{AffineOf(part.input()).scale} * part.options.alpha / AffineOf(part.output()).scale;
+  const Affine input = AffineOf(part.input());
+  const Affine output = AffineOf(part.output());
   // With a negative slope the kernel rounds first and changes the sign afterwards.
-  const Scale scale = site.ScaleFor(InputFactor(site, std::abs(real)));
+  const Scale scale = part.ScaleFor(InputFactor(part, std::abs(real)));
   if (input.type != DataType::kInt16) {
-    return WriteLeakyTable(site, [&](int32_t x) { return Rescale(x, scale, Rounding::kDouble) * (real < 0 ? -1 : 1); });
+    return WriteLeakyTable(part, [&](int32_t x) { return Rescale(x, scale, Rounding::kDouble) * (real < 0 ? -1 : 1); });
   }
   if (real >= 0)
-    return WriteTwoLines(site, {site.AddScalar(input.type, 1, site.input().shape.size()), 0, real, {{1, 1}}});
-  ValueId leak = site.AddConvert(site.Read(), {input.zero_point, {scale, Rounding::kDouble}},
+    return WriteTwoLines(part, {part.AddScalar(input.type, 1, part.input().shape.size()), 0, real, {{1, 1}}});
+  ValueId leak = part.AddConvert(part.Read(), {input.zero_point, {scale, Rounding::kDouble}},
                                  output.zero_point == 0 ? input.type : DataType::kInt32);
-  leak = ir::AddPlain(site, Function::kSub, output.zero_point, leak, output.type);
-  const ValueId line = AddRequantized(site, site.Read(), site.StageFor(InputOverOutput(site), output));
-  return site.Write(ir::AddPlain(site, Function::kMax, line, leak, output.type));
+  leak = ir::AddPlain(part, Function::kSub, output.zero_point, leak, output.type);
+  const ValueId line = AddRequantized(part, part.Read(), part.StageFor(InputOverOutput(part), output));
+  return part.Write(ir::AddPlain(part, Function::kMax, line, leak, output.type));
 }
 
-Status ImportPrelu(Site& site) {
-  const Tensor& alpha = site.input(1);
-  const bool wide = site.input().type == TensorType::kInt16;
-  if (alpha.type != site.input().type && !(wide && alpha.type == TensorType::kInt8)) {
+Status ImportPrelu(PartBuilder& part) {
+  const Tensor& alpha = part.input(1);
+  const bool wide = part.input().type == TensorType::kInt16;
+  if (alpha.type != part.input().type && !(wide && alpha.type == TensorType::kInt8)) {
     return Unsupported("slopes '%s' are %s and must be %s; quantise them like the input", alpha.name,
-                       NameOf(alpha.type), NameOf(site.input().type));
+                       NameOf(alpha.type), NameOf(part.input().type));
   }
   MARKEB_RETURN_IF_ERROR(CheckQuantized(alpha));
   const Affine slope = AffineOf(alpha);
-  const double real = double{AffineOf(site.input()).scale} * slope.scale / AffineOf(site.output()).scale;
-  const int64_t reach = AffineOf(site.input()).Reach() * slope.Reach();
-  site.RequireHeadroom(real, -reach, reach);
+  const double real = double{AffineOf(part.input()).scale} * slope.scale / AffineOf(part.output()).scale;
+  const int64_t reach = AffineOf(part.input()).Reach() * slope.Reach();
+  part.RequireHeadroom(real, -reach, reach);
   const std::optional<int64_t> uniform = UniformValue(alpha);
-  if (uniform && !wide && site.input().ElementCount() == site.output().ElementCount()) {
-    const Scale scale = site.ScaleFor(real);
+  if (uniform && !wide && part.input().ElementCount() == part.output().ElementCount()) {
+    const Scale scale = part.ScaleFor(real);
     return WriteLeakyTable(
-        site, [&](int32_t x) { return Rescale(x * (*uniform - slope.zero_point), scale, Rounding::kDouble); });
+        part, [&](int32_t x) { return Rescale(x * (*uniform - slope.zero_point), scale, Rounding::kDouble); });
   }
-  Slopes slopes{site.Read(1), slope.zero_point, real};
+  Slopes slopes{part.Read(1), slope.zero_point, real};
   if (const std::optional<Dims> values = alpha.Integers(); values && !values->empty()) {
     const auto [least, most] = std::minmax_element(values->begin(), values->end());
     slopes.range = {*least - slope.zero_point, *most - slope.zero_point};
   }
-  if (alpha.type != site.input().type) {
-    slopes.values = site.AddConvert(slopes.values, {.input_zero_point = slope.zero_point}, DataType::kInt16);
+  if (alpha.type != part.input().type) {
+    slopes.values = part.AddConvert(slopes.values, {.input_zero_point = slope.zero_point}, DataType::kInt16);
     slopes.zero_point = 0;
   }
-  return WriteTwoLines(site, slopes);
+  return WriteTwoLines(part, slopes);
 }
 
-Status ImportAbs(Site& site) {
-  const DataType type = ElementOf(site.input());
+Status ImportAbs(PartBuilder& part) {
+  const DataType type = ElementOf(part.input());
   ir::Elementwise op{Function::kAbs};
-  if (type == DataType::kInt8 || (type == DataType::kInt16 && !site.input().quantization.scales.empty())) {
-    for (const Tensor* tensor : {&site.input(), &site.output()}) {
+  if (type == DataType::kInt8 || (type == DataType::kInt16 && !part.input().quantization.scales.empty())) {
+    for (const Tensor* tensor : {&part.input(), &part.output()}) {
       MARKEB_RETURN_IF_ERROR(CheckQuantized(*tensor));
       MARKEB_RETURN_IF_ERROR(CheckSymmetricInt16(*tensor));
     }
-    op.stage = site.StageFor(InputOverOutput(site), AffineOf(site.output()));
+    op.stage = part.StageFor(InputOverOutput(part), AffineOf(part.output()));
   }
-  if (type != DataType::kInt8) return site.Write(site.AddUnary(site.Read(), std::move(op), type));
-  return WriteCentredTable(site, [&](int32_t x) { return Rescale(std::abs(x), op.stage.scale, op.stage.rounding); });
+  if (type != DataType::kInt8) return part.Write(part.AddUnary(part.Read(), std::move(op), type));
+  return WriteCentredTable(part, [&](int32_t x) { return Rescale(std::abs(x), op.stage.scale, op.stage.rounding); });
 }
 
 // The kernel negates the stored integer, and the most negative one stays as it is.
-Status ImportNeg(Site& site) {
-  const DataType type = ElementOf(site.input());
-  const ValueId x = site.Read();
+Status ImportNeg(PartBuilder& part) {
+  const DataType type = ElementOf(part.input());
+  const ValueId x = part.Read();
   if (type == DataType::kInt8) {
     const auto negate = [](int32_t q) { return q == -128 ? q : -q; };
-    return site.Write(ir::AddByteTable(site, x, Tabulate(type, type, negate), type));
+    return part.Write(ir::AddByteTable(part, x, Tabulate(type, type, negate), type));
   }
-  return site.Write(ir::AddCast(site, ir::AddPlain(site, Function::kSub, 0, x, DataType::kInt32), type));
+  return part.Write(ir::AddCast(part, ir::AddPlain(part, Function::kSub, 0, x, DataType::kInt32), type));
 }
 
-Status ImportSigmoidCurve(Site& site) {
-  const bool tanh = site.op.code == Builtin::kTanh;
-  const Affine input = AffineOf(site.input());
-  if (input.type == DataType::kUint8) return ImportTabulated(site);
+Status ImportSigmoidCurve(PartBuilder& part) {
+  const bool tanh = part.op.code == Builtin::kTanh;
+  const Affine input = AffineOf(part.input());
+  if (input.type == DataType::kUint8) return ImportTabulated(part);
   // The signed kernels fix the output's quantisation, whatever the file says.
   if (input.type == DataType::kInt8) {
     const auto curve = [&](int32_t q) { return (tanh ? TanhInt8 : LogisticInt8)(q - input.zero_point, input.scale); };
-    return site.Write(ir::AddByteTable(site, site.Read(), Tabulate(input.type, input.type, curve), input.type));
+    return part.Write(ir::AddByteTable(part, part.Read(), Tabulate(input.type, input.type, curve), input.type));
   }
   const OutputStage stage{.scale = CurveScale(input.scale, tanh), .lookup = tanh ? Lookup::kTanh : Lookup::kSigmoid};
   if (stage.scale.multiplier == 0 || stage.scale.multiplier > 32767) {
     return Unsupported("its input scale is %g and must be from 1e-13 to 2.6; calibrate the model again", input.scale);
   }
-  return site.Write(site.AddConvert(site.Read(), {.stage = stage}, input.type));
+  return part.Write(part.AddConvert(part.Read(), {.stage = stage}, input.type));
 }
 
-Status ImportHardSwish(Site& site) {
-  const float input = AffineOf(site.input()).scale;
-  const float output = AffineOf(site.output()).scale;
+Status ImportHardSwish(PartBuilder& part) {
+  const float input = AffineOf(part.input()).scale;
+  const float output = AffineOf(part.output()).scale;
   if (input / 128.0 / output >= 0.999999 || input > 1e6f) {
     return Unsupported("its input scale, %g, must be below 128 times its output scale, %g; calibrate the model again",
                        input, output);
   }
-  return WriteCentredTable(site, [&](int32_t x) { return HardSwishByte(x, AffineOf(site.input()), output); });
+  return WriteCentredTable(part, [&](int32_t x) { return HardSwishByte(x, AffineOf(part.input()), output); });
 }
 
 // At zero the kernels give the largest value. Below it they stop with an error.
-Status ImportRsqrt(Site& site) {
-  const Affine output = AffineOf(site.output());
+Status ImportRsqrt(PartBuilder& part) {
+  const Affine output = AffineOf(part.output());
   if (output.type == DataType::kInt16) {
-    return WriteFloatFunction(site, [&](float x) { return x <= 0 ? 32767 * output.scale : 1 / std::sqrt(x); });
+    return WriteFloatFunction(part, [&](float x) { return x <= 0 ? 32767 * output.scale : 1 / std::sqrt(x); });
   }
-  const Scale scale = site.ScaleFor(1 / (std::sqrt(double{AffineOf(site.input()).scale}) * output.scale));
-  return WriteCentredTable(site, [&](int32_t x) { return x <= 0 ? 255 : RsqrtInt8(x, scale); });
+  const Scale scale = part.ScaleFor(1 / (std::sqrt(double{AffineOf(part.input()).scale}) * output.scale));
+  return WriteCentredTable(part, [&](int32_t x) { return x <= 0 ? 255 : RsqrtInt8(x, scale); });
 }
 
 // This kernel rounds towards zero.
-Status ImportSqrt(Site& site) {
-  const float input = AffineOf(site.input()).scale;
-  const float output = AffineOf(site.output()).scale;
+Status ImportSqrt(PartBuilder& part) {
+  const float input = AffineOf(part.input()).scale;
+  const float output = AffineOf(part.output()).scale;
   return WriteCentredTable(
-      site, [&](int32_t x) { return RoundToInteger(std::trunc(std::sqrt(input * static_cast<float>(x)) / output)); });
+      part, [&](int32_t x) { return RoundToInteger(std::trunc(std::sqrt(input * static_cast<float>(x)) / output)); });
 }
 
-Status ImportTabulated(Site& site) {
-  const Affine output = AffineOf(site.output());
+Status ImportTabulated(PartBuilder& part) {
+  const Affine output = AffineOf(part.output());
   const float lowest = static_cast<float>(MinOf(output.type) - output.zero_point) * output.scale;
-  return WriteFloatFunction(site, [&](float x) {
-    if (site.op.code == Builtin::kLog && x <= 0) return lowest;
-    if (site.op.code == Builtin::kElu && x < 0) return static_cast<float>(std::exp(double{x})) - 1;
-    return FloatFunction(site.op, x).value_or(0);
+  return WriteFloatFunction(part, [&](float x) {
+    if (part.op.code == Builtin::kLog && x <= 0) return lowest;
+    if (part.op.code == Builtin::kElu && x < 0) return static_cast<float>(std::exp(double{x})) - 1;
+    return FloatFunction(part.op, x).value_or(0);
   });
 }
 

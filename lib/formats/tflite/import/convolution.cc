@@ -22,53 +22,53 @@ Window WindowOver(const Dims& image, int64_t height, int64_t width, const Option
 
 }  // namespace
 
-StatusOr<ValueId> AddConvolution(Site& site, ValueId x, const Window& window) {
-  const bool depthwise = site.op.code == Builtin::kDepthwiseConv2d;
-  const Affine input = AffineOf(site.input());
-  const FilterSource source{site.op.input(1),
-                            site.op.input(2),
+StatusOr<ValueId> AddConvolution(PartBuilder& part, ValueId x, const Window& window) {
+  const bool depthwise = part.op.code == Builtin::kDepthwiseConv2d;
+  const Affine input = AffineOf(part.input());
+  const FilterSource source{part.op.input(1),
+                            part.op.input(2),
                             depthwise ? WeightOrder::kDepthwise : WeightOrder::kOutputFirst,
                             input,
-                            AffineOf(site.output()),
-                            PrecisionOf(site, input.type, site.op.input(2))};
-  MARKEB_ASSIGN_OR_RETURN(std::shared_ptr<const Filter> filter, ReadFilter(site, source));
-  const int64_t groups = depthwise ? 1 : site.input().shape[3] / filter->input_depth;
-  return site.AddConv(x, {window, groups, depthwise, input.zero_point, std::move(filter), FilterStage(site, source)},
+                            AffineOf(part.output()),
+                            PrecisionOf(part, input.type, part.op.input(2))};
+  MARKEB_ASSIGN_OR_RETURN(std::shared_ptr<const Filter> filter, ReadFilter(part, source));
+  const int64_t groups = depthwise ? 1 : part.input().shape[3] / filter->input_depth;
+  return part.AddConv(x, {window, groups, depthwise, input.zero_point, std::move(filter), FilterStage(part, source)},
                       source.output.type);
 }
 
-Status ImportConvolution(Site& site) {
-  const Dims& weights = site.input(1).shape;
-  const Window window = WindowOver(site.input().shape, weights[1], weights[2], site.options);
-  MARKEB_ASSIGN_OR_RETURN(const ValueId result, AddConvolution(site, site.Read(), window));
-  return site.Write(result);
+Status ImportConvolution(PartBuilder& part) {
+  const Dims& weights = part.input(1).shape;
+  const Window window = WindowOver(part.input().shape, weights[1], weights[2], part.options);
+  MARKEB_ASSIGN_OR_RETURN(const ValueId result, AddConvolution(part, part.Read(), window));
+  return part.Write(result);
 }
 
-Status ImportTransposeConv(Site& site) {
-  const Affine input = AffineOf(site.input(2));
-  const FilterSource source{site.op.input(1),          site.op.input(3),
+Status ImportTransposeConv(PartBuilder& part) {
+  const Affine input = AffineOf(part.input(2));
+  const FilterSource source{part.op.input(1),          part.op.input(3),
                             WeightOrder::kOutputFirst, input,
-                            AffineOf(site.output()),   PrecisionOf(site, input.type, site.op.input(3))};
-  MARKEB_ASSIGN_OR_RETURN(std::shared_ptr<const Filter> filter, ReadFilter(site, source));
+                            AffineOf(part.output()),   PrecisionOf(part, input.type, part.op.input(3))};
+  MARKEB_ASSIGN_OR_RETURN(std::shared_ptr<const Filter> filter, ReadFilter(part, source));
   // The padding is that of the convolution which this one undoes.
-  const Dims& result = site.output().shape;
-  Window window = WindowOver(result, filter->height, filter->width, site.options);
+  const Dims& result = part.output().shape;
+  Window window = WindowOver(result, filter->height, filter->width, part.options);
   window.y.pad_after = 0;
   window.x.pad_after = 0;
-  const ir::TransposeConv op{window, input.zero_point, std::move(filter), FilterStage(site, source)};
-  return site.Write(site.Add(op, {site.Read(2)}, {source.output.type, result}));
+  const ir::TransposeConv op{window, input.zero_point, std::move(filter), FilterStage(part, source)};
+  return part.Write(part.Add(op, {part.Read(2)}, {source.output.type, result}));
 }
 
 // Both pools work on the stored integers.
-Status ImportPool(Site& site) {
-  ir::Pool pool{site.op.code == Builtin::kMaxPool2d ? Function::kMaxPool : Function::kAveragePool,
-                WindowOver(site.input().shape, site.options.filter_h, site.options.filter_w, site.options)};
-  if (site.options.activation != Activation::kNone) {
-    MARKEB_RETURN_IF_ERROR(CheckQuantized(site.output()));
-    pool.stage = site.StageFor(1, AffineOf(site.output()), site.options.activation);
+Status ImportPool(PartBuilder& part) {
+  ir::Pool pool{part.op.code == Builtin::kMaxPool2d ? Function::kMaxPool : Function::kAveragePool,
+                WindowOver(part.input().shape, part.options.filter_h, part.options.filter_w, part.options)};
+  if (part.options.activation != Activation::kNone) {
+    MARKEB_RETURN_IF_ERROR(CheckQuantized(part.output()));
+    pool.stage = part.StageFor(1, AffineOf(part.output()), part.options.activation);
     pool.stage.zero_point = 0;
   }
-  return site.Write(site.AddPool(site.Read(), std::move(pool), ElementOf(site.output())));
+  return part.Write(part.AddPool(part.Read(), std::move(pool), ElementOf(part.output())));
 }
 
 }  // namespace markeb::tflite

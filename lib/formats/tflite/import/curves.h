@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "formats/tflite/import/site.h"
+#include "formats/tflite/import/part_builder.h"
 
 namespace markeb::tflite {
 

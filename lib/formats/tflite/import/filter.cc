@@ -17,10 +17,10 @@ Filter EmptyFilter(const Tensor& weights, WeightOrder order) {
   return Filter{weights.ElementCount() / shape.back(), 1, 1, shape.back()};
 }
 
-Status CheckWeightScales(const Site& site, const Tensor& weights, WeightOrder order, int64_t channels) {
+Status CheckWeightScales(const PartBuilder& part, const Tensor& weights, WeightOrder order, int64_t channels) {
   const Quantization& quantization = weights.quantization;
   if (quantization.scales.size() <= 1 || quantization.has_details) return CheckQuantized(weights);
-  if (site.op.code == Builtin::kBatchMatmul || site.op.code == Builtin::kUnidirectionalSequenceLstm) {
+  if (part.op.code == Builtin::kBatchMatmul || part.op.code == Builtin::kUnidirectionalSequenceLstm) {
     return Unsupported("weights '%s' have %d scales, and the kernel reads only one; quantise them per tensor",
                        weights.name, quantization.scales.size());
   }
@@ -39,14 +39,14 @@ Status CheckWeightScales(const Site& site, const Tensor& weights, WeightOrder or
   return OkStatus();
 }
 
-StatusOr<int32_t> WeightZeroPoint(const Site& site, const Tensor& weights) {
+StatusOr<int32_t> WeightZeroPoint(const PartBuilder& part, const Tensor& weights) {
   const Quantization& quantization = weights.quantization;
   const std::vector<int64_t>& points = quantization.zero_points;
   const auto other = std::find_if(points.begin(), points.end(), [](int64_t point) { return point != 0; });
   if (other == points.end()) return 0;
-  if (weights.type != TensorType::kUint8 && site.import_options.force_symmetric_int_weights) return 0;
+  if (weights.type != TensorType::kUint8 && part.import_options.force_symmetric_int_weights) return 0;
   // Only these kernels take a zero point off the weights. The others assume that there is none.
-  const bool product = site.op.code == Builtin::kFullyConnected || site.op.code == Builtin::kBatchMatmul;
+  const bool product = part.op.code == Builtin::kFullyConnected || part.op.code == Builtin::kBatchMatmul;
   if (points.size() == 1 && (product || weights.type == TensorType::kUint8)) return static_cast<int32_t>(*other);
   return Unsupported(
       "weights '%s' have the zero point %d, which must be 0; quantise them symmetrically, or set "
@@ -113,10 +113,10 @@ Status CheckFilterSums(const Filter& filter, const FilterSource& source) {
 
 }  // namespace
 
-Precision PrecisionOf(const Site& site, DataType input, int bias) {
+Precision PrecisionOf(const PartBuilder& part, DataType input, int bias) {
   if (input != DataType::kInt16) return Precision::kTwoSteps;
   const bool narrow =
-      bias == kNoTensor ? site.options.int32_bias : site.subgraph.tensors[bias].type == TensorType::kInt32;
+      bias == kNoTensor ? part.options.int32_bias : part.subgraph.tensors[bias].type == TensorType::kInt32;
   return narrow ? Precision::kTwoSteps : Precision::kReduced;
 }
 
@@ -124,16 +124,16 @@ Rounding RoundingOf(Precision precision) {
   return precision == Precision::kTwoSteps ? Rounding::kDouble : Rounding::kNatural;
 }
 
-Scale ProductScale(Site& site, double real, Precision precision) {
-  const Scale scale = site.ScaleFor(real);
+Scale ProductScale(PartBuilder& part, double real, Precision precision) {
+  const Scale scale = part.ScaleFor(real);
   if (precision != Precision::kReduced) return scale;
   if (scale.shift > 16) return ReducedScale(scale);
-  site.Refuse(Unsupported("its scales give a factor of %g, which must be below 2^14; calibrate the model again", real));
+  part.Refuse(Unsupported("its scales give a factor of %g, which must be below 2^14; calibrate the model again", real));
   return {};
 }
 
-OutputStage FilterStage(Site& site, const FilterSource& source) {
-  OutputStage stage = site.StageFor(1, source.output, site.options.activation);
+OutputStage FilterStage(PartBuilder& part, const FilterSource& source) {
+  OutputStage stage = part.StageFor(1, source.output, part.options.activation);
   stage.rounding = RoundingOf(source.precision);
   return stage;
 }
@@ -145,13 +145,13 @@ Status CheckSums(const FilterSource& source, Scale scale, int64_t bias, int64_t 
       std::max(most, -least), bias, std::ldexp(scale.multiplier, -scale.shift));
 }
 
-StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count) {
+StatusOr<Dims> ReadBias(const PartBuilder& part, int bias, int64_t count) {
   if (bias == kNoTensor) return Dims(static_cast<size_t>(count), 0);
-  const Tensor& tensor = site.subgraph.tensors[bias];
+  const Tensor& tensor = part.subgraph.tensors[bias];
   // TFLite Micro reads the bytes as the type that it expects, whatever they are.
-  const bool wide = site.input(RowOf(site.op.code).slots.first_data).type == TensorType::kInt16;
+  const bool wide = part.input(RowOf(part.op.code).slots.first_data).type == TensorType::kInt16;
   const bool either =
-      wide && site.op.code != Builtin::kDepthwiseConv2d && site.op.code != Builtin::kUnidirectionalSequenceLstm;
+      wide && part.op.code != Builtin::kDepthwiseConv2d && part.op.code != Builtin::kUnidirectionalSequenceLstm;
   const TensorType wanted = wide ? TensorType::kInt64 : TensorType::kInt32;
   if (tensor.type != wanted && !(either && tensor.type == TensorType::kInt32)) {
     return Unsupported("bias '%s' is %s and must be %s; convert the model with full integer quantisation and that type",
@@ -163,8 +163,8 @@ StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count) {
   return *std::move(values);
 }
 
-StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSource& source) {
-  const Tensor& weights = site.subgraph.tensors[source.weights];
+StatusOr<std::shared_ptr<const Filter>> ReadFilter(PartBuilder& part, const FilterSource& source) {
+  const Tensor& weights = part.subgraph.tensors[source.weights];
   if (!weights.is_constant) {
     return Unsupported("weights '%s' are computed at run time; freeze them when exporting", weights.name);
   }
@@ -174,14 +174,14 @@ StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSourc
                        NameOf(weights.type), NameOf(wanted));
   }
   Filter filter = EmptyFilter(weights, source.order);
-  MARKEB_RETURN_IF_ERROR(CheckWeightScales(site, weights, source.order, filter.output_depth));
-  MARKEB_ASSIGN_OR_RETURN(const int32_t zero_point, WeightZeroPoint(site, weights));
-  MARKEB_ASSIGN_OR_RETURN(filter.biases, ReadBias(site, source.bias, filter.output_depth));
+  MARKEB_RETURN_IF_ERROR(CheckWeightScales(part, weights, source.order, filter.output_depth));
+  MARKEB_ASSIGN_OR_RETURN(const int32_t zero_point, WeightZeroPoint(part, weights));
+  MARKEB_ASSIGN_OR_RETURN(filter.biases, ReadBias(part, source.bias, filter.output_depth));
   for (float scale : weights.quantization.scales) {
     filter.scales.push_back(
-        ProductScale(site, double{source.input.scale} * scale / source.output.scale, source.precision));
+        ProductScale(part, double{source.input.scale} * scale / source.output.scale, source.precision));
   }
-  MARKEB_RETURN_IF_ERROR(site.status());
+  MARKEB_RETURN_IF_ERROR(part.status());
   filter.scales.resize(static_cast<size_t>(filter.output_depth), Scale(filter.scales[0]));
   // The converter saturates the bias of a channel whose scale is next to nothing. It cannot show, but could overflow.
   for (size_t channel = 0; channel < filter.scales.size(); ++channel) {
@@ -190,7 +190,7 @@ StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSourc
 
   // The steps of an unrolled network repeat their filters.
   const bool reordered = source.order != WeightOrder::kOutputFirst;
-  auto& earlier = site.shared.filters[source.weights];
+  auto& earlier = part.shared.filters[source.weights];
   if (!reordered && earlier && earlier->scales == filter.scales && earlier->biases == filter.biases) {
     MARKEB_RETURN_IF_ERROR(CheckFilterSums(*earlier, source));
     return earlier;

@@ -1,7 +1,7 @@
 // Weights, biases and their scales, as the IR's filters.
 #pragma once
 
-#include "formats/tflite/import/site.h"
+#include "formats/tflite/import/part_builder.h"
 
 namespace markeb::tflite {
 
@@ -29,18 +29,18 @@ struct FilterSource {
 };
 
 // The precision of TFLite Micro's kernel for this input and bias.
-Precision PrecisionOf(const Site& site, DataType input, int bias);
+Precision PrecisionOf(const PartBuilder& part, DataType input, int bias);
 Rounding RoundingOf(Precision precision);
-Scale ProductScale(Site& site, double real, Precision precision);
+Scale ProductScale(PartBuilder& part, double real, Precision precision);
 // The stage after `filter`'s own scales.
-OutputStage FilterStage(Site& site, const FilterSource& source);
+OutputStage FilterStage(PartBuilder& part, const FilterSource& source);
 
 // Refuses a channel whose products sum to anything from `least` to `most`, if the NPU might not give the true value:
 // where a sum of 8-bit data, or any scaled sum, can pass 32 bits.
 Status CheckSums(const FilterSource& source, Scale scale, int64_t bias, int64_t least, int64_t most);
 
 // A constant bias of `count` values; zeros if there is none.
-StatusOr<Dims> ReadBias(const Site& site, int bias, int64_t count);
-StatusOr<std::shared_ptr<const Filter>> ReadFilter(Site& site, const FilterSource& source);
+StatusOr<Dims> ReadBias(const PartBuilder& part, int bias, int64_t count);
+StatusOr<std::shared_ptr<const Filter>> ReadFilter(PartBuilder& part, const FilterSource& source);
 
 }  // namespace markeb::tflite

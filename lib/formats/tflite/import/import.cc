@@ -13,17 +13,17 @@ namespace {
 StatusOr<ir::Graph> ImportPattern(const Subgraph& subgraph, const TensorUses& uses, const Pattern& pattern,
                                   const ImportOptions& options, SharedConstants& shared) {
   for (int index : pattern.operators) MARKEB_RETURN_IF_ERROR(CheckOptionsAreKnown(subgraph.operators[index]));
-  Site site(subgraph, subgraph.operators[pattern.main], options, shared);
-  site.set_source_op(pattern.main);
-  MARKEB_RETURN_IF_ERROR(pattern.import != nullptr ? pattern.import(site, pattern.operators) : ImportOperator(site));
-  MARKEB_RETURN_IF_ERROR(site.status());
-  for (int tensor : site.op.inputs) {
+  PartBuilder part(subgraph, subgraph.operators[pattern.main], options, shared);
+  part.set_source_op(pattern.main);
+  MARKEB_RETURN_IF_ERROR(pattern.import != nullptr ? pattern.import(part, pattern.operators) : ImportOperator(part));
+  MARKEB_RETURN_IF_ERROR(part.status());
+  for (int tensor : part.op.inputs) {
     if (tensor != kNoTensor && subgraph.tensors[tensor].is_variable && uses.reads[tensor] > 1 &&
-        !IsStateAccess(subgraph, site.op)) {
+        !IsStateAccess(subgraph, part.op)) {
       return Unsupported("variable '%s' has other users; give it a state of its own", subgraph.tensors[tensor].name);
     }
   }
-  return site.Finish();
+  return part.Finish();
 }
 
 // An operator on the CPU is no surprise, unless it has integer data whose quantisation is broken or missing.

@@ -7,7 +7,7 @@
 namespace markeb::tflite {
 namespace {
 
-using Importer = Status (*)(Site&);
+using Importer = Status (*)(PartBuilder&);
 
 Importer ImporterOf(Builtin code) {
   using enum Builtin;
@@ -156,10 +156,10 @@ Status CheckOperator(const Subgraph& subgraph, const Operator& op) {
   return CheckShapes(subgraph, op);
 }
 
-Status ImportOperator(Site& site) {
-  if (IsStateAccess(site.subgraph, site.op)) return ImportStateAccess(site);
-  MARKEB_RETURN_IF_ERROR(CheckOperator(site.subgraph, site.op));
-  return ImporterOf(site.op.code)(site);
+Status ImportOperator(PartBuilder& part) {
+  if (IsStateAccess(part.subgraph, part.op)) return ImportStateAccess(part);
+  MARKEB_RETURN_IF_ERROR(CheckOperator(part.subgraph, part.op));
+  return ImporterOf(part.op.code)(part);
 }
 
 }  // namespace markeb::tflite

@@ -1,79 +1,79 @@
 // The import of each kind of source operator.
 #pragma once
 
-#include "formats/tflite/import/site.h"
+#include "formats/tflite/import/part_builder.h"
 
 namespace markeb::tflite {
 
-// Checks the site's operator against its row and imports it.
-Status ImportOperator(Site& site);
+// Checks the part's operator against its row and imports it.
+Status ImportOperator(PartBuilder& part);
 // The checks alone: types, quantisation, and that the shape rule has passed. The functions below repeat none of them.
 Status CheckOperator(const Subgraph& subgraph, const Operator& op);
 
 // convolution.cc
-Status ImportConvolution(Site& site);
-// The convolution of `x` through `window`, with the site's weights and quantisation.
-StatusOr<ValueId> AddConvolution(Site& site, ValueId x, const Window& window);
-Status ImportTransposeConv(Site& site);
-Status ImportPool(Site& site);
+Status ImportConvolution(PartBuilder& part);
+// The convolution of `x` through `window`, with the operator's weights and quantisation.
+StatusOr<ValueId> AddConvolution(PartBuilder& part, ValueId x, const Window& window);
+Status ImportTransposeConv(PartBuilder& part);
+Status ImportPool(PartBuilder& part);
 
 // matrix_product.cc
-Status ImportFullyConnected(Site& site);
-Status ImportBatchMatMul(Site& site);
+Status ImportFullyConnected(PartBuilder& part);
+Status ImportBatchMatMul(PartBuilder& part);
 
 // arithmetic.cc
-Status ImportAddOrSub(Site& site);
-Status ImportMul(Site& site);
-Status ImportDiv(Site& site);
-Status ImportMinOrMax(Site& site);
-Status ImportSquaredDifference(Site& site);
-Status ImportComparison(Site& site);
-Status ImportLogicalNot(Site& site);
-Status ImportSelect(Site& site);
-Status ImportCast(Site& site);
+Status ImportAddOrSub(PartBuilder& part);
+Status ImportMul(PartBuilder& part);
+Status ImportDiv(PartBuilder& part);
+Status ImportMinOrMax(PartBuilder& part);
+Status ImportSquaredDifference(PartBuilder& part);
+Status ImportComparison(PartBuilder& part);
+Status ImportLogicalNot(PartBuilder& part);
+Status ImportSelect(PartBuilder& part);
+Status ImportCast(PartBuilder& part);
 
 // activation.cc
-Status ImportQuantize(Site& site);
-Status ImportRelu(Site& site);
-Status ImportLeakyRelu(Site& site);
-Status ImportPrelu(Site& site);
-Status ImportAbs(Site& site);
-Status ImportNeg(Site& site);
-Status ImportSigmoidCurve(Site& site);
-Status ImportHardSwish(Site& site);
-Status ImportRsqrt(Site& site);
-Status ImportSqrt(Site& site);
-Status ImportTabulated(Site& site);
+Status ImportQuantize(PartBuilder& part);
+Status ImportRelu(PartBuilder& part);
+Status ImportLeakyRelu(PartBuilder& part);
+Status ImportPrelu(PartBuilder& part);
+Status ImportAbs(PartBuilder& part);
+Status ImportNeg(PartBuilder& part);
+Status ImportSigmoidCurve(PartBuilder& part);
+Status ImportHardSwish(PartBuilder& part);
+Status ImportRsqrt(PartBuilder& part);
+Status ImportSqrt(PartBuilder& part);
+Status ImportTabulated(PartBuilder& part);
 
 // reduction.cc
-Status ImportMeanOrSum(Site& site);
-Status ImportExtreme(Site& site);
-Status ImportArgExtreme(Site& site);
-Status ImportSoftmax(Site& site);
+Status ImportMeanOrSum(PartBuilder& part);
+Status ImportExtreme(PartBuilder& part);
+Status ImportArgExtreme(PartBuilder& part);
+Status ImportSoftmax(PartBuilder& part);
 
 // lstm.cc
-Status ImportLstm(Site& site);
+Status ImportLstm(PartBuilder& part);
 
 // resize.cc
-Status ImportResizeBilinear(Site& site);
-Status ImportResizeNearest(Site& site);
+Status ImportResizeBilinear(PartBuilder& part);
+Status ImportResizeNearest(PartBuilder& part);
 
 // movement.cc
-Status ImportReshape(Site& site);
-Status ImportSlice(Site& site);
-Status ImportSplit(Site& site);
-Status ImportJoin(Site& site);
-Status ImportPad(Site& site);
-Status ImportMirrorPad(Site& site);
-Status ImportTile(Site& site);
-Status ImportTranspose(Site& site);
-Status ImportReverse(Site& site);
-Status ImportGather(Site& site);
-Status ImportEmbeddingLookup(Site& site);
-Status ImportScatter(Site& site);
-Status ImportDepthToSpace(Site& site);
-Status ImportSpaceToDepth(Site& site);
-Status ImportSpaceToBatch(Site& site);
-Status ImportBatchToSpace(Site& site);
+Status ImportReshape(PartBuilder& part);
+Status ImportSlice(PartBuilder& part);
+Status ImportSplit(PartBuilder& part);
+Status ImportJoin(PartBuilder& part);
+Status ImportPad(PartBuilder& part);
+Status ImportMirrorPad(PartBuilder& part);
+Status ImportTile(PartBuilder& part);
+Status ImportTranspose(PartBuilder& part);
+Status ImportReverse(PartBuilder& part);
+Status ImportGather(PartBuilder& part);
+Status ImportEmbeddingLookup(PartBuilder& part);
+Status ImportScatter(PartBuilder& part);
+Status ImportDepthToSpace(PartBuilder& part);
+Status ImportSpaceToDepth(PartBuilder& part);
+Status ImportSpaceToBatch(PartBuilder& part);
+Status ImportBatchToSpace(PartBuilder& part);
 
 }  // namespace markeb::tflite

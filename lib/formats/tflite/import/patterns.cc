@@ -15,22 +15,22 @@ constexpr size_t kMostFloatOperators = 64;
 
 // ---- SPACE_TO_BATCH_ND, a convolution and BATCH_TO_SPACE_ND are one dilated convolution.
 
-Status ImportDilatedConvolution(Site& site, std::span<const int> operators) {
-  for (int index : operators) MARKEB_RETURN_IF_ERROR(CheckOperator(site.subgraph, site.subgraph.operators[index]));
-  const Operator& spread = site.subgraph.operators[operators[0]];
-  const Operator& gather = site.subgraph.operators[operators[2]];
-  const auto values = [&](int tensor) { return site.subgraph.tensors[tensor].Integers().value_or(Dims{}); };
+Status ImportDilatedConvolution(PartBuilder& part, std::span<const int> operators) {
+  for (int index : operators) MARKEB_RETURN_IF_ERROR(CheckOperator(part.subgraph, part.subgraph.operators[index]));
+  const Operator& spread = part.subgraph.operators[operators[0]];
+  const Operator& gather = part.subgraph.operators[operators[2]];
+  const auto values = [&](int tensor) { return part.subgraph.tensors[tensor].Integers().value_or(Dims{}); };
   const Dims block = values(spread.inputs[1]);
   const Dims pads = values(spread.inputs[2]);
   const Dims crops = values(gather.inputs[2]);
-  const Options& options = site.options;
+  const Options& options = part.options;
   if (block.size() != 2 || block != values(gather.inputs[1]) || pads.size() != 4 || crops.size() != 4 ||
       options.padding != Padding::kValid || options.stride_h != 1 || options.stride_w != 1) {
     return Unsupported("the three operators are no dilated convolution");
   }
-  ValueId x = site.ReadTensor(spread.inputs[0]);
-  Window window{{site.input(1).shape[1], 1, options.dilation_h * block[0]},
-                {site.input(1).shape[2], 1, options.dilation_w * block[1]}};
+  ValueId x = part.ReadTensor(spread.inputs[0]);
+  Window window{{part.input(1).shape[1], 1, options.dilation_h * block[0]},
+                {part.input(1).shape[2], 1, options.dilation_w * block[1]}};
   for (size_t i = 0; i < 2; ++i) {
     // Cropping a result cancels padding, and after that rows of the input.
     const int64_t before = pads[2 * i] - crops[2 * i];
@@ -38,12 +38,12 @@ Status ImportDilatedConvolution(Site& site, std::span<const int> operators) {
     WindowAxis& axis = i == 0 ? window.y : window.x;
     axis.pad_before = std::max<int64_t>(before, 0);
     axis.pad_after = std::max<int64_t>(after, 0);
-    const int64_t size = site.shape(x)[i + 1] + (before - axis.pad_before) + (after - axis.pad_after);
+    const int64_t size = part.shape(x)[i + 1] + (before - axis.pad_before) + (after - axis.pad_after);
     if (size < 1) return Unsupported("the result reads only padding");
-    x = site.AddAxisSlice(x, i + 1, axis.pad_before - before, size);
+    x = part.AddAxisSlice(x, i + 1, axis.pad_before - before, size);
   }
-  MARKEB_ASSIGN_OR_RETURN(const ValueId result, AddConvolution(site, x, window));
-  return site.WriteTensor(result, gather.outputs[0]);
+  MARKEB_ASSIGN_OR_RETURN(const ValueId result, AddConvolution(part, x, window));
+  return part.WriteTensor(result, gather.outputs[0]);
 }
 
 std::optional<Pattern> FindDilatedConvolution(const Subgraph& subgraph, const TensorUses& uses, int last) {
@@ -97,15 +97,15 @@ int TableArgument(const Subgraph& subgraph, std::span<const int> operators) {
   return argument;
 }
 
-Status ImportFloatTable(Site& site, std::span<const int> operators) {
-  const std::vector<Tensor>& tensors = site.subgraph.tensors;
-  const Operator& quantize = site.subgraph.operators[operators.back()];
-  const int argument = TableArgument(site.subgraph, operators);
+Status ImportFloatTable(PartBuilder& part, std::span<const int> operators) {
+  const std::vector<Tensor>& tensors = part.subgraph.tensors;
+  const Operator& quantize = part.subgraph.operators[operators.back()];
+  const int argument = TableArgument(part.subgraph, operators);
   const Affine output = AffineOf(tensors[quantize.outputs[0]]);
   std::map<int, float> reals;
   const auto entry = [&](int32_t q) {
     for (int index : operators.first(operators.size() - 1)) {
-      const Operator& op = site.subgraph.operators[index];
+      const Operator& op = part.subgraph.operators[index];
       if (op.code == Builtin::kDequantize) {
         const Tensor& source = tensors[op.inputs[0]];
         reals[op.outputs[0]] = Dequantized(source, op.inputs[0] == argument ? q : UniformValue(source).value_or(0));
@@ -120,8 +120,8 @@ Status ImportFloatTable(Site& site, std::span<const int> operators) {
     return RoundToInteger(reals[quantize.inputs[0]] / output.scale) + output.zero_point;
   };
   std::vector<int32_t> table = Tabulate(ElementOf(tensors[argument]), output.type, entry);
-  const ValueId result = ir::AddByteTable(site, site.ReadTensor(argument), std::move(table), output.type);
-  return site.WriteTensor(result, quantize.outputs[0]);
+  const ValueId result = ir::AddByteTable(part, part.ReadTensor(argument), std::move(table), output.type);
+  return part.WriteTensor(result, quantize.outputs[0]);
 }
 
 std::optional<Pattern> FindFloatTable(const Subgraph& subgraph, const TensorUses& uses, int last) {

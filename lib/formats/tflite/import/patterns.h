@@ -1,7 +1,7 @@
 // Groups of source operators that are imported as one.
 #pragma once
 
-#include "formats/tflite/import/site.h"
+#include "formats/tflite/import/part_builder.h"
 
 namespace markeb::tflite {
 
@@ -15,8 +15,8 @@ struct TensorUses {
 
 struct Pattern {
   std::vector<int> operators;  // In running order. Only the last one's result is read from outside.
-  int main = 0;                // The one that the site is made for, and that reports name.
-  Status (*import)(Site& site, std::span<const int> operators) = nullptr;
+  int main = 0;                // The one that the part is made for, and that reports name.
+  Status (*import)(PartBuilder& part, std::span<const int> operators) = nullptr;
 };
 
 // The pattern that ends with operator `last`, if there is one.

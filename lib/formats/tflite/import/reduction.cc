@@ -11,22 +11,22 @@ namespace {
 
 constexpr DataType kWord = DataType::kInt32;
 
-StatusOr<Dims> ReducedAxes(const Site& site) {
-  MARKEB_ASSIGN_OR_RETURN(Dims axes, site.Parameter(1, "axes"));
-  if (site.input().shape.empty()) return Dims{};
-  for (int64_t& axis : axes) axis = static_cast<int64_t>(NormalAxis(axis, site.input().rank()));
+StatusOr<Dims> ReducedAxes(const PartBuilder& part) {
+  MARKEB_ASSIGN_OR_RETURN(Dims axes, part.Parameter(1, "axes"));
+  if (part.input().shape.empty()) return Dims{};
+  for (int64_t& axis : axes) axis = static_cast<int64_t>(NormalAxis(axis, part.input().rank()));
   return axes;
 }
 
 // Reduces `x`, or only applies the stage if the axes all have size 1.
-Status WriteReduction(Site& site, const Dims& axes, ir::Reduce reduce) {
-  const DataType element = ElementOf(site.output());
-  const ValueId x = site.Read();
-  if (site.input().ElementCount() > site.output().ElementCount()) {
-    return site.Write(site.AddReduce(x, axes, std::move(reduce), element));
+Status WriteReduction(PartBuilder& part, const Dims& axes, ir::Reduce reduce) {
+  const DataType element = ElementOf(part.output());
+  const ValueId x = part.Read();
+  if (part.input().ElementCount() > part.output().ElementCount()) {
+    return part.Write(part.AddReduce(x, axes, std::move(reduce), element));
   }
-  if (reduce.function != Function::kSumPool) return site.Write(x);
-  return site.Write(site.AddConvert(x, {reduce.input_zero_point, std::move(reduce.stage)}, element));
+  if (reduce.function != Function::kSumPool) return part.Write(x);
+  return part.Write(part.AddConvert(x, {reduce.input_zero_point, std::move(reduce.stage)}, element));
 }
 
 // `real` is beta times the input's scale.
@@ -47,51 +47,51 @@ ir::Softmax Int16Softmax(double real) {
 
 }  // namespace
 
-Status ImportMeanOrSum(Site& site) {
-  MARKEB_ASSIGN_OR_RETURN(const Dims axes, ReducedAxes(site));
-  const Affine input = AffineOf(site.input());
-  const Affine output = AffineOf(site.output());
-  if (input.type == kWord) return WriteReduction(site, axes, {Function::kSumPool});
-  const int64_t count = site.input().ElementCount() / site.output().ElementCount();
+Status ImportMeanOrSum(PartBuilder& part) {
+  MARKEB_ASSIGN_OR_RETURN(const Dims axes, ReducedAxes(part));
+  const Affine input = AffineOf(part.input());
+  const Affine output = AffineOf(part.output());
+  if (input.type == kWord) return WriteReduction(part, axes, {Function::kSumPool});
+  const int64_t count = part.input().ElementCount() / part.output().ElementCount();
   const double real = double{input.scale} / output.scale;
-  OutputStage stage = site.StageFor(real, output);
+  OutputStage stage = part.StageFor(real, output);
   int32_t extra = 0;
-  if (site.op.code == Builtin::kMean && count > 1) {
-    const Scale scale = site.ScaleFor(real);
+  if (part.op.code == Builtin::kMean && count > 1) {
+    const Scale scale = part.ScaleFor(real);
     extra = std::min(static_cast<int32_t>(std::bit_width(static_cast<uint64_t>(count))) - 1, 62 - scale.shift);
     stage.scale = {static_cast<uint32_t>((int64_t{scale.multiplier} << extra) / count), scale.shift + extra};
     stage.rounding = Rounding::kDouble;
   }
-  site.RequireHeadroom(std::ldexp(real, -extra), count * (MinOf(input.type) - input.zero_point),
+  part.RequireHeadroom(std::ldexp(real, -extra), count * (MinOf(input.type) - input.zero_point),
                        count * (MaxOf(input.type) - input.zero_point));
-  return WriteReduction(site, axes, {Function::kSumPool, input.zero_point, std::move(stage)});
+  return WriteReduction(part, axes, {Function::kSumPool, input.zero_point, std::move(stage)});
 }
 
-Status ImportExtreme(Site& site) {
-  MARKEB_ASSIGN_OR_RETURN(const Dims axes, ReducedAxes(site));
-  if (SizeOf(ElementOf(site.input())) < 4 && site.input().type != TensorType::kBool &&
-      AffineOf(site.input()) != AffineOf(site.output())) {
+Status ImportExtreme(PartBuilder& part) {
+  MARKEB_ASSIGN_OR_RETURN(const Dims axes, ReducedAxes(part));
+  if (SizeOf(ElementOf(part.input())) < 4 && part.input().type != TensorType::kBool &&
+      AffineOf(part.input()) != AffineOf(part.output())) {
     return Unsupported("its input and output must have the same quantisation; put a QUANTIZE after it");
   }
-  const bool least = site.op.code == Builtin::kReduceMin || site.op.code == Builtin::kReduceAll;
-  return WriteReduction(site, axes, {least ? Function::kMinPool : Function::kMaxPool});
+  const bool least = part.op.code == Builtin::kReduceMin || part.op.code == Builtin::kReduceAll;
+  return WriteReduction(part, axes, {least ? Function::kMinPool : Function::kMaxPool});
 }
 
-Status ImportArgExtreme(Site& site) {
-  MARKEB_ASSIGN_OR_RETURN(const Dims axes, ReducedAxes(site));
-  ValueId x = site.Read();
-  const DataType type = site.element(x);
-  const Tensor& output = site.output();
-  if (site.input().shape[axes[0]] == 1) {
-    return site.Write(site.AddBroadcast(site.AddScalar(ElementOf(output), 0, output.shape.size()), output.shape));
+Status ImportArgExtreme(PartBuilder& part) {
+  MARKEB_ASSIGN_OR_RETURN(const Dims axes, ReducedAxes(part));
+  ValueId x = part.Read();
+  const DataType type = part.element(x);
+  const Tensor& output = part.output();
+  if (part.input().shape[axes[0]] == 1) {
+    return part.Write(part.AddBroadcast(part.AddScalar(ElementOf(output), 0, output.shape.size()), output.shape));
   }
-  if (site.op.code == Builtin::kArgMin) x = ir::AddPlain(site, Function::kSub, MinOf(type) + MaxOf(type), x, type);
-  return site.Write(site.AddReduce(x, axes, {Function::kArgMaxPool}, ElementOf(output)));
+  if (part.op.code == Builtin::kArgMin) x = ir::AddPlain(part, Function::kSub, MinOf(type) + MaxOf(type), x, type);
+  return part.Write(part.AddReduce(x, axes, {Function::kArgMaxPool}, ElementOf(output)));
 }
 
-Status ImportSoftmax(Site& site) {
-  const Affine input = AffineOf(site.input());
-  const Affine output = AffineOf(site.output());
+Status ImportSoftmax(PartBuilder& part) {
+  const Affine input = AffineOf(part.input());
+  const Affine output = AffineOf(part.output());
   const bool wide = input.type == DataType::kInt16;
   // The kernels always span the output's range, and reject a file that says otherwise.
   const Affine wanted{SizeOf(output.type) == 1 ? input.type : output.type,
@@ -102,16 +102,16 @@ Status ImportSoftmax(Site& site) {
     return Unsupported("its output has the scale %g and zero point %d; quantise it like its input, with %g and %d",
                        output.scale, output.zero_point, wanted.scale, wanted.zero_point);
   }
-  if (site.input().shape.empty()) return Unsupported("its input is a scalar; give it an axis");
-  const double real = double{site.options.beta} * input.scale;
+  if (part.input().shape.empty()) return Unsupported("its input is a scalar; give it an axis");
+  const double real = double{part.options.beta} * input.scale;
   if (!(real > 0x1p-26) || (wide && real >= 4)) {
     return Unsupported("beta times its input scale is %g, beyond the kernel's range; calibrate the model again", real);
   }
   if (SizeOf(output.type) > 1) {
-    site.RequireHeadroom(0, 0, site.input().shape.back() * (wide ? INT16_MAX : ir::Softmax::kLargestTerm));
+    part.RequireHeadroom(0, 0, part.input().shape.back() * (wide ? INT16_MAX : ir::Softmax::kLargestTerm));
   }
-  return site.Write(
-      site.Add(wide ? Int16Softmax(real) : ByteSoftmax(real), {site.Read()}, {output.type, site.input().shape}));
+  return part.Write(
+      part.Add(wide ? Int16Softmax(real) : ByteSoftmax(real), {part.Read()}, {output.type, part.input().shape}));
 }
 
 }  // namespace markeb::tflite

@@ -147,21 +147,21 @@ bool IsStateAccess(const Subgraph& subgraph, const Operator& op) {
   return state.is_variable && state.record == nullptr;
 }
 
-Status ImportStateAccess(Site& site) {
-  ValueId state = site.Read();
-  if (site.op.code == Builtin::kAssignVariable) {
-    site.AddAssign(state, site.Read(1));
+Status ImportStateAccess(PartBuilder& part) {
+  ValueId state = part.Read();
+  if (part.op.code == Builtin::kAssignVariable) {
+    part.AddAssign(state, part.Read(1));
     return OkStatus();
   }
-  if (site.has_input(kStartedSlot)) {
-    const DataType element = site.element(state);
-    const ValueId started = site.Read(kStartedSlot);
-    const ValueId fresh = ir::AddPlain(site, Function::kSub, 1, started, element);
-    const ValueId initial = ir::AddPlain(site, Function::kMul, site.Read(kInitialSlot), fresh, element);
-    state = ir::AddPlain(site, Function::kAdd, state, initial, element);
-    site.AddAssign(started, ir::AddPlain(site, Function::kAdd, started, fresh, element));
+  if (part.has_input(kStartedSlot)) {
+    const DataType element = part.element(state);
+    const ValueId started = part.Read(kStartedSlot);
+    const ValueId fresh = ir::AddPlain(part, Function::kSub, 1, started, element);
+    const ValueId initial = ir::AddPlain(part, Function::kMul, part.Read(kInitialSlot), fresh, element);
+    state = ir::AddPlain(part, Function::kAdd, state, initial, element);
+    part.AddAssign(started, ir::AddPlain(part, Function::kAdd, started, fresh, element));
   }
-  return site.Write(state);
+  return part.Write(state);
 }
 
 }  // namespace markeb::tflite

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "formats/tflite/import/site.h"
+#include "formats/tflite/import/part_builder.h"
 
 namespace markeb::tflite {
 
@@ -14,6 +14,6 @@ std::optional<Model> WithResourcesAsVariables(const Model& model);
 
 // Whether `op` is such a READ_VARIABLE or ASSIGN_VARIABLE.
 bool IsStateAccess(const Subgraph& subgraph, const Operator& op);
-Status ImportStateAccess(Site& site);
+Status ImportStateAccess(PartBuilder& part);
 
 }  // namespace markeb::tflite

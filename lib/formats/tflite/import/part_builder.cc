@@ -1,4 +1,4 @@
-#include "formats/tflite/import/site.h"
+#include "formats/tflite/import/part_builder.h"
 
 #include <algorithm>
 #include <cmath>
@@ -64,13 +64,13 @@ std::optional<int64_t> UniformValue(const Tensor& tensor) {
 
 size_t NormalAxis(int64_t axis, int rank) { return static_cast<size_t>(axis < 0 ? axis + rank : axis); }
 
-StatusOr<Dims> Site::Parameter(size_t slot, const char* role) const {
+StatusOr<Dims> PartBuilder::Parameter(size_t slot, const char* role) const {
   std::optional<Dims> values = has_input(slot) ? input(slot).Integers() : std::nullopt;
   if (!values) return Unsupported("its %s must be constant integers; export the model with fixed values", role);
   return *std::move(values);
 }
 
-ValueId Site::ReadTensor(int tensor) {
+ValueId PartBuilder::ReadTensor(int tensor) {
   ValueId& value = values_[tensor];
   if (value.valid()) return value;
   const Tensor& source = subgraph.tensors[tensor];
@@ -86,7 +86,7 @@ ValueId Site::ReadTensor(int tensor) {
   return value;
 }
 
-Status Site::WriteTensor(ValueId x, int tensor) {
+Status PartBuilder::WriteTensor(ValueId x, int tensor) {
   const Tensor& target = subgraph.tensors[tensor];
   if (IntegerTypeOf(target.type) != element(x) || type(x).Elements() != target.ElementCount()) {
     return Unsupported("output '%s' is %s %s, but its inputs give %s %s; convert the model again", target.name,
@@ -100,7 +100,7 @@ Status Site::WriteTensor(ValueId x, int tensor) {
   return OkStatus();
 }
 
-Scale Site::ScaleFor(double real) {
+Scale PartBuilder::ScaleFor(double real) {
   // From here on the reference kernels overflow on almost any value.
   constexpr double kLargest = 1 << 30;
   if (real >= 0 && real < kLargest) return ScaleOf(real);
@@ -108,7 +108,7 @@ Scale Site::ScaleFor(double real) {
   return {};
 }
 
-OutputStage Site::StageFor(double real, const Affine& output, Activation activation) {
+OutputStage PartBuilder::StageFor(double real, const Affine& output, Activation activation) {
   constexpr float kOpen = std::numeric_limits<float>::infinity();
   OutputStage stage;
   if (activation == Activation::kRelu) {
@@ -128,7 +128,7 @@ OutputStage Site::StageFor(double real, const Affine& output, Activation activat
   return stage;
 }
 
-void Site::RequireHeadroom(double real, int64_t least, int64_t most) {
+void PartBuilder::RequireHeadroom(double real, int64_t least, int64_t most) {
   if (least < INT32_MIN || most > INT32_MAX) {
     Refuse(Unsupported("values up to %d overflow the kernel's 32 bits; use fewer terms or 8-bit data",
                        std::max(most, -least)));

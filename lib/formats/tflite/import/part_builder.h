@@ -46,9 +46,10 @@ struct SharedConstants {
   std::map<int, std::shared_ptr<const Filter>> filters;  // The latest made from each weight tensor.
 };
 
-class Site : public ir::Builder {
+class PartBuilder : public ir::Builder {
  public:
-  Site(const Subgraph& subgraph, const Operator& op, const ImportOptions& import_options, SharedConstants& shared)
+  PartBuilder(const Subgraph& subgraph, const Operator& op, const ImportOptions& import_options,
+              SharedConstants& shared)
       : subgraph(subgraph), op(op), options(op.options), import_options(import_options), shared(shared) {}
 
   const Subgraph& subgraph;
