@@ -71,7 +71,7 @@ def test_the_code_for_adding_an_operator_is_the_librarys():
     )
     examples = blocks("adding-an-operator.md", "cpp")
     assert len(examples) == 4 and [example for example in examples if " ".join(example.split()) not in code] == []
-    named = re.findall(r"`((?:file|import|reference|micro)/\w+\.\w+)`", (DOCS / "adding-an-operator.md").read_text())
+    named = re.findall(r"`((?:file|import|reference|runtime)/\w+\.\w+)`", (DOCS / "adding-an-operator.md").read_text())
     assert named and [name for name in named if not (paths.ROOT / "lib/formats/tflite" / name).exists()] == []
 
 
