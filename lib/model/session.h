@@ -12,6 +12,7 @@
 #include "model/layer.h"
 #include "model/tensor.h"
 #include "support/context.h"
+#include "support/filter_sum.h"
 #include "support/status.h"
 
 namespace markeb::sim {
@@ -72,9 +73,9 @@ struct Probe {
   std::function<void(const Overflow&)> on_overflow;
   // Called with the first result of each CPU operator, which is operator `step` of its subgraph. It may have none.
   std::function<void(int subgraph, int step, int element_bytes, ByteSpan)> on_result;
-  // Before that, a filter's sums, if they are wanted and its kernel has them.
-  std::function<bool(int subgraph, int step)> wants_sums;
-  std::function<void(int subgraph, int step, std::span<const int64_t>)> on_sums;
+  // Called with the sums of each filter, on the CPU or in a stream, while they are wanted. They may come in parts.
+  std::function<bool()> wants_sums;
+  std::function<void(int subgraph, int step, std::span<const FilterSum>)> on_sums;
   // Called with all that a stream's commands compute.
   std::function<void(int subgraph, int step, const sim::Computed&)> on_computed;
 };

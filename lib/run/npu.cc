@@ -37,6 +37,7 @@ Status Npu::Run(const isa::Payload& payload, const sim::Regions& regions, const 
                 int step, std::vector<model::Hazard>& hazards, const Context& context) {
   sim::RunOptions options = {.seed = ++seed_};
   if (probe.on_computed) options.on_computed = std::bind_front(probe.on_computed, subgraph, step);
+  if (probe.wants_sums && probe.wants_sums()) options.on_sums = std::bind_front(probe.on_sums, subgraph, step);
   MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
                           simulator_.Run(*payload.npu, payload.stream, regions, options, context));
   Report(findings, /*from_data=*/true, hazards);

@@ -20,7 +20,6 @@ namespace {
 // only one run of a hundred, so it goes on while runs are cheap. Work is in Inside's units.
 constexpr int kRunsWithoutGain = 24;
 constexpr int kCheapRuns = 256;
-constexpr int64_t kCheapWork = 40'000'000;
 constexpr int64_t kMostWork = 250'000'000;
 // The layers are compared after this run too. With more runs a fault spreads, until no later layer can be found.
 constexpr int kEarlyRun = 8;
@@ -162,7 +161,7 @@ class VerifyAttempt {
     if (entry.runs < Inside::kLeastRuns) return true;
     if (comparison_.is_wrong() || !comparison_.is_sound()) return false;
     if (comparison_.runs() < task_.options.runs) return true;
-    const bool is_cheap = entry.runs < kCheapRuns && inside_.work() < kCheapWork;
+    const bool is_cheap = entry.runs < kCheapRuns && inside_.work() < Inside::kCheapWork;
     return !inside_.is_overwhelmed() && inside_.work() < kMostWork &&
            (is_cheap || entry.runs_without_gain < kRunsWithoutGain);
   }

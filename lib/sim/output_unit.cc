@@ -154,8 +154,7 @@ StatusOr<OutputUnit> OutputUnit::Create(const Kernel& kernel, const Machine& mac
   return unit;
 }
 
-void OutputUnit::ScaleAndClamp(const Kernel& kernel, Machine& machine, Values& patch) const {
-  Scale(kernel, machine, patch);
+void OutputUnit::Activate(const Kernel& kernel, Machine& machine, Values& patch) const {
   if (machine.is_u85()) {
     ActivateU85(kernel, table_, machine, patch.values);
   } else {

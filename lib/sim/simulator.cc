@@ -133,8 +133,12 @@ class Runner {
       MARKEB_RETURN_IF_ERROR(ChargeFor(kernel, box));
       MARKEB_RETURN_IF_ERROR(Compute(kernel, box));
       if (kernel.ofm.storage == Storage::kAbsent) continue;
-      if (HasWeights(kernel.function)) Report(kernel, offset, Computed::Stage::kSums);
-      output.ScaleAndClamp(kernel, machine_, result_);
+      if (options_.on_sums && HasWeights(kernel.function)) {
+        ScaleAndReportSums(kernel, output);
+      } else {
+        output.Scale(kernel, machine_, result_);
+      }
+      output.Activate(kernel, machine_, result_);
       if (HasTableEntries(kernel)) {
         Report(kernel, offset, Computed::Stage::kArguments);
         output.LookUp(kernel, machine_, result_.values);
@@ -148,6 +152,16 @@ class Runner {
       std::swap(result_, chain_buffers_[kernel.ofm.region]);
     }
     return OkStatus();
+  }
+
+  void ScaleAndReportSums(const Kernel& kernel, const OutputUnit& output) {
+    sums_.resize(result_.values.size());
+    for (size_t pixel = 0; pixel < sums_.size(); pixel += kernel.shape.c) {
+      for (int32_t c = 0; c < kernel.shape.c; ++c) sums_[pixel + c] = {result_.values[pixel + c], output.bias(c), 0, c};
+    }
+    output.Scale(kernel, machine_, result_);
+    for (size_t i = 0; i < sums_.size(); ++i) sums_[i].scaled = static_cast<int32_t>(result_.values[i]);
+    options_.on_sums(sums_);
   }
 
   void Report(const Kernel& kernel, int64_t offset, Computed::Stage stage) const {
@@ -215,6 +229,7 @@ class Runner {
   const DecodedFilter* filter_ = nullptr;  // Of the chain's first link.
   Workspace workspace_;
   Values result_;
+  std::vector<FilterSum> sums_;
   Values kept_;
   std::array<Values, 3> chain_buffers_;
   bool result_flag_ = false;

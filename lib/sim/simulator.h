@@ -12,6 +12,7 @@
 #include "sim/findings.h"
 #include "support/bytes.h"
 #include "support/context.h"
+#include "support/filter_sum.h"
 #include "target/npu.h"
 
 namespace markeb::sim {
@@ -30,8 +31,8 @@ struct Computed {
   const Kernel& kernel;
   int64_t first = 0;  // The place of `values` in the whole result, which is dense and not yet reordered.
   std::span<const int64_t> values;
-  // A convolution reports its sums first, and an operation with a table what it looks up.
-  enum class Stage : uint8_t { kSums, kArguments, kResults } stage = Stage::kResults;
+  // An operation with a table first reports what it looks up.
+  enum class Stage : uint8_t { kArguments, kResults } stage = Stage::kResults;
   ByteSpan table;  // Of its activation, as loaded.
 };
 
@@ -50,6 +51,7 @@ struct RunOptions {
   // which is a few nanoseconds.
   int64_t max_work = int64_t{1} << 34;
   std::function<void(const Computed&)> on_computed;
+  std::function<void(std::span<const FilterSum>)> on_sums;  // Of each operation with weights, a patch at a time.
 };
 
 // For memory whose content a stream must not depend on. The same seed gives the same bytes on every host.

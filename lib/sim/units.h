@@ -36,14 +36,15 @@ class OutputUnit {
  public:
   static StatusOr<OutputUnit> Create(const Kernel& kernel, const Machine& machine);
 
-  // The patch has all of the result's channels.
-  void ScaleAndClamp(const Kernel& kernel, Machine& machine, Values& patch) const;
+  int64_t bias(int64_t channel) const { return biases_.empty() ? 0 : biases_[channel]; }
+
+  // In this order. The patch has all of the result's channels.
+  void Scale(const Kernel& kernel, Machine& machine, Values& patch) const;
+  void Activate(const Kernel& kernel, Machine& machine, Values& patch) const;
   // Follows, if HasTableEntries.
   void LookUp(const Kernel& kernel, Machine& machine, std::vector<int64_t>& values) const;
 
  private:
-  void Scale(const Kernel& kernel, Machine& machine, Values& patch) const;
-
   // For each channel, or one for all.
   std::vector<int64_t> biases_;
   std::vector<Scaler> scalers_;

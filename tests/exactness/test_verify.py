@@ -162,6 +162,42 @@ def test_parameters_that_no_input_brings_into_play_are_unchecked_until_one_is_gi
     assert check(source, program, inputs=[KEY])["verdict"] == "exact"
 
 
+def test_a_channel_that_its_clamp_hides_is_compared_by_its_sums():
+    def network(change):
+        b = Builder(2)
+        y = b.conv(b.input((1, 4, 4, 8)), 8, activation="RELU")
+        weights, bias = (tensor.data for tensor in b.operators[-1].inputs[1:3])
+        bias[3] = -(2**24)
+        if change == "weight":
+            weights[3, 0, 0, 0] ^= 1
+        bias[3] += change == "bias"
+        return b.finish(y).to_bytes()
+
+    assert check(network(None), markeb.compile(network(None)))["verdict"] == "exact"
+    for change in ("weight", "bias"):
+        report = check(network(None), markeb.compile(network(change)))
+        assert (report["verdict"], report["layers"][0]["differing_channels"]) == ("unchecked", 1)
+
+
+@pytest.mark.parametrize("change", ["bias", "scale"])
+def test_a_filter_that_always_saturates_needs_the_right_bias_and_scale_too(change):
+    def network(spoil):
+        """Only extreme values with all the signs of KEY would lift the result off its floor."""
+        b = Builder()
+        y = b.fully_connected(b.input((1, 64), quantisation=(1.0, 0)), 1)
+        weights, bias = b.operators[-1].inputs[1:3]
+        weights.data[...], weights.scales, bias.scales = np.sign(KEY + 0.5), (1.0,), (1.0,)
+        bias.data[...] = -8000 + (spoil and change == "bias")
+        y.scales, y.zero_points = (1.0,), (-128,)
+        if spoil and change == "scale":
+            weights.scales = bias.scales = (2.0,)
+        return b.finish(y).to_bytes()
+
+    report = check(network(False), markeb.compile(network(False)))
+    assert (report["verdict"], report["layers"][0]["state"]) == ("exact", "exercised")
+    assert check(network(False), markeb.compile(network(True)))["verdict"] == "unchecked"
+
+
 def test_rows_of_an_embedding_that_no_input_looks_up_are_compared_too():
     def network(sign):
         b = Builder()

@@ -14,11 +14,6 @@ constexpr int64_t kWorkPerStart = 400;
 constexpr int64_t kWorkPerInput = 4;
 
 constexpr int64_t kCpuResult = -1;
-// Before that, nothing has had the chance to vary.
-constexpr int64_t kRoundsBeforeSums = 2;
-constexpr int kSumBytes = 4;
-
-bool NeedsSums(const Histories& results) { return results.rounds() >= kRoundsBeforeSums && !results.AnyHasVaried(); }
 
 }  // namespace
 
@@ -28,8 +23,7 @@ Inside::Inside(const model::Session& source)
       coverage_(layers_),
       results_(layers_.size()),
       has_run_(layers_.size()),
-      is_hidden_(layers_.size(), true),
-      sums_(layers_.size()),
+      filters_(layers_),
       embeddings_(layers_.begin(), layers_.end()) {
   for (int i = 0; i < std::ssize(layers_); ++i) first_layers_.resize(layers_[i].subgraph + 1, i);
 }
@@ -48,12 +42,9 @@ model::Probe Inside::SourceProbe() {
     followed_ += std::max<int64_t>(0, std::ssize(result) / layer.element_bytes - std::ssize(results_[index].all()));
     if (!is_overwhelmed()) results_[index].Add(result, layer.element_bytes);
   };
-  probe.wants_sums = [this](int subgraph, int step) {
-    const int index = first_layers_[subgraph] + step;
-    return layers_[index].weights > 0 && is_hidden_[index] && results_[index].rounds() >= kRoundsBeforeSums;
-  };
-  probe.on_sums = [this](int subgraph, int step, std::span<const int64_t> sums) {
-    sums_[first_layers_[subgraph] + step].Add(0, sums, kSumBytes);
+  probe.wants_sums = [this] { return wants_sums_; };
+  probe.on_sums = [this](int subgraph, int step, std::span<const FilterSum> sums) {
+    filters_.LookUp(first_layers_[subgraph] + step, sums);
   };
   return probe;
 }
@@ -66,13 +57,8 @@ model::Probe Inside::CompiledProbe() {
     if (const std::optional<size_t> place = Follow({subgraph, step, kCpuResult}, std::ssize(result) / element_bytes))
       written_[*place].histories.Add(result, element_bytes);
   };
-  probe.wants_sums = [this](int subgraph, int step) {
-    const auto place = written_by_place_.find({subgraph, step, kCpuResult});
-    return place != written_by_place_.end() && NeedsSums(written_[place->second].histories);
-  };
-  probe.on_sums = [this](int subgraph, int step, std::span<const int64_t> sums) {
-    written_sums_[written_by_place_.at({subgraph, step, kCpuResult})].histories.Add(0, sums, kSumBytes);
-  };
+  probe.wants_sums = [this] { return wants_sums_; };
+  probe.on_sums = [this](int, int, std::span<const FilterSum> sums) { filters_.AddCompiled(sums); };
   probe.on_computed = std::bind_front(&Inside::AddComputed, this);
   return probe;
 }
@@ -87,11 +73,6 @@ void Inside::AddComputed(int subgraph, int step, const sim::Computed& computed) 
       Follow({subgraph, step, computed.command_offset, is_before_table}, kernel.shape.Elements());
   if (!index) return;
   Written& written = written_[*index];
-  if (computed.stage == Stage::kSums) {
-    if (computed.first == 0) keeps_sums_[*index] = NeedsSums(written.histories);
-    if (keeps_sums_[*index]) written_sums_[*index].histories.Add(computed.first, computed.values, kSumBytes);
-    return;
-  }
   work_ += kWorkPerStart + std::ssize(computed.values);
   std::optional<size_t>& table = table_numbers_[*index];
   if (is_before_table == has_entries && written.histories.rounds() == 0) table = tables_.Add(computed);
@@ -108,8 +89,6 @@ std::optional<size_t> Inside::Follow(const Place& place, int64_t elements) {
   const auto [entry, is_new] = written_by_place_.try_emplace(place, written_.size());
   if (is_new) {
     written_.push_back({.is_before_table = place.is_before_table});
-    written_sums_.emplace_back();
-    keeps_sums_.push_back(false);
     table_numbers_.emplace_back();
     followed_ += elements;
   }
@@ -122,12 +101,8 @@ bool Inside::HasVaried(size_t layer) const {
 
 Coverage::Gain Inside::EndRun() {
   for (const model::Tensor& input : source_.inputs()) work_ += kWorkPerInput * input.ElementCount();
-  is_hidden_.assign(layers_.size(), false);
-  for (size_t i = layers_.size(); i-- > 0;) {
-    if (!HasVaried(i)) is_hidden_[i] = true;
-    if (!is_hidden_[i] || layers_[i].role == model::LayerRole::kMixes) continue;
-    for (const int producer : layers_[i].producers) is_hidden_[producer] = true;
-  }
+  filters_.EndRun();
+  wants_sums_ = ++runs_ < kLeastRuns || work_ < kCheapWork;
   return coverage_.TakeGain();
 }
 
@@ -151,7 +126,6 @@ std::vector<int> Inside::SubgraphsNotRun() const {
 StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan compiled_file,
                                                 const Context& context) const {
   MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> matches, MatchLayers(layers_, results_, written_, context));
-  MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> sums, MatchLayers(layers_, sums_, written_sums_, context));
   MARKEB_ASSIGN_OR_RETURN(auto table_mismatches, tables_.Mismatches(source_, context));
   constexpr int kNoWay = 2;
   std::vector<int> mixers_after(layers_.size(), kNoWay);  // On the best way.
@@ -159,7 +133,8 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
   std::vector<LayerCheck> checks;
   for (size_t i = layers_.size(); i-- > 0;) {
     const model::Layer& layer = layers_[i];
-    const bool has_sums = sums[i].presence == Presence::kFound;
+    const Filters::Match filter = filters_.MatchOf(i);
+    const bool has_sums = filter.is_found;
     const bool is_compared =
         HasVaried(i) && (matches[i].presence == Presence::kFound || (layer.is_output && outputs_agree));
     const int own_mixers = layer.role == model::LayerRole::kMixes ? 1 : 0;
@@ -168,13 +143,14 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
     LayerCheck check = {.layer = layer, .varied_channels = results_[i].VariedChannels(layer.depth)};
     check.differing_table_entries = table_mismatches[static_cast<int>(i)];
     check.unchecked_rows = embeddings_[i].CountUnchecked(compiled_file);
-    const LayerMatch& worse = sums[i].presence == Presence::kCorrupted ? sums[i] : matches[i];
+    // A compiler may leave out the channels that nothing reads.
+    if (matches[i].missing_elements == 0) check.differing_channels = filter.differing_channels;
     const Impostor impostor = matches[i].impostor;
     if (!has_run_[i]) {
       check.state = LayerState::kNotRun;
-    } else if (worse.presence == Presence::kCorrupted || (worse.has_other_values && feeds_wrong[i])) {
+    } else if (matches[i].presence == Presence::kCorrupted || (matches[i].has_other_values && feeds_wrong[i])) {
       check.state = LayerState::kWrong;
-      check.differing_elements = worse.missing_elements;
+      check.differing_elements = matches[i].missing_elements;
     } else if (is_compared) {
       check.state = LayerState::kCompared;
     } else if (mixers < kNoWay || (has_sums && impostor == Impostor::kNone)) {

@@ -9,6 +9,7 @@
 #include "run/verify.h"
 #include "run/verify/coverage.h"
 #include "run/verify/embeddings.h"
+#include "run/verify/filters.h"
 #include "run/verify/matching.h"
 #include "run/verify/tables.h"
 
@@ -18,6 +19,8 @@ class Inside {
  public:
   // With fewer, too many elements have the same history.
   static constexpr int kLeastRuns = 6;
+  // Up to this much work, a run is worth making even if it reaches nothing new.
+  static constexpr int64_t kCheapWork = 40'000'000;
 
   explicit Inside(const model::Session& source);
   Inside(const Inside&) = delete;
@@ -63,15 +66,13 @@ class Inside {
   std::vector<Histories> results_;  // For each layer.
   std::vector<bool> has_run_;
   std::vector<Written> written_;
-  // A result that saturates hides its filter. So where one has not varied, both sides' sums are followed too.
-  std::vector<bool> is_hidden_;        // For each layer: it, or one that may be fused with it, has not varied.
-  std::vector<Histories> sums_;        // For each layer.
-  std::vector<Written> written_sums_;  // For each of `written_`.
-  std::vector<bool> keeps_sums_;       // The same, in the present round.
+  Filters filters_;
   std::map<Place, size_t> written_by_place_;
   Tables tables_;
   std::vector<std::optional<size_t>> table_numbers_;  // For each of `written_`.
   std::vector<EmbeddingRows> embeddings_;             // For each layer.
+  int runs_ = 0;
+  bool wants_sums_ = true;  // In the present run.
   int64_t followed_ = 0;
   int64_t work_ = 0;
 };

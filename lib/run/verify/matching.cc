@@ -88,9 +88,9 @@ class Demand {
 
   struct Supply {
     int64_t fresh = 0;      // Varied histories that no command had supplied yet.
+    int64_t needed = 0;     // Varied ones that some element still lacked. In a smooth tensor, many share one.
     int64_t repeated = 0;   // Varied ones beyond what the layer has.
     int64_t constants = 0;  // Constant ones beyond it.
-    int64_t foreign = 0;    // Those that it does not have at all.
   };
 
   Supply Take(std::span<const History> histories, bool only_varied = false) {
@@ -98,12 +98,12 @@ class Demand {
     for (const History history : histories) {
       if (only_varied && !HasVaried(history)) continue;
       const size_t slot = counts_.SlotOf(history);
-      if (counts_.count(slot) == 0) {
-        ++supply.foreign;
-      } else if (supplied_[slot] == counts_.count(slot)) {
+      if (counts_.count(slot) == 0) continue;
+      if (supplied_[slot] == counts_.count(slot)) {
         ++(HasVaried(history) ? supply.repeated : supply.constants);
       } else {
         supply.fresh += HasVaried(history) && supplied_[slot] == 0;
+        supply.needed += HasVaried(history);
         ++supplied_[slot];
         --missing_;
       }
@@ -211,7 +211,7 @@ class Matcher {
     }
     for (const int command : others) {
       const Demand::Supply supply = demand.Take(written_[command].histories.all());
-      if (supply.fresh > supply.repeated) suspects.push_back(command);
+      if (supply.needed > supply.repeated) suspects.push_back(command);
     }
     for (const int command : included) is_explained_[command] = true;
     const bool is_found = demand.IsMostlyFound();

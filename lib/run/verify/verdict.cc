@@ -12,12 +12,18 @@ std::string Label(const model::Layer& layer) {
 
 // Parameters that no input has brought into play could be any others.
 bool LeavesDoubt(const LayerCheck& check) {
-  return check.state == LayerState::kUnseen || check.state == LayerState::kNotRun ||
+  return check.state == LayerState::kUnseen || check.state == LayerState::kNotRun || check.differing_channels > 0 ||
          check.differing_table_entries > 0 || check.unchecked_rows > 0 ||
          (check.state == LayerState::kConstant && check.layer.has_parameters && !check.layer.is_independent);
 }
 
 std::string DoubtAbout(const LayerCheck& check) {
+  if (check.differing_channels > 0) {
+    return safe::StrFormat(
+        "the weights, the bias or the scale of %s differ in %d of its channels, which has changed no result so far; "
+        "give real inputs, or compile this source again",
+        Label(check.layer), check.differing_channels);
+  }
   if (check.differing_table_entries > 0) {
     return safe::StrFormat(
         "a table differs from the function of %s for %d of its arguments, which has changed no result so far; give "
@@ -43,13 +49,15 @@ std::string DoubtAbout(const LayerCheck& check) {
 void NameFirstWrongLayer(Verification& result) {
   const std::vector<LayerCheck>& layers = result.layers;
   const auto first = std::find_if(layers.begin(), layers.end(), [](const LayerCheck& check) {
-    return check.state == LayerState::kWrong || check.state == LayerState::kUnseen;
+    return check.state == LayerState::kWrong || check.state == LayerState::kUnseen || check.differing_channels > 0;
   });
   if (first == layers.end()) return;
   result.first_wrong_layer = static_cast<int>(first - layers.begin());
   const std::string how =
       first->differing_elements > 0
           ? safe::StrFormat("differs in %d of %d elements", first->differing_elements, first->layer.elements)
+      : first->differing_channels > 0
+          ? safe::StrFormat("differs in %d of its channels", first->differing_channels)
           : "is not among the values that the compiled model writes, nor is that of an operator fused with it";
   const std::string rest = result.verdict == Verdict::kDiffer
                                ? result.message

@@ -7,6 +7,7 @@
 
 #include "formats/tflite/file/operands.h"
 #include "support/context.h"
+#include "support/filter_sum.h"
 #include "support/status.h"
 
 namespace markeb::reference {
@@ -23,7 +24,7 @@ struct KernelResult {
   // A value has passed the 32 bits in which the real kernel holds it. The outputs are then no true result: they wrap
   // as that kernel's do.
   bool overflowed = false;
-  std::vector<int64_t> sums;  // If asked for: an integer filter's sums of products, before the bias and the scaling.
+  std::vector<FilterSum> sums;  // If asked for: those of an integer filter.
   std::vector<std::vector<int32_t>>
       tables;  // If asked for: the functions inside a SOFTMAX, from their lowest argument.
 };

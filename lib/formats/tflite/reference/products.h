@@ -31,10 +31,12 @@ class SumScaler {
                                   const Affine& output, Limits limits, SumRounding rounding);
 
   int32_t operator()(const Call& call, int64_t sum, int64_t channel) const {
-    if (call.kernel_options.keeps_sums) call.result.sums.push_back(sum);
     const auto total = static_cast<int64_t>(static_cast<uint64_t>(sum) + static_cast<uint64_t>(biases_[channel]));
     const int32_t scaled =
         rounding_ == SumRounding::kTwice ? call.Scale(factors_[channel], total) : ScaleOnce(call, total, channel);
+    // With a factor of 0 the sum has no say, so a compiler may change it.
+    if (call.kernel_options.keeps_sums && factors_[channel].multiplier != 0)
+      call.result.sums.push_back({sum, biases_[channel], scaled, static_cast<int32_t>(channel)});
     return limits_.Clamp(int64_t{scaled} + zero_);
   }
 

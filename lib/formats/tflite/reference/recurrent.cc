@@ -153,11 +153,12 @@ Output Svdf(const Call& call) {
       sums[line / call.options.count] +=
           int64_t{time_weights[filter * memory + i]} * (history[line * memory + i] - kept.zero);
   }
-  if (call.kernel_options.keeps_sums) call.result.sums = sums;
   Ints results;
   for (size_t i = 0; i < sums.size(); ++i) {
-    results.push_back(
-        out.limits.Clamp(int64_t{call.Scale(to_output, sums[i] + biases[i % call.out().shape[1]])} + out.zero));
+    const auto unit = static_cast<int32_t>(i % call.out().shape[1]);
+    const int32_t scaled = call.Scale(to_output, sums[i] + biases[unit]);
+    if (call.kernel_options.keeps_sums) call.result.sums.push_back({sums[i], biases[unit], scaled, unit});
+    results.push_back(out.limits.Clamp(int64_t{scaled} + out.zero));
   }
   call.result.states.emplace_back(kHistorySlot, BytesOf(history, state.type));
   return BytesOf(results, TensorType::kInt8);

@@ -372,7 +372,7 @@ class TfliteSession final : public model::Session {
   Status Compute(int index, const Operator& op, const Context& context) {
     const Subgraph& subgraph = model_.subgraphs[index];
     const std::vector<ByteSpan> inputs = ReadInputs(index, op);
-    const bool keeps_sums = probe_.wants_sums && probe_.wants_sums(index, stack_.back().step);
+    const bool keeps_sums = probe_.wants_sums && probe_.wants_sums();
     StatusOr<reference::KernelResult> result =
         reference::RunKernel(subgraph, op, inputs, {options_.litert_rounding, keeps_sums}, context);
     if (result.status().code() == error::kUnsupported) {

@@ -1,0 +1,66 @@
+#include "run/verify/filters.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace markeb::run {
+namespace {
+
+constexpr int64_t kSumsPerWord = 4;
+constexpr int64_t kLeastWords = int64_t{1} << 14;
+constexpr int64_t kMostWords = int64_t{1} << 23;
+
+uint64_t Stir(uint64_t hash, int64_t value) {
+  hash = (hash ^ static_cast<uint64_t>(value)) * 0x9E3779B97F4A7C15;
+  return hash ^ hash >> 32;
+}
+
+}  // namespace
+
+Filters::Filters(std::span<const model::Layer> layers) : layers_(layers.size()) {
+  int64_t sums = 0;
+  for (const model::Layer& layer : layers) sums += layer.weights > 0 ? layer.elements : 0;
+  bits_.resize(std::bit_ceil<uint64_t>(std::clamp(sums / kSumsPerWord, kLeastWords, kMostWords)));
+}
+
+// The hash changes with each run, so that no wrong sum passes by chance in them all.
+uint64_t Filters::BitOf(const FilterSum& sum) const {
+  return Stir(Stir(Stir(runs_ << 48, sum.products), sum.bias), sum.scaled) & (64 * bits_.size() - 1);
+}
+
+void Filters::AddCompiled(std::span<const FilterSum> sums) {
+  has_bits_ = true;
+  for (const FilterSum& sum : sums) {
+    const uint64_t bit = BitOf(sum);
+    bits_[bit / 64] |= uint64_t{1} << bit % 64;
+  }
+}
+
+void Filters::LookUp(size_t layer, std::span<const FilterSum> sums) {
+  Seen& seen = layers_[layer];
+  const bool is_first = seen.has_missed.empty();
+  uint64_t digest = 0;
+  for (const FilterSum& sum : sums) {
+    if (sum.channel >= std::ssize(seen.has_missed)) seen.has_missed.resize(sum.channel + 1);
+    const uint64_t bit = BitOf(sum);
+    seen.has_missed[sum.channel] |= ~bits_[bit / 64] >> bit % 64 & 1;
+    digest = 1'000'003 * digest + static_cast<uint64_t>(sum.products);
+  }
+  if (is_first) seen.first_digest = digest;
+  seen.has_varied |= digest != seen.first_digest;
+}
+
+void Filters::EndRun() {
+  ++runs_;
+  if (std::exchange(has_bits_, false)) std::ranges::fill(bits_, 0);
+}
+
+Filters::Match Filters::MatchOf(size_t layer) const {
+  const Seen& seen = layers_[layer];
+  const int64_t missed = std::ranges::count(seen.has_missed, 1);
+  if (!seen.has_varied || 4 * missed > std::ssize(seen.has_missed)) return {};
+  return {true, missed};
+}
+
+}  // namespace markeb::run
