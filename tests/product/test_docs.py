@@ -75,6 +75,22 @@ def test_the_code_for_adding_an_operator_is_the_librarys():
     assert named and [name for name in named if not (paths.ROOT / "lib/formats/tflite" / name).exists()] == []
 
 
+def test_the_convolution_is_traced_through_real_output_and_real_code(tmp_path):
+    (tmp_path / "examples").symlink_to(paths.ROOT / "examples")
+    script = blocks("architecture.md", "sh")[0].replace("markeb ", f"{paths.CLI} ")
+    output = execute("sh", "-ec", f"exec 2>&1\n{script}", cwd=tmp_path)
+    # The registers are those of the second operation.
+    registers = output.split("OP_CONV")[1] + "OP_CONV"
+    graph, plan, commands = blocks("architecture.md", "text")
+    for excerpt, text in ((graph, output), (plan, output), (commands, registers)):
+        for line in excerpt.splitlines():
+            assert re.search(".*".join(map(re.escape, line.split("..."))), text), line
+
+    places = re.findall(r"`(\w+)`\s\(`([\w/]+\.\w+)`\)", (DOCS / "architecture.md").read_text())
+    assert len(places) > 15
+    assert [(name, file) for name, file in places if name not in (paths.ROOT / "lib" / file).read_text()] == []
+
+
 def run_commands(page, folder):
     (folder / "examples").symlink_to(paths.ROOT / "examples")
     search_path = os.pathsep.join([str(paths.CLI.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
