@@ -93,6 +93,15 @@ def test_outside_the_formats_only_their_table_names_one():
     assert [path for path in outside if names_one.search(path.read_text())] == [ROOT / "lib/driver/formats.cc"]
 
 
+def test_each_part_of_the_scheduler_knows_only_its_own_business():
+    def naming(folder, pattern):
+        return [path.name for path in sources(f"lib/schedule/{folder}") if re.search(pattern, path.read_text())]
+
+    assert naming("tiling", r'#include "schedule/(?!tiling/|search/tuning)') == []
+    assert naming("place", r'#include "schedule/search/(?!tuning)') == []
+    assert naming("", r"\bGoal::|\bbudget_bytes") == ["options.h", "objective.cc"]
+
+
 def test_the_c_api_stands_on_the_driver():
     assert violations(sources("capi"), {"support", "model", "run", "report", "driver"}) == []
 

@@ -137,6 +137,16 @@ class Timeline {
 
 }  // namespace
 
+TimedStep KernelStep(const Breakdown& kernel, const Breakdown& previous, int block_dependency) {
+  const double hidden = block_dependency * previous.total / std::max(previous.blocks, 1.0);
+  return {.kind = TimedStep::kKernel,
+          .allowed = 1,
+          .lead_in = kernel.fill,
+          .gap = std::max(0.0, previous.drain + kernel.fill - hidden),
+          .work = {kernel.total, kernel.port},
+          .drain = kernel.drain};
+}
+
 double PlayTimeline(std::vector<TimedStep>& steps) { return Timeline(steps).Play(); }
 
 }  // namespace markeb::cost

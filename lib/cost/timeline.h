@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "cost/operation_model.h"
+
 namespace markeb::cost {
 
 // Work that goes at an even pace: `cycles` with the memories to itself, of which each is busy for `port`.
@@ -31,6 +33,9 @@ struct TimedStep {
   double busy = 0;  // Cycles in which this was the oldest unfinished kernel or, with none, the oldest DMA.
   double idle = 0;  // Cycles in which nothing ran because its commands were being read.
 };
+
+// Each unit of the block dependency hides one block of the previous kernel.
+TimedStep KernelStep(const Breakdown& kernel, const Breakdown& previous, int block_dependency);
 
 // Returns the time at which all has finished. Linear in the number of steps.
 double PlayTimeline(std::vector<TimedStep>& steps);

@@ -24,7 +24,6 @@ struct WeightBuffers {
   int64_t each_bytes = 0;
 
   int64_t bytes() const { return count * each_bytes; }
-  bool operator==(const WeightBuffers&) const = default;
 };
 
 struct Group {

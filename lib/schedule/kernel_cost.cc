@@ -4,7 +4,10 @@
 #include <map>
 #include <tuple>
 
+#include "cost/cost.h"
+#include "cost/timeline.h"
 #include "packing/footprint.h"
+#include "schedule/search/tuning.h"
 #include "target/multipliers.h"
 
 namespace markeb::schedule {
@@ -88,13 +91,11 @@ weights::Traversal TraversalOf(const cost::Workload& workload, const target::Blo
           .format = workload.weight_format};
 }
 
-// With what stays exposed of the refill, when about half of the blocks may overlap a neighbour's.
-int64_t WithRefill(const cost::Cycles& cycles) {
-  const int64_t overlapped = std::min<int64_t>(2, cycles.total / std::max<int64_t>(1, 2 * cycles.block)) * cycles.block;
-  return cycles.total + std::max<int64_t>(0, cycles.fill + cycles.drain - overlapped);
-}
-
 }  // namespace
+
+int OverlappedBlocks(const cost::Breakdown& operation) {
+  return static_cast<int>(std::min(tuning::kOverlappedBlocks, operation.blocks / 2));
+}
 
 KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options)
     : graph_(graph), target_(target), options_(options), known_(graph.kernels.size()) {
@@ -144,7 +145,7 @@ TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::Wei
     const packing::View& moved = kernel.engine == packing::Engine::kScatter ? kernel.inputs[0].view : kernel.output();
     const int64_t cycles =
         cost::DmaCycles(target_, situation.inputs[0].port, situation.output.port, moved.shape.h * moved.stride_y);
-    result.direct = result.buffered = {{.total = cycles}, cycles};
+    result.direct = result.buffered = {{.total = static_cast<double>(cycles)}, cycles};
     return result;
   }
   const int64_t top = RoundDown((kernel.shape.h - situation.tile.h) / 2, packing::RowGranule(kernel));
@@ -163,10 +164,7 @@ TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::Wei
     workload.zero_weight_share = statistics.zero_share;
   };
   // The size depends a little on the blocking, which depends on the size. So start from a likely blocking.
-  const bool shallow = kernel.function == Function::kConvolution && workload.ifm.shape.c <= kBrickDepth;
-  set_weights({.block = {1, 1, 64},
-               .micro_block = target_.npu.micro_block,
-               .part_kernel_first = shallow && kernel.window.x.taps * kernel.window.y.taps > 1});
+  set_weights({.block = {1, 1, 64}, .micro_block = target_.npu.micro_block});
   const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
   if (!blocking) return {.fits = false};
   result.blocking = *blocking;
@@ -175,16 +173,14 @@ TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::Wei
 
   const auto estimate = [&](int weight_port) {
     workload.weight_port = weight_port;
-    cost::Cycles cycles = cost::Estimate(target_, workload, *blocking);
-    // The links share the output stage, which works beside the MAC array.
-    int64_t output_stage = IsElementwise(kernel.function) ? cycles.compute : 0;
-    for (size_t link = 0; link < kernel.links.size(); ++link) {
-      const cost::Cycles more = cost::Estimate(target_, LinkWorkload(kernel, link, box, situation), *blocking);
-      output_stage += more.compute;
-      for (const int port : {0, 1}) cycles.port[port] += more.port[port];
-      cycles.total = std::max({cycles.total, output_stage, cycles.port[0], cycles.port[1]});
-    }
-    return Duration{cycles, WithRefill(cycles), cycles.port[target_.constant_port]};
+    const cost::Timing timing = cost::CalibratedTiming(target_.npu);
+    cost::Breakdown parts = cost::Analyse(target_, workload, *blocking, timing);
+    for (size_t link = 0; link < kernel.links.size(); ++link)
+      parts = cost::Chain(parts, cost::Analyse(target_, LinkWorkload(kernel, link, box, situation), *blocking, timing),
+                          timing);
+    // As if it followed another like itself.
+    const double gap = cost::KernelStep(parts, parts, OverlappedBlocks(parts)).gap;
+    return Duration{parts, cost::WholeNumber(parts.total + gap), cost::WholeNumber(parts.port[target_.constant_port])};
   };
   result.direct = estimate(target_.constant_port);
   result.buffered = kernel.filter != nullptr ? estimate(target_.cache_port) : result.direct;
@@ -203,7 +199,8 @@ target::WeightFormat KernelCosts::FormatOf(KernelId id, Situation situation) {
   const auto score = [&](target::WeightFormat format) {
     const TileCost cost = Price(id, situation, format);
     if (!cost.fits) return std::numeric_limits<int64_t>::max();
-    return std::max(cost.buffered.cycles, FetchCycles(cost.weight_bytes)) + cost.weight_bytes / 4;
+    return std::max(cost.buffered.cycles, FetchCycles(cost.weight_bytes)) +
+           cost.weight_bytes / tuning::kWeightBytesPerCycle;
   };
   std::optional<int64_t> best;
   for (const target::WeightFormat format :

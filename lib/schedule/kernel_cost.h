@@ -9,7 +9,7 @@
 #include <deque>
 #include <vector>
 
-#include "cost/cost.h"
+#include "cost/operation_model.h"
 #include "packing/kernel.h"
 #include "schedule/options.h"
 #include "schedule/tiling/nest.h"
@@ -45,10 +45,13 @@ struct Situation {
 };
 
 struct Duration {
-  cost::Cycles parts;
+  cost::Breakdown parts;
   int64_t cycles = 0;        // With what stays exposed of refilling the pipeline.
   int64_t flash_cycles = 0;  // For how long the constants' memory is busy.
 };
+
+// How many blocks of an operation typically run beside the next one's first.
+int OverlappedBlocks(const cost::Breakdown& operation);
 
 struct TileCost {
   target::Blocking blocking;

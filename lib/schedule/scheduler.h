@@ -1,4 +1,8 @@
 // Chooses a point on the front of SRAM against cycles, and makes the plan for it.
+//
+//   forms       each packing of the graph, with each choice of what to spill         analysis.h, place/residence.h
+//   points      each form at many sizes of SRAM, with the search's estimate          search/
+//   finalists   the objective's favourites: placed, and then timed on the timeline   place/
 #pragma once
 
 #include "ir/graph.h"

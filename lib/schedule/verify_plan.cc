@@ -23,7 +23,8 @@ struct Content {
 
 enum class Use : uint8_t { kRead, kWrite };
 
-// The content of every byte. Runs are gathered for as long as they stay in one page, since many are a few bytes long.
+// The content of every byte. Runs are joined, and gathered while they stay in one page, since many are a few bytes
+// long.
 class Ledger {
  public:
   void Begin(Use use, int region) {
@@ -33,20 +34,18 @@ class Ledger {
   }
 
   void Add(Range bytes, const Content& content) {
-    while (!bytes.empty()) {
-      if (bytes.begin / kPageBytes != page_ || content != run_.content) Flush();
-      page_ = bytes.begin / kPageBytes;
-      run_.content = content;
-      const int64_t first = bytes.begin % kPageBytes;
-      const int64_t count = std::min(bytes.size(), kPageBytes - first);
-      if (count > 16) run_.bytes |= ~Mask() >> (kPageBytes - count) << first;
-      for (int64_t byte = first; count <= 16 && byte < first + count; ++byte) run_.bytes[byte] = true;
-      bytes.begin += count;
+    if (bytes.begin != run_.end || content != gathered_.content) {
+      Gather();
+      if (content != gathered_.content) Flush();
+      gathered_.content = content;
+      run_.begin = bytes.begin;
     }
+    run_.end = bytes.end;
   }
 
   // Whether all that was read since Begin was there.
   bool End() {
+    Gather();
     Flush();
     return found_;
   }
@@ -63,30 +62,43 @@ class Ledger {
     std::vector<Patch> patches;
   };
 
+  void Gather() {
+    while (!run_.empty()) {
+      if (run_.begin / kPageBytes != page_) Flush();
+      page_ = run_.begin / kPageBytes;
+      const int64_t first = run_.begin % kPageBytes;
+      const int64_t count = std::min(run_.size(), kPageBytes - first);
+      if (count > 16) gathered_.bytes |= ~Mask() >> (kPageBytes - count) << first;
+      for (int64_t byte = first; count <= 16 && byte < first + count; ++byte) gathered_.bytes[byte] = true;
+      run_.begin += count;
+    }
+  }
+
   void Flush() {
-    if (run_.bytes.none()) return;
+    auto& [content, bytes] = gathered_;
+    if (bytes.none()) return;
     if (std::ssize(*pages_) <= page_) pages_->resize(page_ + 1);
     Page& page = (*pages_)[page_];
-    Mask held = run_.content == page.rest ? ~Mask() : Mask();
-    for (const Patch& patch : page.patches)
-      held = patch.content == run_.content ? held | patch.bytes : held & ~patch.bytes;
+    Mask held = content == page.rest ? ~Mask() : Mask();
+    for (const Patch& patch : page.patches) held = patch.content == content ? held | patch.bytes : held & ~patch.bytes;
     if (use_ == Use::kRead) {
-      found_ &= (run_.bytes & ~held).none();
-    } else if ((run_.bytes |= held).all()) {
-      page = {run_.content};
+      found_ &= (bytes & ~held).none();
+    } else if ((bytes |= held).all()) {
+      page = {content};
     } else {
-      for (Patch& patch : page.patches) patch.bytes &= ~run_.bytes;
+      for (Patch& patch : page.patches) patch.bytes &= ~bytes;
       std::erase_if(page.patches, [](const Patch& patch) { return patch.bytes.none(); });
-      page.patches.push_back(run_);
+      page.patches.push_back(gathered_);
     }
-    run_.bytes.reset();
+    bytes.reset();
   }
 
   std::array<std::vector<Page>, target::kRegionCount> regions_;
   std::vector<Page>* pages_ = nullptr;
   Use use_ = Use::kRead;
   int64_t page_ = 0;
-  Patch run_;
+  Range run_;       // The latest, which may yet grow.
+  Patch gathered_;  // Of the runs before it, in `page_`.
   bool found_ = true;
 };
 
@@ -253,6 +265,10 @@ class PlanChecker {
     for (size_t operand = 0; operand < kernel.inputs.size(); ++operand) {
       const packing::View& view = kernel.inputs[operand].view;
       if (kernel.inputs[operand].scalar || graph_.storage(view.storage).role == packing::Role::kConstant) continue;
+      const auto meets = [&](const packing::View& output) {
+        return plan_.buffer(output.storage).bytes().Meets(plan_.buffer(view.storage).bytes());
+      };
+      if (result_written && std::none_of(kernel.outputs.begin(), kernel.outputs.end(), meets)) continue;
       if (result_written && packing::IsPointwise(kernel, operand) &&
           plan_.buffer(view.storage).at.offset == plan_.buffer(kernel.output().storage).at.offset)
         continue;

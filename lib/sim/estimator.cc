@@ -120,14 +120,7 @@ class StreamTimer {
     const cost::Breakdown& kernel = chain_->breakdown;
     result_.operations[chain_->operation].bound = BoundOf(kernel);
     compute_ += std::max(kernel.array, kernel.output);
-    const double hidden = chain_->block_dependency * previous_.total / std::max(previous_.blocks, 1.0);
-    AddStep(offset, chain_->operation,
-            {.kind = TimedStep::kKernel,
-             .allowed = 1,
-             .lead_in = kernel.fill,
-             .gap = std::max(0.0, previous_.drain + kernel.fill - hidden),
-             .work = {kernel.total, kernel.port},
-             .drain = kernel.drain});
+    AddStep(offset, chain_->operation, cost::KernelStep(kernel, previous_, chain_->block_dependency));
     previous_ = kernel;
     chain_.reset();
   }

@@ -18,6 +18,6 @@ def test_budgets_reach_the_front_and_larger_ones_are_no_slower(shared):
         cycles[budget] = result["estimate"]["cycles"]
         assert cycles[budget] <= 1.03 * min(cycles.values())
     assert cycles[590_000] <= 1.03 * roomy["estimate"]["cycles"]
-    # The front has the planner's rough cycles, which for this model are up to a fifth lower than the report's.
+    # The front has the search's estimate, and the report the timeline's.
     for point in front:
-        assert cycles[point["sram_bytes"]] <= 1.25 * point["cycles"]
+        assert cycles[point["sram_bytes"]] <= 1.05 * point["cycles"]

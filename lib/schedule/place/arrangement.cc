@@ -54,7 +54,7 @@ class Arranger {
       live = {std::min(live.begin, nest.kernels.begin), std::max(live.end, nest.kernels.end)};
     }
     const std::vector<RingNeed> rings = set_.rings();
-    for (const RingNeed& ring : rings) SetRing(ring, ring.demand.lines, nest);
+    for (const RingNeed& ring : rings) SetRing(ring, nest);
     const std::optional<Reuse> reuse = set_.BestReuse();
     if (!reuse) return;
     if (reuse->in_place) {
@@ -64,18 +64,18 @@ class Arranger {
     }
   }
 
-  void SetRing(const RingNeed& need, int64_t rows, const Nest& nest) {
+  void SetRing(const RingNeed& need, const Nest& nest) {
     const packing::Storage& storage = graph_.storage(need.storage);
     const bool carried = need.demand.carried;
-    buffer(need.storage) = {
-        .at = {residence_.sram_region()},
-        .layout = need.layout,
-        .size_bytes = RoundUp(rows * storage.RowBytes(need.layout), target::kAlignment),
-        .live = carried ? nest.kernels : residence_.liveness.LiveRange(need.storage),
-        .ring = Ring{{rows, storage.shape.w, storage.shape.c}, carried ? std::optional(Axis::kRows) : std::nullopt}};
+    buffer(need.storage) = {.at = {residence_.sram_region()},
+                            .layout = need.layout,
+                            .size_bytes = need.size_bytes,
+                            .live = carried ? nest.kernels : residence_.liveness.LiveRange(need.storage),
+                            .ring = Ring{{need.demand.lines, storage.shape.w, storage.shape.c},
+                                         carried ? std::optional(Axis::kRows) : std::nullopt}};
   }
 
-  // Also grows the rings to suit both directions. Where they cannot, the lead allows no overlap.
+  // It allows no overlap unless the tiles and the rings, which were sized going forward, suit that direction too.
   int64_t BackwardLead(const Group& group, const std::vector<RingNeed>& rings, const Reuse& reuse) {
     const int64_t apart = residence_.WholeBytes(reuse.output);
     Nest nest = group.nest;
@@ -85,18 +85,10 @@ class Arranger {
       // The blocking was chosen for the tiles that it has going forward.
       if (set_.cascade().TilesOf(nest.kernels.begin + i).largest > group.members[i].tiles.largest) return apart;
     }
-    int64_t growth_bytes = 0;
     for (const RingNeed& ring : rings) {
       const Demand backward = set_.DemandOf(ring.storage);
-      const bool suits =
-          ring.demand.carried ? ring.layout == Layout::kBricks || backward.lines == 1 : !backward.carried;
-      if (!suits) return apart;
-      growth_bytes +=
-          std::max<int64_t>(0, backward.lines - ring.demand.lines) * graph_.storage(ring.storage).RowBytes(ring.layout);
+      if (backward.lines > ring.demand.lines || (backward.carried && !ring.demand.carried)) return apart;
     }
-    if (growth_bytes > group.sram_bytes / 64) return apart;
-    for (const RingNeed& ring : rings)
-      SetRing(ring, std::max(ring.demand.lines, set_.DemandOf(ring.storage).lines), nest);
     const Reuse backward = set_.ReuseOf(reuse.input, reuse.output);
     if (backward.in_place) return apart;
     // The lead counts from the last byte of data, and the allocator from the aligned end.

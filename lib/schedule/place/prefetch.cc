@@ -12,9 +12,7 @@
 namespace markeb::schedule {
 namespace {
 
-// How many changes of the free space one load may look back over.
-constexpr int kLookBack = 96;
-constexpr int64_t kStepCommandBytes = 80;
+using tuning::kStepCommandBytes;
 
 StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Arrangement& arrangement, Range sram, const Context& context) {
   std::vector<const Buffer*> waiting;
@@ -70,8 +68,6 @@ class SegmentPrefetcher {
     }
     return result;
   }
-
-  int64_t cycles() const { return EndOf(Count() - 1); }
 
  private:
   struct Gap {
@@ -164,7 +160,7 @@ class SegmentPrefetcher {
     FreeSpace space = free_[steps_[use].group];
     auto taken = taken_.rbegin();
     std::optional<Gap> gap;
-    for (int from = use, changes = 0; changes < kLookBack; --from) {
+    for (int from = use, changes = 0; changes < tuning::kLookBack; --from) {
       bool changed = from == use;
       if (from < use && steps_[from].group != steps_[from + 1].group) {
         space.Intersect(free_[steps_[from].group]);
@@ -211,7 +207,10 @@ class SegmentPrefetcher {
     reader_free_ += costs_.ReadCycles(tuning::kLoadCommandBytes);
     const auto [first, last] =
         std::minmax({compute.kernel, steps_[issue.position].compute.kernel, steps_[last_use].compute.kernel});
-    loaded_.push_back({compute.kernel, {gap.offset, gap.offset + SizeOf(weights)}, {first.index, last.index + 1}});
+    loaded_.push_back({compute.kernel,
+                       {gap.offset, gap.offset + SizeOf(weights)},
+                       {first.index, last.index + 1},
+                       issue.position - gap.from_step});
   }
 
   void NoteTable(int step) {
@@ -257,7 +256,7 @@ class SegmentPrefetcher {
     const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(cost.buffered.cycles); };
 
     Compute& compute = computes_[step];
-    // Freeing the flash sooner is worth something too: the next load can start.
+    // Freeing the flash sooner is worth half as much as ending sooner: the next load can start.
     int64_t ready = Provide(compute.weights, step, [&](int64_t arrival) {
       const int64_t issued = reader_free_ + costs_.ReadCycles(tuning::kLoadCommandBytes);
       return 2 * buffered_end(std::max(arrival, issued)) + arrival + costs_.FetchCycles(kStepCommandBytes) <
@@ -319,7 +318,6 @@ StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Unrolled& un
                                  {std::to_address(begin), static_cast<size_t>(end - begin)}, free,
                                  {arrangement.sram.end, sram.end}, result.loaded);
     MARKEB_ASSIGN_OR_RETURN(result.steps.emplace_back(), prefetcher.Run(context));
-    result.cycles += prefetcher.cycles();
     begin = end;
   }
   return result;

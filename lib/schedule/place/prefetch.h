@@ -12,13 +12,13 @@ namespace markeb::schedule {
 struct LoadedWeights {
   KernelId kernel;  // The first that reads them.
   Range bytes;
-  Range live;  // In kernels.
+  Range live;                 // In kernels.
+  int steps_since_freed = 0;  // How many steps before the load no longer touch its gap, and so may still be running.
 };
 
 struct Prefetched {
   std::vector<std::vector<Step>> steps;  // For each segment.
   std::vector<LoadedWeights> loaded;
-  int64_t cycles = 0;
 };
 
 StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Unrolled& unrolled, const Context& context);

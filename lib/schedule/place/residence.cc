@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "packing/footprint.h"
+#include "schedule/search/tuning.h"
 
 namespace markeb::schedule {
 
@@ -22,8 +23,8 @@ Layout Residence::PreferredLayout(StorageId id, int region) const {
   if (!storage.bricks_allowed) return Layout::kNhwc;
   const int64_t dense = storage.RowBytes(Layout::kNhwc);
   const int64_t padding = storage.RowBytes(Layout::kBricks) - dense;
-  // Outside the SRAM bytes are cheap and short bursts dear.
-  return padding * (region == sram_region() ? 8 : 2) <= dense ? Layout::kBricks : Layout::kNhwc;
+  const int64_t parts = region == sram_region() ? tuning::kSramBrickPadding : tuning::kArenaBrickPadding;
+  return padding * parts <= dense ? Layout::kBricks : Layout::kNhwc;
 }
 
 int64_t Residence::WholeBytes(StorageId id) const {

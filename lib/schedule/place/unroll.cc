@@ -92,12 +92,11 @@ class Unroller {
   std::vector<Cut> EarlyCuts(int64_t early_bytes) const {
     const TileCost& cost = *group().members[0].cost;
     const int64_t depth = group().members[0].tiles.largest.c;
-    if (early_bytes >= cost.weight_bytes && 4 * early_bytes <= arrangement_.capacity_bytes - group().sram_bytes)
+    if (early_bytes >= cost.weight_bytes &&
+        tuning::kUncutParts * early_bytes <= arrangement_.capacity_bytes - group().sram_bytes)
       return {};
-    const int64_t piece_bytes = std::max<int64_t>(early_bytes / 3, 1024);
-    const int64_t granule = analysis_.costs.SliceGranule(cost);
-    int64_t lines = RoundDown(depth * piece_bytes / cost.weight_bytes, granule);
-    if (lines > cost.blocking.block.c) lines = RoundDown(lines, RoundUp(cost.blocking.block.c, granule));
+    const int64_t piece_bytes = std::max(early_bytes / tuning::kEarlyPieces, tuning::kSmallestEarlyPieceBytes);
+    const int64_t lines = RoundDown(depth * piece_bytes / cost.weight_bytes, analysis_.costs.SliceGranule(cost));
     if (lines == 0) return {};
     return {
         {Axis::kChannels, lines, std::min(depth - 1, (early_bytes + piece_bytes) * depth / cost.weight_bytes) / lines}};

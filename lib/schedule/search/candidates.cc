@@ -9,9 +9,6 @@
 namespace markeb::schedule {
 namespace {
 
-constexpr int64_t kSmallBufferBytes = 5120;
-constexpr int64_t kOneBlockPixels = 32;
-
 class Finder {
  public:
   Finder(const Residence& residence, int64_t most_bytes)
@@ -74,11 +71,12 @@ class Finder {
   int64_t ComfortableBytes(Time time) const {
     const packing::Kernel& kernel = residence_.graph.kernels[time];
     if (kernel.filter == nullptr) return unstriped_[time];
-    const int64_t channel_bytes = std::ssize(kernel.filter->values) / kernel.filter->output_depth * 9 / 8 + 16;
-    // A map of several blocks reads its weights several times, so it needs room for a few thin slices of them.
-    const int64_t slices = kernel.shape.h * kernel.shape.w > kOneBlockPixels ? 3 * kBrickDepth * channel_bytes : 0;
-    return unstriped_[time] +
-           std::min(kernel.shape.c * channel_bytes, std::max({unstriped_[time] / 4, kSmallBufferBytes, slices}));
+    // Encoding can add a ninth bit to each weight, and each channel has a scale record.
+    const int64_t channel_bytes =
+        std::ssize(kernel.filter->values) / kernel.filter->output_depth * 9 / 8 + target::kAlignment;
+    const int64_t buffer_bytes = std::max({unstriped_[time] / tuning::kPlainBufferParts, tuning::kPlainBufferBytes,
+                                           tuning::kPlainSlices * kBrickDepth * channel_bytes});
+    return unstriped_[time] + std::min(kernel.shape.c * channel_bytes, buffer_bytes);
   }
 
   // No plan needs less than this: a cascade has to start somewhere.
@@ -108,7 +106,7 @@ class Finder {
       // Where less crosses than at either end, and none of it through the arena, two cascades do as well as one.
       const bool can_cut =
           narrowest_inside <= std::min(residence_.BytesAcross(first), residence_.BytesAcross(last + 1));
-      useful.push_back(can_cut || heaviest < floor_bytes_ - floor_bytes_ / 8 ? 0 : heaviest);
+      useful.push_back(can_cut || heaviest < floor_bytes_ ? 0 : heaviest);
       if (residence_.SpilledAcross(first) == 0)
         narrowest_inside = std::min(narrowest_inside, residence_.BytesAcross(first));
     }
@@ -117,10 +115,9 @@ class Finder {
   }
 
   bool Skips(Pace pace, int64_t bands) const {
-    const int64_t most_rounds = residence_.spills() ? tuning::kMostRoundsWithSpills : tuning::kMostRounds;
-    if (bands * pace.rounds > most_rounds * pace.bands) return true;
-    if (pace.rounds > 1) return residence_.spills();
-    return (residence_.spills() || liveness_.end() > tuning::kManyKernels) &&
+    const int64_t rounds = CeilDiv(bands * pace.rounds, pace.bands);
+    if (!residence_.spills()) return rounds > tuning::kMostRounds;
+    return rounds > tuning::kMostRoundsWithSpills || pace.rounds > 1 ||
            !std::has_single_bit(static_cast<uint32_t>(pace.bands));
   }
 
@@ -147,8 +144,7 @@ class Finder {
       set_.Prepend();
       heaviest = std::max(heaviest, unstriped_[set_.cascade().kernels().begin]);
       if (set_.carried_bytes() > most_carried_bytes) break;
-      // Idle rounds help only if they slow a kernel that would do several bands at once.
-      if (pointless_from_bytes == 0 || (pace.rounds > 1 && set_.cascade().fastest_pace() <= 0.5)) continue;
+      if (pointless_from_bytes == 0) continue;
       const Candidate candidate = Current(pointless_from_bytes);
       const bool saves = candidate.sram_bytes < heaviest || pointless_from_bytes == kUnlimitedBytes;
       if (candidate.sram_bytes > most_bytes_ || !saves) continue;
@@ -205,8 +201,10 @@ class Finder {
     marks.unstriped_bytes = std::max(marks.unstriped_bytes, marks.smallest_bytes);
     marks.plain_bytes = std::max(marks.plain_bytes, marks.smallest_bytes);
     marks.roomy_bytes = marks.unstriped_bytes;
+    // Each channel has a scale record, and each filter some padding.
     for (const FilterInfo& info : residence_.analysis.costs.filters())
-      marks.roomy_bytes += std::ssize(info.filter->values) * 5 / 4 + 16 * info.filter->output_depth + 128;
+      marks.roomy_bytes += std::ssize(info.filter->values) * tuning::kRoomyWeightEighths / 8 +
+                           target::kAlignment * (info.filter->output_depth + 8);
     marks.roomy_bytes = RoundUp(marks.roomy_bytes, target::kAlignment);
   }
 

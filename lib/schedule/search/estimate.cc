@@ -11,11 +11,10 @@ using tuning::kKernelCommandBytes;
 using tuning::kLoadCommandBytes;
 using tuning::kRepeatCommandBytes;
 
-constexpr int kSliceDepthsTried = 3;
-
 // The SRAM to set aside for weights that are not encoded yet.
 int64_t ReservedBytes(const TileCost& cost) {
-  return RoundUp(cost.weight_bytes + cost.weight_bytes / 24 + 16, target::kAlignment);
+  return RoundUp(cost.weight_bytes + cost.weight_bytes / tuning::kReserveParts + target::kAlignment,
+                 target::kAlignment);
 }
 
 }  // namespace
@@ -24,10 +23,12 @@ int64_t Score(const GroupCost& cost, int64_t spare_bytes) {
   // The more room there is beside a buffer, the likelier it is filled beforehand.
   const double crowding =
       cost.buffers.count == 0 ? 0 : static_cast<double>(cost.buffers.bytes()) / static_cast<double>(spare_bytes);
-  const auto exposed = static_cast<int64_t>(static_cast<double>(cost.exposed_cycles) * (0.1 + 0.8 * crowding));
-  // Time that the flash has left over goes to later weights, and commands take room in it.
-  return std::max(cost.busy_cycles + exposed, cost.flash_cycles) + cost.flash_cycles / 4 + cost.busy_cycles / 8 +
-         cost.command_bytes / tuning::kCommandBytesPerCycle;
+  const double exposed_share = tuning::kExposedWithRoom + tuning::kExposedByCrowding * crowding;
+  const auto early =
+      cost.exposed_cycles - static_cast<int64_t>(static_cast<double>(cost.exposed_cycles) * exposed_share);
+  // What is loaded early still takes the flash's time, only in another group.
+  return std::max(cost.Cycles(early), cost.flash_cycles) + cost.flash_cycles / tuning::kFlashCyclesPerCycle +
+         cost.busy_cycles / tuning::kBusyCyclesPerCycle + cost.command_bytes / tuning::kCommandBytesPerCycle;
 }
 
 const Striping::Kernel& Estimator::StripesOf(const Candidate& candidate, Time kernel) const {
@@ -98,7 +99,7 @@ GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, Memb
   const bool may_slice = costs_.filter(costs_.FilterOf(KernelAt(time))).users == 1;
   const int64_t granule = costs_.SliceGranule(whole);
   int tried = 0;
-  for (Hwc slice = kernel.shape; tried < kSliceDepthsTried; slice.c = RoundUp(slice.c / 2, granule)) {
+  for (Hwc slice = kernel.shape; tried < tuning::kSliceDepthsTried; slice.c = RoundUp(slice.c / 2, granule)) {
     if (whole.weight_bytes * slice.c / kernel.shape.c <= spare_bytes) {
       ++tried;
       const Member member = MemberOf(candidate, time, {CeilDiv(kernel.shape.c, slice.c), slice}, /*buffered=*/true);
@@ -145,10 +146,12 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
                     .load_cycles = load,
                     .busy_saved = busy - std::max(in_all(held.buffered.cycles), reading),
                     .flash_saved = direct_flash - in_all(held.buffered.flash_cycles) - load};
-    if (hold.busy_saved + hold.flash_saved / 4 > load / 2) result.holds.push_back(hold);
+    // About half of a load is hidden.
+    if (hold.busy_saved + hold.flash_saved / tuning::kFlashCyclesPerCycle > load / 2) result.holds.push_back(hold);
   }
   const auto worth = [](const Hold& hold) {
-    return static_cast<double>(4 * hold.busy_saved + hold.flash_saved) / static_cast<double>(hold.size_bytes);
+    return static_cast<double>(tuning::kFlashCyclesPerCycle * hold.busy_saved + hold.flash_saved) /
+           static_cast<double>(hold.size_bytes);
   };
   std::stable_sort(result.holds.begin(), result.holds.end(),
                    [&](const Hold& a, const Hold& b) { return worth(a) > worth(b); });

@@ -27,7 +27,7 @@ struct GroupCost {
   }
 };
 
-// One number to compare candidates by, not knowing what their neighbours hide.
+// To compare candidates by: their cycles, with a guess at what neighbours hide, and a price on the flash.
 int64_t Score(const GroupCost& cost, int64_t spare_bytes);
 
 class Estimator {

@@ -19,31 +19,56 @@ Objective::Objective(const target::Target& target, const Options& options)
   limit_bytes_ = RoundDown(std::min(limit_bytes_, kUnlimitedBytes), target::kAlignment);
 }
 
-std::vector<int64_t> Objective::SizesOfInterest(const Landmarks& marks) const {
-  std::vector<int64_t> sizes;
-  if (limit_bytes_ >= marks.smallest_bytes) sizes.push_back(std::min(limit_bytes_, marks.roomy_bytes));
+void Objective::Consider(const Landmarks& marks) {
+  if (!plain_bytes_) plain_bytes_ = marks.plain_bytes;
+  if (marks.smallest_bytes < leanest_.smallest_bytes) leanest_ = marks;
+}
+
+std::vector<int64_t> Objective::SizesToSample(const Landmarks& marks) const {
+  const int64_t smallest = marks.smallest_bytes;
+  std::vector<int64_t> sizes = {smallest, marks.unstriped_bytes, marks.plain_bytes, marks.roomy_bytes,
+                                Roomiest(marks).value_or(smallest)};
+  for (int64_t size = smallest + std::max(smallest / tuning::kFirstStepParts, tuning::kFirstStepBytes);
+       size < marks.roomy_bytes;) {
+    sizes.push_back(RoundUp(size, target::kAlignment));
+    // Far above the maps only weights fill the SRAM, and the front is flat.
+    const bool flat = size >= 2 * marks.unstriped_bytes + tuning::kSmallSramBytes;
+    size += flat ? size / 2 : std::max(size / tuning::kStepParts, tuning::kStepBytes);
+  }
   if (!wants_smallest_) return sizes;
-  for (const int64_t eighths : {1, 2, 4, 6, 8}) sizes.push_back(marks.smallest_bytes + kKneeBytes * eighths / 8);
-  sizes.push_back(std::min(marks.smallest_bytes + kKneeBytes, marks.unoverlapped_bytes));
+  for (const int64_t eighths : {1, 2, 4, 6, 8}) sizes.push_back(smallest + kKneeBytes * eighths / 8);
+  sizes.push_back(std::min(smallest + kKneeBytes, marks.unoverlapped_bytes));
   return sizes;
 }
 
+std::optional<int64_t> Objective::Roomiest(const Landmarks& marks) const {
+  return wants_smallest_ ? std::nullopt : std::optional(std::min(Allowance(), marks.roomy_bytes));
+}
+
 int64_t Objective::Allowance() const {
-  if (wants_smallest_) return std::min(limit_bytes_, marks_.smallest_bytes + kKneeBytes);
-  return Bounded() ? limit_bytes_ : std::max(marks_.plain_bytes, tuning::kSmallSramBytes);
+  if (wants_smallest_) return std::min(limit_bytes_, leanest_.smallest_bytes + kKneeBytes);
+  return Bounded() ? limit_bytes_ : std::max(plain_bytes_.value_or(0), tuning::kSmallSramBytes);
 }
 
 double Objective::Price(int64_t sram_bytes, int64_t cycles) const {
   double share = static_cast<double>(sram_bytes) / static_cast<double>(std::max<int64_t>(1, Allowance()));
   if (wants_smallest_) {
     // The same bytes count for less beside a large arena. Past what overlap has saved, only halving the cycles pays.
-    const int64_t smallest = marks_.smallest_bytes;
+    const int64_t smallest = leanest_.smallest_bytes;
     share = static_cast<double>(sram_bytes - smallest) / static_cast<double>(std::max(smallest / 2, 2 * kKneeBytes));
-    if (sram_bytes > marks_.unoverlapped_bytes) share += 1;
+    if (sram_bytes > leanest_.unoverlapped_bytes) share += 1;
+  } else if (Bounded()) {
+    share *= tuning::kBudgetedSramPrice;
   } else {
-    share *= Bounded() ? tuning::kBudgetedSramPrice : tuning::kSramPrice;
+    // The nearer to plain execution, the dearer each byte.
+    share *= (1 + share) / 2 * tuning::kSramPrice;
   }
   return static_cast<double>(cycles) * (1 + share);
+}
+
+bool Objective::Tolerates(int64_t promised_cycles, int64_t placed_cycles) const {
+  // Size stays near the smallest plan, where every point is hard to place.
+  return wants_smallest_ || placed_cycles <= promised_cycles + promised_cycles / tuning::kSetbackParts;
 }
 
 Status Objective::OverTheLimit(int64_t sram_bytes, const std::string& peak, const Context& context) const {

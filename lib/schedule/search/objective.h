@@ -8,6 +8,8 @@
 // what buys next to nothing.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "schedule/options.h"
@@ -25,17 +27,20 @@ class Objective {
   int64_t taken_bytes() const { return taken_bytes_; }
   // Whether it is worth cycles to need less than this.
   bool WantsLessThan(int64_t sram_bytes) const { return wants_smallest_ || sram_bytes > limit_bytes_; }
-  bool wants_smallest() const { return wants_smallest_; }
 
-  // The sizes at which this goal wants to know the front.
-  std::vector<int64_t> SizesOfInterest(const Landmarks& marks) const;
-
-  // What follows is relative to these.
-  void SetLandmarks(const Landmarks& marks) { marks_ = marks; }
+  // What follows is relative to the forms considered so far: the first one's plain execution, and the smallest of all.
+  void Consider(const Landmarks& marks);
+  // Where to trace a form's front.
+  std::vector<int64_t> SizesToSample(const Landmarks& marks) const;
+  // A size worth timing even if the estimate sees no gain in it, since that knows little of where loads find gaps.
+  std::optional<int64_t> Roomiest(const Landmarks& marks) const;
   // The most SRAM that the goal may spend.
   int64_t Allowance() const;
   // What the goal minimises.
   double Price(int64_t sram_bytes, int64_t cycles) const;
+
+  // Whether what placing a point has cost it is too little to look for another.
+  bool Tolerates(int64_t promised_cycles, int64_t placed_cycles) const;
 
   // Fails with the size that would do, or only warns if the options allow that.
   Status OverTheLimit(int64_t sram_bytes, const std::string& peak, const Context& context) const;
@@ -48,7 +53,8 @@ class Objective {
   const bool wants_smallest_;
   int64_t taken_bytes_ = 0;
   int64_t limit_bytes_ = kUnlimitedBytes;
-  Landmarks marks_;
+  Landmarks leanest_{.smallest_bytes = kUnlimitedBytes};
+  std::optional<int64_t> plain_bytes_;
 };
 
 }  // namespace markeb::schedule

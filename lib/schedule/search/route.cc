@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "schedule/search/tuning.h"
+
 namespace markeb::schedule {
 namespace {
 
@@ -37,7 +39,8 @@ void AddUp(const Analysis& analysis, const std::vector<GroupCost>& group_costs, 
     if (!analysis.options.deep_prefetch) loaded_ahead = 0;
     loaded_ahead += cost.Cycles(early) - (cost.flash_cycles - early);
     // Gaps in time and address are never used to the full.
-    const int64_t free_bytes = (capacity_bytes - group.sram_bytes - cost.buffers.each_bytes) * 3 / 4;
+    const int64_t free_bytes =
+        (capacity_bytes - group.sram_bytes - cost.buffers.each_bytes) * tuning::kFilledQuarters / 4;
     loaded_ahead = std::min(loaded_ahead, costs.FetchCycles(std::max<int64_t>(0, free_bytes)));
     if (analysis.graph->kernels[group.nest.kernels.begin].engine == packing::Engine::kCpu) loaded_ahead = 0;
   }

@@ -35,7 +35,6 @@ void Cascade::Reset(Time end, const Slide& slide) {
   kernels_ = {end, end};
   slide_ = slide;
   rounds_ = 1;
-  fastest_pace_ = 0;
 }
 
 Cascade::Track& Cascade::Open(StorageId storage) {
@@ -106,7 +105,6 @@ void Cascade::Prepend() {
   const double pace = Advance(sweep, done);
   rounds_ = std::max(rounds_, static_cast<int>(done.size()) - 1);
   done.resize(rounds_ + 1, 0);
-  if (pace < kAtOnce) fastest_pace_ = std::max(fastest_pace_, pace);
 
   ++Touch(sweep.write, done, /*reads=*/false).writers;
   for (const OperandSweep& read : sweep.reads) {

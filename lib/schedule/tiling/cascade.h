@@ -51,8 +51,6 @@ class Cascade {
   Range kernels() const { return kernels_; }
   const Slide& slide() const { return slide_; }
   int rounds() const { return rounds_; }
-  // Of any kernel, in bands for each round.
-  double fastest_pace() const { return fastest_pace_; }
   std::span<const Track> tracks() const { return {tracks_.data(), track_count_}; }
   const Track& TrackOf(StorageId storage) const { return tracks_[slots_[storage.index]]; }
 
@@ -73,7 +71,6 @@ class Cascade {
   Range kernels_;
   Slide slide_;
   int rounds_ = 0;
-  double fastest_pace_ = 0;
 
   // Grown but never shrunk, to keep their memory between resets.
   std::vector<std::vector<int32_t>> done_;  // From the last kernel back: the bands done by the end of each round.

@@ -45,8 +45,6 @@ struct Cut {
 struct Pace {
   int32_t bands = 1;
   int32_t rounds = 1;
-
-  bool operator==(const Pace&) const = default;
 };
 
 enum class Direction : uint8_t { kForward, kBackward };
@@ -55,8 +53,6 @@ struct Slide {
   Axis axis = Axis::kRows;
   Pace pace;
   Direction direction = Direction::kForward;
-
-  bool operator==(const Slide&) const = default;
 };
 
 // The search offers a cut of one kernel's channels or a slide along rows, and never both.

@@ -51,14 +51,17 @@ target::Target TargetOf(const System& system) {
 
 ir::Graph Parsed(const std::string& text) { return Taken(ir::ParseGraph(text)); }
 
-void PlanAndLower(Built& built, const Options& options) {
-  built.plan = Taken(MakePlan(built.graph, built.target, options, {}));
+Status TryPlanAndLower(Built& built, const Options& options) {
+  MARKEB_ASSIGN_OR_RETURN(built.plan, MakePlan(built.graph, built.target, options, {}));
   built.executable = lowering::LayOut(built.plan);
-  const Status lowered =
-      lowering::Lower(built.plan, built.target.npu, {.io_regions_may_coincide = options.io_regions_may_coincide}, {},
-                      built.executable, built.constants);
-  INFO(MessageOf(lowered));
-  REQUIRE(lowered.ok());
+  return lowering::Lower(built.plan, built.target.npu, {.io_regions_may_coincide = options.io_regions_may_coincide}, {},
+                         built.executable, built.constants);
+}
+
+void PlanAndLower(Built& built, const Options& options) {
+  const Status status = TryPlanAndLower(built, options);
+  INFO(MessageOf(status));
+  REQUIRE(status.ok());
 }
 
 Built Build(const std::string& text, const Options& options, const System& system) {

@@ -36,6 +36,7 @@ target::Target TargetOf(const System& system);
 ir::Graph Parsed(const std::string& text);
 packing::StorageId StorageNamed(const ir::Graph& graph, const packing::PackedGraph& packed, const std::string& name);
 // Fills in the rest of `built` from its graph and its target.
+Status TryPlanAndLower(Built& built, const Options& options);
 void PlanAndLower(Built& built, const Options& options = {});
 Built Build(const std::string& text, const Options& options = {}, const System& system = {});
 

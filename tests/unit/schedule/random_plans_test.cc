@@ -1,9 +1,13 @@
 // Random graphs of primitive operators, with maps tall enough to cascade, under random options.
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "catch.h"
 #include "ir/random.h"
-#include "schedule/built.h"
+#include "schedule/place/playback.h"
+#include "schedule/searched.h"
+#include "sim/estimator.h"
 
 namespace markeb::schedule {
 namespace {
@@ -136,6 +140,54 @@ TEST_CASE("random graphs are exact under random plans") {
   CAPTURE(seed, graph.text(), system.npu, system.memory_mode, options.goal == Goal::kSize);
   CAPTURE(options.budget_bytes.value_or(-1), options.force_stripe_rows.value_or(0));
   CheckExact(Build(graph.text(), options, system));
+}
+
+// How far `cycles` is from `truth`, as a factor of at least 1.
+double Discrepancy(int64_t cycles, int64_t truth) {
+  const double ratio = static_cast<double>(cycles) / static_cast<double>(truth);
+  return std::max(ratio, 1 / ratio);
+}
+
+TEST_CASE("on random plans the estimate is near the timeline, and that is near the timeline of the commands") {
+  std::vector<double> of_estimate;
+  std::vector<double> of_playback;
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    const target::Npu& npu = target::AllNpus()[seed % target::AllNpus().size()];
+    GraphText graph(seed, /*upscaling=*/false);
+    Searched searched(graph.text(), {},
+                      {npu.name, seed % 3 == 0 && npu.port_bytes > 8 ? "Dedicated_Sram" : "Shared_Sram"});
+    const int64_t sram_bytes = graph.Between(searched.marks().smallest_bytes, searched.marks().roomy_bytes);
+    const Arrangement placed = searched.PlaceWithin(RoundUp(sram_bytes, target::kAlignment));
+    Unrolled unrolled = Unroll(placed, {}).value();
+    const std::vector<weights::Encoded> blobs = EncodeBlobs(npu, unrolled, {}).value();
+    const Prefetched prefetched = Prefetch(placed, unrolled, {}).value();
+    const int64_t played = PlayBack(searched.target, unrolled, prefetched);
+    // A plan of one or two tiny operations is all start-up, which the estimate leaves out.
+    if (played < 3000) continue;
+
+    Bytes constants;
+    const Plan plan{searched.analysis.graph, placed.buffers, blobs, prefetched.steps};
+    model::Executable executable = lowering::LayOut(plan);
+    REQUIRE(lowering::Lower(plan, npu, {}, {}, executable, constants).ok());
+    int64_t reported = 0;
+    for (const model::Stage& stage : executable.stages) {
+      if (!stage.cpu_node.valid())
+        reported += sim::EstimateStream(searched.target, stage.commands).value().calibrated.cycles;
+    }
+    of_estimate.push_back(Discrepancy(placed.route.cycles, played));
+    of_playback.push_back(Discrepancy(played, reported));
+  }
+  REQUIRE(of_estimate.size() >= 150);
+  const auto percentile = [](std::vector<double> values, size_t percent) {
+    std::sort(values.begin(), values.end());
+    return values[(values.size() - 1) * percent / 100];
+  };
+  CHECK(percentile(of_estimate, 50) < 1.15);
+  CHECK(percentile(of_estimate, 90) < 1.45);
+  CHECK(percentile(of_estimate, 100) < 3.0);
+  CHECK(percentile(of_playback, 50) < 1.1);
+  CHECK(percentile(of_playback, 90) < 1.35);
+  CHECK(percentile(of_playback, 100) < 1.8);
 }
 
 }  // namespace
