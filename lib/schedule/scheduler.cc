@@ -45,11 +45,10 @@ class Scheduler {
     std::optional<double> best_price;
     int finalists = 0;
     while (Point* point = Propose(finalists < tuning::kFinalists || !best_price)) {
-      const int64_t promised_cycles = point->cycles;
       point->proposed = true;
       MARKEB_RETURN_IF_ERROR(Place(*point));
       if (point->sram_bytes > objective_.Allowance()) continue;
-      if (objective_.Tolerates(promised_cycles, point->cycles)) ++finalists;
+      ++finalists;
       if (!point->roomiest && IsMatched(*point)) continue;
       MARKEB_ASSIGN_OR_RETURN(const double price, PriceOf(*point->placed));
       if (best_price && price >= *best_price) continue;

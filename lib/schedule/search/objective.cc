@@ -66,11 +66,6 @@ double Objective::Price(int64_t sram_bytes, int64_t cycles) const {
   return static_cast<double>(cycles) * (1 + share);
 }
 
-bool Objective::Tolerates(int64_t promised_cycles, int64_t placed_cycles) const {
-  // Size stays near the smallest plan, where every point is hard to place.
-  return wants_smallest_ || placed_cycles <= promised_cycles + promised_cycles / tuning::kSetbackParts;
-}
-
 Status Objective::OverTheLimit(int64_t sram_bytes, const std::string& peak, const Context& context) const {
   const int64_t needed = sram_bytes + taken_bytes_;
   const std::string message = safe::StrFormat(

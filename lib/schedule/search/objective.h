@@ -39,9 +39,6 @@ class Objective {
   // What the goal minimises.
   double Price(int64_t sram_bytes, int64_t cycles) const;
 
-  // Whether what placing a point has cost it is too little to look for another.
-  bool Tolerates(int64_t promised_cycles, int64_t placed_cycles) const;
-
   // Fails with the size that would do, or only warns if the options allow that.
   Status OverTheLimit(int64_t sram_bytes, const std::string& peak, const Context& context) const;
 

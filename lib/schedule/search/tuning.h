@@ -43,7 +43,7 @@ inline constexpr int64_t kStepCommandBytes = 80;
 inline constexpr double kOverlappedBlocks = 2;
 // A buffer for weights exceeds their estimated size by one part in this many (36% of the cycles).
 inline constexpr int64_t kReserveParts = 24;
-// No filter encodes to more than this many eighths of its raw size, so a plan with room for that holds them all.
+// Eighths of the raw size of the weights that leave room for all of them, however they encode (2.2 times the cycles).
 inline constexpr int64_t kRoomyWeightEighths = 10;
 
 // ---- What the search prefers. Flash has a price, in bytes for one cycle (files of 7.6 and of 1.6 times the size).
@@ -76,14 +76,13 @@ inline constexpr int64_t kStepParts = 5;
 inline constexpr int64_t kStepBytes = 2048;
 // SRAM that saves under one part in this many of the cycles buys nothing (20% of the arena).
 inline constexpr int64_t kNegligibleParts = 500;
-// Percentages of a size within which routes are sought, until one can be allocated (2.2 times the cycles without 97).
-inline constexpr int64_t kTighteningPercent[] = {100, 97, 88, 70};
+// Percentages of a size within which routes are sought, until one can be allocated. Below the smallest plan every
+// kernel runs as leanly as it can, which is slow, so the first steps are short (51% of the cycles without 94).
+inline constexpr int64_t kTighteningPercent[] = {100, 97, 94, 88, 70};
 // The allocator searches its hardest within one part in this many of the smallest plan (35% of the cycles).
 inline constexpr int64_t kTightParts = 8;
 // Points of the front that are placed and timed (19% of the cycles with only one).
 inline constexpr int kFinalists = 2;
-// One that loses more than one part in this many of its speed to fragmentation does not count (twice the cycles).
-inline constexpr int64_t kSetbackParts = 50;
 // Above this many kernels the first finalist is taken, to save compile time.
 inline constexpr int64_t kLargeKernelCount = 2000;
 
