@@ -4,15 +4,10 @@
 
 namespace markeb::cost {
 
-Cycles Estimate(const target::Target& target, const Workload& workload, const target::Blocking& blocking) {
-  if (workload.ofm.shape.Elements() <= 0) return {};
+int64_t LoneCycles(const target::Target& target, const Workload& workload, const target::Blocking& blocking) {
+  if (workload.ofm.shape.Elements() <= 0) return 0;
   const Breakdown breakdown = Analyse(target, workload, blocking, CalibratedTiming(target.npu));
-  return {.total = WholeNumber(breakdown.total),
-          .compute = WholeNumber(breakdown.compute),
-          .port = {WholeNumber(breakdown.port[0]), WholeNumber(breakdown.port[1])},
-          .fill = WholeNumber(breakdown.fill),
-          .drain = WholeNumber(breakdown.drain),
-          .block = WholeNumber(breakdown.total / breakdown.blocks)};
+  return WholeNumber(breakdown.total) + WholeNumber(breakdown.fill) + WholeNumber(breakdown.drain);
 }
 
 int64_t DmaCycles(const target::Target& target, int source_port, int destination_port, int64_t size_bytes) {

@@ -1,23 +1,14 @@
 // Block shapes and cycles of one hardware operation. Cycles are estimates.
 #pragma once
 
-#include <array>
 #include <optional>
 
 #include "cost/workload.h"
 
 namespace markeb::cost {
 
-struct Cycles {
-  int64_t total = 0;                 // In a full pipeline: the largest of `compute` and the ports.
-  int64_t compute = 0;               // MAC array, weight decoder and output stage.
-  std::array<int64_t, 2> port = {};  // How long each memory is busy.
-  int64_t fill = 0;                  // Exposed before the first block, if the operation must wait for the previous one.
-  int64_t drain = 0;                 // Exposed after the last block, if the next one must wait for it.
-  int64_t block = 0;                 // Of one block; each unit of BLOCKDEP hides about this much.
-};
-
-Cycles Estimate(const target::Target& target, const Workload& workload, const target::Blocking& blocking);
+// Of the operation by itself, with the fill and the drain of the pipeline.
+int64_t LoneCycles(const target::Target& target, const Workload& workload, const target::Blocking& blocking);
 
 // The fastest legal blocking, fill and drain included. It is also legal for any smaller box of the same operation:
 // fewer rows or columns, or channels cut at a multiple of the block's depth. Empty if no block fits.

@@ -163,8 +163,7 @@ class TapGatherer {
         .scale_bytes = target::kScaleRecordBytes * output.c};
     const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
     if (!blocking) return int64_t{1} << 50;
-    const cost::Cycles cycles = cost::Estimate(target_, workload, *blocking);
-    return cycles.total + cycles.fill + cycles.drain;
+    return cost::LoneCycles(target_, workload, *blocking);
   }
 
   // Padding reads as the zero point, and so comes out as it.

@@ -116,7 +116,8 @@ TEST_CASE("weights in flash get a block with few positions") {
   workload.weight_port = 1;
   const target::Blocking blocking = *ChooseBlocking(target, workload);
   CHECK(blocking.block.h * blocking.block.w >= 49);
-  CHECK(Estimate(target, workload, blocking).port[1] == workload.weight_bytes + workload.scale_bytes);
+  CHECK(WholeNumber(Analyse(target, workload, blocking, CalibratedTiming(target.npu)).port[1]) ==
+        workload.weight_bytes + workload.scale_bytes);
 }
 
 TEST_CASE("a shallow input is read part kernel first, and a deep one depth first") {
