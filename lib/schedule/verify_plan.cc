@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <utility>
 
 #include "packing/footprint.h"
@@ -52,7 +51,8 @@ class Ledger {
 
  private:
   static constexpr int64_t kPageBytes = 2048;
-  using Mask = std::bitset<kPageBytes>;
+  static constexpr uint64_t kAll = ~uint64_t{0};
+  using Mask = std::array<uint64_t, kPageBytes / 64>;  // A bit for each byte.
   struct Patch {
     Content content;
     Mask bytes;
@@ -62,43 +62,56 @@ class Ledger {
     std::vector<Patch> patches;
   };
 
+  static void Include(Mask& mask, const Mask& more) {
+    for (size_t word = 0; word < mask.size(); ++word) mask[word] |= more[word];
+  }
+  static void Exclude(Mask& mask, const Mask& less) {
+    for (size_t word = 0; word < mask.size(); ++word) mask[word] &= ~less[word];
+  }
+
   void Gather() {
     while (!run_.empty()) {
       if (run_.begin / kPageBytes != page_) Flush();
       page_ = run_.begin / kPageBytes;
-      const int64_t first = run_.begin % kPageBytes;
-      const int64_t count = std::min(run_.size(), kPageBytes - first);
-      if (count > 16) gathered_.bytes |= ~Mask() >> (kPageBytes - count) << first;
-      for (int64_t byte = first; count <= 16 && byte < first + count; ++byte) gathered_.bytes[byte] = true;
-      run_.begin += count;
+      const int64_t end = std::min(run_.end, (page_ + 1) * kPageBytes);
+      for (int64_t count = 0; run_.begin < end; run_.begin += count) {
+        const uint64_t at = run_.begin;
+        count = std::min<int64_t>(end - run_.begin, 64 - at % 64);
+        gathered_.bytes[at % kPageBytes / 64] |= kAll >> (64 - count) << at % 64;
+      }
     }
   }
 
   void Flush() {
     auto& [content, bytes] = gathered_;
-    if (bytes.none()) return;
+    if (bytes == Mask{}) return;
     if (std::ssize(*pages_) <= page_) pages_->resize(page_ + 1);
     Page& page = (*pages_)[page_];
-    Mask held = content == page.rest ? ~Mask() : Mask();
-    for (const Patch& patch : page.patches) held = patch.content == content ? held | patch.bytes : held & ~patch.bytes;
+    Mask held;
+    held.fill(content == page.rest ? kAll : 0);
+    for (const Patch& patch : page.patches) (patch.content == content ? Include : Exclude)(held, patch.bytes);
     if (use_ == Use::kRead) {
-      found_ &= (bytes & ~held).none();
-    } else if ((bytes |= held).all()) {
-      page = {content};
+      Exclude(bytes, held);
+      found_ &= bytes == Mask{};
     } else {
-      for (Patch& patch : page.patches) patch.bytes &= ~bytes;
-      std::erase_if(page.patches, [](const Patch& patch) { return patch.bytes.none(); });
-      page.patches.push_back(gathered_);
+      Include(bytes, held);
+      for (Patch& patch : page.patches) Exclude(patch.bytes, bytes);
+      std::erase_if(page.patches, [](const Patch& patch) { return patch.bytes == Mask{}; });
+      if (std::count(bytes.begin(), bytes.end(), kAll) == std::ssize(bytes)) {
+        page = {content};
+      } else {
+        page.patches.push_back(gathered_);
+      }
     }
-    bytes.reset();
+    bytes = {};
   }
 
   std::array<std::vector<Page>, target::kRegionCount> regions_;
   std::vector<Page>* pages_ = nullptr;
   Use use_ = Use::kRead;
   int64_t page_ = 0;
-  Range run_;       // The latest, which may yet grow.
-  Patch gathered_;  // Of the runs before it, in `page_`.
+  Range run_;         // The latest, which may yet grow.
+  Patch gathered_{};  // Of the runs before it, in `page_`.
   bool found_ = true;
 };
 
