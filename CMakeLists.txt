@@ -29,12 +29,15 @@ else()
   include(cmake/Install.cmake)
 endif()
 
-if(MARKEB_BUILD_TESTS)
+if(MARKEB_BUILD_TESTS OR MARKEB_BUILD_FUZZERS)
   enable_testing()
+  add_subdirectory(tests/ir_tools)
+endif()
+
+if(MARKEB_BUILD_TESTS)
   add_subdirectory(tests/unit)
 endif()
 
 if(MARKEB_BUILD_FUZZERS)
-  enable_testing()
   add_subdirectory(tests/fuzz)
 endif()

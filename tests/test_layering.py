@@ -97,8 +97,8 @@ def test_each_part_of_the_scheduler_knows_only_its_own_business():
     def naming(folder, pattern):
         return [path.name for path in sources(f"lib/schedule/{folder}") if re.search(pattern, path.read_text())]
 
-    assert naming("tiling", r'#include "schedule/(?!tiling/|search/tuning)') == []
-    assert naming("place", r'#include "schedule/search/(?!tuning)') == []
+    assert naming("tiling", r'#include "schedule/(?!tiling/|tuning)') == []
+    assert naming("place", r'#include "schedule/search/') == []
     assert naming("", r"\bGoal::|\bbudget_bytes") == ["options.h", "objective.cc"]
 
 

@@ -25,12 +25,4 @@ int64_t ChannelsPerJob(const target::Npu& npu, const Workload& workload, const t
   return VariantOf(npu).channels_per_job(npu, workload, blocking);
 }
 
-Hwc InputBlock(const target::Npu& npu, const Workload& workload, const target::Blocking& blocking) {
-  const Window window = IsElementwise(workload.function) ? Window{} : workload.window;
-  const Hwc unit = VariantOf(npu).input_unit(npu, workload, blocking);
-  return {AlignUp(InputExtent(blocking.block.h, window.y, window.upscale), unit.h),
-          AlignUp(InputExtent(blocking.block.w, window.x, window.upscale), unit.w),
-          ChannelsPerJob(npu, workload, blocking)};
-}
-
 }  // namespace markeb::cost

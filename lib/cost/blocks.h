@@ -13,7 +13,4 @@ bool IsLegal(const target::Npu& npu, const Workload& workload, const target::Blo
 // CeilDiv(input depth, ChannelsPerJob) jobs; any other block is one job, and this is the block's depth.
 int64_t ChannelsPerJob(const target::Npu& npu, const Workload& workload, const target::Blocking& blocking);
 
-// What one job fetches for one sub-kernel of at most 8 x 8, as the input buffer holds it: not clipped to the input.
-Hwc InputBlock(const target::Npu& npu, const Workload& workload, const target::Blocking& blocking);
-
 }  // namespace markeb::cost

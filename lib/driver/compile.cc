@@ -6,72 +6,57 @@
 #include "driver/stages.h"
 #include "passes/passes.h"
 #include "report/build.h"
-#include "sim/estimator.h"
 #include "support/text.h"
 
 namespace markeb::driver {
 namespace {
 
-// One form of the model, up to its plan.
+// One form of the model, up to its plan or its first failure.
 struct Form {
   std::unique_ptr<model::Source> source;
   Graphs graphs;
   StatusOr<Schedule> schedule;
-  std::vector<std::pair<Severity, std::string>> messages;  // The scheduler's, which wait until the form is chosen.
+  std::vector<std::pair<Severity, std::string>> messages;  // They wait until the form is chosen.
 };
 
-StatusOr<Form> Plan(const Job& job, const Context& context) {
+Form Plan(const Job& job, Context context) {
   Form form;
-  MARKEB_ASSIGN_OR_RETURN(form.source, Import(job, context));
-  MARKEB_ASSIGN_OR_RETURN(form.graphs, RunPasses(job, *form.source, context));
-  Context waiting = context;
-  waiting.log = [&](Severity severity, const std::string& text) { form.messages.emplace_back(severity, text); };
-  form.schedule = ScheduleWithinBudget(job, *form.source, form.graphs, waiting);
-  if (!form.schedule.ok() && form.schedule.status().code() != error::kOverBudget) return form.schedule.status();
+  context.log = [&](Severity severity, const std::string& text) { form.messages.emplace_back(severity, text); };
+  form.schedule = [&]() -> StatusOr<Schedule> {
+    MARKEB_ASSIGN_OR_RETURN(form.source, Import(job, context));
+    MARKEB_ASSIGN_OR_RETURN(form.graphs, RunPasses(job, *form.source, context));
+    return ScheduleWithinBudget(job, *form.source, form.graphs, context);
+  }();
   return form;
 }
 
 bool IsLimitedBy(int64_t budget, const Form& form) {
-  if (!form.schedule.ok()) return true;
+  if (!form.schedule.ok()) return form.schedule.status().code() == error::kOverBudget;
   const auto first = std::ranges::find_if(form.schedule->plans, [](const auto& plan) { return plan.has_value(); });
-  if (first == form.schedule->plans.end()) return false;
-  const std::vector<schedule::FrontPoint>& front = (*first)->summary.front;
-  return !front.empty() && front.back().sram_bytes >= budget;
+  return first != form.schedule->plans.end() && (*first)->summary.front.back().sram_bytes >= budget;
 }
 
 // The bytes over the budget, and then the cycles.
-StatusOr<std::pair<int64_t, int64_t>> Rank(const Job& job, int64_t budget, const Form& form) {
-  if (!form.schedule.ok()) return std::pair(INT64_MAX, INT64_MAX);
-  Schedule schedule = *form.schedule;
-  MARKEB_RETURN_IF_ERROR(Lower(job, *form.source, schedule, {}));
+std::pair<int64_t, int64_t> Rank(int64_t budget, const Schedule& schedule) {
   int64_t cycles = 0;
-  for (const auto& executable : schedule.compilation.subgraphs) {
-    for (size_t i = 0; executable && i < executable->stages.size(); ++i) {
-      if (executable->stages[i].cpu_node.valid()) continue;
-      MARKEB_ASSIGN_OR_RETURN(const sim::Estimates estimates,
-                              sim::EstimateStream(job.target, executable->stages[i].commands));
-      cycles += estimates.calibrated.cycles;
-    }
-  }
-  return std::pair(std::max<int64_t>(schedule.sram_bytes - budget, 0), cycles);
+  for (const std::optional<schedule::Plan>& plan : schedule.plans) cycles += plan ? plan->summary.cycles : 0;
+  return {std::max<int64_t>(schedule.sram_bytes - budget, 0), cycles};
 }
 
 // Some operators have a fast form and a lean one. Under a budget that binds, only planning both tells which is faster.
-StatusOr<Form> PlanBestForm(Job job, const Context& context) {
+Form PlanBestForm(Job job, const Context& context) {
   const schedule::Options& asked = job.options.schedule;
-  const bool has_budget =
-      asked.goal == schedule::Goal::kSize ? asked.budget_bytes.has_value() : job.target.arena_cache_size.has_value();
-  job.least_memory = asked.goal == schedule::Goal::kSize && !has_budget;
-  MARKEB_ASSIGN_OR_RETURN(Form first, Plan(job, context));
-  if (!has_budget || !first.source->has_lean_form) return first;
-  const int64_t budget = *job.target.arena_cache_size;
-  if (!IsLimitedBy(budget, first)) return first;
+  const bool wants_size = asked.goal == schedule::Goal::kSize;
+  const std::optional<int64_t> budget = wants_size ? asked.budget_bytes : job.target.arena_cache_size;
+  job.least_memory = wants_size && !budget;
+  Form first = Plan(job, context);
+  if (!budget || !IsLimitedBy(*budget, first) || !first.source->has_lean_form) return first;
   job.least_memory = true;
-  MARKEB_ASSIGN_OR_RETURN(Form lean, Plan(job, context));
-  MARKEB_ASSIGN_OR_RETURN(const auto lean_rank, Rank(job, budget, lean));
-  MARKEB_ASSIGN_OR_RETURN(const auto first_rank, Rank(job, budget, first));
-  // If neither fits, the lean one names the smaller need.
-  return std::move(!first.schedule.ok() || lean_rank < first_rank ? lean : first);
+  Form lean = Plan(job, context);
+  // If neither fits, the lean one names the smaller need. Any other failure must reach the user.
+  if (!first.schedule.ok() || (!lean.schedule.ok() && !IsLimitedBy(*budget, lean))) return lean;
+  const bool is_better = lean.schedule.ok() && Rank(*budget, *lean.schedule) < Rank(*budget, *first.schedule);
+  return std::move(is_better ? lean : first);
 }
 
 std::vector<report::Planned> TakePlanned(Schedule& schedule) {
@@ -86,8 +71,7 @@ std::vector<report::Planned> TakePlanned(Schedule& schedule) {
   return planned;
 }
 
-StatusOr<Build> RunPipeline(const Job& job, const Context& context) {
-  MARKEB_ASSIGN_OR_RETURN(Form form, PlanBestForm(job, context));
+StatusOr<Build> Finish(const Job& job, Form form, const Context& context) {
   for (const auto& [severity, text] : form.messages) context.Log(severity, text);
   MARKEB_ASSIGN_OR_RETURN(Schedule schedule, std::move(form.schedule));
   const model::Source& source = *form.source;
@@ -107,13 +91,14 @@ StatusOr<Build> RunPipeline(const Job& job, const Context& context) {
 }
 
 // Each operator was tried alone, unoptimised and unchained. So only that form is known to suit the back end.
-StatusOr<Build> RunWithFallback(Job job, const Context& context) {
-  StatusOr<Build> optimised = RunPipeline(job, context);
-  if (optimised.status().code() != error::kUnsupported) return optimised;
+StatusOr<Build> RunPipeline(Job job, const Context& context) {
+  Form form = PlanBestForm(job, context);
+  const bool has_reached_back_end = !form.graphs.empty();
+  StatusOr<Build> optimised = Finish(job, std::move(form), context);
+  if (!has_reached_back_end || optimised.status().code() != error::kUnsupported) return optimised;
   job.optimises = false;
-  StatusOr<Build> plain = RunPipeline(job, context);
-  if (plain.status().code() == error::kUnsupported) return optimised;
-  passes::WarnOfOptimiserFailure(optimised.status(), context);
+  StatusOr<Build> plain = Finish(job, PlanBestForm(job, context), context);
+  if (plain.ok()) passes::WarnOfOptimiserFailure(optimised.status(), context);
   return plain;
 }
 
@@ -123,7 +108,7 @@ Status AddBareForm(Job job, const Context& caller, Compiled& compiled) {
     if (severity == Severity::kWarning) caller.Log(severity, message);
   };
   job.is_bare = true;
-  StatusOr<Build> bare = RunWithFallback(job, context);
+  StatusOr<Build> bare = RunPipeline(job, context);
   if (bare.status().code() == error::kUnsupported || bare.status().code() == error::kOverBudget) {
     compiled.why_not_bare = bare.status();
     return OkStatus();
@@ -155,7 +140,7 @@ StatusOr<Compiled> Compile(const model::Model& model, const Options& options, co
   const Job job = {model, options, resolved.target};
   Compiled compiled;
   compiled.options = options;
-  MARKEB_ASSIGN_OR_RETURN(compiled.main, RunWithFallback(job, context));
+  MARKEB_ASSIGN_OR_RETURN(compiled.main, RunPipeline(job, context));
   if (compiled.main.has_bare_form) MARKEB_RETURN_IF_ERROR(AddBareForm(job, context, compiled));
   for (const std::string& warning : compiled.main.report.warnings) context.Log(Severity::kWarning, warning);
   compiled.main.report.warnings = std::move(warnings);

@@ -1,4 +1,4 @@
-// The table of formats. Nothing else outside lib/formats names one.
+// The table of formats. Nothing else outside lib/formats reads or writes one.
 #pragma once
 
 #include <string>

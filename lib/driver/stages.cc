@@ -43,7 +43,7 @@ Status RequireWhole(const Job& job, const model::Source& source, size_t subgraph
     target.npu = npu;
     return TryBackEnd(passes::Optimize(graph, target, quiet), target);
   };
-  return model::ExplainRefusal(source, source.subgraphs[subgraph], status, job.target.npu, trial, context);
+  return model::ExplainRefusal(job.model.format, source.subgraphs[subgraph], status, job.target.npu, trial, context);
 }
 
 bool IsNpuWork(const ir::Node& node) {
@@ -120,8 +120,7 @@ StatusOr<Graphs> RunPasses(const Job& job, const model::Source& source, const Co
     if (std::ranges::none_of(imported.graph.nodes, IsNpuWork)) continue;
     const StatusOr<ir::Graph> primitive =
         (job.optimises ? passes::Optimize : passes::Legalize)(imported.graph, job.target, context);
-    MARKEB_RETURN_IF_ERROR(source.why_no_cpu.empty() ? primitive.status()
-                                                     : RequireWhole(job, source, s, primitive, context));
+    MARKEB_RETURN_IF_ERROR(source.can_use_cpu ? primitive.status() : RequireWhole(job, source, s, primitive, context));
     MARKEB_RETURN_IF_ERROR(EndStage(job, "passes", s, *primitive, context));
     graphs[s] = passes::Partition(*primitive, [&](int op) { return imported.MustKeepOrder(op); });
     MARKEB_RETURN_IF_ERROR(EndStage(job, "partition", s, *graphs[s], context));
@@ -141,8 +140,8 @@ StatusOr<Schedule> ScheduleWithinBudget(const Job& job, const model::Source& sou
   MARKEB_ASSIGN_OR_RETURN(Schedule result, ScheduleAll(job, source, graphs, options, context));
   if (!budget) return result;
   MARKEB_ASSIGN_OR_RETURN(const int64_t runtime_bytes, MeasureRuntime(job, source, result));
-  // In the second case the scheduler was allowed over the budget, and has said so.
-  if (result.sram_bytes <= *budget || (runtime_bytes == 0 && options.budget_bytes)) return result;
+  const bool scheduler_has_warned = runtime_bytes == 0 && options.budget_bytes && options.allow_over_budget;
+  if (result.sram_bytes <= *budget || scheduler_has_warned) return result;
 
   options.budget_bytes = budget;
   options.beside_arena_bytes = runtime_bytes;

@@ -4,6 +4,7 @@
 #include "ir/builder.h"
 #include "ir/scalar.h"
 #include "ir/text.h"
+#include "support/format.h"
 
 namespace markeb::ir {
 namespace {

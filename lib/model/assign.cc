@@ -118,9 +118,9 @@ bool ImportedSubgraph::MustKeepOrder(int op) const {
          std::ranges::any_of(own.outputs, is_hidden);
 }
 
-StatusOr<ImportedSubgraph> Assign(Subgraph source, std::span<const Part> groups,
-                                  const std::function<StatusOr<ir::Graph>(int op)>& import_one, const Trial& trial,
-                                  const Context& context) {
+StatusOr<ImportedSubgraph> AssignOperators(Subgraph source, std::span<const Part> groups,
+                                           const std::function<StatusOr<ir::Graph>(int op)>& import_one,
+                                           const Trial& trial, const Context& context) {
   const int count = static_cast<int>(source.operators.size());
   const auto unless_refusal = [&](const Status& status, int op) {
     return IsRefusal(status) ? OkStatus() : WithContext(status, "%s", Describe(source, source.operators[op]));
@@ -130,7 +130,7 @@ StatusOr<ImportedSubgraph> Assign(Subgraph source, std::span<const Part> groups,
   std::map<int, ir::Graph> accepted;
   std::vector<bool> is_grouped(count);
   for (const Part& group : groups) {
-    MARKEB_RETURN_IF_ERROR(context.Progress("import", 0));
+    MARKEB_RETURN_IF_ERROR(context.Progress("importing", 0));
     StatusOr<ir::Graph> graph = TryPart(group, trial);
     MARKEB_RETURN_IF_ERROR(unless_refusal(graph.status(), group.operators.back()));
     if (!graph.ok()) continue;
@@ -141,7 +141,7 @@ StatusOr<ImportedSubgraph> Assign(Subgraph source, std::span<const Part> groups,
   Assembler assembler(source);
   std::vector<std::string> cpu_reasons(count);
   for (int op = 0; op < count; ++op) {
-    MARKEB_RETURN_IF_ERROR(context.Progress("import", static_cast<double>(op) / count));
+    MARKEB_RETURN_IF_ERROR(context.Progress("importing", static_cast<double>(op) / count));
     const auto group = accepted.find(op);
     if (is_grouped[op] && group == accepted.end()) continue;
     StatusOr<ir::Graph> graph =

@@ -45,8 +45,8 @@ struct ImportedSubgraph {
 };
 
 // Tries `groups` first, and then each operator that no accepted group holds.
-StatusOr<ImportedSubgraph> Assign(Subgraph source, std::span<const Part> groups,
-                                  const std::function<StatusOr<ir::Graph>(int op)>& import_one, const Trial& trial,
-                                  const Context& context);
+StatusOr<ImportedSubgraph> AssignOperators(Subgraph source, std::span<const Part> groups,
+                                           const std::function<StatusOr<ir::Graph>(int op)>& import_one,
+                                           const Trial& trial, const Context& context);
 
 }  // namespace markeb::model

@@ -80,7 +80,7 @@ struct Program : Interface {
 // What the streams themselves ask of a driver. Each completes "It needs ...".
 std::vector<std::string> DriverNeeds(const Program& program);
 
-// Without a fast region, some compilers still declare one of the arena's size.
+// Whether a command stores to region 2. Some compilers declare that region, with the arena's size, and never use it.
 bool WritesFastRegion(const Stream& stream);
 
 }  // namespace markeb::model

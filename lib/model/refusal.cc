@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "ir/builder.h"
 
@@ -39,11 +40,11 @@ std::string NpusThatRun(const ir::Graph& graph, const TrialOnNpu& trial) {
 
 }  // namespace
 
-Status ExplainRefusal(const Source& source, const ImportedSubgraph& subgraph, const Status& refusal,
+Status ExplainRefusal(const std::string& format, const ImportedSubgraph& subgraph, const Status& refusal,
                       const target::Npu& npu, const TrialOnNpu& trial, const Context& context) {
   const auto refuse = [&](const std::string& what, const ir::Graph& graph, const Status& rule) {
-    return Unsupported("%s cannot run on %s: %s. %s; %s", what, npu.name, MessageOf(rule), source.why_no_cpu,
-                       NpusThatRun(graph, trial));
+    return Unsupported("%s cannot run on %s: %s. %s has no CPU fallback; %s", what, npu.name, MessageOf(rule),
+                       absl::AsciiStrToUpper(format), NpusThatRun(graph, trial));
   };
   const ir::Graph& graph = subgraph.graph;
   for (size_t begin = 0, end = 0; begin < graph.nodes.size(); begin = end) {

@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "model/source.h"
+#include "model/assign.h"
+#include "target/npu.h"
 
 namespace markeb::model {
 
@@ -11,7 +12,7 @@ using TrialOnNpu = std::function<Status(const ir::Graph&, const target::Npu&)>;
 
 // For a subgraph that was refused as a whole: names the first operator that is refused by itself, the rule, and the
 // NPUs that could run it.
-Status ExplainRefusal(const Source& source, const ImportedSubgraph& subgraph, const Status& refusal,
+Status ExplainRefusal(const std::string& format, const ImportedSubgraph& subgraph, const Status& refusal,
                       const target::Npu& npu, const TrialOnNpu& trial, const Context& context);
 
 }  // namespace markeb::model

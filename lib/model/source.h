@@ -48,9 +48,9 @@ class Source {
 
   const ImportRequest request;
   std::vector<ImportedSubgraph> subgraphs;
-  // If not empty, nothing has been tried on the NPU, and each subgraph stands or falls as a whole. A neighbour can then
+  // Otherwise nothing has been tried on the NPU, and each subgraph stands or falls as a whole. A neighbour can then
   // make an operator possible, as when it narrows a wide sum.
-  std::string why_no_cpu;
+  bool can_use_cpu = true;
   bool has_lean_form = false;  // ImportRequest::least_memory would change the import.
   bool has_bare_form = false;  // So would ImportRequest::is_bare.
 

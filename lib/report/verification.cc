@@ -33,6 +33,7 @@ Json LayerJson(const run::LayerCheck& check) {
   json["channels"] = check.layer.depth;
   json["varied_channels"] = check.varied_channels;
   json["differing_elements"] = check.differing_elements;
+  json["sums_compared"] = check.sums_compared;
   json["differing_channels"] = check.differing_channels;
   json["differing_table_entries"] = check.differing_table_entries;
   json["unchecked_rows"] = check.unchecked_rows;

@@ -20,6 +20,7 @@ namespace {
 // only one run of a hundred, so it goes on while runs are cheap. Work is in Inside's units.
 constexpr int kRunsWithoutGain = 24;
 constexpr int kCheapRuns = 256;
+constexpr int64_t kCheapWork = 40'000'000;
 constexpr int64_t kMostWork = 250'000'000;
 // The layers are compared after this run too. With more runs a fault spreads, until no later layer can be found.
 constexpr int kEarlyRun = 8;
@@ -94,6 +95,7 @@ class VerifyAttempt {
     int subgraph = 0;
     InputSearch search;
     int runs = 0;  // On different inputs.
+    int made_up_runs = 0;
     int runs_without_gain = 0;
     int spare_refusals = kSpareRefusals;
   };
@@ -129,6 +131,8 @@ class VerifyAttempt {
 
   Status RunOnce(Entry& entry, const std::vector<Bytes>& inputs, bool is_made_up, const Context& context) {
     Select(entry.subgraph);
+    const int earlier_runs = is_made_up ? entry.made_up_runs++ : entry.runs;
+    inside_.BeginRun(/*compares_sums=*/earlier_runs < Inside::kLeastRuns || inside_.work() < kCheapWork);
     const bool had_overflowed = comparison_.has_overflowed();
     MARKEB_ASSIGN_OR_RETURN(outcome_, comparison_.Run(inputs, is_made_up, context));
     if (is_made_up && SkipsOverflows() && !had_overflowed && comparison_.has_overflowed())
@@ -161,7 +165,7 @@ class VerifyAttempt {
     if (entry.runs < Inside::kLeastRuns) return true;
     if (comparison_.is_wrong() || !comparison_.is_sound()) return false;
     if (comparison_.runs() < task_.options.runs) return true;
-    const bool is_cheap = entry.runs < kCheapRuns && inside_.work() < Inside::kCheapWork;
+    const bool is_cheap = entry.runs < kCheapRuns && inside_.work() < kCheapWork;
     return !inside_.is_overwhelmed() && inside_.work() < kMostWork &&
            (is_cheap || entry.runs_without_gain < kRunsWithoutGain);
   }

@@ -45,7 +45,8 @@ struct LayerCheck {
   LayerState state = LayerState::kNotRun;
   int64_t varied_channels = 0;
   int64_t differing_elements = 0;       // Of a wrong layer that was found in part.
-  int64_t differing_channels = 0;       // Of a filter whose other channels have the same sums.
+  bool sums_compared = false;           // Of a filter.
+  int64_t differing_channels = 0;       // In those sums.
   int64_t differing_table_entries = 0;  // Of a table that is otherwise its function.
   int64_t unchecked_rows = 0;           // Of an embedding.
 };

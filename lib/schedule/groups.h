@@ -1,6 +1,6 @@
 // What the search hands to placement: every kernel in exactly one group, with no addresses yet.
 //
-//   kernels 0-3   slide, 16 stripes each   weights of kernel 1 buffered   1 buffer of 1,200 bytes
+//   kernels 0-2   slide, 16 stripes each   weights of kernel 1 buffered   1 buffer of 1,200 bytes
 //   kernel 3      4 slices of channels     buffered                       2 buffers of 4,800 bytes, filled in turn
 #pragma once
 

@@ -7,7 +7,7 @@
 #include "cost/cost.h"
 #include "cost/timeline.h"
 #include "packing/footprint.h"
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 #include "target/multipliers.h"
 
 namespace markeb::schedule {

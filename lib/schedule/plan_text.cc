@@ -1,6 +1,7 @@
 #include "schedule/plan_text.h"
 
 #include "ir/text.h"
+#include "support/format.h"
 
 namespace markeb::schedule {
 namespace {

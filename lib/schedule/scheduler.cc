@@ -10,8 +10,8 @@
 #include "schedule/place/playback.h"
 #include "schedule/search/objective.h"
 #include "schedule/search/route.h"
-#include "schedule/search/tuning.h"
 #include "schedule/summarise.h"
+#include "schedule/tuning.h"
 #include "schedule/verify_plan.h"
 
 namespace markeb::schedule {
@@ -29,6 +29,18 @@ struct Point {
 
 bool IsFaster(const Point& point, const Point& than) {
   return point.cycles < than.cycles - than.cycles / tuning::kNegligibleParts;
+}
+
+// No output format holds more. Refusing here spares the check of the plan, whose time grows with the bytes.
+Status CheckWorkingMemory(const Arrangement& placed) {
+  constexpr int64_t kMostMiB = 256;
+  int64_t bytes = 0;
+  for (const Buffer& buffer : placed.buffers) {
+    if (buffer.at.region == target::kArenaRegion || buffer.at.region == target::kFastRegion)
+      bytes = std::max(bytes, buffer.at.offset + buffer.size_bytes);
+  }
+  if (bytes <= kMostMiB << 20) return OkStatus();
+  return LimitExceeded("the model needs %d bytes of working memory; the limit is %d MiB", bytes, kMostMiB);
 }
 
 class Scheduler {
@@ -127,12 +139,18 @@ class Scheduler {
 
   // It decides what fits, so that an error and the front name the real limit.
   StatusOr<const Point*> PlaceSmallest() {
-    while (!Front().front()->placed) MARKEB_RETURN_IF_ERROR(Place(*Front().front()));
+    MARKEB_RETURN_IF_ERROR(PlaceFirstOfFront());
     if (Front().front()->sram_bytes <= objective_.limit_bytes() || !can_spill_) return Front().front();
-    // The arena can take any map, so a dedicated SRAM of any size will do.
+    // The arena can take any map that is whole.
     MARKEB_RETURN_IF_ERROR(AddForm(analyses_.front(), /*spill_above_bytes=*/0));
-    MARKEB_RETURN_IF_ERROR(Place(*Front().front()));
+    MARKEB_RETURN_IF_ERROR(PlaceFirstOfFront());
     return Front().front();
+  }
+
+  // Placing may enlarge a point, so that another comes first, which so far fits only on paper.
+  Status PlaceFirstOfFront() {
+    while (!Front().front()->placed) MARKEB_RETURN_IF_ERROR(Place(*Front().front()));
+    return OkStatus();
   }
 
   // The objective's favourite on the front, of those not yet proposed. Then each form's roomiest, and then null.
@@ -183,12 +201,14 @@ class Scheduler {
   }
 
   StatusOr<Plan> Finish(const Arrangement& placed) {
+    MARKEB_RETURN_IF_ERROR(CheckWorkingMemory(placed));
     MARKEB_ASSIGN_OR_RETURN(Unrolled unrolled, Unroll(placed, context_));
     MARKEB_ASSIGN_OR_RETURN(std::vector<weights::Encoded> encoded, EncodeBlobs(target_.npu, unrolled, context_));
     MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched, Prefetch(placed, unrolled, context_));
     Plan plan{placed.residence->analysis.graph, placed.buffers, std::move(encoded), std::move(prefetched.steps)};
     MARKEB_RETURN_IF_ERROR(VerifyPlan(plan, context_));
     plan.summary = Summarise(graph_, placed, plan, prefetched.loaded);
+    plan.summary.cycles = placed.route.cycles;
     MARKEB_RETURN_IF_ERROR(context_.Progress("check", 1));
     for (const Point* point : Front())
       plan.summary.front.push_back({point->sram_bytes + objective_.taken_bytes(), point->cycles});

@@ -48,6 +48,7 @@ struct Summary {
   std::vector<CascadeSummary> cascades;
   std::vector<FrontPoint> front;  // From the smallest plan to the fastest.
   int64_t peak_time = 0;          // When most of the SRAM is in use.
+  int64_t cycles = 0;             // As the front estimates them.
   int64_t macs = 0;
   int64_t raw_weight_bytes = 0;
   int64_t encoded_weight_bytes = 0;

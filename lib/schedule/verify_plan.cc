@@ -176,6 +176,9 @@ class BoxWalker {
       const int64_t extent = Along(window_, axis);
       int64_t& origin = Along(content.origin, axis);
       if (buffer_.ring && buffer_.ring->wraps == axis) {
+        // One operation can wrap only once.
+        touched_ = {std::min(touched_.begin, lines.begin), std::max(touched_.end, lines.end)};
+        inside_ &= touched_.size() <= extent;
         origin += RoundDown(lines.begin - origin, extent);
         if (lines.end > origin + extent) {
           AddBox(Narrowed(box, axis, {lines.begin, origin + extent}));
@@ -207,8 +210,11 @@ class BoxWalker {
   const Hwc shape_;
   Hwc window_;
   const Hwc origin_;
+  Range touched_ = {INT64_MAX, 0};  // Along the axis that wraps.
   bool inside_ = true;
 };
+
+constexpr int64_t kElementsBetweenCalls = 1 << 18;
 
 class PlanChecker {
  public:
@@ -232,7 +238,9 @@ class PlanChecker {
       }
       MARKEB_RETURN_IF_ERROR(UseWhole(Use::kWrite, own[segment][0]));
       for (size_t index = 0; index < plan_.steps[segment].size(); ++index) {
-        if (index % 16 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
+        const auto* compute = std::get_if<Compute>(&plan_.steps[segment][index]);
+        const bool is_large = compute != nullptr && compute->box.size.Elements() > kElementsBetweenCalls;
+        if (index % 16 == 0 || is_large) MARKEB_RETURN_IF_ERROR(context.Progress("check", 0));
         MARKEB_RETURN_IF_ERROR(std::visit([&](const auto& step) { return Check(step); }, plan_.steps[segment][index]));
       }
       MARKEB_RETURN_IF_ERROR(UseWhole(Use::kRead, own[segment][1]));

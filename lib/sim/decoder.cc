@@ -100,16 +100,4 @@ Status Decoder::DecodeKernel(const isa::Command& command, RegisterReader& regist
   return OkStatus();
 }
 
-StatusOr<std::vector<Operation>> DecodeStream(const target::Npu& npu, ByteSpan stream) {
-  constexpr size_t kMaxOperations = 100'000;
-  std::vector<Operation> operations;
-  Decoder decoder(npu, stream);
-  while (const Operation* operation = decoder.Next()) {
-    if (operations.size() == kMaxOperations) return LimitExceeded("the stream has over %d operations", kMaxOperations);
-    operations.push_back(*operation);
-  }
-  MARKEB_RETURN_IF_ERROR(decoder.status());
-  return operations;
-}
-
 }  // namespace markeb::sim

@@ -49,7 +49,4 @@ class Decoder {
   Status status_;
 };
 
-// All the operations at once, for tests and small streams: each takes about a kilobyte. Fails above 100,000.
-StatusOr<std::vector<Operation>> DecodeStream(const target::Npu& npu, ByteSpan stream);
-
 }  // namespace markeb::sim

@@ -55,7 +55,6 @@ class StepBudget {
     left_ = steps > left_ ? -1 : left_ - steps;
     return left_ >= 0;
   }
-  bool spent() const { return left_ < 0; }
   int64_t left() const { return left_; }
 
  private:

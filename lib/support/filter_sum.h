@@ -1,4 +1,4 @@
-// One result of a convolution or a matrix product, before a clamp can hide how it was made. The simulator and the
+// One result of a filter with constant weights, before a clamp can hide how it was made. The simulator and the
 // reference kernels each report these, for `verify` to compare.
 #pragma once
 

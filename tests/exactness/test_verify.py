@@ -1,5 +1,7 @@
 """`verify` calls a file exact only if a wrong layer would have been caught."""
 
+import io
+
 import markeb
 import numpy as np
 import pytest
@@ -66,6 +68,22 @@ def test_so_it_is_in_velas_file(vela, index):
     assert check(source, vela(source))["verdict"] == "exact"
     report = check(source, vela(with_dead_channel(classifier(), index).to_bytes()))
     assert report["verdict"] == "wrong" and first_wrong(report)["index"] == index
+
+
+def test_an_archive_is_judged_as_a_tflite_file_is():
+    source = classifier().to_bytes()
+    archive = markeb.compile(source, cop_format="COP2").artifact("model.npz")
+    report = check(source, archive)
+    assert report["verdict"] == "exact" and "COP2" in report["needs"][0]
+
+    arrays = dict(np.load(io.BytesIO(archive), allow_pickle=True))
+    arrays["cmd_data"] = np.array(b"COP9" + arrays["cmd_data"].tobytes()[4:])
+    np.savez(damaged := io.BytesIO(), **arrays)
+    assert check(source, damaged.getvalue())["verdict"] == "wrong"
+
+    b = Builder()
+    report = check(b.finish(b.conv(b.input((1, 4, 4, 3)), 2)).to_bytes(), archive)
+    assert report["verdict"] == "wrong" and report["message"].endswith("[1, 1, 1, 32, 32, 3] in the compiled model")
 
 
 def test_a_detector_with_other_weights_is_wrong(shared):
@@ -162,21 +180,31 @@ def test_parameters_that_no_input_brings_into_play_are_unchecked_until_one_is_gi
     assert check(source, program, inputs=[KEY])["verdict"] == "exact"
 
 
-def test_a_channel_that_its_clamp_hides_is_compared_by_its_sums():
-    def network(change):
-        b = Builder(2)
-        y = b.conv(b.input((1, 4, 4, 8)), 8, activation="RELU")
-        weights, bias = (tensor.data for tensor in b.operators[-1].inputs[1:3])
-        bias[3] = -(2**24)
-        if change == "weight":
-            weights[3, 0, 0, 0] ^= 1
-        bias[3] += change == "bias"
-        return b.finish(y).to_bytes()
+def with_hidden_channels(hidden, channels=8, change=None, fused=True, size=4):
+    """The last channels are far below their clamp."""
+    b = Builder(2)
+    y = b.conv(b.input((1, size, size, 8)), channels, activation="RELU" if fused else "NONE")
+    weights, bias = (tensor.data for tensor in b.operators[-1].inputs[1:3])
+    bias[-hidden:] = -(2**24) + (change == "bias")
+    weights[-hidden:, 0, 0, 0] ^= change == "weight"
+    return b.finish(y if fused else b.unary("RELU", y)).to_bytes()
 
-    assert check(network(None), markeb.compile(network(None)))["verdict"] == "exact"
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize(("hidden", "channels"), [(1, 8), (7, 8), (1, 2)])
+def test_a_channel_that_its_clamp_hides_is_compared_by_its_sums(hidden, channels, fused):
+    source = with_hidden_channels(hidden, channels, None, fused)
+    report = check(source, markeb.compile(source))
+    assert report["verdict"] == "exact" and report["layers"][0]["sums_compared"]
     for change in ("weight", "bias"):
-        report = check(network(None), markeb.compile(network(change)))
-        assert (report["verdict"], report["layers"][0]["differing_channels"]) == ("unchecked", 1)
+        report = check(source, markeb.compile(with_hidden_channels(hidden, channels, change, fused)))
+        assert (report["verdict"], report["layers"][0]["differing_channels"]) == ("unchecked", hidden)
+
+
+def test_blank_inputs_do_not_use_up_the_runs_that_compare_sums():
+    source, spoilt = (with_hidden_channels(1, 32, change, size=192) for change in (None, "weight"))
+    blank = np.zeros((24, 1, 192, 192, 8), np.int8)
+    assert check(source, markeb.compile(spoilt), inputs=[blank], max_runs=32)["verdict"] == "unchecked"
 
 
 @pytest.mark.parametrize("change", ["bias", "scale"])

@@ -10,15 +10,20 @@ from tests.harness.random_graphs import random_graph
 
 SETTINGS = [(npu, goal) for npu in ("ethos-u55-128", "ethos-u85-256") for goal in ("Size", "Performance")]
 # A table fused to a filter, a clamp folded into a table, a pool at every position, a saturating filter at more
-# positions than it has, a clamp fused across a slice, and a filter on constant batches whose minimum never changes.
+# positions than it has, a clamp fused across a slice, a filter on constant batches whose minimum never changes, a
+# NEG that wraps only when it is read, and filters whose unread or constant results are not computed.
 AWKWARD_GRAPHS = {
     116: "exact",
     388: "exact",
     389: "exact",
     774: "exact",
+    852: "exact",
+    989: "exact",
+    1073: "exact",
     4910: "exact",
     5855: "exact",
     102736: "unchecked",
+    201264: "exact",
 }
 
 

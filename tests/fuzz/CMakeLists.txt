@@ -14,10 +14,10 @@ endfunction()
 
 markeb_fuzzer(config SOURCES config.cc LINKS markeb_target)
 markeb_fuzzer(weights SOURCES weights.cc LINKS markeb_weights)
-markeb_fuzzer(ir SOURCES ir.cc LINKS markeb_ir)
+markeb_fuzzer(ir SOURCES ir.cc LINKS markeb_ir_tools)
 markeb_fuzzer(stream SOURCES stream.cc LINKS markeb_sim)
 
-set(api markeb_capi markeb_driver)
+set(api markeb_capi markeb_driver markeb_ir_tools)
 markeb_fuzzer(tensor SOURCES tensor.cc LINKS ${api})
 target_compile_definitions(fuzz_tensor PRIVATE "MARKEB_DEMO_MODEL=\"${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite\"")
 markeb_fuzzer(fields SOURCES model.cc field_mutator.cc LINKS ${api})

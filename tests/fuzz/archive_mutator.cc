@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "formats/raw/zip.h"
-#include "ir/random.h"
+#include "ir_tools/random.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "formats/tosa/file/reader.h"
-#include "ir/random.h"
+#include "ir_tools/random.h"
 #include "support/bytes.h"
 
 namespace markeb::fuzz {

@@ -1,8 +1,9 @@
 // Input: a graph in text form.
 #include <variant>
 
-#include "ir/interpreter.h"
 #include "ir/text.h"
+#include "ir_tools/interpreter.h"
+#include "ir_tools/parser.h"
 #include "require.h"
 
 namespace markeb::fuzz {

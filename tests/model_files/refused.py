@@ -166,6 +166,7 @@ CASES = [
     (single("BATCH_MATMUL", [real(3), real(3, 2)], real(1, 2), options=s.BatchMatMulOptionsT()), "at least 2"),
     (lstm(x=(2, 3)), "rank must be 3"),
     (lstm(replaced={2: None}), "input 2 is left out"),
+    (lstm(replaced={12: None}), "input 12 is left out"),
     (lstm(replaced={3: weights(4, 2)}), "input 3 has shape"),
     (lstm(replaced={18: state(1, 8)}), "input 18 has 8 elements"),
     (svdf(rank=3), "does not divide"),

@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import random
-import re
 import resource
 import subprocess
 import sys
@@ -264,7 +263,7 @@ def chain_of(kind, count, shape):
 def test_a_tiny_file_that_declares_enormous_tensors(refusal):
     graph = chain_of("ADD", 40, (1, 4096, 4096, 16))
     graph.outputs = [op.outputs[0] for op in graph.operators]
-    assert re.search("limit|addresses have 32 bits", refusal(graph.to_bytes()))
+    assert "the limit is 256 MiB" in refusal(graph.to_bytes())
     with pytest.raises(markeb.LimitExceededError):
         markeb.Runner(graph.to_bytes())
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "ir/random.h"
+#include "ir_tools/random.h"
 #include "isa/tables.h"
 #include "sim/filter_cache.h"
 #include "weights/records.h"

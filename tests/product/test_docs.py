@@ -79,12 +79,13 @@ def test_the_convolution_is_traced_through_real_output_and_real_code(tmp_path):
     (tmp_path / "examples").symlink_to(paths.ROOT / "examples")
     script = blocks("architecture.md", "sh")[0].replace("markeb ", f"{paths.CLI} ")
     output = execute("sh", "-ec", f"exec 2>&1\n{script}", cwd=tmp_path)
-    # The registers are those of the second operation.
-    registers = output.split("OP_CONV")[1] + "OP_CONV"
-    graph, plan, commands = blocks("architecture.md", "text")
-    for excerpt, text in ((graph, output), (plan, output), (commands, registers)):
+    first, second = (commands + "OP_CONV" for commands in output.split("OP_CONV")[:2])
+    for excerpt, text in zip(blocks("architecture.md", "text"), (output, output, second, first), strict=True):
         for line in excerpt.splitlines():
             assert re.search(".*".join(map(re.escape, line.split("..."))), text), line
+
+    program = markeb.compile(paths.DEMO, "ethos-u55-128", force_stripe_rows=2, disable_buffering=True)
+    assert program.artifact("constants.bin")[384:394].hex(" ") in (DOCS / "architecture.md").read_text()
 
     places = re.findall(r"`(\w+)`\s\(`([\w/]+\.\w+)`\)", (DOCS / "architecture.md").read_text())
     assert len(places) > 15

@@ -76,6 +76,21 @@ def test_outputs_may_be_inputs_constants_and_repeats():
     assert markeb.verify(content, markeb.compile(content, U55)).exact
 
 
+def test_no_output_is_left_in_the_input_region():
+    g = TosaGraph()
+    x, passed = g.input("int32", (2, 3)), g.input("int32", (2, 3))
+    program = markeb.compile(g.finish(passed, g.op("ABS", [x])), U55, separate_io_regions=True)
+    with pytest.raises(markeb.Error, match="has no place"):
+        program.artifact("model.npz")
+
+
+def test_more_working_memory_than_an_archive_can_hold_is_refused():
+    g = TosaGraph()
+    x = g.input("int8", (1, 4096, 4096, 9))
+    with pytest.raises(markeb.Error, match="the limit is 256 MiB"):
+        markeb.compile(g.finish(x, g.op("BITWISE_NOT", [x])), "ethos-u85-256")
+
+
 def _gather(g, indices):
     return g.op("GATHER", [g.input("int8", (1, 6, 3)), indices], None, (1, 2, 3))
 

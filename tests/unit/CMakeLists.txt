@@ -17,7 +17,7 @@ function(markeb_unit_test name)
   endif()
   markeb_targets_of_modules(modules ${ARG_MODULES})
   add_executable(${name}_test ${sources})
-  target_link_libraries(${name}_test PRIVATE markeb_test_main ${modules})
+  target_link_libraries(${name}_test PRIVATE markeb_test_main markeb_ir_tools ${modules})
   markeb_compile_options(${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
@@ -57,7 +57,7 @@ markeb_compile_options(stream_patterns)
 # Nor this: tests/mutation drives it.
 add_executable(mutation_probe ../mutation/mutation_probe.cc ../mutation/data_flow.cc ../mutation/reads.cc
                ../mutation/spoil_stream.cc)
-target_link_libraries(mutation_probe PRIVATE markeb_driver)
+target_link_libraries(mutation_probe PRIVATE markeb_driver markeb_ir_tools)
 markeb_compile_options(mutation_probe)
 
 markeb_unit_test(capi)

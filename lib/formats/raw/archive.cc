@@ -236,12 +236,9 @@ StatusOr<model::Program> ReadArchive(ByteSpan file) {
                           [](const model::Tensor& state) { return state.region != target::kArenaRegion; }))
     return InvalidModel("the archive has a variable outside the arena");
 
-  const StatusOr<isa::Payload> payload = isa::ParsePayload(commands.data);
-  if (!payload.ok()) return Prefixed(payload.status(), "the archive's 'cmd_data'");
-  program.streams = {{.bytes = commands.data, .payload = *payload}};
+  program.streams = {{.bytes = commands.data}};
   program.constants = constants.data;
-  const bool repeats_arena = fast_bytes == arena_bytes && !model::WritesFastRegion(program.streams[0]);
-  program.region_bytes = {std::ssize(constants.data), arena_bytes, repeats_arena ? 0 : fast_bytes};
+  program.region_bytes = {std::ssize(constants.data), arena_bytes, fast_bytes};
   program.MeasureInterfaceRegions();
   return program;
 }

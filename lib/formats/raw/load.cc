@@ -22,7 +22,16 @@ class LoadedModel final : public model::Model {
   }
 
   model::Interface InterfaceOf(int) const override { return {program_.inputs, program_.outputs}; }
-  StatusOr<model::Program> ReadProgram() const override { return program_; }
+
+  StatusOr<model::Program> ReadProgram() const override {
+    model::Program program = program_;
+    model::Stream& stream = program.streams.front();
+    MARKEB_ASSIGN_OR_RETURN(stream.payload, isa::ParsePayload(stream.bytes));
+    int64_t& fast_bytes = program.region_bytes[target::kFastRegion];
+    if (fast_bytes == program.region_bytes[target::kArenaRegion] && !WritesFastRegion(stream)) fast_bytes = 0;
+    program.needs = DriverNeeds(program);
+    return program;
+  }
 
   StatusOr<std::unique_ptr<model::Session>> Open(const model::RunOptions& options, const Context&) const override {
     return OpenSession(program_, /*strict=*/IsMarkebsArchive(*file), options.noise_seed);

@@ -29,11 +29,12 @@ class BareSession final : public model::Session {
     MARKEB_RETURN_IF_ERROR(run::CheckSizes("input", program_.inputs, inputs));
     if (npu_.is_strict()) ScrambleAllButState();
     for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i], At(program_.inputs[i]).begin());
-    const isa::Payload& payload = program_.streams.front().payload;
+    MARKEB_ASSIGN_OR_RETURN(const isa::Payload payload, isa::ParsePayload(program_.streams.front().bytes));
     std::vector<model::Hazard> found;
-    if (!is_checked_) MARKEB_RETURN_IF_ERROR(npu_.Check(payload, Promises(), false, found, context));
+    if (!is_checked_)
+      MARKEB_RETURN_IF_ERROR(npu_.Check(payload, Promises(), /*io_regions_coincide=*/false, found, context));
     is_checked_ = true;
-    const Status status = npu_.Run(payload, regions_, probe_, 0, 0, found, context);
+    const Status status = npu_.Run(payload, regions_, probe_, /*subgraph=*/0, /*step=*/0, found, context);
     for (model::Hazard& hazard : found) AddHazard(std::move(hazard));
     MARKEB_RETURN_IF_ERROR(status);
     return Read(program_.outputs);

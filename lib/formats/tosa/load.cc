@@ -33,6 +33,10 @@ class Source final : public model::Source {
     if (!request.options.separate_io_regions) place(executable->placements);
     for (const model::Stage& stage : executable->stages) place(stage.placements);
     model::Program program = {InterfaceOf(placed)};
+    for (model::Tensor& output : program.outputs) {
+      // It is an input too, and nothing copies it to the output region.
+      if (output.region == target::kInputRegion) output.region = model::kNoRegion;
+    }
     // No base may be null.
     program.region_bytes[target::kArenaRegion] =
         RoundUp(std::max<int64_t>(executable->arena_bytes, 1), target::kAlignment);
@@ -86,7 +90,7 @@ class LoadedModel final : public model::Model {
     auto source = std::make_unique<Source>(request);
     source->subgraphs.push_back(
         {OutlineOf(model_), std::move(graph), std::vector<std::string>(model_.operators.size())});
-    source->why_no_cpu = "TOSA has no CPU fallback";
+    source->can_use_cpu = false;
     return source;
   }
 

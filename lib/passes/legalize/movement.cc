@@ -1,5 +1,5 @@
 // Pad, Broadcast and Gather, from slices and concatenations.
-#include "ir/interpreter.h"
+#include "ir/evaluate.h"
 #include "passes/channel_selection.h"
 #include "passes/idioms.h"
 #include "passes/legalize/rules.h"

@@ -1,7 +1,7 @@
 // Reshapes, slices and transposes: merged, cancelled, or moved to where they cancel.
 #include <numeric>
 
-#include "ir/interpreter.h"
+#include "ir/evaluate.h"
 #include "passes/idioms.h"
 #include "passes/optimize/index_map.h"
 #include "passes/optimize/rules.h"

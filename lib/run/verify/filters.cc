@@ -38,28 +38,34 @@ void Filters::AddCompiled(std::span<const FilterSum> sums) {
 }
 
 void Filters::LookUp(size_t layer, std::span<const FilterSum> sums) {
-  Seen& seen = layers_[layer];
-  const bool is_first = seen.has_missed.empty();
-  uint64_t digest = 0;
+  std::vector<Channel>& channels = layers_[layer];
   for (const FilterSum& sum : sums) {
-    if (sum.channel >= std::ssize(seen.has_missed)) seen.has_missed.resize(sum.channel + 1);
+    if (sum.channel >= std::ssize(channels)) channels.resize(sum.channel + 1);
+    Channel& channel = channels[sum.channel];
     const uint64_t bit = BitOf(sum);
-    seen.has_missed[sum.channel] |= ~bits_[bit / 64] >> bit % 64 & 1;
-    digest = 1'000'003 * digest + static_cast<uint64_t>(sum.products);
+    channel.has_missed |= (bits_[bit / 64] >> bit % 64 & 1) == 0;
+    channel.digest = 1'000'003 * channel.digest.value_or(0) + static_cast<uint64_t>(sum.products);
   }
-  if (is_first) seen.first_digest = digest;
-  seen.has_varied |= digest != seen.first_digest;
 }
 
 void Filters::EndRun() {
   ++runs_;
-  if (std::exchange(has_bits_, false)) std::ranges::fill(bits_, 0);
+  if (!std::exchange(has_bits_, false)) return;
+  std::ranges::fill(bits_, 0);
+  for (std::vector<Channel>& channels : layers_) {
+    for (Channel& channel : channels) {
+      if (!channel.first_digest) channel.first_digest = channel.digest;
+      channel.has_varied |= channel.digest && channel.digest != channel.first_digest;
+      channel.digest.reset();
+    }
+  }
 }
 
-Filters::Match Filters::MatchOf(size_t layer) const {
-  const Seen& seen = layers_[layer];
-  const int64_t missed = std::ranges::count(seen.has_missed, 1);
-  if (!seen.has_varied || 4 * missed > std::ssize(seen.has_missed)) return {};
+Filters::Match Filters::MatchOf(size_t layer, bool may_be_left_out) const {
+  int64_t found = 0;
+  int64_t missed = 0;
+  for (const Channel& channel : layers_[layer]) (channel.has_missed ? missed : found) += channel.has_varied;
+  if (found == 0 || (missed > 0 && may_be_left_out)) return {};
   return {true, missed};
 }
 

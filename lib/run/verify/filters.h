@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,19 +24,22 @@ class Filters {
   void LookUp(size_t layer, std::span<const FilterSum> sums);
   void EndRun();
 
+  // Of the channels whose sums have varied from run to run. A compiler may have folded the others.
   struct Match {
-    // The sums have varied, and all of them were found in at least three quarters of the channels. A compiler that
-    // gives the filter another form leaves none so, which is no evidence of anything.
-    bool is_found = false;
-    int64_t differing_channels = 0;  // The others.
+    // All the sums of some channel were found. A compiler that gives the filter another form leaves no channel so,
+    // which is no evidence of anything.
+    bool is_compared = false;
+    int64_t differing_channels = 0;
   };
-  Match MatchOf(size_t layer) const;
+  // A compiler need not compute what nothing reads. Where it may have left some sums out, a missing one says nothing.
+  Match MatchOf(size_t layer, bool may_be_left_out) const;
 
  private:
-  struct Seen {
-    std::vector<uint8_t> has_missed;  // For each channel.
-    uint64_t first_digest = 0;
+  struct Channel {
+    std::optional<uint64_t> digest;  // Of the present run's sums.
+    std::optional<uint64_t> first_digest;
     bool has_varied = false;
+    bool has_missed = false;
   };
 
   uint64_t BitOf(const FilterSum& sum) const;
@@ -44,7 +48,7 @@ class Filters {
   std::vector<uint64_t> bits_;
   bool has_bits_ = false;
   uint64_t runs_ = 0;
-  std::vector<Seen> layers_;
+  std::vector<std::vector<Channel>> layers_;
 };
 
 }  // namespace markeb::run

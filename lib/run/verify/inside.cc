@@ -78,6 +78,7 @@ void Inside::AddComputed(int subgraph, int step, const sim::Computed& computed) 
   if (is_before_table == has_entries && written.histories.rounds() == 0) table = tables_.Add(computed);
   if (is_before_table && table) tables_.Select(*table, computed.values);
   const auto element_bytes = static_cast<int>(SizeOf(is_before_table ? kernel.activation.index_type : kernel.ofm.type));
+  written.element_bytes = element_bytes;
   written.histories.Reserve(kernel.shape.Elements());
   written.histories.Add(computed.first, computed.values, element_bytes);
   if (has_entries || !HasWeights(kernel.function) || element_bytes > 2) return;
@@ -102,7 +103,6 @@ bool Inside::HasVaried(size_t layer) const {
 Coverage::Gain Inside::EndRun() {
   for (const model::Tensor& input : source_.inputs()) work_ += kWorkPerInput * input.ElementCount();
   filters_.EndRun();
-  wants_sums_ = ++runs_ < kLeastRuns || work_ < kCheapWork;
   return coverage_.TakeGain();
 }
 
@@ -130,11 +130,13 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
   constexpr int kNoWay = 2;
   std::vector<int> mixers_after(layers_.size(), kNoWay);  // On the best way.
   std::vector<bool> feeds_wrong(layers_.size());          // Directly, or through layers that may be fused.
+  std::vector<bool> is_cropped(layers_.size());           // Some of its elements may have no reader.
   std::vector<LayerCheck> checks;
   for (size_t i = layers_.size(); i-- > 0;) {
     const model::Layer& layer = layers_[i];
-    const Filters::Match filter = filters_.MatchOf(i);
-    const bool has_sums = filter.is_found;
+    const bool is_whole = matches[i].presence == Presence::kFound && matches[i].missing_elements == 0;
+    const Filters::Match filter = filters_.MatchOf(i, /*may_be_left_out=*/is_cropped[i] && !is_whole);
+    const bool has_sums = filter.is_compared;
     const bool is_compared =
         HasVaried(i) && (matches[i].presence == Presence::kFound || (layer.is_output && outputs_agree));
     const int own_mixers = layer.role == model::LayerRole::kMixes ? 1 : 0;
@@ -143,8 +145,8 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
     LayerCheck check = {.layer = layer, .varied_channels = results_[i].VariedChannels(layer.depth)};
     check.differing_table_entries = table_mismatches[static_cast<int>(i)];
     check.unchecked_rows = embeddings_[i].CountUnchecked(compiled_file);
-    // A compiler may leave out the channels that nothing reads.
-    if (matches[i].missing_elements == 0) check.differing_channels = filter.differing_channels;
+    check.sums_compared = filter.is_compared;
+    check.differing_channels = filter.differing_channels;
     const Impostor impostor = matches[i].impostor;
     if (!has_run_[i]) {
       check.state = LayerState::kNotRun;
@@ -168,6 +170,8 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
     const bool may_be_fused = layer.role == model::LayerRole::kMoves || (own_mixers == 0 && !is_compared);
     for (const int producer : layer.producers) {
       mixers_after[producer] = std::min(mixers_after[producer], shows_input ? 0 : mixers);
+      const bool crops = layer.role == model::LayerRole::kMoves && layer.elements < layers_[producer].elements;
+      if (crops || (own_mixers == 0 && is_cropped[i])) is_cropped[producer] = true;
       if (check.state == LayerState::kWrong || (may_be_fused && feeds_wrong[i])) feeds_wrong[producer] = true;
     }
     if (layer.role != model::LayerRole::kMoves) checks.push_back(std::move(check));

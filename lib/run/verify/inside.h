@@ -19,8 +19,6 @@ class Inside {
  public:
   // With fewer, too many elements have the same history.
   static constexpr int kLeastRuns = 6;
-  // Up to this much work, a run is worth making even if it reaches nothing new.
-  static constexpr int64_t kCheapWork = 40'000'000;
 
   explicit Inside(const model::Session& source);
   Inside(const Inside&) = delete;
@@ -30,7 +28,8 @@ class Inside {
   model::Probe SourceProbe();
   model::Probe CompiledProbe();
 
-  // To be called after each run.
+  // Comparing the filters' sums makes a run slower.
+  void BeginRun(bool compares_sums) { wants_sums_ = compares_sums && !is_overwhelmed(); }
   Coverage::Gain EndRun();
   // A measure of the time that the runs have taken, which is the same on every host. 10^8 is about a second.
   int64_t work() const { return work_; }
@@ -71,8 +70,7 @@ class Inside {
   Tables tables_;
   std::vector<std::optional<size_t>> table_numbers_;  // For each of `written_`.
   std::vector<EmbeddingRows> embeddings_;             // For each layer.
-  int runs_ = 0;
-  bool wants_sums_ = true;  // In the present run.
+  bool wants_sums_ = false;                           // In the present run.
   int64_t followed_ = 0;
   int64_t work_ = 0;
 };

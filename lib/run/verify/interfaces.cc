@@ -14,9 +14,11 @@ std::string CompareInterface(const char* role, const std::vector<model::Tensor>&
                              const std::vector<model::Tensor>& compiled) {
   if (source.size() != compiled.size())
     return safe::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
-  const auto text = [](const model::Tensor& tensor) {
-    return safe::StrFormat("%s %s (scale %g, zero point %d)", NameOf(tensor.type), ShapeText(tensor.shape),
-                           tensor.quantization.scale(), tensor.quantization.zero_point());
+  const auto text = [](const model::Tensor& tensor) -> std::string {
+    std::string plain = NameOf(tensor.type) + " " + ShapeText(tensor.shape);
+    if (tensor.quantization.scales.empty()) return plain;
+    return safe::StrFormat("%s (scale %g, zero point %d)", plain, tensor.quantization.scale(),
+                           tensor.quantization.zero_point());
   };
   for (size_t i = 0; i < source.size(); ++i) {
     if (HoldsSameValues(source[i], compiled[i])) continue;

@@ -196,18 +196,20 @@ class Matcher {
     std::vector<int> others;
     std::vector<int> suspects;
     std::vector<int> included;
-    std::vector<int> other_arguments;
+    std::vector<int> unfinished;
     for (const int command : candidates) {
       is_candidate_[command] = true;
       const std::span<const History> histories = written_[command].histories.all();
+      const bool is_unfinished =
+          written_[command].is_before_table || written_[command].element_bytes > layers_[layer].element_bytes;
       if (!demand.Includes(histories)) {
-        (written_[command].is_before_table ? other_arguments : others).push_back(command);
+        (is_unfinished ? unfinished : others).push_back(command);
         continue;
       }
       // Repeated values are a copy, or rows that two stripes both compute.
       const Demand::Supply supply = demand.Take(histories);
       const bool has_gone_flat = supply.fresh > 0 && supply.constants > 0 && supply.repeated == 0;
-      (has_gone_flat && !written_[command].is_before_table ? suspects : included).push_back(command);
+      (has_gone_flat && !is_unfinished ? suspects : included).push_back(command);
     }
     for (const int command : others) {
       const Demand::Supply supply = demand.Take(written_[command].histories.all());
@@ -216,11 +218,11 @@ class Matcher {
     for (const int command : included) is_explained_[command] = true;
     const bool is_found = demand.IsMostlyFound();
     const bool is_complete = demand.missing() == 0;
-    for (const int command : other_arguments) demand.Take(written_[command].histories.all());
+    for (const int command : unfinished) demand.Take(written_[command].histories.all());
     LayerMatch& match = matches_[layer];
     match.missing_elements = demand.missing();
     match.has_other_values =
-        demand.IsMostlyFound() && demand.missing() > 0 && !(suspects.empty() && other_arguments.empty());
+        demand.IsMostlyFound() && demand.missing() > 0 && !(suspects.empty() && unfinished.empty());
     if (!is_found) return;
     match.presence = Presence::kFound;
     if (!is_complete) {

@@ -16,6 +16,7 @@ struct Written {
   // What a command looks up in its table. That may lack a clamp which the table applies, so it is no evidence of a
   // fault.
   bool is_before_table = false;
+  int element_bytes = 0;  // Of a command. Values wider than a layer's may yet wrap to the right ones.
   // Of a convolution with an 8-bit or 16-bit result and no table. Otherwise 0.
   int64_t taps = 0;
   int64_t depth = 0;

@@ -21,7 +21,7 @@ std::string DoubtAbout(const LayerCheck& check) {
   if (check.differing_channels > 0) {
     return safe::StrFormat(
         "the weights, the bias or the scale of %s differ in %d of its channels, which has changed no result so far; "
-        "give real inputs, or compile this source again",
+        "compile this source again, or give real inputs to learn whether it matters",
         Label(check.layer), check.differing_channels);
   }
   if (check.differing_table_entries > 0) {
@@ -49,15 +49,13 @@ std::string DoubtAbout(const LayerCheck& check) {
 void NameFirstWrongLayer(Verification& result) {
   const std::vector<LayerCheck>& layers = result.layers;
   const auto first = std::find_if(layers.begin(), layers.end(), [](const LayerCheck& check) {
-    return check.state == LayerState::kWrong || check.state == LayerState::kUnseen || check.differing_channels > 0;
+    return check.state == LayerState::kWrong || check.state == LayerState::kUnseen;
   });
   if (first == layers.end()) return;
   result.first_wrong_layer = static_cast<int>(first - layers.begin());
   const std::string how =
       first->differing_elements > 0
           ? safe::StrFormat("differs in %d of %d elements", first->differing_elements, first->layer.elements)
-      : first->differing_channels > 0
-          ? safe::StrFormat("differs in %d of its channels", first->differing_channels)
           : "is not among the values that the compiled model writes, nor is that of an operator fused with it";
   const std::string rest = result.verdict == Verdict::kDiffer
                                ? result.message

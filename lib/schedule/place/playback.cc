@@ -4,7 +4,7 @@
 
 #include "cost/envelope.h"
 #include "cost/timeline.h"
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 

@@ -7,7 +7,7 @@
 
 #include "cost/envelope.h"
 #include "schedule/place/free_space.h"
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 namespace {

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "packing/footprint.h"
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <thread>
 
-#include "schedule/search/tuning.h"
 #include "schedule/tiling/cascade.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 namespace {
@@ -23,6 +23,7 @@ class Unroller {
     for (group_ = 0; group_ < arrangement_.route.groups.size(); ++group_) {
       if (group_ % 64 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 1));
       if (group().nest.slide) {
+        if (!group().nest.cuts.empty()) return Internal("a nest with both cuts and a slide cannot be unrolled");
         AddRounds();
       } else if (group().members[0].cost != nullptr) {
         AddParts();

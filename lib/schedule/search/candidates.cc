@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "schedule/place/working_set.h"
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 namespace {
@@ -71,9 +71,10 @@ class Finder {
   int64_t ComfortableBytes(Time time) const {
     const packing::Kernel& kernel = residence_.graph.kernels[time];
     if (kernel.filter == nullptr) return unstriped_[time];
-    // Encoding can add a ninth bit to each weight, and each channel has a scale record.
+    // Each channel has a scale record too.
     const int64_t channel_bytes =
-        std::ssize(kernel.filter->values) / kernel.filter->output_depth * 9 / 8 + target::kAlignment;
+        std::ssize(kernel.filter->values) / kernel.filter->output_depth * tuning::kMostBitsPerWeight / 8 +
+        target::kAlignment;
     const int64_t buffer_bytes = std::max({unstriped_[time] / tuning::kPlainBufferParts, tuning::kPlainBufferBytes,
                                            tuning::kPlainSlices * kBrickDepth * channel_bytes});
     return unstriped_[time] + std::min(kernel.shape.c * channel_bytes, buffer_bytes);

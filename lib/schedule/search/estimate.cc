@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 namespace {
@@ -146,8 +146,8 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
                     .load_cycles = load,
                     .busy_saved = busy - std::max(in_all(held.buffered.cycles), reading),
                     .flash_saved = direct_flash - in_all(held.buffered.flash_cycles) - load};
-    // About half of a load is hidden.
-    if (hold.busy_saved + hold.flash_saved / tuning::kFlashCyclesPerCycle > load / 2) result.holds.push_back(hold);
+    if (hold.busy_saved + hold.flash_saved / tuning::kFlashCyclesPerCycle > load / tuning::kHiddenLoadParts)
+      result.holds.push_back(hold);
   }
   const auto worth = [](const Hold& hold) {
     return static_cast<double>(tuning::kFlashCyclesPerCycle * hold.busy_saved + hold.flash_saved) /

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 
@@ -31,12 +31,11 @@ std::vector<int64_t> Objective::SizesToSample(const Landmarks& marks) const {
   for (int64_t size = smallest + std::max(smallest / tuning::kFirstStepParts, tuning::kFirstStepBytes);
        size < marks.roomy_bytes;) {
     sizes.push_back(RoundUp(size, target::kAlignment));
-    // Far above the maps only weights fill the SRAM, and the front is flat.
-    const bool flat = size >= 2 * marks.unstriped_bytes + tuning::kSmallSramBytes;
-    size += flat ? size / 2 : std::max(size / tuning::kStepParts, tuning::kStepBytes);
+    const bool flat = size >= tuning::kFlatAbove * marks.unstriped_bytes + tuning::kSmallSramBytes;
+    size += flat ? size / tuning::kFlatStepParts : std::max(size / tuning::kStepParts, tuning::kStepBytes);
   }
   if (!wants_smallest_) return sizes;
-  for (const int64_t eighths : {1, 2, 4, 6, 8}) sizes.push_back(smallest + kKneeBytes * eighths / 8);
+  for (const int64_t eighths : tuning::kKneeEighths) sizes.push_back(smallest + kKneeBytes * eighths / 8);
   sizes.push_back(std::min(smallest + kKneeBytes, marks.unoverlapped_bytes));
   return sizes;
 }
@@ -55,7 +54,8 @@ double Objective::Price(int64_t sram_bytes, int64_t cycles) const {
   if (wants_smallest_) {
     // The same bytes count for less beside a large arena. Past what overlap has saved, only halving the cycles pays.
     const int64_t smallest = leanest_.smallest_bytes;
-    share = static_cast<double>(sram_bytes - smallest) / static_cast<double>(std::max(smallest / 2, 2 * kKneeBytes));
+    share = static_cast<double>(sram_bytes - smallest) /
+            static_cast<double>(std::max(smallest / tuning::kHalvingParts, tuning::kHalvingBytes));
     if (sram_bytes > leanest_.unoverlapped_bytes) share += 1;
   } else if (Bounded()) {
     share *= tuning::kBudgetedSramPrice;

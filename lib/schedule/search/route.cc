@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schedule/search/tuning.h"
+#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 namespace {

@@ -38,7 +38,6 @@ TEST_CASE("the SHRAM layout follows the block") {
   Workload conv = Layer(Function::kConvolution, {25, 5, 16}, 1);
   conv.window = {.y = {.taps = 10, .stride = 2}, .x = {.taps = 4, .stride = 2}};
   const target::Blocking blocking = {{10, 6, 16}, npu.micro_block, true};
-  CHECK(InputBlock(npu, conv, blocking) == Hwc{26, 14, 8});
   const auto layout = u55::LayOutShram(npu, conv, blocking);
   REQUIRE(layout);
   CHECK(layout->ib_end == 10);

@@ -33,7 +33,7 @@ TEST_CASE("a raw archive comes back as it was written, and a damaged one never a
   REQUIRE(IsArchive(SpanOf(file)));
   const StatusOr<model::Program> program = ReadArchive(SpanOf(file));
   REQUIRE(program.ok());
-  CHECK(program->streams.at(0).payload.stream.size() == 4);
+  CHECK(program->streams.at(0).bytes.size() == ProgramWith(InArena(16)).streams[0].bytes.size());
   CHECK(program->region_bytes[target::kFastRegion] == 64);
   CHECK(program->inputs[0].type == TensorType::kInt16);
   CHECK(program->inputs[0].shape == Shape{1, 1, 1, 1, 2, 3});

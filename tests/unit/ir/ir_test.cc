@@ -2,10 +2,11 @@
 
 #include "catch.h"
 #include "ir/builder.h"
-#include "ir/interpreter.h"
-#include "ir/random.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "ir_tools/interpreter.h"
+#include "ir_tools/parser.h"
+#include "ir_tools/random.h"
 
 namespace markeb::ir {
 namespace {

@@ -26,7 +26,7 @@ StatusOr<ir::Graph> Copy(int first, int last) {
 
 StatusOr<ImportedSubgraph> AssignChain(const std::function<Status(std::span<const int>)>& judge) {
   const Part first_two = {{0, 1}, [] { return Copy(0, 1); }};
-  return Assign(
+  return AssignOperators(
       Chain(3), {&first_two, 1}, [](int op) { return Copy(op, op); },
       [&](std::span<const int> operators, const ir::Graph&) { return judge(operators); }, {});
 }

@@ -2,6 +2,7 @@
 
 #include "catch.h"
 #include "ir/text.h"
+#include "ir_tools/parser.h"
 #include "packing/footprint.h"
 #include "packing/pack.h"
 #include "packing/strided.h"

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "ir/builder.h"
-#include "ir/random.h"
+#include "ir_tools/random.h"
 
 namespace markeb::passes {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "ir/interpreter.h"
+#include "ir_tools/interpreter.h"
 
 namespace markeb::passes {
 

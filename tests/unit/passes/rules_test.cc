@@ -3,6 +3,7 @@
 
 #include "catch.h"
 #include "ir/text.h"
+#include "ir_tools/parser.h"
 #include "nothing.h"
 #include "passes/checks.h"
 #include "passes/passes.h"

@@ -2,9 +2,9 @@
 #include <random>
 
 #include "catch.h"
-#include "ir/interpreter.h"
 #include "ir/scalar.h"
 #include "ir/verifier.h"
+#include "ir_tools/interpreter.h"
 #include "nothing.h"
 #include "passes/checks.h"
 #include "passes/speed/cheap_add.h"

@@ -4,6 +4,7 @@
 
 #include "catch.h"
 #include "ir/text.h"
+#include "ir_tools/parser.h"
 #include "schedule/scheduler.h"
 #include "sim/decoder.h"
 #include "sim/estimator.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/interpreter.h"
+#include "ir_tools/interpreter.h"
 #include "lowering/executable.h"
 #include "schedule/options.h"
 #include "schedule/plan.h"

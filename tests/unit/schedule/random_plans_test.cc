@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "catch.h"
-#include "ir/random.h"
+#include "ir_tools/random.h"
 #include "schedule/place/playback.h"
 #include "schedule/searched.h"
 #include "sim/estimator.h"

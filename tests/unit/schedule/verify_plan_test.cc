@@ -80,7 +80,7 @@ TEST_CASE("a ring that wraps must hold all that is written ahead of its reader")
   hand.Add(1, axis, {0, 1});
   hand.Add(0, axis, {2, 4});
   hand.Add(1, axis, {1, 4});
-  if (bands < 3) CHECK(hand.FailsWith("does not find operand 0"));
+  if (bands < 3) CHECK(hand.FailsWith(bands == 1 ? "has no room" : "does not find operand 0"));
   CHECK(hand.Passes() == (bands == 3));
 
   hand.buffer("a").layout = Layout::kNhwc;

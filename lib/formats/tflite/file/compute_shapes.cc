@@ -139,9 +139,10 @@ Shapes BatchMatmulShape(const Operands& o) {
 Shapes LstmShape(const Operands& o) {
   MARKEB_RETURN_IF_ERROR(RequireRank(o.shape(0), "input", 3, 3));
   for (size_t slot = 0; slot < lstm_slot::kCount; ++slot) {
-    // The input gate may be coupled to the forget gate.
+    // Without its first weights, the input gate is coupled to the forget gate.
     const bool is_optional =
-        slot == lstm_slot::kInputWeights || slot == lstm_slot::kStateWeights || slot == lstm_slot::kBiases;
+        !o.has(lstm_slot::kInputWeights) &&
+        (slot == lstm_slot::kInputWeights || slot == lstm_slot::kStateWeights || slot == lstm_slot::kBiases);
     if (lstm_slot::IsPlain(slot) && !is_optional && !o.has(slot))
       return InvalidModel("input %d is left out, but it is required", slot);
   }

@@ -55,7 +55,7 @@ Options ReadOptionFields(const void* table) {
     if (t.container()) o.container = t.container()->str();
     if (t.shared_name()) o.shared_name = t.shared_name()->str();
   }
-  // It holds bytes that markeb can copy but not read.
+  // It holds bytes that markeb can copy but not read. A field's number is its distance from the first, in 2-byte slots.
   if constexpr (requires { t.quant_spec(); }) {
     if (t.quant_spec()) o.unknown_field = (Table::VT_QUANT_SPEC - Table::VT_ACTIVATION) / 2;
   }

@@ -62,7 +62,7 @@ StatusOr<model::ImportedSubgraph> ImportSubgraph(const Subgraph& subgraph, const
     return graph;
   };
   MARKEB_ASSIGN_OR_RETURN(model::ImportedSubgraph imported,
-                          model::Assign(OutlineOf(subgraph), groups, import_one, trial, context));
+                          model::AssignOperators(OutlineOf(subgraph), groups, import_one, trial, context));
   WarnOfBadQuantization(subgraph, imported.cpu_reasons, refused_for_quantization, context);
   return imported;
 }

@@ -2,6 +2,7 @@
 // can disagree. The results are TFLite Micro's, and LiteRT's where Micro has no kernel, for RELU6 and for int16 RSQRT.
 #pragma once
 
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,8 @@ namespace markeb::reference {
 
 struct KernelOptions {
   bool litert_rounding = false;  // FULLY_CONNECTED rounds once, as in LiteRT.
-  bool keeps_sums = false;
+  // Called with an integer filter's sums, a part at a time.
+  std::function<void(std::span<const FilterSum>)> on_sums;
   bool keeps_tables = false;
 };
 
@@ -24,7 +26,7 @@ struct KernelResult {
   // A value has passed the 32 bits in which the real kernel holds it. The outputs are then no true result: they wrap
   // as that kernel's do.
   bool overflowed = false;
-  std::vector<FilterSum> sums;  // If asked for: those of an integer filter.
+  std::vector<FilterSum> sums;  // The last part, which `on_sums` has not had.
   std::vector<std::vector<int32_t>>
       tables;  // If asked for: the functions inside a SOFTMAX, from their lowest argument.
 };

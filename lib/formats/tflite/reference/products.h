@@ -16,6 +16,14 @@ constexpr int64_t PaddedLength(int64_t length) { return (length + 7) / 8 * 8; }
 // `length` is padded, and the weights are at most 255 in magnitude.
 int64_t Dot(const int16_t* values, const int16_t* weights, int64_t length);
 
+inline void ReportSum(const Call& call, const FilterSum& sum) {
+  constexpr size_t kPart = 2048;
+  call.result.sums.push_back(sum);
+  if (call.result.sums.size() < kPart) return;
+  call.kernel_options.on_sums(call.result.sums);
+  call.result.sums.clear();
+}
+
 enum class SumRounding : uint8_t {
   kTwice,     // A 32-bit sum.
   kWide,      // A 64-bit sum.
@@ -35,8 +43,8 @@ class SumScaler {
     const int32_t scaled =
         rounding_ == SumRounding::kTwice ? call.Scale(factors_[channel], total) : ScaleOnce(call, total, channel);
     // With a factor of 0 the sum has no say, so a compiler may change it.
-    if (call.kernel_options.keeps_sums && factors_[channel].multiplier != 0)
-      call.result.sums.push_back({sum, biases_[channel], scaled, static_cast<int32_t>(channel)});
+    if (call.kernel_options.on_sums && factors_[channel].multiplier != 0)
+      ReportSum(call, {sum, biases_[channel], scaled, static_cast<int32_t>(channel)});
     return limits_.Clamp(int64_t{scaled} + zero_);
   }
 

@@ -157,7 +157,7 @@ Output Svdf(const Call& call) {
   for (size_t i = 0; i < sums.size(); ++i) {
     const auto unit = static_cast<int32_t>(i % call.out().shape[1]);
     const int32_t scaled = call.Scale(to_output, sums[i] + biases[unit]);
-    if (call.kernel_options.keeps_sums) call.result.sums.push_back({sums[i], biases[unit], scaled, unit});
+    if (call.kernel_options.on_sums) ReportSum(call, {sums[i], biases[unit], scaled, unit});
     results.push_back(out.limits.Clamp(int64_t{scaled} + out.zero));
   }
   call.result.states.emplace_back(kHistorySlot, BytesOf(history, state.type));

@@ -1,6 +1,7 @@
 #include "formats/tflite/runtime/session.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
@@ -372,9 +373,10 @@ class TfliteSession final : public model::Session {
   Status Compute(int index, const Operator& op, const Context& context) {
     const Subgraph& subgraph = model_.subgraphs[index];
     const std::vector<ByteSpan> inputs = ReadInputs(index, op);
-    const bool keeps_sums = probe_.wants_sums && probe_.wants_sums();
-    StatusOr<reference::KernelResult> result =
-        reference::RunKernel(subgraph, op, inputs, {options_.litert_rounding, keeps_sums}, context);
+    reference::KernelOptions options = {options_.litert_rounding};
+    if (probe_.wants_sums && probe_.wants_sums())
+      options.on_sums = std::bind_front(probe_.on_sums, index, stack_.back().step);
+    StatusOr<reference::KernelResult> result = reference::RunKernel(subgraph, op, inputs, options, context);
     if (result.status().code() == error::kUnsupported) {
       StatusOr<std::vector<Bytes>> outputs = options_.host_callback ? CallHost(index, op) : result.status();
       if (outputs.status().code() == error::kUnsupported) {
@@ -386,7 +388,7 @@ class TfliteSession final : public model::Session {
       result = reference::KernelResult{*std::move(outputs)};
     }
     if (!result.ok()) return result.status();
-    if (!result->sums.empty()) probe_.on_sums(index, stack_.back().step, result->sums);
+    if (!result->sums.empty()) options.on_sums(result->sums);
     if (result->overflowed) ReportOverflow(index, op, context);
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) Set({index, op.outputs[slot]}, result->outputs[slot]);
     for (const auto& [slot, state] : result->states) {

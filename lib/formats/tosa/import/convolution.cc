@@ -1,5 +1,5 @@
 #include "formats/tosa/import/site.h"
-#include "ir/interpreter.h"
+#include "ir/evaluate.h"
 
 namespace markeb::tosa {
 namespace {

@@ -1,3 +1,5 @@
+#include "ir_tools/parser.h"
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -5,10 +7,10 @@
 
 #include "ir/attributes.h"
 #include "ir/builder.h"
-#include "ir/random.h"
 #include "ir/scalar.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "ir_tools/random.h"
 
 namespace markeb::ir {
 namespace {

@@ -1,5 +1,6 @@
-// The scheduler's tuned numbers. Each says what is lost without it: in brackets, by the worst of some 300 compiles of
-// the benchmark's models under six settings. docs/scheduling.md says how to measure a change.
+// The scheduler's tuned numbers. A figure in brackets is what is lost without the rule, in the worst of some 300
+// compiles of the benchmark's models: "36% of the cycles" is that many more, and "23 times the arena" that much larger.
+// docs/scheduling.md says how to measure a change.
 #pragma once
 
 #include <cstdint>
@@ -43,6 +44,8 @@ inline constexpr int64_t kStepCommandBytes = 80;
 inline constexpr double kOverlappedBlocks = 2;
 // A buffer for weights exceeds their estimated size by one part in this many (36% of the cycles).
 inline constexpr int64_t kReserveParts = 24;
+// Encoding can add a ninth bit.
+inline constexpr int64_t kMostBitsPerWeight = 9;
 // Eighths of the raw size of the weights that leave room for all of them, however they encode (2.2 times the cycles).
 inline constexpr int64_t kRoomyWeightEighths = 10;
 
@@ -56,6 +59,8 @@ inline constexpr int64_t kBusyCyclesPerCycle = 8;
 // The share of a first load that is expected to be waited for: with SRAM to spare, and with none (26% of the cycles).
 inline constexpr double kExposedWithRoom = 0.1;
 inline constexpr double kExposedByCrowding = 0.8;
+// One part in this many of a load is hidden behind other work.
+inline constexpr int64_t kHiddenLoadParts = 2;
 // The share of free SRAM that loads manage to fill, in quarters (5% of the cycles).
 inline constexpr int64_t kFilledQuarters = 3;
 
@@ -74,6 +79,9 @@ inline constexpr int64_t kFirstStepParts = 12;
 inline constexpr int64_t kFirstStepBytes = 1024;
 inline constexpr int64_t kStepParts = 5;
 inline constexpr int64_t kStepBytes = 2048;
+// From this many times the unstriped size, only weights fill the SRAM. The front is flat there, and the steps longer.
+inline constexpr int64_t kFlatAbove = 2;
+inline constexpr int64_t kFlatStepParts = 2;
 // SRAM that saves under one part in this many of the cycles buys nothing (20% of the arena).
 inline constexpr int64_t kNegligibleParts = 500;
 // Percentages of a size within which routes are sought, until one can be allocated. Below the smallest plan every
@@ -89,6 +97,10 @@ inline constexpr int64_t kLargeKernelCount = 2000;
 // ---- The goals. These are choices of policy.
 // Size may spend this much over the smallest plan.
 inline constexpr int64_t kKneeBytes = 4096;
+inline constexpr int64_t kKneeEighths[] = {1, 2, 4, 6, 8};  // Of that, which it tries.
+// To Size, halving the cycles is worth one part in this many of the smallest plan, and at least these bytes.
+inline constexpr int64_t kHalvingParts = 2;
+inline constexpr int64_t kHalvingBytes = 2 * kKneeBytes;
 // Plain execution has a buffer for weights: one part in 4 of the maps, or 5 KiB, or 3 slices of 16 channels.
 inline constexpr int64_t kPlainBufferParts = 4;
 inline constexpr int64_t kPlainBufferBytes = 5120;
