@@ -17,6 +17,7 @@ markeb_module(lowering USES schedule model)
 markeb_module(sim USES isa weights cost)
 # At -O2, GCC otherwise vectorises none of the simulator's loops over channels.
 target_compile_options(markeb_sim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+markeb_module(front USES passes lowering sim)
 markeb_module(run USES model sim)
 markeb_module(report USES schedule run LINKS nlohmann_json::nlohmann_json)
 markeb_module(emit USES report)
@@ -36,7 +37,7 @@ markeb_module(formats/tosa/reference USES formats/tosa/file NEVER ir)
 markeb_module(formats/tosa USES formats/tosa/import formats/tosa/reference)
 markeb_module(formats/raw USES run)
 
-markeb_module(driver USES formats/tflite formats/tosa formats/raw passes lowering emit)
+markeb_module(driver USES formats/tflite formats/tosa formats/raw front emit)
 
 if(MARKEB_SANITIZE)
   # The sanitized tests spend their time in these. The others would take longer to optimise than to run.

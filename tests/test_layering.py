@@ -99,7 +99,7 @@ def test_each_part_of_the_scheduler_knows_only_its_own_business():
 
     assert naming("tiling", r'#include "schedule/(?!tiling/|tuning)') == []
     assert naming("place", r'#include "schedule/search/') == []
-    assert naming("", r"\bGoal::|\bbudget_bytes") == ["options.h", "objective.cc"]
+    assert naming("", r"\bGoal::|\bbudget_bytes") == []
 
 
 def test_the_c_api_stands_on_the_driver():

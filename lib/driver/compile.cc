@@ -11,78 +11,28 @@
 namespace markeb::driver {
 namespace {
 
-// One form of the model, up to its plan or its first failure.
-struct Form {
-  std::unique_ptr<model::Source> source;
-  Graphs graphs;
-  StatusOr<Schedule> schedule;
-  std::vector<std::pair<Severity, std::string>> messages;  // They wait until the form is chosen.
-};
-
-Form Plan(const Job& job, Context context) {
-  Form form;
-  context.log = [&](Severity severity, const std::string& text) { form.messages.emplace_back(severity, text); };
-  form.schedule = [&]() -> StatusOr<Schedule> {
-    MARKEB_ASSIGN_OR_RETURN(form.source, Import(job, context));
-    MARKEB_ASSIGN_OR_RETURN(form.graphs, RunPasses(job, *form.source, context));
-    return ScheduleWithinBudget(job, *form.source, form.graphs, context);
-  }();
-  return form;
-}
-
-bool IsLimitedBy(int64_t budget, const Form& form) {
-  if (!form.schedule.ok()) return form.schedule.status().code() == error::kOverBudget;
-  const auto first = std::ranges::find_if(form.schedule->plans, [](const auto& plan) { return plan.has_value(); });
-  return first != form.schedule->plans.end() && (*first)->summary.front.back().sram_bytes >= budget;
-}
-
-// The bytes over the budget, and then the cycles.
-std::pair<int64_t, int64_t> Rank(int64_t budget, const Schedule& schedule) {
-  int64_t cycles = 0;
-  for (const std::optional<schedule::Plan>& plan : schedule.plans) cycles += plan ? plan->summary.cycles : 0;
-  return {std::max<int64_t>(schedule.sram_bytes - budget, 0), cycles};
-}
-
-// Some operators have a fast form and a lean one. Under a budget that binds, only planning both tells which is faster.
-Form PlanBestForm(Job job, const Context& context) {
-  const schedule::Options& asked = job.options.schedule;
-  const bool wants_size = asked.goal == schedule::Goal::kSize;
-  const std::optional<int64_t> budget = wants_size ? asked.budget_bytes : job.target.arena_cache_size;
-  job.least_memory = wants_size && !budget;
-  Form first = Plan(job, context);
-  if (!budget || !IsLimitedBy(*budget, first) || !first.source->has_lean_form) return first;
-  job.least_memory = true;
-  Form lean = Plan(job, context);
-  // If neither fits, the lean one names the smaller need. Any other failure must reach the user.
-  if (!first.schedule.ok() || (!lean.schedule.ok() && !IsLimitedBy(*budget, lean))) return lean;
-  const bool is_better = lean.schedule.ok() && Rank(*budget, *lean.schedule) < Rank(*budget, *first.schedule);
-  return std::move(is_better ? lean : first);
-}
-
-std::vector<report::Planned> TakePlanned(Schedule& schedule) {
-  std::vector<report::Planned> planned(schedule.plans.size());
+std::vector<report::Planned> TakePlanned(front::Choice& choice) {
+  std::vector<report::Planned> planned(choice.plans.size());
   for (size_t s = 0; s < planned.size(); ++s) {
-    if (!schedule.plans[s]) continue;
-    planned[s].summary = &schedule.plans[s]->summary;
-    for (model::Stage& stage : schedule.compilation.subgraphs[s]->stages) {
+    if (!choice.plans[s]) continue;
+    planned[s].summary = &choice.plans[s]->summary;
+    for (model::Stage& stage : choice.compilation.subgraphs[s]->stages) {
       if (!stage.cpu_node.valid()) planned[s].origins.push_back(std::move(stage.origins));
     }
   }
   return planned;
 }
 
-StatusOr<Build> Finish(const Job& job, Form form, const Context& context) {
-  for (const auto& [severity, text] : form.messages) context.Log(severity, text);
-  MARKEB_ASSIGN_OR_RETURN(Schedule schedule, std::move(form.schedule));
-  const model::Source& source = *form.source;
-  MARKEB_RETURN_IF_ERROR(Lower(job, source, schedule, context));
-  const std::vector<report::Planned> planned = TakePlanned(schedule);
-  MARKEB_ASSIGN_OR_RETURN(model::Package package, source.MakePackage(std::move(schedule.compilation), context));
+StatusOr<Build> RunBackEnd(const Job& job, const model::Source& source, Subjects subjects, const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(front::Choice choice, Schedule(job, source, std::move(subjects), context));
+  MARKEB_RETURN_IF_ERROR(Lower(job, choice, context));
+  const std::vector<report::Planned> planned = TakePlanned(choice);
+  MARKEB_ASSIGN_OR_RETURN(model::Package package, source.MakePackage(std::move(choice.compilation), context));
 
   report::Report report = {std::move(package.program), Printable(job.options.name), job.model.format, job.target};
-  const schedule::Options& asked = job.options.schedule;
-  report.plan = {.goal = asked.goal == schedule::Goal::kSize ? "Size" : "Performance",
-                 .budget_bytes = asked.budget_bytes};
+  const front::Request& asked = job.options.request;
+  report.plan = {.goal = asked.goal == front::Goal::kSize ? "Size" : "Performance", .budget_bytes = asked.budget_bytes};
+  if (std::ranges::any_of(planned, &report::Planned::summary)) report.plan->front = std::move(choice.front);
   MARKEB_RETURN_IF_ERROR(report::DescribeCompile(source, planned, context, report));
   if (report.streams.empty())
     report.warnings.push_back("NOTHING in this model runs on the NPU: " + report::WhyNothingRuns(source, report));
@@ -90,14 +40,15 @@ StatusOr<Build> Finish(const Job& job, Form form, const Context& context) {
   return Build{std::move(report), std::move(package.file), package.starts_on_micro, source.has_bare_form};
 }
 
-// Each operator was tried alone, unoptimised and unchained. So only that form is known to suit the back end.
 StatusOr<Build> RunPipeline(Job job, const Context& context) {
-  Form form = PlanBestForm(job, context);
-  const bool has_reached_back_end = !form.graphs.empty();
-  StatusOr<Build> optimised = Finish(job, std::move(form), context);
-  if (!has_reached_back_end || optimised.status().code() != error::kUnsupported) return optimised;
+  MARKEB_ASSIGN_OR_RETURN(const std::unique_ptr<model::Source> source, Import(job, context));
+  MARKEB_ASSIGN_OR_RETURN(Subjects subjects, RunPasses(job, *source, context));
+  StatusOr<Build> optimised = RunBackEnd(job, *source, std::move(subjects), context);
+  if (optimised.status().code() != error::kUnsupported) return optimised;
+  // Each operator was tried alone, unoptimised and unchained. So only that form is known to suit the back end.
   job.optimises = false;
-  StatusOr<Build> plain = Finish(job, PlanBestForm(job, context), context);
+  MARKEB_ASSIGN_OR_RETURN(subjects, RunPasses(job, *source, context));
+  StatusOr<Build> plain = RunBackEnd(job, *source, std::move(subjects), context);
   if (plain.ok()) passes::WarnOfOptimiserFailure(optimised.status(), context);
   return plain;
 }

@@ -72,15 +72,15 @@ constexpr Row kRows[] = {
     {"optimise", Type::kChoice, "Memory and speed", "Performance",
      "Performance gives the fewest cycles. Size gives the least SRAM, but spends up to 4 KiB to halve the cycles.",
      [](Options& o, const Value& v) {
-       o.schedule.goal = v.text == "Size" ? schedule::Goal::kSize : schedule::Goal::kPerformance;
+       o.request.goal = v.text == "Size" ? front::Goal::kSize : front::Goal::kPerformance;
      },
      "Performance,Size"},
     {"arena-cache-size", Type::kSize, "Memory and speed", "",
      "The SRAM budget. The result is the fastest plan that fits, under either goal. It replaces the .ini file's.",
-     [](Options& o, const Value& v) { o.schedule.budget_bytes = v.number; }, "", 0, kLargestSize},
+     [](Options& o, const Value& v) { o.request.budget_bytes = v.number; }, "", 0, kLargestSize},
     {"allow-over-budget", Type::kBoolean, "Memory and speed", "false",
      "If no plan fits the budget, warn and use the smallest.",
-     [](Options& o, const Value& v) { o.schedule.allow_over_budget = v.number != 0; }},
+     [](Options& o, const Value& v) { o.request.allow_over_budget = v.number != 0; }},
     {"disable-cascading", Type::kBoolean, "Memory and speed", "false",
      "Finish each operator before the next one starts.", Disable<&schedule::Options::cascade>},
     {"disable-overlap", Type::kBoolean, "Memory and speed", "false",
@@ -284,7 +284,7 @@ StatusOr<target::ResolvedTarget> ResolveTarget(const Options& options, const tar
   if (npu == nullptr) return InvalidConfig("there is no NPU '%s'", options.npu);
   MARKEB_ASSIGN_OR_RETURN(target::ResolvedTarget resolved,
                           target::ResolveTarget(*npu, options.files, options.system_config, options.memory_mode));
-  if (options.schedule.budget_bytes) resolved.target.arena_cache_size = options.schedule.budget_bytes;
+  if (options.request.budget_bytes) resolved.target.arena_cache_size = options.request.budget_bytes;
   resolved.target.system_config = Printable(resolved.target.system_config);
   resolved.target.memory_mode = Printable(resolved.target.memory_mode);
   return resolved;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "front/request.h"
 #include "model/source.h"
 #include "run/verify.h"
 #include "schedule/options.h"
@@ -20,6 +21,7 @@ struct Options {
   std::string memory_mode;
   std::vector<target::ConfigFile> files;
 
+  front::Request request;
   schedule::Options schedule;
   int max_block_dependency = 0;
 

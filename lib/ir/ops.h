@@ -28,7 +28,13 @@ struct Constant {
 struct Assign {};
 
 // A source operator that stays on the CPU. Its constant operands are left out. Opaque nodes keep their order.
-struct Opaque {};
+struct Opaque {
+  // Each element of its one result depends only on the same element of each operand and on its last index. Its data of
+  // four bytes is float, and any other is integer.
+  bool pointwise = false;
+  // If it does only a band of the operator's work: the source tensor that each operand, and then the result, is part of.
+  std::vector<int> band_of;
+};
 
 // ---- Arithmetic. Within an NPU's limits, each is one operation of it for every image of the batch.
 

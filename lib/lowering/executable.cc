@@ -33,14 +33,14 @@ Status WriteStream(const schedule::Plan& plan, const std::vector<schedule::Step>
 
 }  // namespace
 
-model::Executable LayOut(const schedule::Plan& plan) {
-  model::Executable executable = {.arena_bytes = plan.summary.arena_bytes, .fast_bytes = plan.summary.fast_bytes};
+model::Executable LayOut(const schedule::Plan& plan, int64_t arena_base) {
+  model::Executable executable = {.arena_base = arena_base, .arena_bytes = arena_base + plan.arena_bytes, .fast_bytes = plan.fast_bytes};
   for (const packing::Segment& segment : plan.graph->segments)
     executable.stages.push_back({.cpu_node = segment.cpu_node, .inputs = segment.inputs, .outputs = segment.outputs});
   for (const packing::Declared& declared : plan.graph->declared) {
     const schedule::Buffer& buffer = plan.buffer(declared.storage);
     (declared.segment ? executable.stages[*declared.segment].placements : executable.placements)
-        .push_back({declared.value, buffer.at.region, buffer.at.offset});
+        .push_back({declared.value, buffer.at.region, buffer.at.offset + (buffer.at.region == target::kArenaRegion ? arena_base : 0)});
   }
   return executable;
 }
@@ -50,11 +50,13 @@ Status Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& 
   for (size_t index = 0; index < plan.buffers.size(); ++index) {
     const std::optional<schedule::Ring>& ring = plan.buffers[index].ring;
     const Hwc& whole = plan.graph->storages[index].shape;
-    if (ring && ring->shape != Hwc{ring->shape.h, whole.w, whole.c})
-      return Internal("only rings of whole rows can be lowered");
+    if (ring && (ring->shape.w != whole.w || (ring->shape.c != whole.c && plan.buffers[index].layout != Layout::kBricks)))
+      return Internal("only rings of whole rows, or of some of their bricks, can be lowered");
   }
-  constants.reserve(constants.size() + plan.summary.encoded_weight_bytes);
-  StepLowerer lowerer(plan, npu, constants);
+  size_t size_bytes = constants.size();
+  for (const schedule::Blob& blob : plan.blobs) size_bytes += blob->bytes.size();
+  constants.reserve(size_bytes);
+  StepLowerer lowerer(plan, npu, constants, executable.arena_base);
   for (size_t index = 0; index < executable.stages.size(); ++index) {
     model::Stage& stage = executable.stages[index];
     if (stage.cpu_node.valid()) continue;

@@ -31,9 +31,10 @@ int64_t ConstantPool::Share(ByteSpan bytes) {
   return entry->second;
 }
 
-StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants)
+StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants, int64_t arena_base)
     : plan_(plan),
       npu_(npu),
+      arena_base_(arena_base),
       pool_(constants),
       weight_offsets_(plan.blobs.size()),
       storage_offsets_(plan.buffers.size()) {}
@@ -62,10 +63,14 @@ Span StepLowerer::TableOf(const OutputStage& stage) {
   return entry->second;
 }
 
+int64_t StepLowerer::OffsetOf(const schedule::Address& address) const {
+  return address.offset + (address.region == target::kArenaRegion ? arena_base_ : 0);
+}
+
 FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, const schedule::Access& access) {
   const packing::Storage& storage = plan_.graph->storage(view.storage);
   const schedule::Buffer& buffer = plan_.buffer(view.storage);
-  int64_t start = buffer.at.offset;
+  int64_t start = OffsetOf(buffer.at);
   if (storage.role == packing::Role::kConstant) {
     std::optional<int64_t>& offset = storage_offsets_[view.storage.index];
     if (!offset) offset = pool_.Share(*storage.data);
@@ -73,24 +78,26 @@ FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, const s
   }
   const int64_t element_bytes = SizeOf(view.type);
   const int64_t dense_row_bytes = storage.RowBytes(Layout::kNhwc);
-  const int64_t row_bytes = storage.RowBytes(buffer.layout);
-  const int64_t rows = buffer.ring ? buffer.ring->shape.h : storage.shape.h;
+  const Hwc& held = buffer.ring ? buffer.ring->shape : storage.shape;
+  const int64_t row_bytes = storage.RowBytes(buffer.layout, held.c);
+  const int64_t rows = held.h;
   int64_t slot = view.OffsetOf(box.begin) / dense_row_bytes - access.origin.h;
   if (buffer.ring) slot %= rows;
   int64_t within_row = view.OffsetOf(box.begin) % dense_row_bytes;
 
   FeatureMap map{view.type, buffer.layout, box.size, buffer.at.region, 0, view.stride_y, view.stride_x, element_bytes};
+  const int64_t row_step = view.shape.h > 1 ? view.stride_y / dense_row_bytes : 1;
   if (buffer.layout == Layout::kBricks) {
     const int64_t pixel_bytes = storage.shape.c * element_bytes;
-    const int64_t row_step = view.shape.h > 1 ? view.stride_y / dense_row_bytes : 1;
+    const int64_t brick = within_row % pixel_bytes / element_bytes / kBrickDepth - access.origin.c / kBrickDepth;
     map.stride_x = kBrickDepth * element_bytes;
     map.stride_c = storage.shape.w * map.stride_x;
     map.stride_y = row_step * row_bytes;
-    within_row = within_row % pixel_bytes / map.stride_x * map.stride_c + within_row / pixel_bytes * map.stride_x;
-    if (buffer.ring && slot + (box.size.h - 1) * row_step >= rows) {
-      map.wrap_row = CeilDiv(rows - slot, row_step);
-      map.wrap_base = start + (slot + map.wrap_row * row_step - rows) * row_bytes + within_row;
-    }
+    within_row = brick * map.stride_c + within_row / pixel_bytes * map.stride_x;
+  }
+  if (buffer.ring && buffer.ring->wraps && slot + (box.size.h - 1) * row_step >= rows) {
+    map.wrap_row = CeilDiv(rows - slot, row_step);
+    map.wrap_base = start + (slot + map.wrap_row * row_step - rows) * row_bytes + within_row;
   }
   map.base = start + slot * row_bytes + within_row;
   return map;
@@ -120,8 +127,8 @@ void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& ope
   for (const schedule::BlobUse& use : {step.weights, step.scales}) {
     if (!use.blob.valid()) continue;
     const weights::Encoded& encoded = plan_.blob(use.blob);
-    const auto [region, start] =
-        use.loaded ? *use.loaded : schedule::Address{target::kConstantRegion, WeightsOffset(use.blob)};
+    const int region = use.loaded ? use.loaded->region : target::kConstantRegion;
+    const int64_t start = use.loaded ? OffsetOf(*use.loaded) : WeightsOffset(use.blob);
     for (const Range& range : encoded.weights) operation.weights.push_back({region, start + range.begin, range.size()});
     for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
   }
@@ -134,7 +141,7 @@ void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& ope
 void StepLowerer::Add(const schedule::Load& load) {
   const auto size_bytes = static_cast<int64_t>(plan_.blob(load.blob).bytes.size());
   operations_.emplace_back(CopyOperation{{target::kConstantRegion, WeightsOffset(load.blob), size_bytes},
-                                         {load.to.region, load.to.offset, size_bytes}});
+                                         {load.to.region, OffsetOf(load.to), size_bytes}});
 }
 
 void StepLowerer::AddIndexedCopy(const packing::Kernel& kernel) {
@@ -170,13 +177,16 @@ void StepLowerer::AddLinks(const schedule::Compute& step, const KernelOperation&
 
 bool StepLowerer::WrapsOutsideEnvelope(const schedule::Compute& step) {
   const packing::Kernel& kernel = plan_.kernel(step.kernel);
-  const auto in_ring = [&](const packing::View& view) { return plan_.buffer(view.storage).ring.has_value(); };
+  const auto must_be_cut = [&](const packing::View& view, std::optional<size_t> operand) {
+    const schedule::Buffer& buffer = plan_.buffer(view.storage);
+    return buffer.ring && buffer.ring->wraps && (buffer.layout != Layout::kBricks || !schedule::MayWrap(kernel, operand));
+  };
   for (size_t index = 0; index < kernel.inputs.size(); ++index) {
     const packing::Operand& input = kernel.inputs[index];
-    if (input.scalar || !in_ring(input.view) || schedule::MayWrap(kernel, index)) continue;
+    if (input.scalar || !must_be_cut(input.view, index)) continue;
     if (OperandOf(step, index).map.wrap_row > 0) return true;
   }
-  return in_ring(kernel.output()) && !schedule::MayWrap(kernel, std::nullopt) &&
+  return must_be_cut(kernel.output(), std::nullopt) &&
          MapOf(kernel.output(), packing::StoredBox(kernel, step.box), step.result).wrap_row > 0;
 }
 

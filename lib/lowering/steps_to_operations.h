@@ -25,7 +25,7 @@ class ConstantPool {
 
 class StepLowerer {
  public:
-  StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants);
+  StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants, int64_t arena_base = 0);
 
   // Usually one operation. A chain has one for each link, and a box is cut where it would leave the envelope. The
   // result lasts until the next call.
@@ -43,6 +43,7 @@ class StepLowerer {
   bool WrapsOutsideEnvelope(const schedule::Compute& step);
   // Whether an operand's rows interleave where no known stream's do, and single rows or columns would avoid that.
   bool NeedsLines(const schedule::Compute& step) const;
+  int64_t OffsetOf(const schedule::Address& address) const;
   FeatureMap MapOf(const packing::View& view, const Box& box, const schedule::Access& access);
   Operand OperandOf(const schedule::Compute& step, size_t index);
   void SetOutput(const schedule::Compute& step, KernelOperation& operation);
@@ -52,6 +53,7 @@ class StepLowerer {
 
   const schedule::Plan& plan_;
   const target::Npu& npu_;
+  const int64_t arena_base_;
   ConstantPool pool_;
   // Offsets in region 0, from the first use on.
   std::vector<std::optional<int64_t>> weight_offsets_;

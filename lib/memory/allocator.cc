@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "support/math.h"
@@ -28,7 +29,7 @@ class Allocator {
         context_(context),
         count_(static_cast<int>(problem.requests.size())),
         neighbours_(count_),
-        partners_(count_),
+        special_(count_),
         rank_(count_),
         offsets_(count_),
         queued_(count_) {}
@@ -82,38 +83,62 @@ class Allocator {
     return context_.Progress("allocate", 0);
   }
 
+  // How far above `b` the start of `a` may not be, if one of them grows or shrinks.
+  Range ForbiddenByPieces(int a, int b) const {
+    std::optional<Range> all;
+    const std::vector<Extent> theirs = request(b).Pieces();
+    for (const Extent& own : request(a).Pieces()) {
+      for (const auto& [bytes, live] : theirs) {
+        const Range range{bytes.begin - own.bytes.end, bytes.end - own.bytes.begin};
+        if (own.live.Meets(live)) all = range.Joined(all.value_or(range));
+      }
+    }
+    return all.value_or(Range{});
+  }
+
+  void Link(int a, int b, std::optional<Range> forbidden) {
+    for (const auto& [own, other] : {std::pair(a, b), std::pair(b, a)}) {
+      std::vector<int>& neighbours = neighbours_[own];
+      neighbours.push_back(other);
+      if (!forbidden) continue;
+      std::swap(neighbours.back(), neighbours[special_[own].size()]);
+      special_[own].push_back(own == a ? *forbidden : Range{-forbidden->end, -forbidden->begin});
+    }
+  }
+
   Status FindNeighbours() {
+    std::vector<std::vector<const Overlap*>> overlaps(count_);
+    for (const Overlap& overlap : problem_.overlaps) {
+      overlaps[overlap.input].push_back(&overlap);
+      overlaps[overlap.output].push_back(&overlap);
+    }
+    const auto forbidden = [&](int a, int b) -> std::optional<Range> {
+      const int64_t spare = request(b).size_bytes - request(a).size_bytes;
+      for (const Overlap* overlap : overlaps[a]) {
+        if (overlap->input == b) return Range{-overlap->below_bytes, spare + overlap->above_bytes};
+        if (overlap->output == b) return Range{spare - overlap->above_bytes, overlap->below_bytes};
+      }
+      if (request(a).pieces.empty() && request(b).pieces.empty()) return std::nullopt;
+      return ForbiddenByPieces(a, b);
+    };
     std::vector<int> alive;
     for (const int i : Sorted([&](int a, int b) { return request(a).live.begin < request(b).live.begin; })) {
       std::erase_if(alive, [&](int other) { return request(other).live.end <= request(i).live.begin; });
-      neighbours_[i] = alive;
-      for (const int other : alive) neighbours_[other].push_back(i);
+      for (const int other : alive) Link(i, other, forbidden(i, other));
       alive.push_back(i);
       work_ += std::ssize(alive);
       MARKEB_RETURN_IF_ERROR(Report());
     }
-    for (const Overlap& overlap : problem_.overlaps) {
-      partners_[overlap.input].push_back(&overlap);
-      partners_[overlap.output].push_back(&overlap);
-    }
     return OkStatus();
-  }
-
-  // The offsets of `i` that `other` rules out lie strictly between the two ends of this range.
-  Range Forbidden(int i, int other) const {
-    const int64_t at = offsets_[other];
-    const int64_t spare = request(other).size_bytes - request(i).size_bytes;
-    for (const Overlap* overlap : partners_[i]) {
-      if (overlap->input == other) return {at - overlap->below_bytes, at + spare + overlap->above_bytes};
-      if (overlap->output == other) return {at + spare - overlap->above_bytes, at + overlap->below_bytes};
-    }
-    return {at - request(i).size_bytes, at + request(other).size_bytes};
   }
 
   int64_t LowestOffset(int i) {
     forbidden_.clear();
-    for (const int other : neighbours_[i]) {
-      if (Before(other, i)) forbidden_.push_back(Forbidden(i, other));
+    for (size_t n = 0; n < neighbours_[i].size(); ++n) {
+      const int other = neighbours_[i][n];
+      if (!Before(other, i)) continue;
+      const Range range = n < special_[i].size() ? special_[i][n] : Range{-request(i).size_bytes, request(other).size_bytes};
+      forbidden_.push_back({offsets_[other] + range.begin, offsets_[other] + range.end});
     }
     work_ += static_cast<int64_t>(neighbours_[i].size()) + 1;
     std::sort(forbidden_.begin(), forbidden_.end(), [](const Range& a, const Range& b) { return a.begin < b.begin; });
@@ -248,7 +273,9 @@ class Allocator {
   const Context& context_;
   const int count_;
   std::vector<std::vector<int>> neighbours_;  // Alive at the same time.
-  std::vector<std::vector<const Overlap*>> partners_;
+  // For the first neighbours, with which some bytes may be shared. The distances above a neighbour that are ruled out lie
+  // strictly between the two ends of its range.
+  std::vector<std::vector<Range>> special_;
   std::vector<double> rank_;
   std::vector<int64_t> offsets_;
   int64_t excess_ = 0;          // Summed over the buffers that end above the goal.

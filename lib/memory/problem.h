@@ -11,10 +11,21 @@
 
 namespace markeb::memory {
 
+struct Extent {
+  Range bytes;
+  Range live;
+};
+
 struct Request {
   int64_t size_bytes = 0;
   Range live;
   int64_t alignment = 16;
+  // If it grows or shrinks, all that it occupies. Their bytes count from its start.
+  std::vector<Extent> pieces;
+
+  std::vector<Extent> Pieces() const { return pieces.empty() ? std::vector<Extent>{{{0, size_bytes}, live}} : pieces; }
+  // Makes room for another buffer of the same size, at the same address.
+  void Join(const Request& other);
 };
 
 // Lets a buffer that is being written share bytes with one that is being used up. `output` either starts at least
@@ -33,6 +44,9 @@ struct Problem {
 
 // The first byte above every buffer.
 int64_t Height(const Problem& problem, std::span<const int64_t> offsets);
+
+// No solution is lower than this.
+int64_t LeastHeight(const Problem& problem);
 
 // Checks a solution, sharing no code with the allocator.
 Status Validate(const Problem& problem, std::span<const int64_t> offsets, const Context& context = {});

@@ -16,6 +16,7 @@ struct Operator {
   std::vector<int> outputs;
   Hwc window = {1, 1, 1};
   bool has_side_effects = false;
+  bool is_pointwise = false;  // See ir::Opaque.
   bool is_stream = false;  // It is compiled, and runs on the NPU.
 };
 

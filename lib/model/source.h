@@ -26,7 +26,6 @@ struct SourceOptions {
 struct ImportRequest {
   SourceOptions options;
   target::Target target;
-  bool least_memory = false;  // Where an operator has a fast form and a lean one, take the lean one.
   bool is_bare = false;       // For firmware that has no interpreter, one arena, and resets the state itself.
 };
 
@@ -51,8 +50,7 @@ class Source {
   // Otherwise nothing has been tried on the NPU, and each subgraph stands or falls as a whole. A neighbour can then
   // make an operator possible, as when it narrows a wide sum.
   bool can_use_cpu = true;
-  bool has_lean_form = false;  // ImportRequest::least_memory would change the import.
-  bool has_bare_form = false;  // So would ImportRequest::is_bare.
+  bool has_bare_form = false;  // ImportRequest::is_bare would change the import.
 
   // Adds the driver's header. Without commands, the stream only stops.
   StatusOr<Bytes> Wrap(ByteSpan commands, int64_t fast_bytes) const;

@@ -7,6 +7,8 @@ namespace {
 
 constexpr size_t kMaxLinks = 3;
 constexpr int64_t kMaxMapsRead = 3;
+// Storing and loading less than this takes no longer than reading the commands that a link adds.
+constexpr int64_t kLeastLinkedBytes = 1024;
 
 int64_t MapsRead(const Kernel& kernel) {
   return std::count_if(kernel.inputs.begin(), kernel.inputs.end(), [](const Operand& input) { return !input.scalar; });
@@ -35,6 +37,7 @@ bool TryLink(const PackedGraph& packed, const std::vector<int>& uses, const Kern
   if (next.engine != Engine::kNpu || !IsElementwise(next.function) || !CanStartChain(head)) return false;
   const View between = head.output();
   if (next.shape != head.shape || next.order != StoreOrder::kHwc || head.links.size() == kMaxLinks) return false;
+  if (between.shape.Elements() * SizeOf(between.type) < kLeastLinkedBytes) return false;
   if (packed.storage(between.storage).role != Role::kInternal || uses[between.storage.index] != 2) return false;
   if (MapsRead(head) + MapsRead(next) - 1 > kMaxMapsRead || !TablesFit(head, next)) return false;
   const auto chained =

@@ -92,6 +92,14 @@ bool IsPointwise(const Kernel& kernel, size_t operand) {
   return IsPool(kernel.function) && !MixesChannels(kernel.function) && kernel.window == Window{};
 }
 
+bool GoesRowByRow(const PackedGraph& graph, const Kernel& kernel, const View& view, bool windowed) {
+  if (kernel.engine != Engine::kNpu || RowGranule(kernel) != 1) return false;
+  if (windowed && (kernel.window.y.taps > 1 || IsResize(kernel.function))) return false;
+  const Storage& storage = graph.storage(view.storage);
+  return StorageRows(storage, view, {{}, {1, view.shape.w, view.shape.c}}).size() == 1 &&
+         (view.shape.h == 1 || view.stride_y % storage.RowBytes(Layout::kNhwc) == 0);
+}
+
 Range StorageRows(const Storage& storage, const View& view, const Box& box) {
   const int64_t row_bytes = storage.RowBytes(Layout::kNhwc);
   const Hwc last{box.begin.h + box.size.h - 1, box.begin.w + box.size.w - 1, box.begin.c + box.size.c - 1};

@@ -29,6 +29,10 @@ int64_t RowGranule(const Kernel& kernel);
 // Whether each result element reads only the operand's element at its own position.
 bool IsPointwise(const Kernel& kernel, size_t operand);
 
+// Whether the kernel can stop after any row of its result, and each of those touches one row of the view's storage.
+// `windowed` is for the operand that the kernel's window slides over.
+bool GoesRowByRow(const PackedGraph& graph, const Kernel& kernel, const View& view, bool windowed);
+
 // The rows of `storage` that a box of one of its views touches.
 Range StorageRows(const Storage& storage, const View& view, const Box& box);
 

@@ -39,8 +39,9 @@ struct Storage {
   int64_t element_bytes = 1;
   bool bricks_allowed = false;  // Every view of it can be addressed in bricks.
 
-  int64_t RowBytes(Layout layout) const {
-    return shape.w * (layout == Layout::kBricks ? RoundUp(shape.c, kBrickDepth) : shape.c) * element_bytes;
+  int64_t RowBytes(Layout layout) const { return RowBytes(layout, shape.c); }
+  int64_t RowBytes(Layout layout, int64_t channels) const {
+    return shape.w * (layout == Layout::kBricks ? RoundUp(channels, kBrickDepth) : channels) * element_bytes;
   }
 };
 

@@ -22,6 +22,16 @@ int64_t LongestRun(const WindowAxis& axis, int64_t outputs) {
   return std::max<int64_t>(2, RoundDown((target::kMaxAxis - axis.Extent()) / axis.stride + 1, 2));
 }
 
+// A map that has only gained last axes of size 1 keeps its rows, and so can cascade with its neighbours.
+void DropAddedAxes(std::span<Strided> operands) {
+  while (operands.back().shape.size() > 4 && operands.back().shape.back() == 1) {
+    for (Strided& operand : operands) {
+      operand.shape.pop_back();
+      operand.strides.pop_back();
+    }
+  }
+}
+
 }  // namespace
 
 Status KernelList::Add(Kernel kernel) {
@@ -104,6 +114,7 @@ Status KernelList::AddElementwise(const ir::Elementwise& op, std::vector<Strided
 
   for (Strided& operand : operands) operand = BroadcastTo(operand, output.shape);
   operands.push_back(output);
+  DropAddedAxes(operands);
   const NestOptions options{.width = WidthOf(operands), .fill_channels = npu_.has.padded_depth};
   MARKEB_ASSIGN_OR_RETURN(const std::vector<NestTile> tiles, TileNest(operands, options));
   for (const NestTile& tile : tiles) {
@@ -128,7 +139,8 @@ Status KernelList::AddElementwise(const ir::Elementwise& op, std::vector<Strided
 
 Status KernelList::AddConversion(const Strided& input, int32_t zero_point, const OutputStage& stage,
                                  const Strided& output) {
-  const Strided operands[] = {input, output};
+  Strided operands[] = {input, output};
+  DropAddedAxes(operands);
   // The output stage cannot reorder 64-bit elements.
   const bool permutes = npu_.has.permuted_stores && SizeOf(output.type) <= 4;
   const NestOptions options{.width = WidthOf(operands), .fill_channels = true, .permuted_stores = permutes};

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "packing/short_branches.h"
+
 namespace markeb::packing {
 namespace {
 
@@ -153,6 +155,8 @@ Segmentation OrderSegments(const ir::Graph& graph) {
         nodes = std::move(order);
       }
     }
+    Order order = orderer.WithAssignmentsPlaced(WithShortBranchesFirst(graph, cut, nodes));
+    if (orderer.Pressure(order) < least) nodes = std::move(order);
   }
   return cut;
 }

@@ -1,7 +1,6 @@
 // Orders the nodes into runs of NPU work with opaque nodes between them.
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "passes/passes.h"
@@ -15,6 +14,7 @@ struct Unit {
   std::vector<int> nodes;
   bool opaque = false;
   bool assigns = false;
+  bool floats = false;  // Opaque, and free to run anywhere between its operands and its readers.
   std::vector<int> needs;  // Earlier units.
   int step = 0;            // Odd for NPU runs, even for the opaque nodes between them.
 };
@@ -31,19 +31,29 @@ class Partitioner {
     LinkVariables();
   }
 
-  // Each unit goes as early as it can, which needs the fewest runs. Returns their number.
-  int Schedule(const std::function<bool(int)>& keeps_order) {
+  // Each unit goes as early as it can, which needs the fewest runs.
+  void Schedule(const std::function<bool(int)>& keeps_order) {
     int ordered_step = 0;
-    int last = 0;
     for (Unit& unit : units_) {
-      const bool ordered = unit.opaque && keeps_order(graph_.nodes[unit.nodes[0]].source_op);
+      const bool ordered = unit.opaque && (!keeps_order || keeps_order(graph_.nodes[unit.nodes[0]].source_op));
+      unit.floats = unit.opaque && !ordered;
       unit.step = ordered ? ordered_step : 0;
       for (int need : unit.needs) unit.step = std::max(unit.step, units_[need].step);
       if ((unit.step % 2 == 0) != unit.opaque) ++unit.step;
       if (ordered) ordered_step = unit.step;
-      if (!unit.opaque) last = std::max(last, unit.step);
     }
-    return (last + 1) / 2;
+  }
+
+  // A CPU operator that does not narrow its data waits until its result is needed.
+  void DelayWidening() {
+    int last_step = 0;
+    for (const Unit& unit : units_) last_step = std::max(last_step, unit.step + unit.step % 2);
+    std::vector<int> latest(units_.size(), last_step);
+    for (size_t i = units_.size(); i-- > 0;) {
+      Unit& unit = units_[i];
+      if (unit.floats && !Narrows(unit)) unit.step = latest[i];
+      for (int need : unit.needs) latest[need] = std::min(latest[need], unit.step - unit.step % 2);
+    }
   }
 
   // Work that nothing needs yet waits for a later run, where that leaves fewer bytes alive in between.
@@ -64,7 +74,12 @@ class Partitioner {
     for (int step = 1; step < last_run && visits_left > 0; step += 2) {
       visits_left -= std::ssize(movable[step]);
       std::sort(movable[step].begin(), movable[step].end(), std::greater());
-      for (const std::vector<int>& branch : Branches(movable[step])) DelayBestTail(branch, step);
+      // Once one branch waits, its operands do too, and another that shares them may gain by waiting.
+      for (int pass = 0; pass < 2; ++pass) {
+        std::vector<int> staying = movable[step];
+        std::erase_if(staying, [&](int unit) { return units_[unit].step > step; });
+        for (const std::vector<int>& branch : Branches(staying)) DelayBestTail(branch, step);
+      }
       for (int unit : movable[step]) {
         if (units_[unit].step > step && latest[unit] > step + 2) movable[step + 2].push_back(unit);
       }
@@ -76,8 +91,7 @@ class Partitioner {
     for (size_t i = 0; i < unit_of_.size(); ++i) {
       if (unit_of_[i] < 0) order.push_back(static_cast<int>(i));
     }
-    std::vector<int> units(units_.size());
-    std::iota(units.begin(), units.end(), 0);
+    std::vector<int> units = CpuWorkDepthFirst();
     std::stable_sort(units.begin(), units.end(), [&](int a, int b) { return units_[a].step < units_[b].step; });
     for (int unit : units) order.insert(order.end(), units_[unit].nodes.begin(), units_[unit].nodes.end());
     return order;
@@ -85,6 +99,48 @@ class Partitioner {
 
  private:
   int UnitOf(ValueId x) const { return unit_of_[graph_.value(x).producer.index]; }
+
+  bool Narrows(const Unit& unit) const {
+    const ir::Node& node = graph_.nodes[unit.nodes[0]];
+    int64_t growth = 0;
+    for (ValueId x : node.results) growth += graph_.type(x).SizeBytes();
+    for (ValueId x : node.operands) growth -= graph_.type(x).SizeBytes();
+    return growth < 0;
+  }
+
+  // Between two runs, a floating unit comes just before its first reader or, if it narrows, as soon as it can.
+  std::vector<int> CpuWorkDepthFirst() const {
+    std::vector<std::vector<int>> followers(units_.size());
+    std::vector<int> waiting_for(units_.size());
+    const auto is_beside = [&](int a, int b) { return units_[a].opaque && units_[a].step == units_[b].step; };
+    for (int unit = 0; unit < std::ssize(units_); ++unit) {
+      for (int need : units_[unit].needs) {
+        if (!is_beside(need, unit)) continue;
+        followers[need].push_back(unit);
+        ++waiting_for[unit];
+      }
+    }
+    std::vector<int> order;
+    std::vector<bool> done(units_.size());
+    for (int root = 0; root < std::ssize(units_); ++root) {
+      if (units_[root].floats && !followers[root].empty()) continue;
+      for (std::vector<int> stack = {root}; !stack.empty();) {
+        const int unit = stack.back();
+        if (waiting_for[unit] > 0) {
+          stack.push_back(*std::ranges::find_if(units_[unit].needs, [&](int need) { return is_beside(need, unit) && !done[need]; }));
+          continue;
+        }
+        stack.pop_back();
+        if (done[unit]) continue;
+        done[unit] = true;
+        order.push_back(unit);
+        for (int next : followers[unit]) {
+          if (--waiting_for[next] == 0 && units_[next].floats && Narrows(units_[next])) stack.push_back(next);
+        }
+      }
+    }
+    return order;
+  }
 
   void AddToUnit(int index, bool joins) {
     const ir::Node& node = graph_.nodes[index];
@@ -216,9 +272,8 @@ class Partitioner {
 
 ir::Graph Partition(const ir::Graph& graph, const std::function<bool(int)>& has_side_effects) {
   Partitioner partitioner(graph);
-  const auto always = [](int) { return true; };
-  const int in_order = partitioner.Schedule(always);
-  if (has_side_effects && partitioner.Schedule(has_side_effects) >= in_order) partitioner.Schedule(always);
+  partitioner.Schedule(has_side_effects);
+  partitioner.DelayWidening();
   partitioner.Delay();
   return Reordered(graph, partitioner.Order());
 }

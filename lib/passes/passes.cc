@@ -2,6 +2,7 @@
 
 #include "ir/verifier.h"
 #include "passes/channel_selection.h"
+#include "passes/lean/rules.h"
 #include "passes/legalize/rules.h"
 #include "passes/optimize/rules.h"
 #include "passes/pipeline.h"
@@ -24,8 +25,8 @@ constexpr Rule kSimplifyingRules[] = {FoldConstants,
 
 class Pipeline {
  public:
-  Pipeline(ir::Graph graph, const target::Npu& npu, const Context& context)
-      : graph_(std::move(graph)), npu_(npu), context_(context) {}
+  Pipeline(ir::Graph graph, const target::Npu& npu, const Context& context, Thrift* thrift = nullptr)
+      : graph_(std::move(graph)), npu_(npu), context_(context), thrift_(thrift) {}
 
   ir::Graph Finish() { return std::move(graph_); }
 
@@ -33,14 +34,14 @@ class Pipeline {
   Status Settle(const char* stage, std::span<const Rule> rules) {
     constexpr int kMaxRounds = 100;
     for (int round = 0; round < kMaxRounds; ++round) {
-      MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_));
+      MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_, thrift_));
       if (!changed) return round == 0 ? OkStatus() : Verify(stage);
     }
     return Unsupported("no form that this NPU runs was found in %d steps", kMaxRounds);
   }
 
   Status RunOnce(const char* stage, std::span<const Rule> rules) {
-    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_));
+    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_, thrift_));
     return changed ? Verify(stage) : OkStatus();
   }
 
@@ -56,7 +57,7 @@ class Pipeline {
       MARKEB_RETURN_IF_ERROR(Settle("simplifying", kSimplifyingRules));
     }
     // A Convert gets its chance to fuse before it is expanded.
-    std::vector<Rule> rules = {SimplifyViews, FoldChannelSelection, FuseStage, SpreadOverChannels};
+    std::vector<Rule> rules = {SimplifyViews, FoldChannelSelection, FuseStage, SpreadOverChannels, PoolByRows};
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
     MARKEB_RETURN_IF_ERROR(Settle("expanding", rules));
     if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
@@ -99,6 +100,7 @@ class Pipeline {
   ir::Graph graph_;
   const target::Npu& npu_;
   const Context& context_;
+  Thrift* const thrift_;
 };
 
 }  // namespace
@@ -115,8 +117,8 @@ StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& targe
 }
 
 StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Graph& graph,
-                                 const target::Target& target, const Context& context) {
-  Pipeline pipeline(graph, target.npu, context);
+                                 const target::Target& target, const Context& context, Thrift* thrift) {
+  Pipeline pipeline(graph, target.npu, context, thrift);
   const Status status = pipeline.Optimize(speed_rules);
   if (status.ok()) return pipeline.Finish();
   if (status.code() != error::kUnsupported) return status;
@@ -124,6 +126,12 @@ StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Gr
   MARKEB_ASSIGN_OR_RETURN(ir::Graph plain, Legalize(graph, target, context));
   WarnOfOptimiserFailure(status, context);
   return plain;
+}
+
+StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context, Thrift& thrift) {
+  Pipeline pipeline(std::move(graph), target.npu, context, &thrift);
+  MARKEB_RETURN_IF_ERROR(pipeline.Optimize(kSpeedRules));
+  return pipeline.Finish();
 }
 
 void WarnOfOptimiserFailure(const Status& failure, const Context& context) {

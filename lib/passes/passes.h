@@ -21,7 +21,8 @@ void WarnOfOptimiserFailure(const Status& failure, const Context& context);
 
 // Reorders the nodes so that there are as few runs of NPU work between opaque nodes as possible. Input and Constant
 // nodes come first and belong to no run. Call it last, after Optimize.
-// Opaque nodes keep their order, but for those whose source operator `has_side_effects` denies, if that saves a run.
+// Opaque nodes keep their order, but for those whose source operator `has_side_effects` denies. Of those, one that
+// narrows its data runs as early as it can, and any other as late.
 ir::Graph Partition(const ir::Graph& graph, const std::function<bool(int source_op)>& has_side_effects = nullptr);
 
 }  // namespace markeb::passes

@@ -1,4 +1,4 @@
-// Optimize with its last stage open, so that a test can make a rule fail.
+// Optimize, opened up for the lean forms, and so that a test can make a rule fail.
 #pragma once
 
 #include <span>
@@ -10,6 +10,9 @@ namespace markeb::passes {
 
 // `speed_rules` run once, on the expanded graph.
 StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Graph& graph,
-                                 const target::Target& target, const Context& context);
+                                 const target::Target& target, const Context& context, Thrift* thrift = nullptr);
+
+// A failure of the optimiser is Unsupported here, and no warning.
+StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context, Thrift& thrift);
 
 }  // namespace markeb::passes

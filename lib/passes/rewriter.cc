@@ -70,8 +70,8 @@ ir::Graph Reordered(ir::Graph graph, std::span<const int> order) {
 }
 
 StatusOr<bool> Rewriter::Run(ir::Graph& graph, std::span<const Rule> rules, const target::Npu& npu,
-                             const Context& context) {
-  Rewriter rewriter(npu);
+                             const Context& context, Thrift* thrift) {
+  Rewriter rewriter(npu, thrift);
   rewriter.new_ids_.resize(graph.values.size());
   rewriter.old_readers_ = CountLiveReaders(graph);
   rewriter.old_pinned_ = FindPinned(graph);

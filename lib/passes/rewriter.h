@@ -7,6 +7,7 @@
 #include "ir/builder.h"
 #include "ir/scalar.h"
 #include "passes/interval.h"
+#include "passes/thrift.h"
 #include "support/context.h"
 #include "support/status.h"
 #include "target/npu.h"
@@ -43,10 +44,13 @@ class Rewriter : public ir::Builder {
   // Gives each node of `graph` to the first rule that wants it, once, and drops dead nodes. Returns whether any rule
   // did. Values that the run-time sees stay values of their own. After a failure `graph` is unusable.
   static StatusOr<bool> Run(ir::Graph& graph, std::span<const Rule> rules, const target::Npu& npu,
-                            const Context& context);
+                            const Context& context, Thrift* thrift = nullptr);
 
   const target::Npu& npu() const { return npu_; }
   const Capabilities& has() const { return npu_.has; }
+
+  // Whether a rule should take the slower of two forms, which spares a value of this size.
+  bool PrefersLean(int64_t bytes) { return thrift_ != nullptr && thrift_->Chooses(source_op(), bytes); }
 
   using Builder::Add;
   ValueId Add(Draft draft) { return Add(std::move(draft.op), std::move(draft.operands), std::move(draft.type)); }
@@ -69,7 +73,7 @@ class Rewriter : public ir::Builder {
   Interval RangeOf(ValueId x);
 
  private:
-  explicit Rewriter(const target::Npu& npu) : npu_(npu) {}
+  Rewriter(const target::Npu& npu, Thrift* thrift) : npu_(npu), thrift_(thrift) {}
 
   StatusOr<bool> RewriteNode(ir::Graph& old, ir::Node& node, std::span<const Rule> rules);
   ValueId Inherit(ValueId x, ir::Value& old_value, bool pinned, bool was_constant);
@@ -77,6 +81,7 @@ class Rewriter : public ir::Builder {
   void Release(ValueId x);
 
   const target::Npu& npu_;
+  Thrift* const thrift_;
   // By the old graph's values.
   std::vector<ValueId> new_ids_;
   std::vector<int> old_readers_;

@@ -56,10 +56,7 @@ int64_t PeakTime(const schedule::Summary& summary, int region) {
 
 void AddToPlan(const schedule::Summary& summary, int subgraph, const std::vector<int>& numbers, int sram_region,
                Plan& plan) {
-  if (plan.timeline.empty()) {
-    plan.front = summary.front;
-    plan.peak_time = PeakTime(summary, sram_region);
-  }
+  if (plan.timeline.empty()) plan.peak_time = PeakTime(summary, sram_region);
   const int64_t start = std::ssize(plan.timeline);
   const auto shifted = [&](Range range) { return Range{range.begin + start, range.end + start}; };
 

@@ -8,7 +8,7 @@
 namespace markeb::report {
 
 // `numbers` gives each of the subgraph's operators its index in Report::operators. The first subgraph to be added gives
-// the front and the peak.
+// the peak.
 void AddToPlan(const schedule::Summary& summary, int subgraph, const std::vector<int>& numbers, int sram_region,
                Plan& plan);
 

@@ -10,17 +10,18 @@
 namespace markeb::schedule {
 
 struct Analysis {
-  Analysis(packing::PackedGraph packed, const target::Target& target, const Options& options)
-      : graph(std::make_shared<const packing::PackedGraph>(std::move(packed))), target(target), options(options) {}
+  Analysis(packing::PackedGraph packed, const target::Target& target, const Options& options, Memo& memo)
+      : graph(std::make_shared<const packing::PackedGraph>(std::move(packed))), target(target), options(options), memo(memo) {}
 
   bool CanBufferWeights() const { return options.buffer_weights && target.constant_port != target.cache_port; }
 
   const std::shared_ptr<const packing::PackedGraph> graph;
   const target::Target& target;
   const Options& options;
+  Memo& memo;
   const Liveness liveness{*graph, options.io_regions_may_coincide};
   Sweeps sweeps{*graph};
-  KernelCosts costs{*graph, target, options};
+  KernelCosts costs{*graph, target, options, memo};
 };
 
 }  // namespace markeb::schedule

@@ -93,12 +93,8 @@ weights::Traversal TraversalOf(const cost::Workload& workload, const target::Blo
 
 }  // namespace
 
-int OverlappedBlocks(const cost::Breakdown& operation) {
-  return static_cast<int>(std::min(tuning::kOverlappedBlocks, operation.blocks / 2));
-}
-
-KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options)
-    : graph_(graph), target_(target), options_(options), known_(graph.kernels.size()) {
+KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options, Memo& memo)
+    : graph_(graph), target_(target), options_(options), memo_(memo), known_(graph.kernels.size()) {
   const auto less = [](const Filter* a, const Filter* b) { return a != b && FieldsOf(*a) < FieldsOf(*b); };
   std::map<const Filter*, FilterId, decltype(less)> indices(less);
   for (const Kernel& kernel : graph.kernels) {
@@ -119,7 +115,7 @@ KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target
 Status KernelCosts::MeasureFilters(const Context& context) {
   for (FilterInfo& info : filters_) {
     MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
-    info.statistics = weights::Measure(*info.filter);
+    info.statistics = memo_.StatisticsOf(*info.filter);
   }
   return OkStatus();
 }
@@ -145,7 +141,7 @@ TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::Wei
     const packing::View& moved = kernel.engine == packing::Engine::kScatter ? kernel.inputs[0].view : kernel.output();
     const int64_t cycles =
         cost::DmaCycles(target_, situation.inputs[0].port, situation.output.port, moved.shape.h * moved.stride_y);
-    result.direct = result.buffered = {{.total = static_cast<double>(cycles)}, cycles};
+    result.direct = result.buffered = {cycles};
     return result;
   }
   const int64_t top = RoundDown((kernel.shape.h - situation.tile.h) / 2, packing::RowGranule(kernel));
@@ -165,7 +161,7 @@ TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::Wei
   };
   // The size depends a little on the blocking, which depends on the size. So start from a likely blocking.
   set_weights({.block = {1, 1, 64}, .micro_block = target_.npu.micro_block});
-  const std::optional<target::Blocking> blocking = cost::ChooseBlocking(target_, workload);
+  const std::optional<target::Blocking> blocking = memo_.BlockingOf(workload);
   if (!blocking) return {.fits = false};
   result.blocking = *blocking;
   set_weights(*blocking);
@@ -179,8 +175,9 @@ TileCost KernelCosts::Price(KernelId id, const Situation& situation, target::Wei
       parts = cost::Chain(parts, cost::Analyse(target_, LinkWorkload(kernel, link, box, situation), *blocking, timing),
                           timing);
     // As if it followed another like itself.
-    const double gap = cost::KernelStep(parts, parts, OverlappedBlocks(parts)).gap;
-    return Duration{parts, cost::WholeNumber(parts.total + gap), cost::WholeNumber(parts.port[target_.constant_port])};
+    const auto overlapped_blocks = static_cast<int>(std::min(tuning::kOverlappedBlocks, parts.blocks / 2));
+    const double gap = cost::KernelStep(parts, parts, overlapped_blocks).gap;
+    return Duration{cost::WholeNumber(parts.total + gap), cost::WholeNumber(parts.port[target_.constant_port])};
   };
   result.direct = estimate(target_.constant_port);
   result.buffered = kernel.filter != nullptr ? estimate(target_.cache_port) : result.direct;

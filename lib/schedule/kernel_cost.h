@@ -11,6 +11,7 @@
 
 #include "cost/operation_model.h"
 #include "packing/kernel.h"
+#include "schedule/memo.h"
 #include "schedule/options.h"
 #include "schedule/tiling/nest.h"
 #include "support/context.h"
@@ -45,13 +46,9 @@ struct Situation {
 };
 
 struct Duration {
-  cost::Breakdown parts;
   int64_t cycles = 0;        // With what stays exposed of refilling the pipeline.
   int64_t flash_cycles = 0;  // For how long the constants' memory is busy.
 };
-
-// How many blocks of an operation typically run beside the next one's first.
-int OverlappedBlocks(const cost::Breakdown& operation);
 
 struct TileCost {
   target::Blocking blocking;
@@ -65,7 +62,7 @@ struct TileCost {
 
 class KernelCosts {
  public:
-  KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options);
+  KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options, Memo& memo);
 
   // Reads every weight once.
   Status MeasureFilters(const Context& context);
@@ -92,6 +89,7 @@ class KernelCosts {
   const packing::PackedGraph& graph_;
   const target::Target& target_;
   const Options& options_;
+  Memo& memo_;
   std::vector<FilterInfo> filters_;
   std::vector<FilterId> filter_of_;
   std::vector<std::optional<target::WeightFormat>> formats_;  // For each filter.

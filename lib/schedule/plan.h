@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "packing/kernel.h"
+#include "memory/problem.h"
+#include "schedule/memo.h"
 #include "schedule/summary.h"
 #include "schedule/tiling/nest.h"
 #include "target/blocking.h"
-#include "weights/encoder.h"
 
 namespace markeb::schedule {
 
@@ -31,8 +32,16 @@ struct Buffer {
   int64_t size_bytes = 0;
   Range live;  // In kernels. Empty if the storage needs no memory.
   std::optional<Ring> ring;
+  std::vector<memory::Extent> pieces;  // If it grows or shrinks. Their bytes count from its start.
 
   Range bytes() const { return {at.offset, at.offset + size_bytes}; }
+  // What it occupies of its region, and when.
+  std::vector<memory::Extent> Extents() const {
+    if (pieces.empty()) return {{bytes(), live}};
+    std::vector<memory::Extent> extents = pieces;
+    for (auto& [range, when] : extents) range = {at.offset + range.begin, at.offset + range.end};
+    return extents;
+  }
 };
 
 // Where a step finds an operand. With an origin of {6, 0, 0}, row 7 of the storage is row 1 of its buffer.
@@ -70,13 +79,15 @@ using Step = std::variant<Compute, Load>;
 struct Plan {
   std::shared_ptr<const packing::PackedGraph> graph;
   std::vector<Buffer> buffers;  // For each storage.
-  std::vector<weights::Encoded> blobs;
+  std::vector<Blob> blobs;
   std::vector<std::vector<Step>> steps;  // For each segment.
-  Summary summary;
+  int64_t arena_bytes = 0;
+  int64_t fast_bytes = 0;
+  Summary summary;  // Only of the plan that is chosen.
 
   const packing::Kernel& kernel(KernelId id) const { return graph->kernels[id.index]; }
   const Buffer& buffer(packing::StorageId id) const { return buffers[id.index]; }
-  const weights::Encoded& blob(BlobId id) const { return blobs[id.index]; }
+  const weights::Encoded& blob(BlobId id) const { return *blobs[id.index]; }
 };
 
 }  // namespace markeb::schedule

@@ -59,10 +59,12 @@ std::string ToText(const ir::Graph& graph, const Plan& plan) {
                           buffer.layout == Layout::kBricks ? "bricks" : "nhwc", buffer.at.region, buffer.size_bytes,
                           buffer.at.offset, buffer.live.begin, buffer.live.end);
     if (buffer.ring) safe::StrAppendFormat(&text, ", ring of %s", ShapeText(buffer.ring->shape));
+    for (const auto& [bytes, live] : buffer.pieces)
+      safe::StrAppendFormat(&text, ", %d-%d live %d-%d", bytes.begin, bytes.end, live.begin, live.end);
     safe::StrAppendFormat(&text, "  # %s\n", graph.value(storage.value).name);
   }
   for (size_t index = 0; index < plan.blobs.size(); ++index)
-    safe::StrAppendFormat(&text, "w%d: %d bytes\n", index, plan.blobs[index].bytes.size());
+    safe::StrAppendFormat(&text, "w%d: %d bytes\n", index, plan.blobs[index]->bytes.size());
   for (size_t index = 0; index < plan.graph->kernels.size(); ++index) {
     const packing::Kernel& kernel = plan.graph->kernels[index];
     safe::StrAppendFormat(&text, "k%d: %s  # operator %d\n", index, KernelText(kernel), kernel.source_op);

@@ -17,7 +17,8 @@ StatusOr<Plan> SketchPlan(const ir::Graph& graph, const target::Target& target) 
     end += RoundUp(storage.size_bytes, target::kAlignment);
   }
   const Options options{.fast_weights = false, .sparse_weights = false};
-  KernelCosts costs(*plan.graph, target, options);
+  Memo memo(target);
+  KernelCosts costs(*plan.graph, target, options, memo);
   plan.steps.emplace_back();
   for (KernelId id{0}; id.index < std::ssize(plan.graph->kernels); ++id.index) {
     const packing::Kernel& kernel = plan.kernel(id);
@@ -31,7 +32,7 @@ StatusOr<Plan> SketchPlan(const ir::Graph& graph, const target::Target& target) 
     if (kernel.filter != nullptr) {
       const Range all{0, RoundUp(target::kScaleRecordBytes * kernel.shape.c, target::kAlignment)};
       step.weights.blob = {static_cast<int32_t>(plan.blobs.size())};
-      plan.blobs.push_back({{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)});
+      plan.blobs.push_back(std::make_shared<const weights::Encoded>(weights::Encoded{{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)}));
     }
     plan.steps[0].emplace_back(step);
   }

@@ -77,11 +77,11 @@ int64_t MacsOf(const packing::Kernel& kernel) {
 }  // namespace
 
 Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const Plan& plan,
-                  const std::vector<LoadedWeights>& loaded) {
+                  const std::vector<LoadedWeights>& loaded, int64_t arena_base) {
   const Residence& residence = *arrangement.residence;
   const packing::PackedGraph& packed = residence.graph;
   const Names names(graph, packed);
-  Summary summary;
+  Summary summary{.fast_bytes = plan.fast_bytes};
   for (const packing::Kernel& kernel : packed.kernels) {
     summary.timeline.push_back({kernel.source_op, kernel.engine == packing::Engine::kCpu});
     summary.macs += MacsOf(kernel);
@@ -90,22 +90,15 @@ Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const 
   for (StorageId id{0}; id.index < std::ssize(plan.buffers); ++id.index) {
     const Buffer& buffer = plan.buffers[id.index];
     if (buffer.live.empty()) continue;
-    summary.buffers.push_back({names.Of(id), kinds[id.index], buffer.layout, buffer.at.region, buffer.at.offset,
-                               buffer.size_bytes, buffer.live});
+    for (const auto& [bytes, live] : buffer.Extents())
+      summary.buffers.push_back({names.Of(id), kinds[id.index], buffer.layout, buffer.at.region, bytes.begin, bytes.size(), live});
   }
   for (const LoadedWeights& buffer : loaded) {
     summary.buffers.push_back({names.Of(packed.kernels[buffer.kernel.index].output().storage), BufferKind::kWeights,
                                Layout::kNhwc, residence.sram_region(), buffer.bytes.begin, buffer.bytes.size(),
                                buffer.live});
   }
-  summary.arena_bytes = residence.analysis.options.arena_base;
-  for (BufferSummary& buffer : summary.buffers) {
-    if (buffer.region == target::kArenaRegion) {
-      summary.arena_bytes = std::max(summary.arena_bytes, buffer.offset + buffer.size_bytes);
-    } else if (buffer.region == target::kFastRegion) {
-      summary.fast_bytes = std::max(summary.fast_bytes, buffer.offset + buffer.size_bytes);
-    }
-  }
+  for (BufferSummary& buffer : summary.buffers) buffer.offset += buffer.region == target::kArenaRegion ? arena_base : 0;
   for (size_t index = 0; index < arrangement.route.groups.size(); ++index) {
     const Nest& nest = arrangement.route.groups[index].nest;
     const std::vector<Member>& members = arrangement.route.groups[index].members;
@@ -121,7 +114,7 @@ Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const 
   for (const FilterInfo& info : residence.analysis.costs.filters()) {
     summary.raw_weight_bytes += std::ssize(info.filter->values);
   }
-  for (const weights::Encoded& encoded : plan.blobs) summary.encoded_weight_bytes += std::ssize(encoded.bytes);
+  for (const Blob& blob : plan.blobs) summary.encoded_weight_bytes += std::ssize(blob->bytes);
   return summary;
 }
 

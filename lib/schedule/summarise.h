@@ -7,9 +7,9 @@
 
 namespace markeb::schedule {
 
-// All but the front.
+// The arena below `arena_base` belongs to other subgraphs.
 Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const Plan& plan,
-                  const std::vector<LoadedWeights>& loaded);
+                  const std::vector<LoadedWeights>& loaded, int64_t arena_base);
 
 // The operators and tensors that set the peak, as part of a sentence:
 //

@@ -37,18 +37,15 @@ struct CascadeSummary {
 
 struct FrontPoint {
   int64_t sram_bytes = 0;
-  int64_t cycles = 0;  // The planner's own estimate.
+  int64_t cycles = 0;
 };
 
 struct Summary {
-  int64_t arena_bytes = 0;  // Options::arena_base included.
   int64_t fast_bytes = 0;
   std::vector<TimelineEntry> timeline;
   std::vector<BufferSummary> buffers;
   std::vector<CascadeSummary> cascades;
-  std::vector<FrontPoint> front;  // From the smallest plan to the fastest.
   int64_t peak_time = 0;          // When most of the SRAM is in use.
-  int64_t cycles = 0;             // As the front estimates them.
   int64_t macs = 0;
   int64_t raw_weight_bytes = 0;
   int64_t encoded_weight_bytes = 0;

@@ -10,8 +10,8 @@
 namespace markeb::schedule::tuning {
 
 // ---- Which nests are tried. The limits save compile time.
-// Bands along one axis of a kernel, and kernels in a cascade: enough for a softmax and the operators around it.
-// With no limit on the length, compiling takes three times as long, for 0.6% of the arena on average.
+// Bands along one axis of a kernel, and kernels in a cascade that may start and end anywhere: enough for a softmax and
+// the operators around it. With no limit on the length, compiling takes three times as long.
 inline constexpr int64_t kMostBands = 256;
 inline constexpr int64_t kLongestCascade = 48;
 // Idle rounds let the kernels before a stride take shorter stripes (18% of the arena).
@@ -23,8 +23,24 @@ inline constexpr int64_t kLongestWithSpills = 16;
 inline constexpr int64_t kMostRoundsWithSpills = 33;
 // Halvings of a kernel's depth that are priced, from the first that fits (36% of the cycles with only one).
 inline constexpr int kSliceDepthsTried = 3;
+// A kernel is near the peak from this share of the smallest plan.
+inline constexpr int64_t kNearPeakPercent = 70;
+// The dearer nests are kept up to one part in this many above the smallest plan without them.
+inline constexpr int64_t kDeepSpareParts = 4;
+// Longer cascades may cover the kernels this many times in all, and each may have this many rounds and tiles.
+inline constexpr int64_t kLongStretchCover = 4;
+inline constexpr int64_t kMostLongRounds = 32;
+inline constexpr int64_t kMostLongTiles = 6000;
+// Bundles are split where their windows pass one part in so many of the smallest plan, in cascades that end within
+// kSplittingReach kernels of the peak. That moves the peak, so it is done again.
+inline constexpr int64_t kSplitParts[] = {12, 40};
+inline constexpr int64_t kSplittingReach = 8;
+inline constexpr int kSplittingPasses = 2;
+inline constexpr int64_t kLongestBundle = 4;
 
 // ---- Where maps live.
+// A storage grows and shrinks in at most this many steps.
+inline constexpr int64_t kMostPieces = 32;
 // Bricks may add one part in this many to a map: in SRAM (4% of the cycles), and outside it, where bytes are cheap and
 // short bursts dear (48% of the cycles with the SRAM's rule there).
 inline constexpr int64_t kSramBrickPadding = 8;
@@ -38,6 +54,8 @@ inline constexpr int64_t kSpillEighths[] = {7, 12};
 inline constexpr int64_t kKernelCommandBytes = 110;
 inline constexpr int64_t kRepeatCommandBytes = 32;
 inline constexpr int64_t kLoadCommandBytes = 48;
+// For each further link of a chain, which must set its registers afresh, and the next operation again.
+inline constexpr int64_t kLinkCommandBytes = 220;
 // For any step, to the prefetcher's clock. With 110 it loads too little (7% of the cycles).
 inline constexpr int64_t kStepCommandBytes = 80;
 // Blocks of an operation that typically run beside the next one's first (22% of the cycles).
@@ -74,42 +92,61 @@ inline constexpr int64_t kUncutParts = 4;
 inline constexpr int kLookBack = 96;
 
 // ---- The front.
-// Its sizes start one part in 12 above the smallest, where it is steep (33% of the arena), and go on by one in 5.
-inline constexpr int64_t kFirstStepParts = 12;
-inline constexpr int64_t kFirstStepBytes = 1024;
-inline constexpr int64_t kStepParts = 5;
-inline constexpr int64_t kStepBytes = 2048;
-// From this many times the unstriped size, only weights fill the SRAM. The front is flat there, and the steps longer.
-inline constexpr int64_t kFlatAbove = 2;
-inline constexpr int64_t kFlatStepParts = 2;
+// Sizes of SRAM that are planned, at most. Planning more also stops once the work passes this many times that of the
+// first plan, or kLeastWork, in steps of a plan. Encoding so many weights takes as long as one step.
+inline constexpr int64_t kMostSizes = 24;
+inline constexpr int64_t kWorkMultiple = 3;
+inline constexpr int64_t kLeastWork = 20'000;
+inline constexpr int64_t kWeightsPerStep = 500;
+// Nothing is planned between two sizes that differ by under this share, in bytes or in cycles.
+inline constexpr double kClosestShare = 0.01;
+// Budgets are likelier near the smallest plan: up to twice its size, a gap in the front counts this many times.
+inline constexpr double kKneeWeight = 4;
+// The size that most dedicated SRAMs have, and one below which few do.
+inline constexpr int64_t kUsualFastBytes = int64_t{384} * 1024;
+inline constexpr int64_t kTinyFastBytes = 16384;
+// Near the smallest plan, each size gets a second plan that saves flash, if commands are over one part in this many of
+// the first one's.
+inline constexpr int64_t kHeavyCommandParts = 3;
+// At a landmark, a form is planned too if its estimate is within one part in this many of the best.
+inline constexpr int64_t kRivalParts = 8;
 // SRAM that saves under one part in this many of the cycles buys nothing (20% of the arena).
 inline constexpr int64_t kNegligibleParts = 500;
+// Nor does a plan that only saves under one part in this many of the flash.
+inline constexpr int64_t kNegligibleFlashParts = 50;
+// Combinations of the subgraphs' plans that are kept.
+inline constexpr int64_t kMostPoints = 64;
 // Percentages of a size within which routes are sought, until one can be allocated. Below the smallest plan every
 // kernel runs as leanly as it can, which is slow, so the first steps are short (51% of the cycles without 94).
-inline constexpr int64_t kTighteningPercent[] = {100, 97, 94, 88, 70};
+inline constexpr int64_t kTighteningPercent[] = {97, 94, 88, 70};
 // The allocator searches its hardest within one part in this many of the smallest plan (35% of the cycles).
-inline constexpr int64_t kTightParts = 8;
-// Points of the front that are placed and timed (19% of the cycles with only one).
-inline constexpr int kFinalists = 2;
-// Above this many kernels the first finalist is taken, to save compile time.
-inline constexpr int64_t kLargeKernelCount = 2000;
+inline constexpr int64_t kTightParts = 16;
+// Each leaner graph cuts its large maps into pieces of one part in so many of the smallest plan so far. None is made
+// once that plan is within one part in kAtFloorParts of the inputs or the outputs.
+inline constexpr int64_t kPieceParts = 32;
+inline constexpr int kMostLeanerGraphs = 3;
+// Nor after one with more kernels than this, and than twice the first graph.
+inline constexpr int64_t kMostLeanerKernels = 1000;
+// A concatenation's early pieces may be copied if it takes over one part in this many of the smallest plan.
+inline constexpr int64_t kWaitingParts = 5;
+// A form is kept if it lowers the smallest plan by one part in this many.
+inline constexpr int64_t kLeanerParts = 32;
+inline constexpr int64_t kAtFloorParts = 16;
 
 // ---- The goals. These are choices of policy.
-// Size may spend this much over the smallest plan.
-inline constexpr int64_t kKneeBytes = 4096;
-inline constexpr int64_t kKneeEighths[] = {1, 2, 4, 6, 8};  // Of that, which it tries.
-// To Size, halving the cycles is worth one part in this many of the smallest plan, and at least these bytes.
-inline constexpr int64_t kHalvingParts = 2;
-inline constexpr int64_t kHalvingBytes = 2 * kKneeBytes;
+// Size counts memory as if this much more were always there, so that tiny models do not give much time for a few bytes.
+inline constexpr int64_t kFirmwareBytes = 2048;
+// Nor does it give SRAM to make a file smaller than this.
+inline constexpr int64_t kModestFlashBytes = int64_t{144} * 1024;
+// To Size, a byte of dedicated SRAM counts as this many of the arena.
+inline constexpr int64_t kFastByteWeight = 4;
 // Plain execution has a buffer for weights: one part in 4 of the maps, or 5 KiB, or 3 slices of 16 channels.
 inline constexpr int64_t kPlainBufferParts = 4;
 inline constexpr int64_t kPlainBufferBytes = 5120;
 inline constexpr int64_t kPlainSlices = 3;
 // Performance may always take this much.
 inline constexpr int64_t kSmallSramBytes = 16384;
-// The share of the cycles that all the allowed SRAM is worth: without a budget (23 times the arena), and with one
-// (2.8 times the dedicated SRAM).
+// The share of the cycles that all the SRAM which Performance may take is worth (23 times the arena).
 inline constexpr double kSramPrice = 0.084;
-inline constexpr double kBudgetedSramPrice = 0.003;
 
 }  // namespace markeb::schedule::tuning

@@ -131,10 +131,10 @@ class BoxWalker {
   }
 
   // False if the buffer has no place for some of it, or if a read finds something else there.
-  bool Walk(Use use, const packing::View& view, const Box& box) {
+  bool Walk(Use use, const packing::View& view, const Box& box, bool can_be_cut) {
     const std::optional<Axis> wraps = buffer_.ring ? buffer_.ring->wraps : std::nullopt;
-    // Only bricks can wrap within one operation.
-    if (wraps && buffer_.layout != Layout::kBricks && Along(buffer_.ring->shape, *wraps) > 1) return false;
+    // Only bricks can wrap within one operation. Any other must be cut at the wrap.
+    if (wraps && buffer_.layout != Layout::kBricks && !can_be_cut && Along(buffer_.ring->shape, *wraps) > 1) return false;
     if (buffer_.at.offset < 0 || window_.Elements() > buffer_.size_bytes) return false;
     ledger_.Begin(use, buffer_.at.region);
     std::pair outer(view.stride_y, box.size.h);
@@ -250,8 +250,8 @@ class PlanChecker {
   }
 
  private:
-  bool UseBox(Use use, const packing::View& view, const Box& box, const Access& access) {
-    return BoxWalker(plan_, view.storage, access, ledger_).Walk(use, view, box);
+  bool UseBox(Use use, const packing::View& view, const Box& box, const Access& access, bool can_be_cut = false) {
+    return BoxWalker(plan_, view.storage, access, ledger_).Walk(use, view, box, can_be_cut);
   }
 
   Status UseWhole(Use use, const std::vector<StorageId>& storages) {
@@ -293,7 +293,8 @@ class PlanChecker {
       if (result_written && packing::IsPointwise(kernel, operand) &&
           plan_.buffer(view.storage).at.offset == plan_.buffer(kernel.output().storage).at.offset)
         continue;
-      if (!UseBox(Use::kRead, view, packing::Footprint(kernel, operand, step.box).box, step.operands[operand]))
+      if (!UseBox(Use::kRead, view, packing::Footprint(kernel, operand, step.box).box, step.operands[operand],
+                  packing::GoesRowByRow(graph_, kernel, view, operand == 0)))
         return Fault(step, safe::StrFormat("%s operand %d", result_written ? "overwrites" : "does not find", operand));
     }
     for (const BlobUse& use : {step.weights, step.scales}) {
@@ -308,7 +309,7 @@ class PlanChecker {
     for (const packing::View& view : kernel.outputs) {
       const Box box =
           kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, step.box) : Box{{}, view.shape};
-      if (!UseBox(Use::kWrite, view, box, step.result)) return Fault(step, "has no room for its result");
+      if (!UseBox(Use::kWrite, view, box, step.result, packing::GoesRowByRow(graph_, kernel, view, /*windowed=*/false))) return Fault(step, "has no room for its result");
     }
     return CheckReads(step, /*result_written=*/true);
   }

@@ -1,6 +1,7 @@
 // Shapes, boxes and windows of the height x width x depth maps that the hardware works on.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 
@@ -30,6 +31,7 @@ struct Range {
   constexpr int64_t size() const { return end - begin; }
   constexpr bool empty() const { return end <= begin; }
   constexpr bool Meets(const Range& other) const { return begin < other.end && other.begin < end; }
+  constexpr Range Joined(const Range& other) const { return {std::min(begin, other.begin), std::max(end, other.end)}; }
   auto operator<=>(const Range&) const = default;
 };
 

@@ -1,31 +1,51 @@
-"""What a budget buys on models whose many long-lived maps fragment the SRAM."""
+"""What a budget promises, in every memory mode."""
 
+import itertools
 import random
 
 import markeb
 import pytest
 
+from tests.harness import networks
 from tests.harness.builder import Builder
+from tests.harness.checking import memory_settings
+
+SYSTEMS = [
+    memory_settings("ethos-u55-128", "Shared_Sram"),
+    memory_settings("ethos-u85-256", "Dedicated_Sram"),
+    memory_settings("ethos-u55-32", "Sram_Only"),
+    memory_settings("ethos-u65-256", "Dedicated_Sram"),
+    memory_settings("ethos-u85-512", "Shared_Sram"),
+]
 
 
-def test_budgets_reach_the_front_and_larger_ones_are_no_slower(shared):
-    model = markeb.Model(shared / "models" / "gtcrn_micro_int16.tflite")
+def figures(report):
+    return report["memory"]["sram_bytes"], report["memory"]["arena_bytes"], report["estimate"]["cycles"]
 
-    def report(**options):
-        return markeb.compile(model, "ethos-u85-256", memory_mode="Shared_Sram", **options).report
 
-    roomy = report()
-    front = roomy["plan"]["front"]
-    cycles = {}
-    for budget in sorted({590_000, *(point["sram_bytes"] for point in front)}):
-        result = report(arena_cache_size=budget)
-        assert result["memory"]["sram_bytes"] <= budget
-        cycles[budget] = result["estimate"]["cycles"]
-        assert cycles[budget] <= 1.03 * min(cycles.values())
-    assert cycles[590_000] <= 1.03 * roomy["estimate"]["cycles"]
-    # The front has the search's estimate, and the report the timeline's.
-    for point in front:
-        assert cycles[point["sram_bytes"]] <= 1.05 * point["cycles"]
+def check_promises(content, system, most_points=6):
+    model = markeb.Model(content)
+    size, performance = (markeb.compile(model, optimise=goal, **system).report for goal in ("Size", "Performance"))
+    front = {point["sram_bytes"]: point["cycles"] for point in size["plan"]["front"]}
+    assert size["plan"]["front"] == performance["plan"]["front"]
+
+    smallest = min(front)
+    if smallest > 0:
+        with pytest.raises(markeb.Error, match=f"at least {smallest} bytes"):
+            markeb.compile(model, arena_cache_size=smallest - 1, **system)
+    points = list(front)[:: -(-len(front) // most_points)]
+    between = [(low + high) // 2 for low, high in itertools.pairwise(points)]
+    goals = [figures(size), figures(performance)]
+    budgets = sorted({*points, *between, *(sram for sram, _, _ in goals)})
+    plans = {budget: figures(markeb.compile(model, arena_cache_size=budget, **system).report) for budget in budgets}
+
+    assert all(sram <= budget for budget, (sram, _, _) in plans.items())
+    assert all(plans[more][2] <= plans[less][2] for less, more in itertools.pairwise(budgets))
+    assert all(plans[sram][2] <= cycles for sram, _, cycles in goals)
+    assert [plans[point][2] for point in points] == pytest.approx([front[point] for point in points], rel=0.001)
+    if "Dedicated" in system["memory_mode"]:
+        beaten = [plan for plan in plans.values() if all(a <= b for a, b in zip(plan, goals[0], strict=True))]
+        assert set(beaten) <= {goals[0]}
 
 
 def tangle(seed):
@@ -44,8 +64,40 @@ def tangle(seed):
     return b.finish(*[tensor for tensor in maps if tensor not in read]).to_bytes()
 
 
-def test_a_plan_that_fits_only_on_paper_is_refused():
+@pytest.mark.parametrize("seed", range(30))
+def test_the_promises_hold_on_tangles(seed):
+    check_promises(tangle(seed), SYSTEMS[seed % len(SYSTEMS)])
+
+
+@pytest.mark.parametrize(("name", "system"), zip(networks.NETWORKS, itertools.cycle(SYSTEMS), strict=False))
+def test_the_promises_hold_where_there_are_several_forms(name, system):
+    check_promises(networks.make(name).to_bytes(), system, most_points=4)
+
+
+@pytest.mark.parametrize(
+    ("path", "system"),
+    [
+        ("faults/more_sram_slower", SYSTEMS[0]),
+        ("faults/conv1d_dilated", SYSTEMS[0]),
+        ("faults/unet", SYSTEMS[1]),
+        ("faults/budget_refused", memory_settings("ethos-u55-32", "Shared_Sram")),
+        ("faults/mobilenet_vga", SYSTEMS[1]),
+        ("faults/two_signatures", SYSTEMS[0]),
+        ("wild/traffic_conv_lstm_uint8", SYSTEMS[0]),
+        ("models/mnist_lstm_int8", SYSTEMS[0]),
+        ("models/wakeword_okay_nabu_int8", SYSTEMS[0]),
+    ],
+)
+def test_the_promises_hold_on_real_files(shared, path, system):
+    check_promises((shared / f"{path}.tflite").read_bytes(), system, most_points=4)
+
+
+@pytest.mark.parametrize(("name", "most_bytes"), [("conv1d_stack", 24_000), ("softmax_peak", 160_000), ("late_quantize", 76_800)])
+def test_size_avoids_the_known_peaks(shared, name, most_bytes):
+    report = markeb.compile(shared / "faults" / f"{name}.tflite", "ethos-u55-128", optimise="Size").report
+    assert report["memory"]["sram_bytes"] <= most_bytes
+
+
+def test_the_promises_hold_where_a_plan_fits_only_on_paper():
     options = {"npu": "ethos-u65-256", "memory_mode": "Dedicated_Sram", "force_stripe_rows": 3}
-    assert markeb.compile(tangle(374), arena_cache_size=14_976, **options).report["memory"]["sram_bytes"] <= 14_976
-    with pytest.raises(markeb.Error, match="needs at least"):
-        markeb.compile(tangle(374), arena_cache_size=14_700, **options)
+    check_promises(tangle(374), options)

@@ -15,11 +15,37 @@
 namespace markeb::tflite {
 namespace {
 
+// Each operand and result of a CPU operator that does only a band, with the source tensor that it is part of.
+std::vector<std::pair<ir::ValueId, int>> BandsOf(const ir::Node& node) {
+  std::vector<std::pair<ir::ValueId, int>> bands;
+  const auto* opaque = std::get_if<ir::Opaque>(&node.op);
+  for (size_t i = 0; opaque != nullptr && i < opaque->band_of.size(); ++i)
+    bands.emplace_back(i < node.operands.size() ? node.operands[i] : node.results[0], opaque->band_of[i]);
+  return bands;
+}
+
 // Gives each value that the file needs a tensor: its source's, or a new one.
 class TensorTable {
  public:
   TensorTable(const Subgraph& source, const ir::Graph& graph, std::vector<Tensor>& new_tensors)
-      : first_new_(static_cast<int>(source.tensors.size())), graph_(graph), new_tensors_(new_tensors) {}
+      : first_new_(static_cast<int>(source.tensors.size())), graph_(graph), new_tensors_(new_tensors) {
+    // A band has its whole's type and quantisation.
+    for (const ir::Node& node : graph.nodes) {
+      for (const auto& [value, whole] : BandsOf(node)) {
+        const int tensor = Of(value);
+        if (tensor < first_new_) continue;
+        Tensor& band = new_tensors[tensor - first_new_];
+        band.type = source.tensors[whole].type;
+        band.quantization = source.tensors[whole].quantization;
+      }
+    }
+  }
+
+  KeptOperator Kept(const ir::Node& node) {
+    KeptOperator kept{node.source_op};
+    for (const auto& [value, whole] : BandsOf(node)) kept.bands[whole] = Of(value);
+    return kept;
+  }
 
   int Of(ir::ValueId id) {
     const ir::Value& value = graph_.value(id);
@@ -126,7 +152,7 @@ StatusOr<SubgraphPlan> Source::PlanSubgraph(int subgraph, const model::Executabl
   plan.operators.assign(copies.before.begin(), copies.before.end());
   for (const model::Stage& stage : executable.stages) {
     if (stage.cpu_node.valid()) {
-      plan.operators.emplace_back(KeptOperator{graph.node(stage.cpu_node).source_op});
+      plan.operators.emplace_back(tensors.Kept(graph.node(stage.cpu_node)));
       continue;
     }
     MARKEB_ASSIGN_OR_RETURN(Bytes payload, Wrap(stage.commands, executable.fast_bytes));

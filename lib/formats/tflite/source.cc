@@ -26,8 +26,6 @@ bool HandlesResource(const Operator& op) {
   return op.code == kCallOnce || op.code == kVarHandle || op.code == kReadVariable || op.code == kAssignVariable;
 }
 
-bool HasLeanForm(const Subgraph&, const Operator& op) { return op.code == Builtin::kUnidirectionalSequenceLstm; }
-
 bool IsIgnored(const model::SourceOptions& options, const std::string& kind) {
   return std::ranges::count(options.ignored_operators, kind) > 0;
 }
@@ -65,15 +63,13 @@ StatusOr<std::unique_ptr<model::Source>> Source::Import(const Model& model, cons
     source->GiveStateAHome(state.form, s);
   }
   source->subgraphs[0].io_regions_coincide = source->SuitsBothRuntimes();
-  source->has_lean_form = AnyOperator(chosen, HasLeanForm);
   source->has_bare_form = keeps_resources || (state.form != StateForm::kInArena && AnyOperator(chosen, ReadsVariable));
   return source;
 }
 
 Status Source::ImportSubgraphs(const StateChoice& state, const model::GraphTrial& runs_on_npu, const Context& context) {
   const ImportOptions options = {.litert_fully_connected = request.options.litert_fully_connected,
-                                 .force_symmetric_int_weights = request.options.force_symmetric_int_weights,
-                                 .least_memory = request.least_memory};
+                                 .force_symmetric_int_weights = request.options.force_symmetric_int_weights};
   for (const Subgraph& subgraph : model_.subgraphs) {
     const auto trial = [&](std::span<const int> operators, const ir::Graph& graph) -> Status {
       for (const int index : operators) {

@@ -19,7 +19,7 @@ class SoftmaxExpansion {
 
   ValueId OfBytes(const ir::Softmax& op, DataType output) {
     // On a large input, looking the terms up by themselves is faster, and no 32-bit map outlives the sums.
-    const bool large = Product(image_) >= 4096;
+    const bool large = Product(image_) >= 4096 || rewriter_.PrefersLean(Product(image_) * SizeOf(kInt32));
     ValueId exp = large ? ValueId{} : LookUp(op.exponentials);
     const ValueId terms =
         large ? LookUp(SumTerms(op.exponentials)) : Op(Function::kShiftRight, exp, ir::Softmax::kSumBits);

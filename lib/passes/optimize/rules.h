@@ -14,6 +14,8 @@ Replacement FuseStageBeforeExpansion(Rewriter& rewriter, const Draft& draft);
 Replacement SimplifyViews(Rewriter& rewriter, const Draft& draft);
 // Moves a transpose below an operator that does not care about the order of axes, towards one that cancels it.
 Replacement SinkTranspose(Rewriter& rewriter, const Draft& draft);
+// The same, reshapes aside, for any kind of transpose. `wanted` is also shown null.
+ValueId SinkTransposeIf(bool (*wanted)(const ir::Transpose*), Rewriter& rewriter, const Draft& draft);
 // A matrix product makes its transpose by swapping its operands.
 Replacement TransposeMatMul(Rewriter& rewriter, const Draft& draft);
 // A fully connected layer reads a transposed and flattened map as it lies, with its weights reordered.

@@ -154,13 +154,16 @@ Replacement TransposeMatMul(Rewriter& rewriter, const Draft& draft) {
 }
 
 Replacement SinkTranspose(Rewriter& rewriter, const Draft& draft) {
-  if (draft.As<ir::Reshape>()) return SinkBelowReshape(rewriter, draft);
+  return draft.As<ir::Reshape>() ? SinkBelowReshape(rewriter, draft) : SinkTransposeIf(MovesChannels, rewriter, draft);
+}
+
+ValueId SinkTransposeIf(bool (*wanted)(const ir::Transpose*), Rewriter& rewriter, const Draft& draft) {
   if (!draft.As<ir::Convert>() && !draft.As<ir::Elementwise>() && !draft.As<ir::Reduce>() && !draft.As<ir::Pad>() &&
       !draft.As<ir::Slice>() && !draft.As<ir::Concat>() && !draft.As<ir::Reverse>()) {
     return kKeep;
   }
   const auto transposed = std::find_if(draft.operands.begin(), draft.operands.end(),
-                                       [&](ValueId x) { return MovesChannels(rewriter.Producer<ir::Transpose>(x)); });
+                                       [&](ValueId x) { return wanted(rewriter.Producer<ir::Transpose>(x)); });
   if (transposed == draft.operands.end()) return kKeep;
   const Dims permutation = rewriter.Producer<ir::Transpose>(*transposed)->permutation;
   Draft plain = draft;

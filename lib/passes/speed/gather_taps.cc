@@ -234,7 +234,11 @@ Replacement FillShallowArray(Rewriter& rewriter, const Draft& draft) {
   }
   const bool dense_input =
       rewriter.Producer<ir::Input>(x) || rewriter.Producer<ir::Opaque>(x) || rewriter.Producer<ir::Reshape>(x);
-  return GatherTaps(rewriter, rewriter.npu(), x, *conv, draft.type.element, dense_input).value_or(kKeep);
+  const std::optional<ValueId> faster = GatherTaps(rewriter, rewriter.npu(), x, *conv, draft.type.element, dense_input);
+  if (!faster) return kKeep;
+  const ValueId gathered = rewriter.OperandOf(*faster);
+  const bool is_new_map = rewriter.Producer<ir::Conv>(gathered) != nullptr;
+  return is_new_map && rewriter.PrefersLean(rewriter.type(gathered).SizeBytes()) ? kKeep : *faster;
 }
 
 }  // namespace markeb::passes

@@ -55,6 +55,8 @@ Replacement TransposeByConvolution(Rewriter& rewriter, const Draft& draft) {
       matrices->count * CeilDiv(matrices->rows, kRowsAtOnce) > kMostOperations) {
     return kKeep;
   }
+  // Its operations are one row high, so no cascade can pass through them.
+  if (rewriter.PrefersLean(draft.type.SizeBytes())) return kKeep;
 
   const auto [count, rows, columns] = *matrices;
   const ValueId image = rewriter.AddReshape(draft.x(), {1, count * rows, columns, 1});

@@ -27,16 +27,18 @@ class Arranger {
       const Home& home = residence_.home(id);
       const Address at = graph_.storage(id).fixed.value_or(Address{home.region});
       result_.buffers.push_back({at, home.layout, residence_.WholeBytes(id), residence_.liveness.LiveRange(id)});
+      for (const Piece& piece : residence_.PiecesOf(id))
+        result_.buffers.back().pieces.push_back({piece.bytes, residence_.liveness.LiveRange(piece.life)});
       owner_.push_back(id);
     }
     for (size_t group = 0; group < result_.route.groups.size(); ++group) {
       if (group % 64 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("allocate", 0));
       ShapeBuffers(group);
     }
-    MARKEB_ASSIGN_OR_RETURN(result_.sram, Allocate(residence_.sram_region(), goal_bytes, context));
+    MARKEB_ASSIGN_OR_RETURN(result_.sram_bytes, Allocate(residence_.sram_region(), goal_bytes, context));
     if (residence_.sram_region() != target::kArenaRegion)
-      MARKEB_RETURN_IF_ERROR(Allocate(target::kArenaRegion, kUnlimitedBytes, context).status());
-    result_.capacity_bytes = std::max(goal_bytes, result_.sram.size());
+      MARKEB_RETURN_IF_ERROR(Allocate(target::kArenaRegion, std::nullopt, context).status());
+    result_.capacity_bytes = std::max(goal_bytes, result_.sram_bytes);
     ChooseDirections();
     return std::move(result_);
   }
@@ -49,12 +51,18 @@ class Arranger {
     if (graph_.kernels[nest.kernels.begin].engine != packing::Engine::kNpu) return;
     set_.Play(nest);
     // Rounds interleave the kernels, so what outlasts a round is alive for all of them.
+    const auto stretch = [&](Range& live) {
+      if (live.Meets(nest.kernels)) live = live.Joined(nest.kernels);
+    };
     for (const Cascade::Track& track : set_.cascade().tracks()) {
-      Range& live = buffer(track.storage).live;
-      live = {std::min(live.begin, nest.kernels.begin), std::max(live.end, nest.kernels.end)};
+      stretch(buffer(track.storage).live);
+      for (memory::Extent& piece : buffer(track.storage).pieces) stretch(piece.live);
     }
     const std::vector<RingNeed> rings = set_.rings();
-    for (const RingNeed& ring : rings) SetRing(ring, nest);
+    for (auto ring = rings.rbegin(); ring != rings.rend(); ++ring) {
+      SetRing(*ring, nest);
+      if (ring->heir.valid()) owner_[ring->heir.index] = owner_[ring->storage.index];
+    }
     const std::optional<Reuse> reuse = set_.BestReuse();
     if (!reuse) return;
     if (reuse->in_place) {
@@ -70,8 +78,8 @@ class Arranger {
     buffer(need.storage) = {.at = {residence_.sram_region()},
                             .layout = need.layout,
                             .size_bytes = need.size_bytes,
-                            .live = carried ? nest.kernels : residence_.liveness.LiveRange(need.storage),
-                            .ring = Ring{{need.demand.lines, storage.shape.w, storage.shape.c},
+                            .live = carried ? nest.kernels : set_.WithinRound(need.storage),
+                            .ring = Ring{{need.demand.lines, storage.shape.w, need.channels},
                                          carried ? std::optional(Axis::kRows) : std::nullopt}};
   }
 
@@ -88,6 +96,8 @@ class Arranger {
     for (const RingNeed& ring : rings) {
       const Demand backward = set_.DemandOf(ring.storage);
       if (backward.lines > ring.demand.lines || (backward.carried && !ring.demand.carried)) return apart;
+      const auto is_alike = [&](const RingNeed& other) { return other.storage == ring.storage && other.heir == ring.heir; };
+      if (ring.heir.valid() && std::ranges::none_of(set_.rings(), is_alike)) return apart;
     }
     const Reuse backward = set_.ReuseOf(reuse.input, reuse.output);
     if (backward.in_place) return apart;
@@ -97,8 +107,8 @@ class Arranger {
     return std::min(apart, backward.lead_bytes + padding);
   }
 
-  // Returns the bytes that it has taken of the region.
-  StatusOr<Range> Allocate(int region, int64_t goal_bytes, const Context& context) {
+  // Returns the bytes that it has taken of the region. Without a goal, it aims at the least that is possible.
+  StatusOr<int64_t> Allocate(int region, std::optional<int64_t> goal_bytes, const Context& context) {
     const Options& options = residence_.analysis.options;
     memory::Problem problem;
     std::vector<std::optional<int>> request_of(owner_.size());
@@ -106,34 +116,37 @@ class Arranger {
       const Buffer& wanted = result_.buffers[index];
       if (wanted.at.region != region || wanted.live.empty()) continue;
       std::optional<int>& request = request_of[owner_[index].index];
-      if (!request) {
+      const memory::Request own{.size_bytes = wanted.size_bytes, .live = wanted.live, .pieces = wanted.pieces};
+      if (request) {
+        problem.requests[*request].Join(own);
+      } else {
         request = static_cast<int>(problem.requests.size());
-        problem.requests.push_back({wanted.size_bytes, wanted.live});
+        problem.requests.push_back(own);
       }
       memory::Request& shared = problem.requests[*request];
-      shared.live = {std::min(shared.live.begin, wanted.live.begin), std::max(shared.live.end, wanted.live.end)};
       if (graph_.storages[index].role != packing::Role::kInternal)
         shared.alignment = std::max(target::kAlignment, options.cpu_tensor_alignment);
     }
-    if (region == residence_.sram_region()) AddSramRequests(request_of, problem);
-    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets,
-                            memory::Allocate(problem, goal_bytes, effort_, context));
-    MARKEB_RETURN_IF_ERROR(memory::Validate(problem, offsets, context));
-    const int64_t base = region == target::kArenaRegion ? options.arena_base : 0;
-    for (size_t index = 0; index < owner_.size(); ++index) {
-      if (const std::optional<int> request = request_of[owner_[index].index])
-        result_.buffers[index].at.offset = base + offsets[*request];
-    }
-    return Range{base, base + memory::Height(problem, offsets)};
-  }
-
-  void AddSramRequests(const std::vector<std::optional<int>>& request_of, memory::Problem& problem) const {
     for (const auto& [group, reuse, backward_lead_bytes] : reuses_) {
+      if (residence_.home(reuse.input).region != region) continue;
       problem.overlaps.push_back({*request_of[owner_[reuse.input.index].index],
                                   *request_of[owner_[reuse.output.index].index], reuse.lead_bytes,
                                   backward_lead_bytes});
     }
-    // These only keep gaps open. The prefetcher places the weights, when their sizes are known.
+    if (region == residence_.sram_region()) AddWeightRequests(problem);
+    const memory::Effort effort = goal_bytes ? effort_ : memory::Effort{.thorough = false, .restarts = false};
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets,
+                            memory::Allocate(problem, goal_bytes ? *goal_bytes : memory::LeastHeight(problem), effort, context));
+    MARKEB_RETURN_IF_ERROR(memory::Validate(problem, offsets, context));
+    for (size_t index = 0; index < owner_.size(); ++index) {
+      if (const std::optional<int> request = request_of[owner_[index].index])
+        result_.buffers[index].at.offset = offsets[*request];
+    }
+    return memory::Height(problem, offsets);
+  }
+
+  // These only keep gaps open. The prefetcher places the weights, when their sizes are known.
+  void AddWeightRequests(memory::Problem& problem) const {
     for (const Group& group : result_.route.groups)
       problem.requests.insert(problem.requests.end(), group.buffers.count,
                               {group.buffers.each_bytes, group.nest.kernels});

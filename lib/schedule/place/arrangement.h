@@ -21,11 +21,12 @@ struct Arrangement {
   Route route;  // With the direction of each slide.
   std::vector<Buffer> buffers;
   std::vector<int64_t> overlap_bytes;  // For each group.
-  Range sram;                          // What it takes, with room for the route's weight buffers,
-  int64_t capacity_bytes = 0;          // and what loads may fill, from the same start.
+  int64_t sram_bytes = 0;  // What it takes, with room for the route's weight buffers,
+  int64_t capacity_bytes = 0;          // and what loads may fill.
 };
 
-// The allocator stops searching once the SRAM in use is within `goal_bytes`. The result may be over that.
+// The allocator stops searching once the SRAM in use is within `goal_bytes`. The result may be over that. An arena
+// that is not the SRAM is made as small as it can be.
 StatusOr<Arrangement> Arrange(const Residence& residence, Route route, int64_t goal_bytes, memory::Effort effort,
                               const Context& context);
 

@@ -15,23 +15,27 @@ namespace {
 using tuning::kStepCommandBytes;
 
 StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Arrangement& arrangement, Range sram, const Context& context) {
-  std::vector<const Buffer*> waiting;
+  using memory::Extent;
+  std::vector<Extent> waiting;
   for (const Buffer& buffer : arrangement.buffers) {
-    if (buffer.at.region == arrangement.residence->sram_region() && !buffer.live.empty()) waiting.push_back(&buffer);
+    if (buffer.at.region != arrangement.residence->sram_region() || buffer.live.empty()) continue;
+    for (const Extent& extent : buffer.Extents()) waiting.push_back(extent);
   }
-  std::stable_sort(waiting.begin(), waiting.end(), [](auto* a, auto* b) { return a->live.begin > b->live.begin; });
+  std::ranges::stable_sort(waiting, std::greater(), [](const Extent& extent) { return extent.live.begin; });
   std::vector<FreeSpace> free;
-  std::vector<const Buffer*> alive;  // By offset.
+  std::vector<Extent> alive;  // By offset.
   std::vector<Range> taken;
   for (const Group& group : arrangement.route.groups) {
     if (free.size() % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", 0));
-    std::erase_if(alive, [&](const Buffer* buffer) { return buffer->live.end <= group.nest.kernels.begin; });
-    for (; !waiting.empty() && waiting.back()->live.begin < group.nest.kernels.end; waiting.pop_back()) {
-      const auto lower = [](const Buffer* a, const Buffer* b) { return a->at.offset < b->at.offset; };
+    std::erase_if(alive, [&](const Extent& extent) { return extent.live.end <= group.nest.kernels.begin; });
+    for (; !waiting.empty() && waiting.back().live.begin < group.nest.kernels.end; waiting.pop_back()) {
+      const auto lower = [](const Extent& a, const Extent& b) { return a.bytes.begin < b.bytes.begin; };
       alive.insert(std::upper_bound(alive.begin(), alive.end(), waiting.back(), lower), waiting.back());
     }
     taken.clear();
-    for (const Buffer* buffer : alive) taken.push_back(buffer->bytes());
+    for (const Extent& extent : alive) taken.push_back(extent.bytes);
+    // Loads are aligned, and the pieces of a buffer need not be.
+    for (Range& range : taken) range = {RoundDown(range.begin, target::kAlignment), RoundUp(range.end, target::kAlignment)};
     free.push_back(FreeSpace::Around(taken, sram));
   }
   return free;
@@ -93,7 +97,7 @@ class SegmentPrefetcher {
   const packing::Kernel& KernelOf(int step) const {
     return analysis_.graph->kernels[steps_[step].compute.kernel.index];
   }
-  int64_t SizeOf(BlobId blob) const { return unrolled_.blob_bytes[blob.index]; }
+  int64_t SizeOf(BlobId blob) const { return std::ssize(unrolled_.blobs[blob.index]->bytes); }
   int64_t EndOf(int step) const { return step < 0 ? 0 : ends_[step]; }
 
   // Weights that several groups use, such as an unrolled LSTM's, stay in the SRAM that no plan buffer reaches.
@@ -209,8 +213,7 @@ class SegmentPrefetcher {
         std::minmax({compute.kernel, steps_[issue.position].compute.kernel, steps_[last_use].compute.kernel});
     loaded_.push_back({compute.kernel,
                        {gap.offset, gap.offset + SizeOf(weights)},
-                       {first.index, last.index + 1},
-                       issue.position - gap.from_step});
+                       {first.index, last.index + 1}});
   }
 
   void NoteTable(int step) {
@@ -306,7 +309,7 @@ class SegmentPrefetcher {
 }  // namespace
 
 StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Unrolled& unrolled, const Context& context) {
-  const Range sram{arrangement.sram.begin, arrangement.sram.begin + arrangement.capacity_bytes};
+  const Range sram{0, arrangement.capacity_bytes};
   MARKEB_ASSIGN_OR_RETURN(const std::vector<FreeSpace> free, FreeInEachGroup(arrangement, sram, context));
   Prefetched result;
   auto begin = unrolled.steps.begin();
@@ -316,7 +319,7 @@ StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Unrolled& un
     });
     SegmentPrefetcher prefetcher(*arrangement.residence, unrolled,
                                  {std::to_address(begin), static_cast<size_t>(end - begin)}, free,
-                                 {arrangement.sram.end, sram.end}, result.loaded);
+                                 {arrangement.sram_bytes, sram.end}, result.loaded);
     MARKEB_ASSIGN_OR_RETURN(result.steps.emplace_back(), prefetcher.Run(context));
     begin = end;
   }

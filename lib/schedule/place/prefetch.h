@@ -12,8 +12,7 @@ namespace markeb::schedule {
 struct LoadedWeights {
   KernelId kernel;  // The first that reads them.
   Range bytes;
-  Range live;                 // In kernels.
-  int steps_since_freed = 0;  // How many steps before the load no longer touch its gap, and so may still be running.
+  Range live;  // In kernels.
 };
 
 struct Prefetched {

@@ -33,6 +33,24 @@ int64_t Residence::WholeBytes(StorageId id) const {
   return RoundUp(dense ? storage.size_bytes : storage.shape.h * storage.RowBytes(Layout::kBricks), target::kAlignment);
 }
 
+std::vector<Piece> Residence::PiecesOf(StorageId id) const {
+  std::vector<Piece> pieces = liveness.PiecesOf(id);
+  if (pieces.empty()) return pieces;
+  if (home(id).layout == Layout::kBricks) {
+    const packing::Storage& storage = graph.storage(id);
+    const auto in_bricks = [&](int64_t dense) { return dense / storage.RowBytes(Layout::kNhwc) * storage.RowBytes(Layout::kBricks); };
+    for (Piece& piece : pieces) piece.bytes = {in_bricks(piece.bytes.begin), in_bricks(piece.bytes.end)};
+  }
+  pieces.back().bytes.end = WholeBytes(id);
+  return pieces;
+}
+
+int64_t Residence::BytesDuring(StorageId id, Range kernels) const {
+  int64_t bytes = WholeBytes(id);
+  for (const Piece& piece : PiecesOf(id)) bytes -= liveness.LiveRange(piece.life).Meets(kernels) ? 0 : piece.bytes.size();
+  return bytes;
+}
+
 void Residence::ChooseHomes() {
   for (StorageId id{0}; id.index < std::ssize(graph.storages); ++id.index) {
     const Role role = graph.storage(id).role;
@@ -102,23 +120,26 @@ void Residence::MatchLayouts() {
 }
 
 void Residence::SumLiveBytes() {
-  sram_freed_.assign(liveness.end() + 1, 0);
-  const auto across = [&](auto bytes_of) {
-    std::vector<int64_t> sums(liveness.end() + 2);
-    for (StorageId id{0}; id.index < std::ssize(homes_); ++id.index) {
-      if (!liveness.Of(id).needs_memory()) continue;
-      sums[liveness.Of(id).first_write + 1] += bytes_of(id);
-      sums[liveness.Of(id).last_use + 1] -= bytes_of(id);
-    }
-    std::partial_sum(sums.begin(), sums.end(), sums.begin());
-    return sums;
-  };
-  sram_across_ = across([&](StorageId id) { return SramBytes(id); });
-  bytes_across_ = across([&](StorageId id) { return WholeBytes(id); });
-  spilled_across_ = across([&](StorageId id) { return IsSpilled(id) ? WholeBytes(id) : 0; });
+  for (std::vector<int64_t>* sums : {&sram_across_, &bytes_across_, &spilled_across_, &sram_freed_})
+    sums->resize(liveness.end() + 2);
   for (StorageId id{0}; id.index < std::ssize(homes_); ++id.index) {
-    if (liveness.Of(id).needs_memory()) sram_freed_[liveness.Of(id).last_use] += SramBytes(id);
+    if (!liveness.Of(id).needs_memory()) continue;
+    const auto count = [&](int64_t bytes, const Lifetime& life) {
+      const auto add = [&](std::vector<int64_t>& changes) {
+        changes[life.first_write + 1] += bytes;
+        changes[life.last_use + 1] -= bytes;
+      };
+      add(bytes_across_);
+      if (IsSpilled(id)) add(spilled_across_);
+      if (home(id).region != sram_region()) return;
+      add(sram_across_);
+      sram_freed_[life.last_use] += bytes;
+    };
+    if (liveness.PiecesOf(id).empty()) count(WholeBytes(id), liveness.Of(id));
+    for (const Piece& piece : PiecesOf(id)) count(piece.bytes.size(), piece.life);
   }
+  for (std::vector<int64_t>* sums : {&sram_across_, &bytes_across_, &spilled_across_})
+    std::partial_sum(sums->begin(), sums->end(), sums->begin());
 }
 
 }  // namespace markeb::schedule

@@ -32,6 +32,10 @@ class Residence {
   // Bricks move in longer bursts, but pad the depth.
   Layout PreferredLayout(StorageId id, int region) const;
   int64_t WholeBytes(StorageId id) const;
+  // In its layout, if it grows or shrinks.
+  std::vector<Piece> PiecesOf(StorageId id) const;
+  // What it holds at some time among `kernels`.
+  int64_t BytesDuring(StorageId id, Range kernels) const;
   int64_t SramBytes(StorageId id) const { return home(id).region == sram_region() ? WholeBytes(id) : 0; }
   bool IsSpilled(StorageId id) const {
     return graph.storage(id).role == packing::Role::kInternal && home(id).region != sram_region();

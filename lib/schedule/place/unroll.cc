@@ -1,9 +1,7 @@
 #include "schedule/place/unroll.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
-#include <thread>
 
 #include "schedule/tiling/cascade.h"
 #include "schedule/tuning.h"
@@ -35,31 +33,31 @@ class Unroller {
                            graph_.kernels[step.compute.kernel.index].source_op);
       }
     }
+    MARKEB_ASSIGN_OR_RETURN(result_.blobs, analysis_.memo.Encode(keys_, context));
     return std::move(result_);
   }
 
  private:
   const Group& group() const { return arrangement_.route.groups[group_]; }
 
-  BlobId Intern(const BlobKey& key, int64_t size_bytes) {
-    const auto [entry, is_new] = ids_.emplace(key, BlobId{static_cast<int32_t>(result_.blobs.size())});
-    if (is_new) {
-      result_.blobs.push_back(key);
-      result_.blob_bytes.push_back(RoundUp(std::max<int64_t>(1, size_bytes), target::kAlignment));
-    }
+  BlobId Intern(const BlobKey& key) {
+    const auto [entry, is_new] = ids_.emplace(key, BlobId{static_cast<int32_t>(keys_.size())});
+    if (is_new) keys_.push_back(key);
     return entry->second;
   }
 
-  // A ring that each round empties starts with that round's first line.
-  Access AccessOf(StorageId storage, int round) const {
+  // A ring that each round empties starts with that round's first line. Inside a bundle it holds the box's channels.
+  Access AccessOf(StorageId storage, const Box& box, int round) const {
     if (!storage.valid() || !group().nest.slide) return {};
     const std::optional<Ring>& ring = arrangement_.buffers[storage.index].ring;
     if (!ring || ring->wraps) return {};
-    const auto& [axis, pace, direction] = *group().nest.slide;
+    const Slide& slide = *group().nest.slide;
     const Range lines = cascade_.TrackOf(storage).LiveLines(round);
     Access access;
-    Along(access.origin, axis) =
-        direction == Direction::kForward ? lines.begin : Along(graph_.storage(storage).shape, axis) - lines.end;
+    const Hwc& whole = graph_.storage(storage).shape;
+    Along(access.origin, slide.axis) =
+        slide.direction == Direction::kForward ? lines.begin : Along(whole, slide.axis) - lines.end;
+    if (ring->shape.c < whole.c) access.origin.c = box.begin.c;
     return access;
   }
 
@@ -69,20 +67,18 @@ class Unroller {
     const TileCost& cost = *member.cost;
     Compute compute{.kernel = KernelAt(time),
                     .box = box,
-                    .result = AccessOf(kernel.output().storage, round),
+                    .result = AccessOf(kernel.output().storage, box, round),
                     .blocking = cost.blocking,
                     .weight_format = cost.traversal.format};
-    for (const packing::Operand& input : kernel.inputs) compute.operands.push_back(AccessOf(input.view.storage, round));
+    for (const packing::Operand& input : kernel.inputs) compute.operands.push_back(AccessOf(input.view.storage, box, round));
     if (kernel.filter != nullptr) {
       const int64_t first = kernel.first_channel + box.begin.c;
       const Range channels{first, first + box.size.c};
       const FilterInfo& info = analysis_.costs.filter(analysis_.costs.FilterOf(compute.kernel));
       const weights::Parts parts = info.scales_differ ? weights::Parts::kWeights : weights::Parts::kBoth;
-      const int64_t scale_bytes = info.scales_differ ? target::kScaleRecordBytes * box.size.c : 0;
-      compute.weights.blob = Intern({info.filter, channels, cost.traversal, parts},
-                                    cost.weight_bytes * box.size.c / member.tiles.largest.c - scale_bytes);
+      compute.weights.blob = Intern({info.filter, channels, cost.traversal, parts});
       if (info.scales_differ)
-        compute.scales.blob = Intern({kernel.filter, channels, cost.traversal, weights::Parts::kScales}, scale_bytes);
+        compute.scales.blob = Intern({kernel.filter, channels, cost.traversal, weights::Parts::kScales});
     }
     const double share =
         static_cast<double>(box.size.Elements()) / static_cast<double>(member.tiles.largest.Elements());
@@ -115,8 +111,18 @@ class Unroller {
     cascade_.Reset(nest.kernels.end, *nest.slide);
     while (cascade_.kernels() != nest.kernels) cascade_.Prepend();
     for (int round = cascade_.rounds() - 1; round >= 0; --round) {
-      for (Time time = nest.kernels.begin; time < nest.kernels.end; ++time) {
-        if (const std::optional<Box> box = cascade_.TileIn(time, round)) Add(time, *box, round);
+      for (Time time = nest.kernels.begin; time < nest.kernels.end; time = cascade_.BundleOf(time).kernels.end)
+        AddBundle(cascade_.BundleOf(time), round);
+    }
+  }
+
+  void AddBundle(const Bundle& bundle, int round) {
+    const int64_t depth = graph_.kernels[bundle.kernels.begin].shape.c;
+    for (int64_t first = 0; first < depth; first += bundle.channels) {
+      const Range channels{first, std::min(first + bundle.channels, depth)};
+      for (Time time = bundle.kernels.begin; time < bundle.kernels.end; ++time) {
+        if (const std::optional<Box> box = cascade_.TileIn(time, round))
+          Add(time, Narrowed(*box, Axis::kChannels, channels), round);
       }
     }
   }
@@ -127,6 +133,7 @@ class Unroller {
   Cascade cascade_;
   size_t group_ = 0;
   Unrolled result_;
+  std::vector<BlobKey> keys_;
   std::map<BlobKey, BlobId> ids_;
 };
 
@@ -134,30 +141,6 @@ class Unroller {
 
 StatusOr<Unrolled> Unroll(const Arrangement& arrangement, const Context& context) {
   return Unroller(arrangement).Run(context);
-}
-
-StatusOr<std::vector<weights::Encoded>> EncodeBlobs(const target::Npu& npu, Unrolled& unrolled,
-                                                    const Context& context) {
-  std::vector<weights::Encoded> encoded(unrolled.blobs.size());
-  constexpr const char* kStage = "encode weights";
-  // One large filter takes longer than a cancel may, so the encoder asks too. Only the caller's thread may use the
-  // hook.
-  const std::thread::id caller = std::this_thread::get_id();
-  std::atomic<bool> cancelled = false;
-  Context latched = context;
-  latched.progress = [&](const char* stage, double done) {
-    if (!cancelled && std::this_thread::get_id() == caller) cancelled = !context.Progress(stage, done).ok();
-    return !cancelled;
-  };
-  MARKEB_RETURN_IF_ERROR(ParallelFor(latched, kStage, std::ssize(encoded), [&](int64_t index) {
-    const auto& [filter, channels, traversal, parts] = unrolled.blobs[index];
-    const double done = static_cast<double>(index) / static_cast<double>(encoded.size());
-    encoded[index] =
-        weights::Encode(npu, *filter, channels, traversal, parts, [&] { return !latched.progress(kStage, done); });
-    unrolled.blob_bytes[index] = std::ssize(encoded[index].bytes);
-  }));
-  MARKEB_RETURN_IF_ERROR(latched.Progress(kStage, 1));
-  return encoded;
 }
 
 }  // namespace markeb::schedule

@@ -1,6 +1,7 @@
 #include "schedule/place/working_set.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "packing/footprint.h"
 
@@ -36,40 +37,69 @@ Demand WorkingSet::DemandOf(StorageId storage) const {
   return demand;
 }
 
+Range WorkingSet::WithinRound(StorageId storage) const {
+  const Lifetime& life = liveness_.Of(storage);
+  return cascade_.BundleOf(life.first_write).kernels.Joined(cascade_.BundleOf(life.last_use).kernels);
+}
+
 void WorkingSet::ConsiderRing(StorageId id) {
   const packing::Storage& storage = residence_.graph.storage(id);
   const Lifetime& life = liveness_.Of(id);
   const auto [first, end] = cascade_.kernels();
   if (storage.role != packing::Role::kInternal || life.first_write != first || life.last_use >= end) return;
   const Demand demand = DemandOf(id);
+  const bool in_bundle = cascade_.TrackOf(id).in_bundle;
   // Only bricks can wrap within one operation.
   const bool wraps = demand.carried && demand.lines > 1;
-  if (wraps && !storage.bricks_allowed) return;
-  const Layout layout = wraps ? Layout::kBricks : residence_.PreferredLayout(id, residence_.sram_region());
-  const int64_t size_bytes = RoundUp(demand.lines * storage.RowBytes(layout), target::kAlignment);
-  if (size_bytes > residence_.WholeBytes(id)) return;
+  const int64_t channels = in_bundle ? cascade_.BundleOf(first).channels : storage.shape.c;
+  const bool needs_bricks = channels < storage.shape.c || (wraps && !residence_.analysis.sweeps.IsUsedRowByRow(id));
+  if (needs_bricks && !storage.bricks_allowed) return;
+  const Layout layout = needs_bricks ? Layout::kBricks : residence_.PreferredLayout(id, residence_.sram_region());
+  const int64_t size_bytes = RoundUp(demand.lines * storage.RowBytes(layout, channels), target::kAlignment);
+  if (size_bytes > residence_.WholeBytes(id) && !in_bundle) return;
 
-  rings_.push_back({id, layout, demand, size_bytes});
+  RingNeed ring{id, layout, demand, size_bytes, channels};
+  ring.heir = HeirOf(ring);
+  rings_.push_back(ring);
   whole_bytes_ -= residence_.SramBytes(id);
   if (demand.carried) {
     carried_bytes_ += size_bytes;
   } else {
-    for (Time time = first; time <= life.last_use; ++time) emptied_bytes_[end - 1 - time] += size_bytes;
+    // The last kernel of a bundle sees all of its rings, so the earlier ones need not be there yet.
+    const Time until = ring.heir.valid() ? life.last_use : WithinRound(id).end;
+    for (Time time = first; time < until; ++time) emptied_bytes_[end - 1 - time] += size_bytes;
   }
+}
+
+StorageId WorkingSet::HeirOf(const RingNeed& ring) const {
+  if (ring.demand.carried) return {};
+  const Time reader = liveness_.Of(ring.storage).last_use;
+  const StorageId output = residence_.graph.kernels[reader].output().storage;
+  if (!WritesWhereItReads(ring.storage, output, ring.layout)) return {};
+  const auto heir = std::find_if(rings_.rbegin(), rings_.rend(), [&](const RingNeed& other) { return other.storage == output; });
+  if (heir == rings_.rend() || heir->demand.carried || heir->layout != ring.layout || heir->size_bytes != ring.size_bytes ||
+      residence_.graph.storage(output).shape != residence_.graph.storage(ring.storage).shape)
+    return {};
+  // Both must start with the same row.
+  for (int round = 0; round < cascade_.rounds(); ++round) {
+    const Range lines = cascade_.TrackOf(output).LiveLines(round);
+    if (!lines.empty() && lines != cascade_.TrackOf(ring.storage).LiveLines(round)) return {};
+  }
+  return output;
 }
 
 int64_t WorkingSet::SramBytes() const {
   return whole_bytes_ + carried_bytes_ + *std::max_element(emptied_bytes_.begin(), emptied_bytes_.end());
 }
 
-bool WorkingSet::WritesWhereItReads(StorageId input, StorageId output) const {
+bool WorkingSet::WritesWhereItReads(StorageId input, StorageId output, Layout layout) const {
   const packing::PackedGraph& graph = residence_.graph;
   const Time writer = liveness_.Of(output).first_write;
   if (cascade_.TrackOf(input).last_reader != writer || cascade_.TrackOf(output).writers != 1) return false;
+  if (cascade_.BundleOf(writer).kernels.size() > 1) return false;
   const packing::Storage& from = graph.storage(input);
   const packing::Storage& to = graph.storage(output);
-  const Layout layout = residence_.home(input).layout;
-  if (from.size_bytes != to.size_bytes || layout != residence_.home(output).layout) return false;
+  if (from.size_bytes != to.size_bytes) return false;
   if (layout == Layout::kBricks && from.shape != to.shape) return false;
   const packing::Kernel& kernel = graph.kernels[writer];
   for (size_t operand = 0; operand < kernel.inputs.size(); ++operand) {
@@ -102,16 +132,24 @@ Reuse WorkingSet::ReuseOf(StorageId input, StorageId output) const {
     return bytes;
   };
   Reuse reuse{input, output};
-  reuse.in_place = WritesWhereItReads(input, output) && lead(/*reads_come_first=*/true) == 0;
-  if (!reuse.in_place) reuse.lead_bytes = lead(read.last_reader < liveness_.Of(output).first_write);
+  const Layout layout = residence_.home(input).layout;
+  reuse.in_place = layout == residence_.home(output).layout && WritesWhereItReads(input, output, layout) && lead(/*reads_come_first=*/true) == 0;
+  if (!reuse.in_place) reuse.lead_bytes = lead(read.last_reader < cascade_.BundleOf(liveness_.Of(output).first_write).kernels.begin);
   reuse.saved_bytes = std::min(residence_.WholeBytes(input),
                                residence_.WholeBytes(output) - RoundUp(reuse.lead_bytes, target::kAlignment));
+  // The bytes that they share may be ones that neither needs now.
+  for (const StorageId id : {input, output})
+    reuse.saved_bytes -= residence_.WholeBytes(id) - residence_.BytesDuring(id, cascade_.kernels());
   return reuse;
 }
 
 std::optional<Reuse> WorkingSet::BestReuse() const {
   const auto [first, end] = cascade_.kernels();
   const bool may_overlap = residence_.analysis.options.overlap && cascade_.rounds() > 1;
+  // In place wins a tie, since it leaves the allocator one buffer fewer.
+  const auto worth = [&](const Reuse& reuse) {
+    return std::tuple(residence_.SramBytes(reuse.input) > 0, reuse.saved_bytes, reuse.in_place);
+  };
   std::optional<Reuse> best;
   for (const Cascade::Track& written : cascade_.tracks()) {
     const StorageId output = written.storage;
@@ -120,11 +158,11 @@ std::optional<Reuse> WorkingSet::BestReuse() const {
     for (const Cascade::Track& read : cascade_.tracks()) {
       const StorageId input = read.storage;
       if (read.writers > 0 || liveness_.Of(input).last_use >= end || residence_.home(input).region != region) continue;
-      if (best && std::min(residence_.WholeBytes(input), residence_.WholeBytes(output)) < best->saved_bytes) continue;
+      const int64_t most_bytes = std::min(residence_.WholeBytes(input), residence_.WholeBytes(output));
+      if (best && worth({input, output, 0, true, most_bytes}) <= worth(*best)) continue;
       const Reuse reuse = ReuseOf(input, output);
-      if (!reuse.in_place && (!may_overlap || region != residence_.sram_region())) continue;
-      // In place wins a tie, since it leaves the allocator one buffer fewer.
-      if (reuse.saved_bytes + (reuse.in_place ? 1 : 0) > (best ? best->saved_bytes : 0)) best = reuse;
+      const bool overlaps = may_overlap && !residence_.graph.storage(input).fixed && !residence_.graph.storage(output).fixed;
+      if (reuse.saved_bytes > 0 && (reuse.in_place || overlaps) && (!best || worth(reuse) > worth(*best))) best = reuse;
     }
   }
   return best;

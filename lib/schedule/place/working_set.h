@@ -22,6 +22,8 @@ struct RingNeed {
   // A ring that carries nothing never wraps, and other such rings can take turns with it.
   Demand demand;
   int64_t size_bytes = 0;
+  int64_t channels = 0;
+  StorageId heir;  // The ring, if any, that its last reader writes over it, element for element.
 };
 
 // An output that takes the place of an input as that is used up.
@@ -50,7 +52,10 @@ class WorkingSet {
   // With the rows that it takes to wrap only where the hardware can.
   Demand DemandOf(StorageId storage) const;
 
-  // The reuse that saves most.
+  // When a ring that carries nothing is in use, in each round.
+  Range WithinRound(StorageId storage) const;
+
+  // The reuse that saves most, and in SRAM if there is one.
   std::optional<Reuse> BestReuse() const;
   Reuse ReuseOf(StorageId input, StorageId output) const;
   // The SRAM in use at the worst moment, weights and reuse aside.
@@ -59,7 +64,9 @@ class WorkingSet {
 
  private:
   void ConsiderRing(StorageId id);
-  bool WritesWhereItReads(StorageId input, StorageId output) const;
+  StorageId HeirOf(const RingNeed& ring) const;
+  // If the two have one layout.
+  bool WritesWhereItReads(StorageId input, StorageId output, Layout layout) const;
 
   const Residence& residence_;
   const Liveness& liveness_;

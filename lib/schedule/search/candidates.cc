@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <set>
+#include <utility>
 
 #include "schedule/place/working_set.h"
+#include "schedule/search/peak.h"
 #include "schedule/tuning.h"
 
 namespace markeb::schedule {
@@ -36,6 +40,7 @@ class Finder {
         AddWhole(last);
         AddSlides(last);
       }
+      if (options_.cascade && !residence_.spills()) MARKEB_RETURN_IF_ERROR(Deepen(context));
     }
     SetLandmarks();
     return std::move(found_);
@@ -57,8 +62,7 @@ class Finder {
     return {.kernels = set_.cascade().kernels(),
             .striping = {static_cast<int32_t>(found_.stripings.size())},
             .sram_bytes = set_.SramBytes() - saved,
-            .pointless_from_bytes = pointless_from_bytes,
-            .overlap_bytes = reuse && reuse->in_place ? 0 : saved};
+            .pointless_from_bytes = pointless_from_bytes};
   }
 
   int64_t UnstripedBytes(Time time) {
@@ -115,11 +119,22 @@ class Finder {
     return useful;
   }
 
+  // Each is the shortest that takes as few rounds as one of the tuned paces.
+  std::vector<Pace> PacesFor(int32_t bands) const {
+    std::vector<Pace> paces;
+    for (Pace pace : tuning::kPaces) {
+      if (bands == 1 || pace.bands > CeilDiv(bands, 2)) break;
+      if (residence_.spills() && !std::has_single_bit(static_cast<uint32_t>(pace.bands))) continue;
+      pace.bands = static_cast<int32_t>(CeilDiv(bands, CeilDiv(bands, pace.bands)));
+      if (paces.empty() || pace.bands != paces.back().bands || pace.rounds != paces.back().rounds) paces.push_back(pace);
+    }
+    return paces;
+  }
+
   bool Skips(Pace pace, int64_t bands) const {
     const int64_t rounds = CeilDiv(bands * pace.rounds, pace.bands);
     if (!residence_.spills()) return rounds > tuning::kMostRounds;
-    return rounds > tuning::kMostRoundsWithSpills || pace.rounds > 1 ||
-           !std::has_single_bit(static_cast<uint32_t>(pace.bands));
+    return rounds > tuning::kMostRoundsWithSpills || pace.rounds > 1;
   }
 
   void AddWhole(Time time) { found_.all.push_back({.kernels = {time, time + 1}, .sram_bytes = unstriped_[time]}); }
@@ -129,26 +144,114 @@ class Finder {
     const std::vector<int64_t> useful = UsefulStarts(last);
     const int32_t bands = RowsOf(last).bands;
     if (useful.empty() || bands == 1) return;
-    for (const Pace pace : tuning::kPaces) {
-      if (pace.bands <= CeilDiv(bands, 2) && !Skips(pace, bands)) Grow(last, pace, useful);
+    for (const Pace pace : PacesFor(bands)) {
+      if (!Skips(pace, bands)) Grow(last, {Axis::kRows, pace}, useful, most_bytes_);
     }
   }
 
-  // Adds the slide of each length that ends at `last`.
-  void Grow(Time last, Pace pace, const std::vector<int64_t>& useful) {
+  Status Deepen(const Context& context) {
+    const int64_t shallow_bytes = SmallestBytes(found_.all, residence_);
+    const int64_t most_bytes = shallow_bytes + shallow_bytes / tuning::kDeepSpareParts;
+    for (const Range kernels : LongStretches(residence_, shallow_bytes)) {
+      MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0.5));
+      AddLongSlides(kernels, most_bytes);
+    }
+    std::vector<bool> tried(liveness_.end());
+    for (int pass = 0; pass < tuning::kSplittingPasses; ++pass) {
+      SortByEnd();
+      const std::vector<bool> near_peak = NearPeak(found_.all, residence_);
+      const size_t known = found_.all.size();
+      Time reach = 0;
+      for (Time last = 0; last < liveness_.end(); ++last) {
+        if (near_peak[last]) reach = last + tuning::kSplittingReach;
+        if (last >= reach || tried[last] || !OnNpu(last)) continue;
+        MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0.5));
+        tried[last] = true;
+        AddSplitSlides(last, near_peak, shallow_bytes, most_bytes);
+      }
+      if (found_.all.size() == known) break;
+    }
+    SortByEnd();
+    return OkStatus();
+  }
+
+  void SortByEnd() { std::ranges::stable_sort(found_.all, {}, [](const Candidate& each) { return each.kernels.end; }); }
+
+  void AddLongSlides(Range kernels, int64_t most_bytes) {
+    std::vector<int64_t> useful(kernels.size());
+    for (Time time = kernels.begin; time < kernels.end; ++time)
+      useful.back() = std::max(useful.back(), ComfortableBytes(time));
+    const int32_t bands = RowsOf(kernels.end - 1).bands;
+    // Each round is dear in commands, so every count of them is tried.
+    const int64_t most_rounds = std::min(tuning::kMostLongRounds, tuning::kMostLongTiles / kernels.size());
+    for (int64_t rounds = 2, known = bands; rounds <= most_rounds; ++rounds) {
+      const int64_t pace = CeilDiv(bands, rounds);
+      if (pace < std::exchange(known, pace)) Grow(kernels.end - 1, {Axis::kRows, {static_cast<int32_t>(pace)}}, useful, most_bytes);
+    }
+  }
+
+  // The bundles that `slide` splits among the `count` kernels up to `last`, by their first kernels.
+  std::map<Time, int64_t> SplitBundles(Time last, int64_t count, const Slide& slide) const {
+    std::map<Time, int64_t> channels;
+    for (Time time = last; time > last - count;) {
+      const Bundle bundle = BundleEndingAt(liveness_, time, slide);
+      if (bundle.kernels.size() > 1) channels[bundle.kernels.begin] = bundle.channels;
+      time = bundle.kernels.begin - 1;
+    }
+    return channels;
+  }
+
+  void AddSplitSlides(Time last, const std::vector<bool>& near_peak, int64_t shallow_bytes, int64_t most_bytes) {
+    const std::vector<int64_t> useful = UsefulStarts(last);
+    const int32_t bands = RowsOf(last).bands;
+    std::vector<Pace> paces = {{bands}};
+    for (const Pace pace : PacesFor(bands)) {
+      if (!Skips(pace, bands)) paces.push_back(pace);
+    }
+    std::set<std::map<Time, int64_t>> tried = {{}};
+    const auto add = [&](Slide slide, const std::vector<int64_t>& starts) {
+      if (!tried.insert(SplitBundles(last, std::ssize(starts), slide)).second) return;
+      for (const Pace pace : paces) {
+        slide.pace = pace;
+        Grow(last, slide, starts, most_bytes);
+      }
+    };
+    for (const int64_t parts : tuning::kSplitParts) {
+      const Slide slide{.split_above_bytes = shallow_bytes / parts};
+      add(slide, useful);
+      // Some bundles gain only at the start.
+      const std::map<Time, int64_t> anywhere = SplitBundles(last, std::ssize(useful), slide);
+      for (int64_t length = 2; length <= std::ssize(useful); ++length) {
+        Slide starting = slide;
+        const Time first = *(starting.start = last + 1 - length);
+        if (!near_peak[first] || useful[length - 1] == 0 || anywhere.contains(first) || !SplitBundles(last, length, starting).contains(first)) continue;
+        std::vector<int64_t> only(length);
+        only.back() = useful[length - 1];
+        add(starting, only);
+      }
+    }
+  }
+
+  // Adds the slide of each length that ends at `last`, within `most_bytes`.
+  void Grow(Time last, const Slide& slide, const std::vector<int64_t>& useful, int64_t most_bytes) {
     const int64_t most_carried_bytes =
-        residence_.spills() ? most_bytes_ : std::min(most_bytes_, found_.landmarks.unstriped_bytes);
+        residence_.spills() ? most_bytes : std::min(most_bytes, found_.landmarks.unstriped_bytes);
     int64_t longest = 0;
     int64_t heaviest = 0;
-    set_.Reset(last + 1, {Axis::kRows, pace});
+    // Without a bundle, a slide that may split one has been tried already.
+    bool is_new = !slide.split_above_bytes;
+    set_.Reset(last + 1, slide);
     for (const int64_t pointless_from_bytes : useful) {
       set_.Prepend();
-      heaviest = std::max(heaviest, unstriped_[set_.cascade().kernels().begin]);
+      const Time first = set_.cascade().kernels().begin;
+      const Range bundle = set_.cascade().BundleOf(first).kernels;
+      is_new |= bundle.size() > 1;
+      heaviest = std::max(heaviest, unstriped_[first]);
       if (set_.carried_bytes() > most_carried_bytes) break;
-      if (pointless_from_bytes == 0) continue;
+      if (pointless_from_bytes == 0 || !is_new || bundle.begin < first) continue;
       const Candidate candidate = Current(pointless_from_bytes);
       const bool saves = candidate.sram_bytes < heaviest || pointless_from_bytes == kUnlimitedBytes;
-      if (candidate.sram_bytes > most_bytes_ || !saves) continue;
+      if (candidate.sram_bytes > most_bytes || !saves) continue;
       found_.all.push_back(candidate);
       longest = candidate.kernels.size();
     }
@@ -175,30 +278,21 @@ class Finder {
       const Pace pace{
           static_cast<int32_t>(std::clamp<int64_t>(*options_.force_stripe_rows / rows.band_lines, 1, rows.bands))};
       // A last kernel with one band would let the whole cascade run in one round.
-      const Range kernels{rows.bands == 1 ? last : EarliestWith(last), last + 1};
-      set_.Play({.kernels = kernels, .slide = Slide{Axis::kRows, pace}});
+      const Time first = rows.bands == 1 ? last : EarliestWith(last);
+      set_.Reset(last + 1, {.pace = pace, .split_above_bytes = options_.force_split_above_bytes});
+      const Cascade& cascade = set_.cascade();
+      while (cascade.kernels().begin > first || cascade.kernels().begin > cascade.BundleOf(cascade.kernels().begin).kernels.begin)
+        set_.Prepend();
       found_.all.push_back(Current());
-      KeepStriping(kernels.size());
+      KeepStriping(cascade.kernels().size());
     }
     std::reverse(found_.all.begin(), found_.all.end());
   }
 
-  // The least that the fullest group of any route needs.
-  int64_t Bottleneck(bool with_overlap) const {
-    std::vector<int64_t> until(liveness_.end() + 1, kUnlimitedBytes);
-    until[0] = residence_.SramAcross(0);
-    for (const Candidate& candidate : found_.all) {
-      const int64_t bytes = candidate.sram_bytes + (with_overlap ? 0 : candidate.overlap_bytes);
-      int64_t& best = until[candidate.kernels.end];
-      best = std::min(best, std::max(until[candidate.kernels.begin], bytes));
-    }
-    return until.back();
-  }
-
   void SetLandmarks() {
     Landmarks& marks = found_.landmarks;
-    marks.smallest_bytes = Bottleneck(/*with_overlap=*/true);
-    marks.unoverlapped_bytes = Bottleneck(/*with_overlap=*/false);
+    marks.smallest_bytes = SmallestBytes(found_.all, residence_);
+    found_.near_peak = NearPeak(found_.all, residence_);
     marks.unstriped_bytes = std::max(marks.unstriped_bytes, marks.smallest_bytes);
     marks.plain_bytes = std::max(marks.plain_bytes, marks.smallest_bytes);
     marks.roomy_bytes = marks.unstriped_bytes;

@@ -4,7 +4,8 @@
 //   y sliding, at each pace        a and y, less what y takes of a's place
 //   a and y sliding, each pace     x, a ring of a, and y, less what y takes of x's place
 //
-// A slide that needs no less than its kernels do whole is left out.
+// A slide that needs no less than its kernels do whole is left out. Two dearer kinds are tried only where they could
+// lower the peak: slides that split their bundles, and very long ones.
 #pragma once
 
 #include <optional>
@@ -35,13 +36,11 @@ struct Candidate {
   int64_t sram_bytes = 0;  // Everything alive, weights aside.
   // With this much SRAM its kernels run at least as well one by one.
   int64_t pointless_from_bytes = kUnlimitedBytes;
-  int64_t overlap_bytes = 0;  // What it saves by overlapping other than in place.
 };
 
 // The SRAM that whole routes need.
 struct Landmarks {
   int64_t smallest_bytes = 0;      // The leanest.
-  int64_t unoverlapped_bytes = 0;  // The leanest with no overlap but in place.
   int64_t unstriped_bytes = 0;     // With each kernel in one piece.
   int64_t plain_bytes = 0;         // Unstriped, with a buffer for weights.
   int64_t roomy_bytes = 0;         // Unstriped, with room for all the weights at once.
@@ -51,6 +50,7 @@ struct Candidates {
   std::vector<Striping> stripings;
   std::vector<Candidate> all;  // In order of their last kernels.
   Landmarks landmarks;
+  std::vector<bool> near_peak;  // For each kernel: whether even the leanest route needs nearly all its SRAM there.
 };
 
 // No candidate that slides needs more than `most_bytes`.

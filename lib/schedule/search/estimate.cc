@@ -124,12 +124,13 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
     // Short stripes compute less, but refill the pipeline and read the weights all the same. So they count as halfway
     // to full.
     const auto in_all = [&](int64_t cycles) {
-      return cycles * (tiles.count * tiles.largest.h + kernel.shape.h) / (2 * tiles.largest.h);
+      const double full_tiles = static_cast<double>(tiles.elements) / static_cast<double>(tiles.largest.Elements());
+      return static_cast<int64_t>(static_cast<double>(cycles) * (static_cast<double>(tiles.count) + full_tiles) / 2);
     };
     const Duration& direct = MemberOf(candidate, time, tiles, /*buffered=*/false).cost->direct;
     const int64_t direct_flash =
         kernel.filter != nullptr ? direct.flash_cycles * tiles.count : in_all(direct.flash_cycles);
-    const int64_t command_bytes = each_command_bytes * tiles.count * (1 + std::ssize(kernel.links));
+    const int64_t command_bytes = (each_command_bytes + tuning::kLinkCommandBytes * std::ssize(kernel.links)) * tiles.count;
     // Commands compete with weights that are read where they lie.
     const int64_t flash = direct_flash + costs_.FetchCycles(command_bytes);
     const int64_t reading = costs_.ReadCycles(command_bytes);
@@ -140,9 +141,10 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
     if (kernel.filter == nullptr || !residence.analysis.CanBufferWeights()) continue;
 
     const TileCost& held = *MemberOf(candidate, time, tiles, /*buffered=*/true).cost;
-    const int64_t load = costs_.LoadCycles(held.weight_bytes);
+    const int64_t groups = CeilDiv(kernel.shape.c, tiles.largest.c);
+    const int64_t load = groups * costs_.LoadCycles(held.weight_bytes);
     const Hold hold{.kernel = time,
-                    .size_bytes = ReservedBytes(held),
+                    .size_bytes = groups * ReservedBytes(held),
                     .load_cycles = load,
                     .busy_saved = busy - std::max(in_all(held.buffered.cycles), reading),
                     .flash_saved = direct_flash - in_all(held.buffered.flash_cycles) - load};

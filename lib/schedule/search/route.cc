@@ -48,7 +48,7 @@ void AddUp(const Analysis& analysis, const std::vector<GroupCost>& group_costs, 
 
 }  // namespace
 
-StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t capacity_bytes, const Context& context) {
+StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t capacity_bytes, const Context& context, int64_t command_price) {
   struct Arrival {
     std::pair<int64_t, int64_t> price;  // Bytes over the limit, then the score.
     CandidateId by;
@@ -69,7 +69,8 @@ StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t cap
     price.first += std::max<int64_t>(0, candidate.sram_bytes - limit_bytes) * candidate.kernels.size();
     std::optional<Arrival>& best = arrivals[candidate.kernels.end];
     if (best && best->price <= price) continue;
-    price.second += Score(estimator.Evaluate(id, spare(id)), spare(id));
+    const GroupCost cost = estimator.Evaluate(id, spare(id));
+    price.second += Score(cost, spare(id)) + cost.command_bytes * command_price;
     if (!best || price < best->price) best = {price, id};
   }
   if (!arrivals.back()) return Internal("the search found no way through the kernels");

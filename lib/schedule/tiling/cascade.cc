@@ -24,7 +24,7 @@ Demand Cascade::Track::Measure() const {
   Demand demand;
   for (size_t round = 0; round + 1 < low.size(); ++round) {
     demand.lines = std::max(demand.lines, int64_t{high[round]} - low[round]);
-    demand.carried |= high[round + 1] > low[round];
+    demand.carried |= !in_bundle && high[round + 1] > low[round];
   }
   return demand;
 }
@@ -50,6 +50,7 @@ Cascade::Track& Cascade::Open(StorageId storage) {
     track.lines_per_round = 0;
     track.last_reader = kBeforeStart;
     track.writers = 0;
+    track.in_bundle = false;
   }
   Track& track = tracks_[slot];
   if (std::ssize(track.low) <= rounds_) {
@@ -62,7 +63,8 @@ Cascade::Track& Cascade::Open(StorageId storage) {
 }
 
 // Fills `done` for the first kernel, and returns its pace.
-double Cascade::Advance(const Sweep& sweep, std::vector<int32_t>& done) {
+double Cascade::Advance(const Sweep& sweep, Stage& stage) {
+  std::vector<int32_t>& done = stage.done;
   const Track& output = Open(sweep.write.storage);
   done.clear();
   if (output.last_reader == kBeforeStart) {
@@ -86,10 +88,24 @@ double Cascade::Advance(const Sweep& sweep, std::vector<int32_t>& done) {
   return pace;
 }
 
-Cascade::Track& Cascade::Touch(const OperandSweep& sweep, const std::vector<int32_t>& done, bool reads) {
+// The same inside a bundle, where it makes just what its one reader needs. It fills `from` too.
+double Cascade::Repeat(const Sweep& sweep, Stage& stage) {
+  Track& output = Open(sweep.write.storage);
+  output.in_bundle = true;
+  stage.from.resize(rounds_ + 1);
+  stage.done.resize(rounds_ + 1);
+  for (int round = 0; round <= rounds_; ++round) {
+    stage.done[round] = sweep.BandsToComplete(output.wanted[round]);
+    stage.from[round] = output.low[round] == kNoLine ? sweep.bands : sweep.BandsToComplete(output.low[round] + 1) - 1;
+  }
+  return sweep.write.lines_per_band > 0 ? output.lines_per_round / sweep.write.lines_per_band : kAtOnce;
+}
+
+Cascade::Track& Cascade::Touch(const OperandSweep& sweep, const Stage& stage, bool reads) {
+  const std::vector<int32_t>& done = stage.done;
   Track& track = Open(sweep.storage);
   for (int round = 0; round <= rounds_; ++round) {
-    const int32_t before = done[std::min(round + 1, rounds_)];
+    const int32_t before = stage.from[round];
     const int32_t end = sweep.touched_to[done[round]];
     if (before < done[0]) track.low[round] = std::min(track.low[round], sweep.pending_from[before]);
     track.high[round] = std::max(track.high[round], end);
@@ -100,15 +116,22 @@ Cascade::Track& Cascade::Touch(const OperandSweep& sweep, const std::vector<int3
 
 void Cascade::Prepend() {
   const Sweep& sweep = SweepOf(--kernels_.begin);
-  if (std::ssize(done_) < kernels_.size()) done_.emplace_back();
-  std::vector<int32_t>& done = done_[kernels_.size() - 1];
-  const double pace = Advance(sweep, done);
-  rounds_ = std::max(rounds_, static_cast<int>(done.size()) - 1);
-  done.resize(rounds_ + 1, 0);
+  if (std::ssize(stages_) < kernels_.size()) stages_.emplace_back();
+  Stage& stage = stages_[kernels_.size() - 1];
+  const Time first = kernels_.begin;
+  const bool in_bundle = kernels_.size() > 1 && BundleOf(first + 1).kernels.begin <= first;
+  stage.bundle = in_bundle ? BundleOf(first + 1) : BundleEndingAt(liveness_, first, slide_);
+  const double pace = in_bundle ? Repeat(sweep, stage) : Advance(sweep, stage);
+  if (!in_bundle) {
+    rounds_ = std::max(rounds_, static_cast<int>(stage.done.size()) - 1);
+    stage.done.resize(rounds_ + 1, 0);
+    stage.from.assign(stage.done.begin() + 1, stage.done.end());
+    stage.from.push_back(0);
+  }
 
-  ++Touch(sweep.write, done, /*reads=*/false).writers;
+  ++Touch(sweep.write, stage, /*reads=*/false).writers;
   for (const OperandSweep& read : sweep.reads) {
-    Track& track = Touch(read, done, /*reads=*/true);
+    Track& track = Touch(read, stage, /*reads=*/true);
     track.last_reader = std::max(track.last_reader, kernels_.begin);
     track.lines_per_round =
         std::max(track.lines_per_round, read.lines_per_band > 0 ? pace * read.lines_per_band : kAtOnce);
@@ -116,8 +139,11 @@ void Cascade::Prepend() {
 }
 
 Range Cascade::BandsIn(Time kernel, int round) const {
-  const std::vector<int32_t>& done = done_[kernels_.end - 1 - kernel];
-  return round + 1 < std::ssize(done) ? Range{done[round + 1], done[round]} : Range{};
+  const auto bands = [&](const Stage& stage) {
+    return round < std::ssize(stage.done) ? Range{stage.from[round], stage.done[round]} : Range{};
+  };
+  // A bundle rests when its last kernel does.
+  return bands(StageOf(BundleOf(kernel).kernels.end - 1)).empty() ? Range{} : bands(StageOf(kernel));
 }
 
 std::optional<Box> Cascade::TileIn(Time kernel, int round) const {
@@ -129,13 +155,21 @@ std::optional<Box> Cascade::TileIn(Time kernel, int round) const {
 Tiles Cascade::TilesOf(Time kernel) const {
   Tiles tiles{0, liveness_.graph.kernels[kernel].shape};
   int64_t most_bands = 0;
+  int64_t all_bands = 0;
   for (int round = 0; round < rounds_; ++round) {
     const Range bands = BandsIn(kernel, round);
-    tiles.count += bands.empty() ? 0 : 1;
+    if (bands.empty()) continue;
+    ++tiles.count;
+    all_bands += bands.size();
     most_bands = std::max(most_bands, bands.size());
   }
   int64_t& lines = Along(tiles.largest, slide_.axis);
+  tiles.elements = tiles.largest.Elements() * all_bands / SweepOf(kernel).bands;
   lines = std::min(lines, most_bands * SweepOf(kernel).band_lines);
+  if (const Bundle& bundle = BundleOf(kernel); bundle.kernels.size() > 1) {
+    tiles.count *= CeilDiv(tiles.largest.c, bundle.channels);
+    tiles.largest.c = bundle.channels;
+  }
   return tiles;
 }
 

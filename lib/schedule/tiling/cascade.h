@@ -13,6 +13,7 @@
 #include <span>
 #include <vector>
 
+#include "schedule/tiling/bundle.h"
 #include "schedule/tiling/liveness.h"
 #include "schedule/tiling/sweep.h"
 
@@ -35,6 +36,7 @@ class Cascade {
     double lines_per_round = 0;
     Time last_reader = kBeforeStart;
     int writers = 0;
+    bool in_bundle = false;  // Each round then writes all the lines that it reads.
 
     // Counted in the direction of travel.
     Range LiveLines(size_t round) const;
@@ -54,17 +56,30 @@ class Cascade {
   std::span<const Track> tracks() const { return {tracks_.data(), track_count_}; }
   const Track& TrackOf(StorageId storage) const { return tracks_[slots_[storage.index]]; }
 
+  // A cascade cannot start inside one.
+  const Bundle& BundleOf(Time kernel) const { return StageOf(kernel).bundle; }
+
+  // With all its channels.
   std::optional<Box> TileIn(Time kernel, int round) const;
   Tiles TilesOf(Time kernel) const;
 
  private:
   static constexpr int kNoSlot = -1;
 
+  // What one kernel does. Each vector has an entry for every round, and one more for the start.
+  struct Stage {
+    Bundle bundle;
+    std::vector<int32_t> from;  // The first band that this round or a later one computes.
+    std::vector<int32_t> done;  // The end of the bands done by the end of the round.
+  };
+
+  const Stage& StageOf(Time kernel) const { return stages_[kernels_.end - 1 - kernel]; }
   const Sweep& SweepOf(Time kernel) const { return sweeps_.Of(KernelAt(kernel), slide_.axis, slide_.direction); }
   Range BandsIn(Time kernel, int round) const;
   Track& Open(StorageId storage);
-  double Advance(const Sweep& sweep, std::vector<int32_t>& done);
-  Track& Touch(const OperandSweep& sweep, const std::vector<int32_t>& done, bool reads);
+  double Advance(const Sweep& sweep, Stage& stage);
+  double Repeat(const Sweep& sweep, Stage& stage);
+  Track& Touch(const OperandSweep& sweep, const Stage& stage, bool reads);
 
   const Liveness& liveness_;
   Sweeps& sweeps_;
@@ -73,7 +88,7 @@ class Cascade {
   int rounds_ = 0;
 
   // Grown but never shrunk, to keep their memory between resets.
-  std::vector<std::vector<int32_t>> done_;  // From the last kernel back: the bands done by the end of each round.
+  std::vector<Stage> stages_;  // From the last kernel back.
   std::vector<Track> tracks_;
   size_t track_count_ = 0;
   std::vector<int> slots_;  // For each storage, its track.

@@ -53,6 +53,9 @@ struct Slide {
   Axis axis = Axis::kRows;
   Pace pace;
   Direction direction = Direction::kForward;
+  // Bundles (tiling/bundle.h) whose windows cover more than this take their channels in groups.
+  std::optional<int64_t> split_above_bytes;
+  std::optional<Time> start;  // If it is known. A bundle that starts there has its input whole.
 };
 
 // The search offers a cut of one kernel's channels or a slide along rows, and never both.
@@ -66,6 +69,7 @@ struct Nest {
 struct Tiles {
   int64_t count = 1;
   Hwc largest;
+  int64_t elements = 0;  // Of them all, in a slide. What is computed again counts again.
 };
 
 // The boxes that `cuts` make of a result, in the order in which they run.

@@ -109,8 +109,16 @@ Sweeps::Sweeps(const packing::PackedGraph& graph)
     : graph_(graph),
       sweeps_(2 * std::size(kAxes) * graph.kernels.size()),
       unwrapped_(graph.storages.size()),
-      ring_rows_(graph.storages.size()) {
+      ring_rows_(graph.storages.size()),
+      row_by_row_(graph.storages.size(), true) {
   for (const packing::Kernel& kernel : graph.kernels) {
+    for (const packing::View& output : kernel.outputs) {
+      if (!packing::GoesRowByRow(graph, kernel, output, /*windowed=*/false)) row_by_row_[output.storage.index] = false;
+    }
+    for (const packing::Operand& input : kernel.inputs) {
+      if (!input.scalar && !packing::GoesRowByRow(graph, kernel, input.view, &input == kernel.inputs.data()))
+        row_by_row_[input.view.storage.index] = false;
+    }
     if (kernel.engine != packing::Engine::kNpu) continue;
     const bool cuts_anywhere = packing::RowGranule(kernel) == 1;
     const bool reads_one_row = kernel.window.y.taps == 1 && !IsResize(kernel.function);

@@ -61,6 +61,9 @@ class Sweeps {
   // cross the wrap or can be cut in two.
   int64_t RingRows(packing::StorageId storage, int64_t rows);
 
+  // Whether each kernel that uses it can be cut between any two of its rows, so that none need cross a wrap.
+  bool IsUsedRowByRow(packing::StorageId storage) const { return row_by_row_[storage.index]; }
+
  private:
   // An operand that may not wrap within one operation, and cannot be cut between any two of its rows.
   struct Unwrapped {
@@ -75,6 +78,7 @@ class Sweeps {
   // For each storage.
   std::vector<std::vector<Unwrapped>> unwrapped_;
   std::vector<std::vector<int32_t>> ring_rows_;
+  std::vector<bool> row_by_row_;
 };
 
 }  // namespace markeb::schedule

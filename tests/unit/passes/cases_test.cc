@@ -30,9 +30,10 @@ ir::Graph InOrderOfUse(const ir::Graph& graph) {
 std::string TextAfter(const std::string& pass, const ir::Graph& graph, const std::string& npu) {
   CAPTURE(npu);
   REQUIRE(target::FindNpu(npu) != nullptr);
-  REQUIRE((pass == "legalize" || pass == "optimize"));
+  REQUIRE((pass == "legalize" || pass == "optimize" || pass.starts_with("lean_above_")));
   const target::Target target{*target::FindNpu(npu)};
-  const StatusOr<ir::Graph> result = pass == "legalize" ? Legalize(graph, target) : OptimizeStrictly(graph, target);
+  StatusOr<ir::Graph> result = pass == "legalize" ? Legalize(graph, target) : OptimizeStrictly(graph, target);
+  if (pass.starts_with("lean")) result = Leanest(graph, target, std::stoi(pass.substr(pass.rfind('_') + 1))).value().value();
   if (result.status().code() == error::kUnsupported) return "refused: " + MessageOf(result.status()) + "\n";
   REQUIRE(FaultOf(graph, result, target) == kNothing);
   return ir::ToText(InOrderOfUse(*result));

@@ -4,6 +4,7 @@
 
 #include "ir/verifier.h"
 #include "lowering/executable.h"
+#include "passes/lean/forms.h"
 #include "passes/passes.h"
 #include "passes/random_graph.h"
 #include "schedule/sketch.h"
@@ -19,6 +20,15 @@ inline StatusOr<ir::Graph> OptimizeStrictly(const ir::Graph& graph, const target
   StatusOr<ir::Graph> result = Optimize(graph, target, context);
   MARKEB_RETURN_IF_ERROR(warning);
   return result;
+}
+
+// The form that saves memory at every operator, in values of over `piece_bytes`. Nothing if no rule offers one.
+inline StatusOr<std::optional<ir::Graph>> Leanest(const ir::Graph& graph, const target::Target& target, int64_t piece_bytes) {
+  Forms forms(graph, target);
+  MARKEB_RETURN_IF_ERROR(forms.Fastest({}).status());
+  Demand demand{.piece_bytes = piece_bytes};
+  for (const ir::Node& node : graph.nodes) demand.source_ops.insert(node.source_op);
+  return forms.Leaner(demand, {});
 }
 
 // What is wrong with `result` as a form of `graph` for the back end; empty if nothing is.

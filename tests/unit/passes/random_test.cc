@@ -66,5 +66,21 @@ TEST_CASE("random graphs keep their outputs, and the back end takes what the pas
   CHECK(refused < count / 8);
 }
 
+TEST_CASE("the lean forms of random graphs keep their outputs") {
+  const target::Target target{*target::FindNpu(GENERATE("ethos-u55-128", "ethos-u85-256"))};
+  const int count = GraphCount(1200);
+  int offered = 0;
+  for (int seed = 0; seed < count; ++seed) {
+    const ir::Graph graph = GraphNumber(seed);
+    const StatusOr<std::optional<ir::Graph>> lean = Leanest(graph, target, int64_t{16} << seed % 4);
+    if (lean.status().code() == error::kUnsupported || (lean.ok() && !*lean)) continue;
+    ++offered;
+    INFO(target.npu.name << ", seed " << seed << "\n" << ir::ToText(graph));
+    REQUIRE(MessageOf(lean.status()) == kNothing);
+    REQUIRE(FaultOf(graph, lean->value(), target) == kNothing);
+  }
+  CHECK(offered > count / 20);
+}
+
 }  // namespace
 }  // namespace markeb::passes

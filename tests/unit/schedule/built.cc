@@ -5,7 +5,6 @@
 #include "catch.h"
 #include "ir/text.h"
 #include "ir_tools/parser.h"
-#include "schedule/scheduler.h"
 #include "sim/decoder.h"
 #include "sim/estimator.h"
 #include "sim/hazards.h"
@@ -52,22 +51,26 @@ target::Target TargetOf(const System& system) {
 
 ir::Graph Parsed(const std::string& text) { return Taken(ir::ParseGraph(text)); }
 
-Status TryPlanAndLower(Built& built, const Options& options) {
-  MARKEB_ASSIGN_OR_RETURN(built.plan, MakePlan(built.graph, built.target, options, {}));
-  built.executable = lowering::LayOut(built.plan);
-  return lowering::Lower(built.plan, built.target.npu, {.io_regions_may_coincide = options.io_regions_may_coincide}, {},
-                         built.executable, built.constants);
+Status TryPlanAndLower(Built& built, const Options& options, const front::Request& request) {
+  MARKEB_ASSIGN_OR_RETURN(front::Choice choice, front::Choose({front::Subject{built.graph, nullptr, options}}, built.target, request, nullptr, {}));
+  built.plan = choice.plans[0].value();
+  built.executable = choice.compilation.subgraphs[0].value();
+  built.front = choice.front;
+  built.ladder = std::move(choice.ladders[0]);
+  return lowering::Lower(built.plan, built.target.npu, built.ladder->lowering_options(), {}, built.executable, built.constants);
 }
 
-void PlanAndLower(Built& built, const Options& options) {
-  const Status status = TryPlanAndLower(built, options);
+void PlanAndLower(Built& built, const Options& options, const front::Request& request) {
+  const Status status = TryPlanAndLower(built, options, request);
   INFO(MessageOf(status));
   REQUIRE(status.ok());
 }
 
-Built Build(const std::string& text, const Options& options, const System& system) {
+Built Build(const std::string& text, const Options& options, const System& system) { return BuildFor({}, text, options, system); }
+
+Built BuildFor(const front::Request& request, const std::string& text, const Options& options, const System& system) {
   Built built{Parsed(text), TargetOf(system)};
-  PlanAndLower(built, options);
+  PlanAndLower(built, options, request);
   return built;
 }
 

@@ -4,10 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "front/choose.h"
 #include "ir_tools/interpreter.h"
-#include "lowering/executable.h"
-#include "schedule/options.h"
-#include "schedule/plan.h"
 #include "sim/operation.h"
 
 namespace markeb::schedule {
@@ -18,6 +16,8 @@ struct Built {
   Plan plan;
   model::Executable executable;
   Bytes constants;
+  std::vector<FrontPoint> front;
+  std::shared_ptr<front::Ladder> ladder;  // The plan points into its copy of the graph.
 
   int64_t ArenaBytes() const { return executable.arena_bytes; }
   int CountCopies() const;
@@ -36,9 +36,13 @@ target::Target TargetOf(const System& system);
 ir::Graph Parsed(const std::string& text);
 packing::StorageId StorageNamed(const ir::Graph& graph, const packing::PackedGraph& packed, const std::string& name);
 // Fills in the rest of `built` from its graph and its target.
-Status TryPlanAndLower(Built& built, const Options& options);
-void PlanAndLower(Built& built, const Options& options = {});
+Status TryPlanAndLower(Built& built, const Options& options, const front::Request& request);
+void PlanAndLower(Built& built, const Options& options = {}, const front::Request& request = {});
 Built Build(const std::string& text, const Options& options = {}, const System& system = {});
+Built BuildFor(const front::Request& request, const std::string& text, const Options& options = {}, const System& system = {});
+
+inline constexpr front::Request kSize{.goal = front::Goal::kSize};
+inline constexpr front::Request kSmallest{.budget_bytes = 0, .allow_over_budget = true};
 
 // Checks the streams for hazards, and their results against the interpreter's. An opaque node copies its operand.
 // Between two operators of the file, all memory but the declared tensors is overwritten.

@@ -16,20 +16,23 @@ std::string PlanOf(const std::string& input) {
   words >> npu >> memory_mode;
   REQUIRE(target::FindNpu(npu) != nullptr);
   Options options;
+  front::Request request;
   for (std::string word; words >> word;) {
     if (word == "size") {
-      options.goal = Goal::kSize;
+      request = kSize;
     } else if (word == "budget") {
-      words >> options.budget_bytes.emplace();
+      words >> request.budget_bytes.emplace();
     } else if (word == "stripe-rows") {
       words >> options.force_stripe_rows.emplace();
+    } else if (word == "split-above") {
+      words >> options.force_split_above_bytes.emplace();
     } else {
       REQUIRE(word == "no-overlap");
       options.overlap = false;
     }
   }
   Built built{Parsed(input.substr(input.find('\n'))), TargetOf({npu.c_str(), memory_mode.c_str()})};
-  if (const Status status = TryPlanAndLower(built, options); !status.ok()) return MessageOf(status);
+  if (const Status status = TryPlanAndLower(built, options, request); !status.ok()) return MessageOf(status);
   // So that an update cannot write down a wrong plan.
   CheckExact(built);
   return ToText(built.graph, built.plan);

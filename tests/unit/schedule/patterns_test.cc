@@ -5,8 +5,6 @@
 namespace markeb::schedule {
 namespace {
 
-const Options kSize{.goal = Goal::kSize};
-
 TEST_CASE("a concatenation is written in place by its producers") {
   const Built built = Build(R"(
     %x = input : i8[1,8,8,8]
@@ -82,13 +80,12 @@ TEST_CASE("a binary operation cascades with its first operand constant, scalar o
       {"constant values=random(5) : i8[1,32,24,32]", false},
   }));
   CAPTURE(first);
-  const Built built = Build("%k = " + first + R"(
+  const Built built = BuildFor(kSize, "%k = " + first + R"(
     %x = input : i8[1,32,24,4]
     %a = conv2d %x weights=random(1) kernel=3x3 pad=[1,1,1,1] : i8[1,32,24,32]
     %d = sub %k %a zero_points=[3,-5] left_shifts=20 lhs_scale=[1500000000,33] rhs_scale=[1073741824,31] scale=[1300000000,50] rounding=double : i8[1,32,24,32]
     %y = conv2d %d weights=random(2) kernel=3x3 pad=[1,1,1,1] : i8[1,32,24,4]
-    output %y)",
-                            kSize);
+    output %y)");
   CHECK(built.BufferOf("a").ring);
   CHECK(built.BufferOf("d").ring);
   int stripes = 0;

@@ -1,6 +1,5 @@
 #include "catch.h"
 #include "schedule/place/free_space.h"
-#include "schedule/place/playback.h"
 #include "schedule/searched.h"
 
 namespace markeb::schedule {
@@ -20,8 +19,7 @@ struct Loads {
   Loads(Searched& searched, int64_t sram_bytes)
       : placed(searched.PlaceWithin(sram_bytes)),
         unrolled(Unroll(placed, {}).value()),
-        prefetched(Prefetch(placed, unrolled, {}).value()),
-        cycles(PlayBack(searched.target, unrolled, prefetched)) {}
+        prefetched(Prefetch(placed, unrolled, {}).value()) {}
 
   // The most kernels by which any load runs ahead of its reader.
   int64_t Reach() const {
@@ -34,7 +32,6 @@ struct Loads {
   const Arrangement placed;
   const Unrolled unrolled;
   const Prefetched prefetched;
-  const int64_t cycles;
 };
 
 TEST_CASE("free space gives the smallest gap that is large enough") {
@@ -48,20 +45,19 @@ TEST_CASE("free space gives the smallest gap that is large enough") {
 }
 
 TEST_CASE("loads lie inside the SRAM, and clear of every map that is alive with them") {
-  const int64_t base = GENERATE(0, 4096);
   const int64_t sram_bytes = GENERATE(56000, 70000, 200000);
-  Searched searched(kHeavyTail, {.arena_base = base});
+  Searched searched(kHeavyTail);
   const Loads loads(searched, sram_bytes);
   REQUIRE_FALSE(loads.prefetched.loaded.empty());
   for (const LoadedWeights& loaded : loads.prefetched.loaded) {
-    CHECK(loaded.bytes.begin >= base);
-    CHECK(loaded.bytes.end <= base + sram_bytes);
+    CHECK(loaded.bytes.begin >= 0);
+    CHECK(loaded.bytes.end <= sram_bytes);
     for (const Buffer& buffer : loads.placed.buffers)
       CHECK_FALSE((buffer.live.Meets(loaded.live) && buffer.bytes().Meets(loaded.bytes)));
   }
 }
 
-TEST_CASE("later weights set out under earlier kernels, which the timeline finds faster") {
+TEST_CASE("later weights set out under earlier kernels") {
   Searched deep(kHeavyTail);
   Searched shallow(kHeavyTail, {.deep_prefetch = false});
   Searched direct(kHeavyTail, {.buffer_weights = false});
@@ -71,8 +67,6 @@ TEST_CASE("later weights set out under earlier kernels, which the timeline finds
   CHECK(far.Reach() >= 2);
   CHECK(near.Reach() <= 1);
   CHECK(none.prefetched.loaded.empty());
-  CHECK(far.cycles < near.cycles);
-  CHECK(near.cycles < none.cycles);
 }
 
 TEST_CASE("no load is made across a CPU operator") {

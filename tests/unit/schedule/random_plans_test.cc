@@ -1,156 +1,58 @@
-// Random graphs of primitive operators, with maps tall enough to cascade, under random options.
+// Random graphs under random options.
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
+#include <map>
 
 #include "catch.h"
-#include "ir_tools/random.h"
-#include "schedule/place/playback.h"
+#include "schedule/graph_text.h"
 #include "schedule/searched.h"
 #include "sim/estimator.h"
 
 namespace markeb::schedule {
 namespace {
 
-class GraphText {
- public:
-  GraphText(uint32_t seed, bool upscaling) : random_(seed), upscaling_(upscaling) {
-    Define("input", {Between(1, 40), Between(1, 12), Depth()});
-    for (int64_t count = Between(1, 12); count > 0; --count) AddOperator();
-    text_ += "output " + maps_.back().name;
-    if (const Map& other = maps_[Between(0, std::ssize(maps_) - 1)]; &other != &maps_.back() && Between(0, 3) == 0)
-      text_ += " " + other.name;
+void CountKinds(const Plan& plan, std::map<std::string, int>& counts) {
+  for (size_t index = 0; index < plan.buffers.size(); ++index) {
+    const Buffer& buffer = plan.buffers[index];
+    counts["grows or shrinks"] += !buffer.pieces.empty();
+    if (!buffer.ring) continue;
+    counts["a group of channels"] += buffer.ring->shape.c < plan.graph->storages[index].shape.c;
+    counts["wraps without bricks"] += buffer.ring->wraps && buffer.ring->shape.h > 1 && buffer.layout == Layout::kNhwc;
+    counts["a ring in place"] += std::ranges::any_of(plan.buffers, [&](const Buffer& other) {
+      return &other != &buffer && other.ring && other.bytes() == buffer.bytes() && other.live.Meets(buffer.live);
+    });
   }
-
-  const std::string& text() const { return text_; }
-  int64_t Between(int64_t low, int64_t high) { return random_.Between(low, high); }
-
- private:
-  struct Map {
-    std::string name;
-    Hwc shape;
-  };
-
-  int64_t Depth() { return Between(0, 1) == 0 ? 16 * Between(1, 3) : Between(1, 36); }
-  Map Recent() { return maps_[std::max<int64_t>(0, std::ssize(maps_) - (Between(0, 3) == 0 ? Between(1, 4) : 1))]; }
-
-  Map Define(const std::string& body, const Hwc& shape) {
-    maps_.push_back({absl::StrFormat("%%v%d", maps_.size()), shape});
-    absl::StrAppendFormat(&text_, "%s = %s : i8[1,%d,%d,%d]\n", maps_.back().name, body, shape.h, shape.w, shape.c);
-    return maps_.back();
-  }
-
-  Map Windowed(const Map& x, bool same_size, int64_t depth) {
-    const int64_t kind = depth == x.shape.c ? Between(0, 2) : 0;
-    const int64_t ky = Between(1, 5);
-    const int64_t kx = Between(1, 3);
-    const bool upscaled =
-        upscaling_ && !same_size && kind == 0 && x.shape.h < 24 && x.shape.w < 8 && ky > 1 && Between(0, 4) == 0;
-    const int64_t stride = same_size || upscaled ? 1 : Between(1, 3);
-    const int64_t dilation = kind == 2 || upscaled ? 1 : Between(1, 2);
-    const int64_t reach = (ky - 1) * dilation;
-    const int64_t top = Between(0, reach);
-    const int64_t factor = upscaled ? 2 : 1;
-    const char* names[] = {"conv2d", "depthwise", "max_pool"};
-    return Define(
-        absl::StrFormat("%s %s %s kernel=%dx%d stride=%dx%d dilation=%dx1 pad=[%d,%d,%d,%d] %s", names[kind], x.name,
-                        kind == 2 ? "" : absl::StrFormat("weights=random(%d)", Between(1, 3)), ky, kx, stride, stride,
-                        dilation, top, kx / 2, reach - top, (kx - 1) / 2, upscaled ? "upscale=zeros" : ""),
-        {CeilDiv(factor * x.shape.h, stride), CeilDiv(factor * x.shape.w, stride), depth});
-  }
-
-  void AddBinary(const Map& x) {
-    const auto or_one = [&](int64_t size) { return Between(0, 1) == 0 ? size : 1; };
-    Map other = Between(0, 1) == 0 ? Windowed(x, true, x.shape.c) : x;
-    const Hwc small{or_one(x.shape.h), or_one(x.shape.w), or_one(x.shape.c)};
-    if (Between(0, 2) == 0) {
-      other = Define("slice " + other.name + " begin=[0,0,0,0]", small);
-    } else if (Between(0, 3) == 0) {
-      other = Define("constant values=random(9)", small);
-      maps_.back() = x;
-    }
-    const std::string operands = Between(0, 1) == 0 ? x.name + " " + other.name : other.name + " " + x.name;
-    Define(Between(0, 1) == 0 ? "sub " + operands + " scale=[1,1]" : "mul " + operands + " scale=[1,6]", x.shape);
-  }
-
-  void AddSlice(const Map& x) {
-    const Hwc begin{Between(0, x.shape.h / 3), Between(0, x.shape.w / 3),
-                    Between(0, 1) * (x.shape.c > 16 ? 16 : x.shape.c / 2)};
-    const Hwc step{Between(1, 2), Between(0, 3) == 0 ? 2 : 1, Between(0, 7) == 0 ? 2 : 1};
-    Define(absl::StrFormat("slice %s begin=[0,%d,%d,%d] step=[1,%d,%d,%d]", x.name, begin.h, begin.w, begin.c, step.h,
-                           step.w, step.c),
-           {std::max<int64_t>(1, CeilDiv(x.shape.h - begin.h, step.h) - Between(0, 2)),
-            CeilDiv(x.shape.w - begin.w, step.w), CeilDiv(x.shape.c - begin.c, step.c)});
-  }
-
-  void AddConcat(const Map& x) {
-    const int64_t axis = x.shape.h > 40 || x.shape.w > 12 ? 3 : Between(0, 4);
-    const Map other = Windowed(x, true, axis >= 3 ? Depth() : x.shape.c);
-    const std::string pieces = "concat " + x.name + " " + other.name;
-    if (axis == 0) {
-      Define(pieces + " begin=[0,0,0,0,0,1,0,0] step=[1,2,1,1,1,2,1,1]", {2 * x.shape.h, x.shape.w, x.shape.c});
-    } else if (axis < 3) {
-      Define(absl::StrFormat("%s axis=%d", pieces, axis), {x.shape.h * (3 - axis), x.shape.w * axis, x.shape.c});
-    } else {
-      Define(pieces + " axis=3", {x.shape.h, x.shape.w, x.shape.c + other.shape.c});
-    }
-  }
-
-  void AddOperator() {
-    const Map x = Recent();
-    const auto [h, w, c] = x.shape;
-    const int64_t kind = Between(0, 19);
-    if (kind < 8) {
-      Windowed(x, Between(0, 2) > 0, Between(0, 1) == 0 ? c : Depth());
-    } else if (kind < 11) {
-      AddBinary(x);
-    } else if (kind < 13) {
-      AddSlice(x);
-    } else if (kind < 15) {
-      AddConcat(x);
-    } else if (kind == 15) {
-      Define("reshape " + x.name, w % 2 == 0 ? Hwc{2 * h, w / 2, c} : Hwc{h, c, w});
-    } else if (kind == 16) {
-      const bool plane = Between(0, 1) == 0;
-      Define("transpose " + x.name + (plane ? " permutation=[0,2,1,3]" : " permutation=[0,3,1,2]"),
-             plane ? Hwc{w, h, c} : Hwc{c, h, w});
-    } else if (kind == 17) {
-      Define(absl::StrFormat("reverse %s axis=%d", x.name, Between(1, 3)), x.shape);
-    } else {
-      Define(kind == 18 ? "opaque " + x.name : "convert " + x.name + " lookup=int8 table=random(4)", x.shape);
-    }
-  }
-
-  ir::Random random_;
-  bool upscaling_;
-  std::string text_;
-  std::vector<Map> maps_;
-};
-
-TEST_CASE("random graphs are exact under random plans") {
-  const char* count = std::getenv("MARKEB_RANDOM_PLANS");
-  const uint32_t seed = GENERATE_COPY(range<uint32_t>(0, count != nullptr ? std::strtoul(count, nullptr, 10) : 300));
-  const target::Npu& npu = target::AllNpus()[seed % target::AllNpus().size()];
-  GraphText graph(seed, npu.isa == target::Isa::kU55);
-  const char* modes[] = {"Shared_Sram", "Sram_Only", "Shared_Sram", "Dedicated_Sram"};
-  const System system{npu.name, modes[graph.Between(0, npu.port_bytes == 8 ? 2 : 3)]};
-  Options options{.goal = graph.Between(0, 1) == 0 ? Goal::kSize : Goal::kPerformance, .allow_over_budget = true};
-  if (graph.Between(0, 2) == 0) options.budget_bytes = graph.Between(0, 20000);
-  if (graph.Between(0, 2) == 0) options.force_stripe_rows = graph.Between(1, 5);
-  CAPTURE(seed, graph.text(), system.npu, system.memory_mode, options.goal == Goal::kSize);
-  CAPTURE(options.budget_bytes.value_or(-1), options.force_stripe_rows.value_or(0));
-  CheckExact(Build(graph.text(), options, system));
+  for (const CascadeSummary& cascade : plan.summary.cascades) counts["runs backward"] += cascade.bottom_up;
 }
 
-// How far `cycles` is from `truth`, as a factor of at least 1.
-double Discrepancy(int64_t cycles, int64_t truth) {
-  const double ratio = static_cast<double>(cycles) / static_cast<double>(truth);
-  return std::max(ratio, 1 / ratio);
+TEST_CASE("random graphs are exact under random plans, which have every kind of buffer") {
+  const char* asked = std::getenv("MARKEB_RANDOM_PLANS");
+  std::map<std::string, int> counts;
+  for (uint32_t seed = 0; seed < (asked != nullptr ? std::strtoul(asked, nullptr, 10) : 300); ++seed) {
+    const target::Npu& npu = target::AllNpus()[seed % target::AllNpus().size()];
+    GraphText graph(seed, npu.isa == target::Isa::kU55);
+    const char* modes[] = {"Shared_Sram", "Sram_Only", "Shared_Sram", "Dedicated_Sram"};
+    const System system{npu.name, modes[graph.Between(0, npu.port_bytes == 8 ? 2 : 3)]};
+    front::Request request{graph.Between(0, 1) == 0 ? front::Goal::kSize : front::Goal::kPerformance, {}, true};
+    if (graph.Between(0, 2) == 0) request.budget_bytes = graph.Between(0, 20000);
+    Options options;
+    if (graph.Between(0, 2) == 0) options.force_stripe_rows = graph.Between(1, 5);
+    if (graph.Between(0, 1) == 0) options.force_split_above_bytes = graph.Between(1, 1000);
+    CAPTURE(seed, graph.text(), system.npu, system.memory_mode, request.goal == front::Goal::kSize);
+    CAPTURE(request.budget_bytes.value_or(-1), options.force_stripe_rows.value_or(0), options.force_split_above_bytes.value_or(0));
+    const Built built = BuildFor(request, graph.text(), options, system);
+    CheckExact(built);
+    CountKinds(built.plan, counts);
+  }
+  REQUIRE(counts.size() == 5);
+  for (const auto& entry : counts) {
+    CAPTURE(entry.first);
+    CHECK(entry.second >= 5);
+  }
 }
 
-TEST_CASE("on random plans the estimate is near the timeline, and that is near the timeline of the commands") {
-  std::vector<double> of_estimate;
-  std::vector<double> of_playback;
+TEST_CASE("on random plans the search's estimate is near the timeline of the commands") {
+  std::vector<double> factors;
   for (uint32_t seed = 0; seed < 300; ++seed) {
     const target::Npu& npu = target::AllNpus()[seed % target::AllNpus().size()];
     GraphText graph(seed, /*upscaling=*/false);
@@ -158,15 +60,10 @@ TEST_CASE("on random plans the estimate is near the timeline, and that is near t
                       {npu.name, seed % 3 == 0 && npu.port_bytes > 8 ? "Dedicated_Sram" : "Shared_Sram"});
     const int64_t sram_bytes = graph.Between(searched.marks().smallest_bytes, searched.marks().roomy_bytes);
     const Arrangement placed = searched.PlaceWithin(RoundUp(sram_bytes, target::kAlignment));
-    Unrolled unrolled = Unroll(placed, {}).value();
-    const std::vector<weights::Encoded> blobs = EncodeBlobs(npu, unrolled, {}).value();
-    const Prefetched prefetched = Prefetch(placed, unrolled, {}).value();
-    const int64_t played = PlayBack(searched.target, unrolled, prefetched);
-    // A plan of one or two tiny operations is all start-up, which the estimate leaves out.
-    if (played < 3000) continue;
+    const Unrolled unrolled = Unroll(placed, {}).value();
+    const Plan plan{searched.analysis.graph, placed.buffers, unrolled.blobs, Prefetch(placed, unrolled, {}).value().steps};
 
     Bytes constants;
-    const Plan plan{searched.analysis.graph, placed.buffers, blobs, prefetched.steps};
     model::Executable executable = lowering::LayOut(plan);
     REQUIRE(lowering::Lower(plan, npu, {}, {}, executable, constants).ok());
     int64_t reported = 0;
@@ -174,20 +71,17 @@ TEST_CASE("on random plans the estimate is near the timeline, and that is near t
       if (!stage.cpu_node.valid())
         reported += sim::EstimateStream(searched.target, stage.commands).value().calibrated.cycles;
     }
-    of_estimate.push_back(Discrepancy(placed.route.cycles, played));
-    of_playback.push_back(Discrepancy(played, reported));
+    // A plan of one or two tiny operations is all start-up, which the estimate leaves out.
+    if (reported < 3000) continue;
+    const double ratio = static_cast<double>(placed.route.cycles) / static_cast<double>(reported);
+    factors.push_back(std::max(ratio, 1 / ratio));
   }
-  REQUIRE(of_estimate.size() >= 150);
-  const auto percentile = [](std::vector<double> values, size_t percent) {
-    std::sort(values.begin(), values.end());
-    return values[(values.size() - 1) * percent / 100];
-  };
-  CHECK(percentile(of_estimate, 50) < 1.15);
-  CHECK(percentile(of_estimate, 90) < 1.45);
-  CHECK(percentile(of_estimate, 100) < 3.0);
-  CHECK(percentile(of_playback, 50) < 1.1);
-  CHECK(percentile(of_playback, 90) < 1.35);
-  CHECK(percentile(of_playback, 100) < 1.8);
+  REQUIRE(factors.size() >= 150);
+  std::ranges::sort(factors);
+  const auto percentile = [&](size_t percent) { return factors[(factors.size() - 1) * percent / 100]; };
+  CHECK(percentile(50) < 1.15);
+  CHECK(percentile(90) < 1.45);
+  CHECK(percentile(100) < 3.0);
 }
 
 }  // namespace

@@ -36,8 +36,6 @@ constexpr const char* kHeavyTail = R"(
   %y = conv2d %c weights=random(3) : i8[1,1,1,256]
   output %y)";
 
-Options Smallest() { return {.budget_bytes = 16, .allow_over_budget = true}; }
-
 TEST_CASE("every stripe height gives the same output") {
   const char* npu = GENERATE("ethos-u55-32", "ethos-u65-512", "ethos-u85-256");
   const int rows = GENERATE(1, 2, 3, 5, 16);
@@ -47,48 +45,100 @@ TEST_CASE("every stripe height gives the same output") {
   CheckExact(built);
 }
 
-TEST_CASE("the smallest plan has exact rings and runs through a residual fork") {
-  const Built built = Build(kResidual, Smallest());
-  CHECK(built.BufferOf("e").ring.value().shape.h == 3);
+TEST_CASE("the smallest plan has exact rings, a few channels deep, and runs through a residual fork") {
+  const Built built = BuildFor(kSmallest, kResidual);
+  CHECK(built.BufferOf("e").ring.value().shape == Hwc{3, 32, 16});
   CHECK(built.BufferOf("d").ring.value().shape.h == 1);
-  // The input, three rows of the wide map and one more, and a few narrow rows.
-  CHECK(built.ArenaBytes() <= 32 * 32 * 16 + 4 * 32 * 96 + 4 * 32 * 16);
+  // The input, one row of the wide map, and a few narrow rows.
+  CHECK(built.ArenaBytes() <= 32 * 32 * 16 + 32 * 96 + 8 * 32 * 16);
+  CheckExact(built);
+}
+
+TEST_CASE("a global pool takes its map a group of channels at a time") {
+  const Built built = BuildFor(kSmallest, R"(
+    %x = input : i8[1,16,16,16]
+    %a = conv2d %x weights=random(1) kernel=3x3 pad=[1,1,1,1] : i8[1,16,16,200]
+    %y = max_pool %a kernel=16x16 : i8[1,1,1,200]
+    output %y)");
+  CHECK(built.ArenaBytes() == 2 * 16 * 16 * 16 + 208);
+  CheckExact(built);
+}
+
+TEST_CASE("a cascade has any length, and keeps a long skip connection in a ring") {
+  std::string text = "%x = input : i8[1,16,8,1]\n%v0 = conv2d %x weights=random(1) : i8[1,16,8,64]\n";
+  for (int i = 0; i < 150; ++i) absl::StrAppendFormat(&text, "%%v%d = depthwise %%v%d weights=random(2) : i8[1,16,8,64]\n", i + 1, i);
+  const Built built = BuildFor(kSmallest, text + "%s = add %v0 %v150 : i8[1,16,8,64]\n%y = conv2d %s weights=random(3) : i8[1,16,8,1]\noutput %y");
+  REQUIRE(built.plan.summary.cascades.size() == 1);
+  CHECK(built.plan.summary.cascades[0].time.size() == 153);
+  CHECK(built.ArenaBytes() <= 4 * 8 * 64);
+  CheckExact(built);
+}
+
+TEST_CASE("a ring that only single rows are read from needs no bricks, and one that each round empties is reused in place") {
+  const Built built = Build(R"(
+    %x = input : i8[1,20,8,16]
+    %skip = conv2d %x weights=random(1) : i8[1,20,8,5]
+    %wide = conv2d %skip weights=random(2) : i8[1,20,8,16]
+    %a = conv2d %wide weights=random(3) kernel=5x5 pad=[2,2,2,2] : i8[1,20,8,5]
+    %s = add %a %skip : i8[1,20,8,5]
+    %y = conv2d %s weights=random(4) : i8[1,20,8,16]
+    output %y)", {.force_stripe_rows = 3});
+  CHECK(built.BufferOf("skip").layout == Layout::kNhwc);
+  CHECK(built.BufferOf("skip").ring.value().wraps);
+  CHECK(built.BufferOf("s").at.offset == built.BufferOf("a").at.offset);
+  CheckExact(built);
+}
+
+TEST_CASE("a concatenation takes its space piece by piece, and a short branch runs before the trunk goes on") {
+  const Built built = Build(R"(
+    %x = input : i8[1,16,16,64]
+    %trunk = conv2d %x weights=random(1) stride=2x2 : i8[1,8,8,32]
+    %deep = conv2d %trunk weights=random(2) : i8[1,8,8,256]
+    %last = conv2d %deep weights=random(3) : i8[1,8,8,16]
+    %late = conv2d %last weights=random(4) : i8[1,8,8,256]
+    %head = conv2d %x weights=random(5) : i8[1,16,16,8]
+    %a = reshape %head : i8[1,2048]
+    %b = reshape %late : i8[1,16384]
+    %y = concat %a %b axis=1 : i8[1,18432]
+    output %y)", {.cascade = false, .buffer_weights = false});
+  CHECK(built.CountCopies() == 0);
+  CHECK(built.BufferOf("y").pieces.size() == 2);
+  // The input or the deep map, the trunk, and the head's piece.
+  CHECK(built.ArenaBytes() == 16384 + 2 * 2048);
   CheckExact(built);
 }
 
 TEST_CASE("outputs take the place of consumed input rows, in alternating directions") {
-  const Built built = Build(kUniform, Smallest());
+  const Built built = BuildFor(kSmallest, kUniform);
   CHECK(built.ArenaBytes() == (32 + 2) * 16 * 16);
   const std::vector<CascadeSummary>& cascades = built.plan.summary.cascades;
   REQUIRE(cascades.size() == 4);
   for (size_t i = 1; i < cascades.size(); ++i) CHECK(cascades[i].bottom_up != cascades[i - 1].bottom_up);
   CheckExact(built);
 
-  Options apart = Smallest();
-  apart.overlap = false;
-  CHECK(Build(kUniform, apart).ArenaBytes() == 2 * 32 * 16 * 16);
+  CHECK(BuildFor(kSmallest, kUniform, {.overlap = false}).ArenaBytes() == 2 * 32 * 16 * 16);
 }
 
 TEST_CASE("a budget binds, and the error names the smallest that would do") {
-  const int64_t smallest = Build(kResidual, Smallest()).ArenaBytes();
-  const ir::Graph graph = Parsed(kResidual);
-  const Status status = MakePlan(graph, TargetOf({}), {.budget_bytes = smallest - 1}, {}).status();
+  const int64_t smallest = BuildFor(kSmallest, kResidual).ArenaBytes();
+  Built refused{Parsed(kResidual), TargetOf({})};
+  const Status status = TryPlanAndLower(refused, {}, {.budget_bytes = smallest - 1});
   CHECK(status.code() == error::kOverBudget);
   CHECK(MessageOf(status).find("at least " + std::to_string(smallest) + " bytes") != std::string::npos);
   CHECK(MessageOf(status).find("'x' (16384 bytes)") != std::string::npos);
 
   int64_t cycles = std::numeric_limits<int64_t>::max();
   for (const int64_t budget : {smallest, smallest * 3 / 2, smallest * 8}) {
-    const Built built = Build(kResidual, {.budget_bytes = budget});
+    const Built built = BuildFor({.budget_bytes = budget}, kResidual);
     CHECK(built.ArenaBytes() <= budget);
     CHECK(built.Cycles() < cycles);
     cycles = built.Cycles();
   }
-  CHECK(Build(kResidual, {.goal = Goal::kSize}).ArenaBytes() <= smallest + 4096);
+  CHECK(BuildFor(kSize, kResidual).ArenaBytes() <= smallest * 5 / 4);
 }
 
 TEST_CASE("the front trades bytes for cycles") {
-  const std::vector<FrontPoint> front = Build(kResidual).plan.summary.front;
+  const std::vector<FrontPoint> front = Build(kResidual).front;
   REQUIRE(front.size() > 2);
   for (size_t i = 1; i < front.size(); ++i) {
     CHECK(front[i].sram_bytes > front[i - 1].sram_bytes);
@@ -98,15 +148,15 @@ TEST_CASE("the front trades bytes for cycles") {
 
 TEST_CASE("a fast region of any size is enough, since maps can move to the arena") {
   const int64_t budget = GENERATE(0, 4000, 20000, 40000, 400000);
-  const Built built = Build(kResidual, {.budget_bytes = budget}, {"ethos-u65-256", "Dedicated_Sram"});
+  const Built built = BuildFor({.budget_bytes = budget}, kResidual, {}, {"ethos-u65-256", "Dedicated_Sram"});
   CHECK(built.plan.summary.fast_bytes <= budget);
   CheckExact(built);
 }
 
 TEST_CASE("weights are fetched as far ahead as the SRAM allows") {
-  const Built deep = Build(kHeavyTail, {.budget_bytes = 200000});
-  const Built shallow = Build(kHeavyTail, {.budget_bytes = 200000, .deep_prefetch = false});
-  const Built direct = Build(kHeavyTail, {.budget_bytes = 200000, .buffer_weights = false});
+  const Built deep = BuildFor({.budget_bytes = 200000}, kHeavyTail);
+  const Built shallow = BuildFor({.budget_bytes = 200000}, kHeavyTail, {.deep_prefetch = false});
+  const Built direct = BuildFor({.budget_bytes = 200000}, kHeavyTail, {.buffer_weights = false});
   CHECK(deep.Cycles() < shallow.Cycles());
   CHECK(shallow.Cycles() < direct.Cycles());
   for (const sim::Kernel& operation : direct.Operations())

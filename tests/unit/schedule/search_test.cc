@@ -1,8 +1,7 @@
-// The candidates, the estimate, the route and the objective, each by itself.
+// The candidates, the estimate and the route, each by itself.
 #include <algorithm>
 
 #include "catch.h"
-#include "schedule/search/objective.h"
 #include "schedule/searched.h"
 
 namespace markeb::schedule {
@@ -23,7 +22,6 @@ constexpr const char* kHeavyFilter = R"(
 TEST_CASE("the landmarks are the needs of the leanest and the plainest routes") {
   const Searched searched(kBulge);
   CHECK(searched.marks().smallest_bytes == 8192 + 3072);
-  CHECK(searched.marks().unoverlapped_bytes == 2 * 8192 + 3072);
   CHECK(searched.marks().unstriped_bytes == 8192 + 32768);
   CHECK(searched.marks().plain_bytes > searched.marks().unstriped_bytes);
   CHECK(Searched(kBulge, {.cascade = false}).marks().smallest_bytes == 8192 + 32768);
@@ -91,25 +89,6 @@ TEST_CASE("spare SRAM buys slices of a filter that is read many times, and never
   CHECK(sliced.flash_cycles < direct.flash_cycles);
   CHECK(sliced.Cycles(0) < direct.Cycles(0));
   CHECK(Searched(kHeavyFilter, {.buffer_weights = false}).estimator.Evaluate({0}, 30000).buffers.count == 0);
-}
-
-TEST_CASE("each goal takes its own point of one front") {
-  // The example of search/objective.h.
-  const std::vector<FrontPoint> front = {
-      {20480, 900000}, {22528, 500000}, {40960, 400000}, {65536, 399000}, {131072, 380000}};
-  const auto chosen = [&](const Options& options) {
-    Objective objective(TargetOf({}), options);
-    objective.Consider({.smallest_bytes = 20480, .unoverlapped_bytes = 30000, .plain_bytes = 65536});
-    const auto rank = [&](const FrontPoint& point) {
-      return std::pair(point.sram_bytes > objective.Allowance(), objective.Price(point.sram_bytes, point.cycles));
-    };
-    return std::ranges::min(front, {}, rank).sram_bytes;
-  };
-  CHECK(chosen({.goal = Goal::kSize}) == 22528);
-  CHECK(chosen({}) == 40960);
-  CHECK(chosen({.budget_bytes = 131072}) == 131072);
-  CHECK(chosen({.goal = Goal::kSize, .budget_bytes = 131072}) == 131072);
-  CHECK(chosen({.budget_bytes = 131072, .arena_base = 60000, .beside_arena_bytes = 40000}) == 22528);
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ struct Searched {
       : graph(Parsed(text)),
         target(TargetOf(system)),
         options(options),
-        analysis(packing::Pack(graph, packing::OrderSegments(graph), target.npu, {}).value(), target, this->options),
+        memo(target),
+        analysis(packing::Pack(graph, packing::OrderSegments(graph), target.npu, {}).value(), target, this->options, memo),
         residence(analysis, spill_above_bytes),
         estimator(residence, FindCandidates(residence, kUnlimitedBytes, {}).value()) {
     analysis.costs.MeasureFilters({}).IgnoreError();  // Only a cancel fails it.
@@ -31,6 +32,7 @@ struct Searched {
   const ir::Graph graph;
   const target::Target target;
   const Options options;
+  Memo memo;
   Analysis analysis;
   const Residence residence;
   Estimator estimator;

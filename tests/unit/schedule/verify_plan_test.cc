@@ -159,7 +159,7 @@ TEST_CASE("one piece of a concatenation does not stand for the other") {
 
 TEST_CASE("weights must be loaded where they are read, and stay there") {
   HandPlan hand(kTwoKernels);
-  hand.plan.blobs = {{Bytes(64)}, {Bytes(64)}};
+  hand.plan.blobs = {2, std::make_shared<const weights::Encoded>(weights::Encoded{Bytes(64)})};
   const Address at{target::kFastRegion, 32};
   const auto [second, fault] = GENERATE(table<int64_t, bool>({{96, false}, {80, true}}));
   hand.plan.steps[0] = {Load{{0}, at}, Load{{1}, {at.region, second}}};

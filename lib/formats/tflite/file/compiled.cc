@@ -67,6 +67,14 @@ void AddCopy(Model& model, Subgraph& subgraph, const TensorCopy& copy) {
                                 .outputs = {copy.to}});
 }
 
+void AddKept(const Subgraph& source, Subgraph& subgraph, const KeptOperator& kept) {
+  Operator& op = subgraph.operators.emplace_back(source.operators[kept.index]);
+  for (const auto& [whole, band] : kept.bands) {
+    std::ranges::replace(op.inputs, whole, band);
+    std::ranges::replace(op.outputs, whole, band);
+  }
+}
+
 // The kernels that usually end a model are known to ask for no temporary buffer.
 bool MayNeedTemporaries(const Operator& op) {
   using enum Builtin;
@@ -188,7 +196,7 @@ StatusOr<Model> AssembleCompiledModel(const Model& source, ModelPlan plan) {
       } else if (const auto* copy = std::get_if<TensorCopy>(&step)) {
         AddCopy(model, subgraph, *copy);
       } else {
-        subgraph.operators.push_back(source.subgraphs[index].operators[std::get<KeptOperator>(step).index]);
+        AddKept(source.subgraphs[index], subgraph, std::get<KeptOperator>(step));
       }
     }
     if (index == 0 && IsCompiled(model) && VariablesAreExposed(model)) {

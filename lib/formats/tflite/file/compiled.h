@@ -1,6 +1,7 @@
 // Compiled models: how `ethos-u` operators and their memory sit in a TFLite model.
 #pragma once
 
+#include <map>
 #include <variant>
 #include <vector>
 
@@ -53,6 +54,7 @@ std::vector<TensorPlacement> PlacesInRegion(const Subgraph& subgraph, const std:
 
 struct KeptOperator {
   int index = 0;  // Into the source's Subgraph::operators.
+  std::map<int, int> bands;  // If it does only part of the work: the tensor that stands for each of the source's.
 };
 
 struct NpuOperator {

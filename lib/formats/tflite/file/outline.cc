@@ -3,11 +3,29 @@
 #include <algorithm>
 
 #include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/operator_table.h"
 #include "support/text.h"
 #include "target/target.h"
 
 namespace markeb::tflite {
 namespace {
+
+bool IsPointwise(const Subgraph& subgraph, const Operator& op) {
+  using enum Builtin;
+  constexpr BuiltinSet kKinds = {kQuantize, kDequantize, kAdd, kSub, kMul, kDiv, kMaximum, kMinimum, kSquaredDifference, kPow, kPrelu, kAbs, kNeg, kSqrt, kRsqrt, kSquare, kExp, kLog, kSin, kCos, kTanh, kLogistic, kRelu, kRelu6, kLeakyRelu, kHardSwish, kElu, kGelu, kFloor, kCeil, kRound};
+  if (!kKinds.Has(op.code) || op.outputs.size() != 1 || op.outputs[0] == kNoTensor) return false;
+  const Tensor& result = subgraph.tensors[op.outputs[0]];
+  const auto suits = [&](int index) {
+    if (index == kNoTensor) return false;
+    const Tensor& tensor = subgraph.tensors[index];
+    if (tensor.is_constant) return tensor.shape.empty() || tensor.ElementCount() == tensor.shape.back();
+    using enum TensorType;
+    const bool is_known = tensor.type == kFloat32 || tensor.type == kInt8 || tensor.type == kUint8 || tensor.type == kInt16;
+    return is_known && !tensor.is_variable && !tensor.is_dynamic && tensor.quantization.scales.size() <= 1 &&
+           tensor.ElementCount() == result.ElementCount();
+  };
+  return suits(op.outputs[0]) && std::ranges::all_of(op.inputs, suits);
+}
 
 model::Operator OutlineOperator(const Subgraph& subgraph, const Operator& op) {
   model::Operator outline = {.index = op.source_index,
@@ -16,6 +34,7 @@ model::Operator OutlineOperator(const Subgraph& subgraph, const Operator& op) {
                              .outputs = op.outputs,
                              .window = {op.options.filter_h, op.options.filter_w, 1},
                              .has_side_effects = HasSideEffects(subgraph, op),
+                             .is_pointwise = IsPointwise(subgraph, op),
                              .is_stream = IsNpuOperator(op)};
   std::erase(outline.inputs, kNoTensor);
   std::erase(outline.outputs, kNoTensor);

@@ -1,4 +1,4 @@
-// UNIDIRECTIONAL_SEQUENCE_LSTM, unrolled. For speed the four gates share their products; for size they take turns.
+// UNIDIRECTIONAL_SEQUENCE_LSTM, unrolled. The four gates share their products, which a leaner form cuts apart.
 #include <algorithm>
 #include <cmath>
 
@@ -41,12 +41,12 @@ Status CheckState(const PartBuilder& part, size_t slot, TensorType type) {
   return CheckSymmetricInt16(part.input(slot));
 }
 
-// The product of `input` with the weight matrices at `slots` after slot `first`, in units of 2^-12.
-StatusOr<ir::Conv> GateProduct(PartBuilder& part, size_t first, std::span<const size_t> slots, const Affine& input,
+// The product of `input` with the four weight matrices from slot `first` on, in units of 2^-12.
+StatusOr<ir::Conv> GateProduct(PartBuilder& part, size_t first, const Affine& input,
                                int64_t depth, int64_t units) {
   const Precision precision = input.type == DataType::kInt16 ? Precision::kReduced : Precision::kTwoSteps;
-  Filter gates{static_cast<int64_t>(slots.size()) * units, 1, 1, depth};
-  for (size_t gate : slots) {
+  Filter gates{std::ssize(kGateSlots) * units, 1, 1, depth};
+  for (size_t gate : kGateSlots) {
     const int bias = first == lstm_slot::kInputWeights ? part.op.input(lstm_slot::kBiases + gate) : kNoTensor;
     MARKEB_ASSIGN_OR_RETURN(
         const std::shared_ptr<const Filter> filter,
@@ -60,15 +60,11 @@ StatusOr<ir::Conv> GateProduct(PartBuilder& part, size_t first, std::span<const 
                   .stage = {.rounding = RoundingOf(precision)}};
 }
 
-// The products for some gates, side by side in the channels.
-struct GateGroup {
-  ir::Conv of_input;
-  ir::Conv of_state;
-};
-
 // Values are [1,1,batch,units].
 struct LstmCell {
-  std::vector<GateGroup> groups;  // One for all gates, or one for each.
+  // The products for the gates, side by side in the channels.
+  ir::Conv of_input;
+  ir::Conv of_state;
   OutputStage keep;
   OutputStage admit;
   OutputStage clip;
@@ -84,35 +80,22 @@ struct LstmCell {
                         tanh ? OutputStage{.scale = {3, 0}, .lookup = Lookup::kTanh} : sigmoid);
   }
 
-  // Asks for each gate just before its use.
-  void Update(PartBuilder& part, const std::function<ValueId(Gate)>& gate) {
-    const ValueId admitted_share = gate(kInputGate);
-    const ValueId admitted = ir::AddPlain(part, Function::kMul, gate(kCellGate), admitted_share, kGateType, admit);
-    const ValueId kept = ir::AddPlain(part, Function::kMul, gate(kForgetGate), cell, kGateType, keep);
-    cell = ir::AddPlain(part, Function::kAdd, kept, admitted, kGateType, clip);
-    const ValueId emitted_share = gate(kOutputGate);
-    const ValueId squashed = part.AddConvert(cell, {.stage = squash}, kGateType);
-    hidden = ir::AddPlain(part, Function::kMul, squashed, emitted_share, part.element(hidden), emit);
-  }
-
-  void StepGateByGate(PartBuilder& part, ValueId x) {
-    Update(part, [&](Gate gate) {
-      const ValueId of_input = part.AddConv(x, groups[gate].of_input, kGateType);
-      return Activate(part, of_input, part.AddConv(hidden, groups[gate].of_state, kGateType), gate == kCellGate);
-    });
-  }
-
-  void StepAllGates(PartBuilder& part, ValueId of_input) {
+  void Step(PartBuilder& part, ValueId input_products) {
     const int64_t units = part.shape(cell)[3];
-    const ValueId of_state = part.AddConv(hidden, groups[0].of_state, kGateType);
+    const ValueId state_products = part.AddConv(hidden, of_state, kGateType);
     const auto gates = [&](Gate first, int64_t count) {
-      const ValueId lhs = part.AddAxisSlice(of_input, 3, first * units, count * units);
-      return Activate(part, lhs, part.AddAxisSlice(of_state, 3, first * units, count * units), first == kCellGate);
+      const ValueId lhs = part.AddAxisSlice(input_products, 3, first * units, count * units);
+      return Activate(part, lhs, part.AddAxisSlice(state_products, 3, first * units, count * units), first == kCellGate);
     };
     const ValueId sigmoids = gates(kInputGate, 3);
-    Update(part, [&](Gate gate) {
-      return gate == kCellGate ? gates(gate, 1) : part.AddAxisSlice(sigmoids, 3, gate * units, units);
-    });
+    const auto share = [&](Gate gate) { return part.AddAxisSlice(sigmoids, 3, gate * units, units); };
+    const ValueId admitted_share = share(kInputGate);
+    const ValueId admitted = ir::AddPlain(part, Function::kMul, gates(kCellGate, 1), admitted_share, kGateType, admit);
+    const ValueId kept = ir::AddPlain(part, Function::kMul, share(kForgetGate), cell, kGateType, keep);
+    cell = ir::AddPlain(part, Function::kAdd, kept, admitted, kGateType, clip);
+    const ValueId emitted_share = share(kOutputGate);
+    const ValueId squashed = part.AddConvert(cell, {.stage = squash}, kGateType);
+    hidden = ir::AddPlain(part, Function::kMul, squashed, emitted_share, part.element(hidden), emit);
   }
 };
 
@@ -126,14 +109,8 @@ StatusOr<LstmCell> MakeLstmCell(PartBuilder& part, int64_t batch, int64_t units)
     return Unsupported("its cell scale is %g and must be from 2^-30 to 1; calibrate the model again", cell.scale);
   }
   LstmCell lstm;
-  const size_t group_size = part.import_options.least_memory ? 1 : std::size(kGateSlots);
-  for (size_t first = 0; first < std::size(kGateSlots); first += group_size) {
-    const std::span<const size_t> slots(kGateSlots + first, group_size);
-    GateGroup& group = lstm.groups.emplace_back();
-    MARKEB_ASSIGN_OR_RETURN(group.of_input, GateProduct(part, lstm_slot::kInputWeights, slots, AffineOf(part.input()),
-                                                        part.input().shape[2], units));
-    MARKEB_ASSIGN_OR_RETURN(group.of_state, GateProduct(part, lstm_slot::kStateWeights, slots, hidden, units, units));
-  }
+  MARKEB_ASSIGN_OR_RETURN(lstm.of_input, GateProduct(part, lstm_slot::kInputWeights, AffineOf(part.input()), part.input().shape[2], units));
+  MARKEB_ASSIGN_OR_RETURN(lstm.of_state, GateProduct(part, lstm_slot::kStateWeights, hidden, units, units));
   // For the product of two gates, each in Q15.
   const auto product_into = [&](const Affine& output) {
     constexpr int64_t kReach = (int64_t{1} << 30) - 1;
@@ -173,22 +150,14 @@ Status ImportLstm(PartBuilder& part) {
     return time_axis == 1 ? Dims{1, count, batch, depth} : Dims{1, batch, count, depth};
   };
   const ValueId x = part.AddReshape(part.Read(), sequence(steps, shape[2]));
-  const bool together = lstm.groups.size() == 1;
-  const int64_t at_once =
-      together ? std::max<int64_t>(kInputProductBytes / (batch * 4 * units * SizeOf(kGateType)), 1) : 1;
+  const int64_t at_once = std::max<int64_t>(kInputProductBytes / (batch * 4 * units * SizeOf(kGateType)), 1);
   std::vector<ValueId> outputs;
   for (int64_t first = 0; first < steps; first += at_once) {
     const int64_t count = std::min(at_once, steps - first);
-    ValueId chunk = part.AddAxisSlice(x, time_axis, first, count);
-    if (together) chunk = part.AddConv(chunk, lstm.groups[0].of_input, kGateType);
+    const ValueId chunk = part.AddConv(part.AddAxisSlice(x, time_axis, first, count), lstm.of_input, kGateType);
     for (int64_t step = 0; step < count; ++step) {
       const Dims one_step{1, 1, batch, part.shape(chunk)[3]};
-      const ValueId now = part.AddReshape(part.AddAxisSlice(chunk, time_axis, step, 1), one_step);
-      if (together) {
-        lstm.StepAllGates(part, now);
-      } else {
-        lstm.StepGateByGate(part, now);
-      }
+      lstm.Step(part, part.AddReshape(part.AddAxisSlice(chunk, time_axis, step, 1), one_step));
       outputs.push_back(part.AddReshape(lstm.hidden, sequence(1, units)));
     }
   }

@@ -59,7 +59,7 @@ std::optional<Pattern> FindDilatedConvolution(const Subgraph& subgraph, const Te
   return Pattern{{first, middle, last}, middle, ImportDilatedConvolution};
 }
 
-// ---- DEQUANTIZE, float functions of that one value, and QUANTIZE are one table.
+// ---- DEQUANTIZE or CAST, float functions of that one value, and QUANTIZE are one table.
 
 std::optional<float> FloatResult(const Operator& op, std::span<const float> operands) {
   using enum Builtin;
@@ -69,12 +69,15 @@ std::optional<float> FloatResult(const Operator& op, std::span<const float> oper
   return CombineFloats(op, operands[0], operands[1]);
 }
 
-bool IsQuantizedByte(const Tensor& tensor) {
-  return (tensor.type == TensorType::kInt8 || tensor.type == TensorType::kUint8) && CheckQuantized(tensor).ok() &&
-         !tensor.is_dynamic && !tensor.is_variable && !tensor.is_sparse;
+bool MakesFloats(const Operator& op) { return op.code == Builtin::kDequantize || op.code == Builtin::kCast; }
+
+bool IsByte(const Operator& op, const Tensor& tensor) {
+  const bool is_byte = tensor.type == TensorType::kInt8 || tensor.type == TensorType::kUint8;
+  return is_byte && (op.code == Builtin::kCast || CheckQuantized(tensor).ok()) && !tensor.is_dynamic && !tensor.is_variable && !tensor.is_sparse;
 }
 
-float Dequantized(const Tensor& tensor, int64_t q) {
+float FloatOf(const Operator& op, const Tensor& tensor, int64_t q) {
+  if (op.code == Builtin::kCast) return static_cast<float>(q);
   return static_cast<float>(double{tensor.quantization.scale()} *
                             static_cast<double>(q - tensor.quantization.zero_point()));
 }
@@ -83,12 +86,12 @@ bool IsFloatNumber(const Tensor& tensor) {
   return tensor.is_constant && !tensor.is_sparse && tensor.type == TensorType::kFloat32 && tensor.ElementCount() == 1;
 }
 
-// The tensor that the pattern's DEQUANTIZE operators read, other than single numbers.
+// The tensor that the pattern starts from, other than single numbers.
 int TableArgument(const Subgraph& subgraph, std::span<const int> operators) {
   int argument = kNoTensor;
   for (int index : operators) {
     const Operator& op = subgraph.operators[index];
-    if (op.code != Builtin::kDequantize) continue;
+    if (!MakesFloats(op)) continue;
     const Tensor& source = subgraph.tensors[op.inputs[0]];
     if (source.is_constant && source.ElementCount() == 1) continue;
     if (argument != kNoTensor && argument != op.inputs[0]) return kNoTensor;
@@ -106,9 +109,9 @@ Status ImportFloatTable(PartBuilder& part, std::span<const int> operators) {
   const auto entry = [&](int32_t q) {
     for (int index : operators.first(operators.size() - 1)) {
       const Operator& op = part.subgraph.operators[index];
-      if (op.code == Builtin::kDequantize) {
+      if (MakesFloats(op)) {
         const Tensor& source = tensors[op.inputs[0]];
-        reals[op.outputs[0]] = Dequantized(source, op.inputs[0] == argument ? q : UniformValue(source).value_or(0));
+        reals[op.outputs[0]] = FloatOf(op, source, op.inputs[0] == argument ? q : UniformValue(source).value_or(0));
         continue;
       }
       std::vector<float> operands;
@@ -127,15 +130,15 @@ Status ImportFloatTable(PartBuilder& part, std::span<const int> operators) {
 std::optional<Pattern> FindFloatTable(const Subgraph& subgraph, const TensorUses& uses, int last) {
   const Operator& quantize = subgraph.operators[last];
   if (quantize.inputs.size() != 1 || quantize.outputs.size() != 1) return std::nullopt;
-  if (!IsQuantizedByte(subgraph.tensors[quantize.outputs[0]])) return std::nullopt;
+  if (!IsByte(quantize, subgraph.tensors[quantize.outputs[0]])) return std::nullopt;
   Pattern pattern{{last}, last, ImportFloatTable};
   std::map<int, int> reads;
   for (size_t next = 0; next < pattern.operators.size(); ++next) {
     const Operator& op = subgraph.operators[pattern.operators[next]];
     if (next > kMostFloatOperators || op.outputs.size() != 1 || op.inputs.size() > 2) return std::nullopt;
     if (std::count(op.inputs.begin(), op.inputs.end(), kNoTensor) > 0) return std::nullopt;
-    if (op.code == Builtin::kDequantize) {
-      if (op.inputs.size() != 1 || !IsQuantizedByte(subgraph.tensors[op.inputs[0]])) return std::nullopt;
+    if (MakesFloats(op)) {
+      if (op.inputs.size() != 1 || !IsByte(op, subgraph.tensors[op.inputs[0]])) return std::nullopt;
       continue;
     }
     if (next > 0 && !FloatResult(op, std::vector<float>(op.inputs.size(), 1.0f))) return std::nullopt;

@@ -40,7 +40,7 @@ class Tabulator {
       activations_[op.outputs[0]] = activations_[op.inputs[0]];
     }
     if (op.code == Builtin::kSoftmax) AddSoftmax(layer, op);
-    if (!reference::IsElementwise(op.code) && op.code != Builtin::kDequantize) return;
+    if (!reference::IsElementwise(op.code) && op.code != Builtin::kDequantize && op.code != Builtin::kCast) return;
     const auto varies = [&](int input) { return input != kNoTensor && !subgraph_.tensors[input].is_constant; };
     std::vector<int> arguments;
     for (const int input : op.inputs) {

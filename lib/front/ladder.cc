@@ -1,0 +1,155 @@
+#include "front/ladder.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "model/assign.h"
+#include "schedule/tuning.h"
+#include "sim/estimator.h"
+
+namespace markeb::front {
+namespace {
+
+namespace tuning = schedule::tuning;
+
+// The number from `low` to `high` that ends in most binary zeros. Budgets tend to.
+int64_t Roundest(int64_t low, int64_t high) {
+  const int differing_bits = std::bit_width(static_cast<uint64_t>((low - 1) ^ high));
+  return high >> (differing_bits - 1) << (differing_bits - 1);
+}
+
+// Near enough to the logarithm of high / low, and the same on every host.
+double Spread(int64_t low, int64_t high) { return 2 * static_cast<double>(high - low) / static_cast<double>(high + low + 1); }
+
+}  // namespace
+
+Ladder::Ladder(Subject subject, const target::Target& target)
+    : target_(target),
+      leaner_(std::move(subject.leaner)),
+      lowering_options_{subject.max_block_dependency, subject.options.io_regions_may_coincide},
+      scheduler_(target, subject.options) {
+  graphs_.push_back(std::move(subject.graph));
+}
+
+Status Ladder::AddGraphs(const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(const std::optional<schedule::Peak> first, scheduler_.AddGraph(graphs_.front(), context));
+  schedule::Peak peak = first.value();
+  bool has_helped = true;
+  for (int count = 0; leaner_ && count < tuning::kMostLeanerGraphs; ++count) {
+    if (peak.sram_bytes <= peak.interface_bytes + peak.interface_bytes / tuning::kAtFloorParts) break;
+    if (peak.kernel_count > std::max(tuning::kMostLeanerKernels, 2 * first->kernel_count)) break;
+    StatusOr<std::optional<ir::Graph>> graph = leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped});
+    if (graph.ok() && !*graph) break;
+    StatusOr<std::optional<schedule::Peak>> lower =
+        graph.ok() ? scheduler_.AddGraph(graphs_.emplace_back(**std::move(graph)), context) : graph.status();
+    // Only the first graph is known to suit the NPU.
+    if (!model::IsRefusal(lower.status())) MARKEB_RETURN_IF_ERROR(lower.status());
+    has_helped = lower.ok() && lower->has_value();
+    if (has_helped) peak = **std::move(lower);
+  }
+  return OkStatus();
+}
+
+StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context) {
+  const schedule::Plan& plan = draft.plan;
+  model::Executable executable = lowering::LayOut(plan);
+  Bytes constants;
+  MARKEB_RETURN_IF_ERROR(lowering::Lower(plan, target_.npu, lowering_options_, context, executable, constants));
+  Cost cost{.sram_bytes = plan.arena_bytes};
+  if (target_.HasFastRegion()) cost.arena_bytes = std::exchange(cost.sram_bytes, plan.fast_bytes);
+  int64_t command_bytes = 0;
+  for (const model::Stage& stage : executable.stages) {
+    if (stage.cpu_node.valid()) continue;
+    MARKEB_RETURN_IF_ERROR(context.Progress("estimating cycles", 0));
+    MARKEB_ASSIGN_OR_RETURN(const sim::StreamEstimate estimate,
+                            sim::EstimateStream(target_, stage.commands, cost::CalibratedTiming(target_.npu)));
+    cost.cycles += estimate.cycles;
+    command_bytes += std::ssize(stage.commands);
+    steps_ += std::ssize(estimate.operations);
+  }
+  cost.flash_bytes = std::ssize(constants) + command_bytes;
+  return Rung{std::move(draft), cost, command_bytes};
+}
+
+Status Ladder::AddRungs(const schedule::Order& order, const Context& context) {
+  // Another size may have a plan that keeps within the NPU's limits.
+  const auto unless_refusal = [&](const Status& status) {
+    if (!model::IsRefusal(status)) return status;
+    refusal_.Update(status);
+    return OkStatus();
+  };
+  StatusOr<std::vector<schedule::Draft>> drafts = scheduler_.DraftsWithin(order, context);
+  if (!drafts.ok()) return unless_refusal(drafts.status());
+  for (schedule::Draft& draft : *drafts) {
+    StatusOr<Rung> rung = Measure(std::move(draft), context);
+    MARKEB_RETURN_IF_ERROR(unless_refusal(rung.status()));
+    if (rung.ok()) rungs_.push_back(*std::move(rung));
+  }
+  return OkStatus();
+}
+
+bool Ladder::IsAtKnee(int64_t sram_bytes) const { return sram_bytes < 2 * scheduler_.landmarks().smallest_bytes; }
+
+Status Ladder::AddSize(int64_t sram_bytes, bool with_rival, const Context& context) {
+  if (!sizes_.insert(sram_bytes).second) return OkStatus();
+  const size_t first = rungs_.size();
+  MARKEB_RETURN_IF_ERROR(AddRungs({sram_bytes, with_rival}, context));
+  if (first == rungs_.size() || !IsAtKnee(sram_bytes) || target_.HasFastRegion()) return OkStatus();
+  const Cost fastest = rungs_[first].cost;
+  const bool is_heavy = rungs_[first].command_bytes * tuning::kHeavyCommandParts > fastest.flash_bytes;
+  if (!is_heavy || fastest.flash_bytes <= tuning::kModestFlashBytes) return OkStatus();
+  if (!std::exchange(has_unchained_, true)) MARKEB_RETURN_IF_ERROR(scheduler_.AddUnchainedForm(context));
+  // To Size, a share of the flash is worth twice that share of the cycles.
+  return AddRungs({.sram_bytes = sram_bytes, .command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)}, context);
+}
+
+// A gap hides as much as its width times the cycles that are gained across it. Near the smallest plan, flash counts too.
+std::optional<int64_t> Ladder::NextSize() const {
+  const auto least_within = [&](int64_t sram_bytes, int64_t Cost::* figure) {
+    std::pair<int64_t, int64_t> best{INT64_MAX, 0};
+    for (const Rung& rung : rungs_) best = std::min(best, {std::max(sram_bytes, rung.cost.sram_bytes), rung.cost.*figure});
+    return best.second;
+  };
+  const int64_t tiny_bytes = target_.HasFastRegion() ? tuning::kTinyFastBytes : 0;
+  std::optional<int64_t> next;
+  double most_hidden = 0;
+  for (auto high = std::next(sizes_.begin()); high != sizes_.end(); ++high) {
+    const int64_t low = *std::prev(high);
+    const auto gain_in = [&](int64_t Cost::* figure) { return std::max(0.0, Spread(least_within(*high, figure), least_within(low, figure))); };
+    const bool at_knee = IsAtKnee(low);
+    const double gain = gain_in(&Cost::cycles) + (at_knee ? gain_in(&Cost::flash_bytes) : 0);
+    const double width = Spread(low + tiny_bytes, *high + tiny_bytes);
+    if (*high - low < 4 * target::kAlignment || std::min(width, gain) < tuning::kClosestShare) continue;
+    const double hidden = width * gain * (at_knee ? tuning::kKneeWeight : 1);
+    if (hidden <= most_hidden) continue;
+    most_hidden = hidden;
+    // The front is steepest at a gap's lower end.
+    const int64_t span = std::min(*high - low, 4 * (low + tiny_bytes));
+    next = RoundUp(Roundest(low + span / 4, low + span * 5 / 8), target::kAlignment);
+  }
+  return next;
+}
+
+int64_t Ladder::Work() const { return steps_ + scheduler_.Work(); }
+
+Status Ladder::Build(const Context& context) {
+  MARKEB_RETURN_IF_ERROR(AddGraphs(context));
+  const schedule::Landmarks marks = scheduler_.landmarks();
+  MARKEB_RETURN_IF_ERROR(AddSize(marks.plain_bytes, /*with_rival=*/true, context));
+  const int64_t first_work = Work();
+  std::vector<int64_t> landmarks = {marks.smallest_bytes, marks.roomy_bytes,
+                                    std::clamp(tuning::kSmallSramBytes, marks.plain_bytes, std::max(marks.plain_bytes, marks.roomy_bytes))};
+  if (target_.HasFastRegion()) landmarks.insert(landmarks.end(), {0, std::min(tuning::kUsualFastBytes, marks.roomy_bytes)});
+  for (const int64_t size : landmarks) MARKEB_RETURN_IF_ERROR(AddSize(size, /*with_rival=*/true, context));
+  if (rungs_.empty()) return refusal_;
+
+  const int64_t most_work = Work() + std::max(tuning::kLeastWork, tuning::kWorkMultiple * first_work);
+  while (std::ssize(sizes_) < tuning::kMostSizes && Work() < most_work) {
+    const std::optional<int64_t> size = NextSize();
+    if (!size) break;
+    MARKEB_RETURN_IF_ERROR(AddSize(*size, /*with_rival=*/false, context));
+  }
+  return OkStatus();
+}
+
+}  // namespace markeb::front

@@ -1,0 +1,29 @@
+// Which plan the user gets. This is the only part of the back end that reads the goal and the budget.
+//
+//   SRAM      20 KB   22 KB   40 KB   64 KB   128 KB
+//   cycles    900     500     400     399     380
+//                     Size    Performance     a budget of 128 KB
+//
+// Size spends a few bytes where they save much time or flash. Performance stays within plain execution, here 64 KB,
+// and gives back what buys next to nothing.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "front/ladder.h"
+#include "front/request.h"
+#include "schedule/summary.h"
+
+namespace markeb::front {
+
+// The index of the plan, or nothing if none fits. `ceiling_bytes` is the memory mode's size, which a budget replaces.
+// Performance takes it as a budget, and Size only as a limit.
+std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, std::optional<int64_t> ceiling_bytes,
+                           int64_t plain_bytes);
+
+// The plans that some budget gives, from the smallest.
+std::vector<schedule::FrontPoint> FrontOf(std::span<const Cost> plans);
+
+}  // namespace markeb::front

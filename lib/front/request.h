@@ -1,0 +1,18 @@
+// What the user wants of the plan.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace markeb::front {
+
+enum class Goal : uint8_t { kPerformance, kSize };
+
+struct Request {
+  Goal goal = Goal::kPerformance;
+  // Of SRAM: the fast region if the target has one, else the arena. It is met with the fastest plan that fits.
+  std::optional<int64_t> budget_bytes;
+  bool allow_over_budget = false;  // Warn and take the smallest plan, instead of failing.
+};
+
+}  // namespace markeb::front

@@ -1,0 +1,78 @@
+#include "passes/lean/forms.h"
+
+#include <algorithm>
+
+#include "ir/verifier.h"
+#include "passes/lean/rules.h"
+#include "passes/pipeline.h"
+#include "passes/speed/rules.h"
+
+namespace markeb::passes {
+namespace {
+
+std::vector<ir::Type> TypesOf(const ir::Graph& graph) {
+  std::vector<ir::Type> types;
+  types.reserve(graph.values.size());
+  for (const ir::Value& value : graph.values) types.push_back(value.type);
+  return types;
+}
+
+// A cascade needs its neighbours turned too, so it is all of them or none.
+Thrift ForTurning(const ir::Graph& graph, const Thrift& thrift) {
+  Thrift all{.piece_bytes = thrift.piece_bytes};
+  bool is_wanted = false;
+  for (const ir::Node& node : graph.nodes) {
+    if (!IsWideWindow(graph, node)) continue;
+    all.source_ops.insert(node.source_op);
+    is_wanted |= thrift.source_ops.contains(node.source_op);
+  }
+  return is_wanted ? all : Thrift{};
+}
+
+}  // namespace
+
+StatusOr<ir::Graph> Forms::Fastest(const Context& context) {
+  return OptimizeWith(kSpeedRules, imported_, target_, context, &thrift_);
+}
+
+StatusOr<ir::Graph> Forms::Restructured(Thrift& thrift, const Context& context) {
+  ir::Graph graph = imported_;
+  constexpr Rule kTurning[] = {TurnWideMaps};
+  Thrift turning = ForTurning(graph, thrift);
+  has_turned_ = may_turn_ && !turning.source_ops.empty();
+  if (has_turned_) MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kTurning, target_.npu, context, &turning).status());
+  if (!thrift.source_ops.empty()) {
+    constexpr Rule kRecomputing[] = {RecomputeAfterReduction};
+    MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kRecomputing, target_.npu, context, &thrift).status());
+    for (const auto split : {SplitAtConcatenations, SplitIntoBands, SplitFloatIslands}) {
+      MARKEB_RETURN_IF_ERROR(context.Progress("rewriting", 0));
+      graph = split(graph, thrift);
+      // This drops the joined values that nothing reads.
+      MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, {}, target_.npu, context).status());
+    }
+  }
+  return HoistSlices(std::move(graph), thrift, target_.npu, context);
+}
+
+StatusOr<std::optional<ir::Graph>> Forms::Leaner(const Demand& demand, const Context& context) {
+  // Turning some maps can break a cascade through the others, and hide what the other rules gain.
+  if (!demand.has_helped && !has_turned_) return std::nullopt;
+  may_turn_ &= demand.has_helped;
+  if (types_.empty()) {
+    Thrift none;
+    MARKEB_ASSIGN_OR_RETURN(const ir::Graph unchanged, Restructured(none, context));
+    types_ = TypesOf(unchanged);
+  }
+  thrift_.source_ops.insert(demand.source_ops.begin(), demand.source_ops.end());
+  thrift_.piece_bytes = std::max(demand.piece_bytes, target::kAlignment);
+  MARKEB_ASSIGN_OR_RETURN(ir::Graph graph, Restructured(thrift_, context));
+  const bool has_offer = std::ranges::any_of(thrift_.declined, [&](const auto& entry) { return thrift_.Covers(entry.first, entry.second); });
+  std::vector<ir::Type> types = TypesOf(graph);
+  if (!has_offer && types == types_) return std::nullopt;
+  types_ = std::move(types);
+  thrift_.declined.clear();
+  MARKEB_RETURN_IF_ERROR(WithContext(ir::Verify(graph), "a leaner graph"));
+  return OptimizeOrRefuse(std::move(graph), target_, context, thrift_);
+}
+
+}  // namespace markeb::passes
