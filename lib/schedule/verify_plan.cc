@@ -133,8 +133,9 @@ class BoxWalker {
   // False if the buffer has no place for some of it, or if a read finds something else there.
   bool Walk(Use use, const packing::View& view, const Box& box, bool can_be_cut) {
     const std::optional<Axis> wraps = buffer_.ring ? buffer_.ring->wraps : std::nullopt;
-    // Only bricks can wrap within one operation. Any other must be cut at the wrap.
-    if (wraps && buffer_.layout != Layout::kBricks && !can_be_cut && Along(buffer_.ring->shape, *wraps) > 1) return false;
+    // Only bricks can wrap within one operation. Any other must be cut at the wrap, between two rows.
+    const bool may_wrap = buffer_.layout == Layout::kBricks || (can_be_cut && wraps == Axis::kRows);
+    if (wraps && !may_wrap && Along(buffer_.ring->shape, *wraps) > 1) return false;
     if (buffer_.at.offset < 0 || window_.Elements() > buffer_.size_bytes) return false;
     ledger_.Begin(use, buffer_.at.region);
     std::pair outer(view.stride_y, box.size.h);

@@ -68,10 +68,12 @@ TEST_CASE("on random plans the search's estimate is near the timeline of the com
     REQUIRE(lowering::Lower(plan, npu, {}, {}, executable, constants).ok());
     int64_t reported = 0;
     for (const model::Stage& stage : executable.stages) {
-      if (!stage.cpu_node.valid())
-        reported += sim::EstimateStream(searched.target, stage.commands).value().calibrated.cycles;
+      if (stage.cpu_node.valid()) continue;
+      // The search leaves out the wait for a stream's first commands, which every route has.
+      const sim::StreamEstimate estimate = sim::EstimateStream(searched.target, stage.commands).value().calibrated;
+      if (!estimate.operations.empty()) reported += estimate.cycles - estimate.operations.front().start;
     }
-    // A plan of one or two tiny operations is all start-up, which the estimate leaves out.
+    // A plan of one or two tiny operations is all latency.
     if (reported < 3000) continue;
     const double ratio = static_cast<double>(placed.route.cycles) / static_cast<double>(reported);
     factors.push_back(std::max(ratio, 1 / ratio));

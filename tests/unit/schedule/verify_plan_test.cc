@@ -83,8 +83,25 @@ TEST_CASE("a ring that wraps must hold all that is written ahead of its reader")
   if (bands < 3) CHECK(hand.FailsWith(bands == 1 ? "has no room" : "does not find operand 0"));
   CHECK(hand.Passes() == (bands == 3));
 
+  // Without bricks, lowering cuts an operation at the wrap, which it does only between rows.
   hand.buffer("a").layout = Layout::kNhwc;
-  CHECK(hand.FailsWith("has no room"));
+  CHECK(hand.Passes() == (bands == 3 && axis == Axis::kRows));
+}
+
+TEST_CASE("a ring without bricks must not wrap under a window of several rows") {
+  HandPlan hand(R"(
+    %x = input : i8[1,8,8,64]
+    %a = depthwise %x weights=random(1) : i8[1,8,8,64]
+    %y = max_pool %a kernel=2x1 pad=[1,0,0,0] : i8[1,8,8,64]
+    output %y)");
+  hand.MakeRing("a", Axis::kRows, 3, /*wraps=*/true);
+  for (int band = 0; band < 4; ++band) {
+    hand.Add(0, Axis::kRows, {band, band + 1});
+    hand.Add(1, Axis::kRows, {band, band + 1});
+  }
+  CHECK(hand.FailsWith("does not find operand 0"));
+  hand.buffer("a").layout = Layout::kBricks;
+  CHECK(hand.Passes());
 }
 
 TEST_CASE("a ring that is filled afresh must be read with the origin that it was written with") {
