@@ -30,6 +30,14 @@ bool ConcatenationWaitsAtPeak(const Estimator& form) {
   return false;
 }
 
+// No output format holds more. Refusing early spares the check of the plan, whose time grows with the bytes.
+Status CheckSize(const Plan& plan, int64_t arena_base) {
+  constexpr int64_t kMostMiB = 256;
+  const int64_t bytes = std::max(arena_base + plan.arena_bytes, plan.fast_bytes);
+  if (bytes <= kMostMiB << 20) return OkStatus();
+  return LimitExceeded("the model needs %d bytes of working memory; the limit is %d MiB", bytes, kMostMiB);
+}
+
 StatusOr<Draft> MakeDraft(const ir::Graph& graph, Arrangement placed, const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(Unrolled unrolled, Unroll(placed, context));
   MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched, Prefetch(placed, unrolled, context));
@@ -42,6 +50,7 @@ StatusOr<Draft> MakeDraft(const ir::Graph& graph, Arrangement placed, const Cont
     if (!buffer.live.empty()) include(buffer.at.region, buffer.bytes());
   }
   for (const LoadedWeights& loaded : prefetched.loaded) include(placed.residence->sram_region(), loaded.bytes);
+  MARKEB_RETURN_IF_ERROR(CheckSize(plan, /*arena_base=*/0));
   return Draft{&graph, std::move(plan), std::move(placed), std::move(prefetched.loaded)};
 }
 
@@ -169,11 +178,8 @@ StatusOr<std::vector<Draft>> Scheduler::DraftsWithin(const Order& given, const C
 }
 
 StatusOr<Plan> Finish(Draft draft, int64_t arena_base, const Context& context) {
-  // No output format holds more. Refusing here spares the check of the plan, whose time grows with the bytes.
-  constexpr int64_t kMostMiB = 256;
   Plan& plan = draft.plan;
-  if (const int64_t bytes = std::max(arena_base + plan.arena_bytes, plan.fast_bytes); bytes > kMostMiB << 20)
-    return LimitExceeded("the model needs %d bytes of working memory; the limit is %d MiB", bytes, kMostMiB);
+  MARKEB_RETURN_IF_ERROR(CheckSize(plan, arena_base));
   MARKEB_RETURN_IF_ERROR(VerifyPlan(plan, context));
   plan.summary = Summarise(*draft.graph, draft.arrangement, plan, draft.loaded, arena_base);
   MARKEB_RETURN_IF_ERROR(context.Progress("check", 1));

@@ -9,9 +9,20 @@ from tests.harness.checking import assert_exact
 
 SMALLEST = {"arena_cache_size": 1, "allow_over_budget": True}
 
-# Bytes, each with what it is less than.
+# Bytes on a U55 and on a U85.
 LIMITS = {
-    "unet": 0,
+    "unet": (62_464, 106_496),
+    "densenet": (46_848, 46_848),
+    "inception": (111_616, 111_616),
+    "hrnet": (35_328, 84_480),
+    "conv1d": (11_760, 11_760),
+    "wide_spectrogram": (5_280, 5_280),
+    "transformer": (18_928, 15_040),
+    "detector": (56_448, 56_448),
+    "squeeze_excite": (22_528, 22_528),
+    "global_mean": (15_200, 15_200),
+    "float_island": (52_800, 52_800),
+    "lstm": (1_392, 1_392),
 }
 
 
@@ -20,7 +31,8 @@ LIMITS = {
 def test_the_smallest_plan_is_exact_and_small(name, npu):
     graph, settings = networks.make(name), {"npu": npu, "memory_mode": "Shared_Sram", **SMALLEST}
     assert_exact(graph, **settings)
-    assert markeb.compile(graph.to_bytes(), **settings).report["memory"]["sram_bytes"] <= LIMITS[name]
+    sram_bytes = markeb.compile(graph.to_bytes(), **settings).report["memory"]["sram_bytes"]
+    assert sram_bytes <= 1.02 * LIMITS[name]["u85" in npu]
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])

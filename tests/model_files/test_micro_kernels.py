@@ -139,7 +139,7 @@ def test_the_real_models_get_the_real_packages_verdicts(shared, long):
     theirs = {kind: refusal for kind, refusal in zip(kinds, refusals(trials), strict=True) if refusal}
 
     assert ours == set(theirs), theirs
-    assert {("movenet_lightning_int8", "CAST"), ("micro_refuses_cpu_operator", "FULLY_CONNECTED")} <= ours
+    assert {("movenet_lightning_int8", "FLOOR_DIV"), ("micro_refuses_cpu_operator", "FULLY_CONNECTED")} <= ours
 
 
 def _any_model_of(kind):

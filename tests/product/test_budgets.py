@@ -69,7 +69,7 @@ def test_the_promises_hold_on_tangles(seed):
     check_promises(tangle(seed), SYSTEMS[seed % len(SYSTEMS)])
 
 
-@pytest.mark.parametrize(("name", "system"), zip(networks.NETWORKS, itertools.cycle(SYSTEMS), strict=False))
+@pytest.mark.parametrize(("name", "system"), [*zip(networks.NETWORKS, itertools.cycle(SYSTEMS), strict=False)])
 def test_the_promises_hold_where_there_are_several_forms(name, system):
     check_promises(networks.make(name).to_bytes(), system, most_points=4)
 

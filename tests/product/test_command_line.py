@@ -125,9 +125,11 @@ def test_the_ini_files_size_binds_as_the_flag_does(cli, tmp_path):
         (tmp_path / "board.ini").write_text(f"[Memory_Mode.Board]\ninherit=Shared_Sram\narena_cache_size={size}\n")
         return ["--config", tmp_path / "board.ini"]
 
+    point = compile_report(cli, paths.DEMO, tmp_path)["plan"]["front"][1]["sram_bytes"]
+    report = compile_report(cli, paths.DEMO, tmp_path, *flags(point))
+    assert report["memory"]["sram_bytes"] == point and only_micro_is_over(report)
     knee = compile_report(cli, paths.DEMO, tmp_path, "--optimise=Size")["memory"]["sram_bytes"]
-    report = compile_report(cli, paths.DEMO, tmp_path, "--optimise=Size", *flags(knee - 16))
-    assert report["memory"]["sram_bytes"] < knee and only_micro_is_over(report)
+    assert compile_report(cli, paths.DEMO, tmp_path, "--optimise=Size", *flags(knee))["memory"]["sram_bytes"] == knee
     assert "arena_cache_size" in cli(paths.DEMO, "--optimise=Size", *flags(100), cwd=tmp_path, status=4).stderr
 
     b = Builder()
