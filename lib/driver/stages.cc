@@ -53,7 +53,8 @@ bool IsNpuWork(const ir::Node& node) {
 schedule::Options ScheduleOptions(const Job& job, const model::ImportedSubgraph& imported) {
   schedule::Options options = job.options.schedule;
   options.chain &= job.optimises;
-  for (const auto& [tensor, at] : imported.variable_addresses) options.variable_addresses[tensor] = {at.region, at.offset};
+  for (const auto& [tensor, at] : imported.variable_addresses)
+    options.variable_addresses[tensor] = {at.region, at.offset};
   options.io_regions_may_coincide = imported.io_regions_coincide;
   return options;
 }
@@ -62,8 +63,10 @@ ir::Graph Partitioned(const ir::Graph& primitive, const model::ImportedSubgraph&
   return passes::Partition(primitive, [&](int op) { return imported.MustKeepOrder(op); });
 }
 
-front::Leaner LeanerGraphs(std::shared_ptr<passes::Forms> forms, const model::ImportedSubgraph& imported, const Context& context) {
-  return [forms = std::move(forms), &imported, &context](const passes::Demand& demand) -> StatusOr<std::optional<ir::Graph>> {
+front::Leaner LeanerGraphs(std::shared_ptr<passes::Forms> forms, const model::ImportedSubgraph& imported,
+                           const Context& context) {
+  return [forms = std::move(forms), &imported,
+          &context](const passes::Demand& demand) -> StatusOr<std::optional<ir::Graph>> {
     MARKEB_ASSIGN_OR_RETURN(std::optional<ir::Graph> graph, forms->Leaner(demand, context));
     if (graph) graph = Partitioned(*graph, imported);
     return graph;
@@ -84,9 +87,8 @@ StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, const Context& c
   const auto runs_on_npu = [&](const ir::Graph& graph) {
     return TryBackEnd(passes::Legalize(graph, job.target, inner), job.target);
   };
-  MARKEB_ASSIGN_OR_RETURN(
-      std::unique_ptr<model::Source> source,
-      job.model.Import({job.options.source, job.target, job.is_bare}, runs_on_npu, outer));
+  MARKEB_ASSIGN_OR_RETURN(std::unique_ptr<model::Source> source,
+                          job.model.Import({job.options.source, job.target, job.is_bare}, runs_on_npu, outer));
   for (size_t s = 0; s < source->subgraphs.size(); ++s)
     MARKEB_RETURN_IF_ERROR(EndStage(job, "import", s, source->subgraphs[s].graph, context));
   if (job.options.require_npu)
@@ -110,11 +112,14 @@ StatusOr<Subjects> RunPasses(const Job& job, const model::Source& source, const 
   return subjects;
 }
 
-StatusOr<front::Choice> Schedule(const Job& job, const model::Source& source, Subjects subjects, const Context& context) {
+StatusOr<front::Choice> Schedule(const Job& job, const model::Source& source, Subjects subjects,
+                                 const Context& context) {
   const auto measure = [&](const model::Compilation& compilation) { return source.Measure(compilation); };
-  MARKEB_ASSIGN_OR_RETURN(front::Choice choice, front::Choose(std::move(subjects), job.target, job.options.request, measure, context));
+  MARKEB_ASSIGN_OR_RETURN(front::Choice choice,
+                          front::Choose(std::move(subjects), job.target, job.options.request, measure, context));
   for (size_t s = 0; s < choice.plans.size(); ++s) {
-    if (choice.plans[s]) MARKEB_RETURN_IF_ERROR(EndStage(job, "partition", s, *choice.compilation.subgraphs[s]->graph, context));
+    if (choice.plans[s])
+      MARKEB_RETURN_IF_ERROR(EndStage(job, "partition", s, *choice.compilation.subgraphs[s]->graph, context));
   }
   return choice;
 }
@@ -129,8 +134,8 @@ Status Lower(const Job& job, front::Choice& choice, const Context& context) {
     const lowering::Options options = choice.ladders[s]->lowering_options();
     MARKEB_RETURN_IF_ERROR(lowering::Lower(plan, job.target.npu, options, context, executable, constants));
     if (job.options.check_hazards)
-      MARKEB_RETURN_IF_ERROR(
-          run::CheckExecutable(executable, job.target.npu, std::ssize(constants), options.io_regions_may_coincide, context));
+      MARKEB_RETURN_IF_ERROR(run::CheckExecutable(executable, job.target.npu, std::ssize(constants),
+                                                  options.io_regions_may_coincide, context));
   }
   return OkStatus();
 }

@@ -27,7 +27,8 @@ StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, const Context& c
 using Subjects = std::vector<std::optional<front::Subject>>;
 StatusOr<Subjects> RunPasses(const Job& job, const model::Source& source, const Context& context);
 
-StatusOr<front::Choice> Schedule(const Job& job, const model::Source& source, Subjects subjects, const Context& context);
+StatusOr<front::Choice> Schedule(const Job& job, const model::Source& source, Subjects subjects,
+                                 const Context& context);
 
 // Writes the commands and the constants, and checks them.
 Status Lower(const Job& job, front::Choice& choice, const Context& context);

@@ -88,11 +88,15 @@ std::string WhyNothingFits(const Point& smallest, const Request& request, int64_
     return safe::StrFormat("no plan fits in %d bytes%s; the smallest needs %d", limit_bytes, origin, needed);
   std::string text = safe::StrFormat("the model needs at least %d bytes of SRAM", needed);
   if (smallest.runtime_bytes > 0)
-    safe::StrAppendFormat(&text, ", of which %d are CPU operators' tensors that the run-time places", smallest.runtime_bytes);
-  const schedule::Draft& largest =
-      std::ranges::max(smallest.parts, {}, [](const Point::Part& part) { return part.rung->cost.sram_bytes; }).rung->draft;
-  return text + safe::StrFormat(", and the budget is %d%s. The peak is %s. Raise --arena-cache-size to %d, or make those tensors smaller",
-                                limit_bytes, origin, schedule::DescribePeak(*largest.graph, largest.arrangement), needed);
+    safe::StrAppendFormat(&text, ", of which %d are CPU operators' tensors that the run-time places",
+                          smallest.runtime_bytes);
+  const schedule::Draft& largest = std::ranges::max(smallest.parts, {}, [](const Point::Part& part) {
+                                     return part.rung->cost.sram_bytes;
+                                   }).rung->draft;
+  return text +
+         safe::StrFormat(
+             ", and the budget is %d%s. The peak is %s. Raise --arena-cache-size to %d, or make those tensors smaller",
+             limit_bytes, origin, schedule::DescribePeak(*largest.graph, largest.arrangement), needed);
 }
 
 }  // namespace
@@ -110,7 +114,8 @@ StatusOr<Choice> Choose(std::vector<std::optional<Subject>> subjects, const targ
     const int64_t alignment = subjects[s]->options.cpu_tensor_alignment;
     Ladder& ladder = *(choice.ladders[s] = std::make_unique<Ladder>(*std::move(subjects[s]), target));
     MARKEB_RETURN_IF_ERROR(ladder.Build(context));
-    plain_bytes = has_fast_region ? std::max(plain_bytes, ladder.plain_bytes()) : RoundUp(plain_bytes, alignment) + ladder.plain_bytes();
+    plain_bytes = has_fast_region ? std::max(plain_bytes, ladder.plain_bytes())
+                                  : RoundUp(plain_bytes, alignment) + ladder.plain_bytes();
     std::vector<Point> longer;
     for (const Point& point : points) {
       for (Rung& rung : ladder.rungs()) longer.push_back(With(point, s, rung, alignment, has_fast_region));

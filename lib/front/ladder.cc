@@ -19,7 +19,9 @@ int64_t Roundest(int64_t low, int64_t high) {
 }
 
 // Near enough to the logarithm of high / low, and the same on every host.
-double Spread(int64_t low, int64_t high) { return 2 * static_cast<double>(high - low) / static_cast<double>(high + low + 1); }
+double Spread(int64_t low, int64_t high) {
+  return 2 * static_cast<double>(high - low) / static_cast<double>(high + low + 1);
+}
 
 }  // namespace
 
@@ -38,7 +40,8 @@ Status Ladder::AddGraphs(const Context& context) {
   for (int count = 0; leaner_ && count < tuning::kMostLeanerGraphs; ++count) {
     if (peak.sram_bytes <= peak.interface_bytes + peak.interface_bytes / tuning::kAtFloorParts) break;
     if (peak.kernel_count > std::max(tuning::kMostLeanerKernels, 2 * first->kernel_count)) break;
-    StatusOr<std::optional<ir::Graph>> graph = leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped});
+    StatusOr<std::optional<ir::Graph>> graph =
+        leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped});
     if (graph.ok() && !*graph) break;
     StatusOr<std::optional<schedule::Peak>> lower =
         graph.ok() ? scheduler_.AddGraph(graphs_.emplace_back(**std::move(graph)), context) : graph.status();
@@ -100,14 +103,17 @@ Status Ladder::AddSize(int64_t sram_bytes, bool with_rival, const Context& conte
   if (!is_heavy || fastest.flash_bytes <= tuning::kModestFlashBytes) return OkStatus();
   if (!std::exchange(has_unchained_, true)) MARKEB_RETURN_IF_ERROR(scheduler_.AddUnchainedForm(context));
   // To Size, a share of the flash is worth twice that share of the cycles.
-  return AddRungs({.sram_bytes = sram_bytes, .command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)}, context);
+  return AddRungs({.sram_bytes = sram_bytes, .command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)},
+                  context);
 }
 
-// A gap hides as much as its width times the cycles that are gained across it. Near the smallest plan, flash counts too.
+// A gap hides as much as its width times the cycles that are gained across it. Near the smallest plan, flash counts
+// too.
 std::optional<int64_t> Ladder::NextSize() const {
   const auto least_within = [&](int64_t sram_bytes, int64_t Cost::* figure) {
     std::pair<int64_t, int64_t> best{INT64_MAX, 0};
-    for (const Rung& rung : rungs_) best = std::min(best, {std::max(sram_bytes, rung.cost.sram_bytes), rung.cost.*figure});
+    for (const Rung& rung : rungs_)
+      best = std::min(best, {std::max(sram_bytes, rung.cost.sram_bytes), rung.cost.*figure});
     return best.second;
   };
   const int64_t tiny_bytes = target_.HasFastRegion() ? tuning::kTinyFastBytes : 0;
@@ -115,7 +121,9 @@ std::optional<int64_t> Ladder::NextSize() const {
   double most_hidden = 0;
   for (auto high = std::next(sizes_.begin()); high != sizes_.end(); ++high) {
     const int64_t low = *std::prev(high);
-    const auto gain_in = [&](int64_t Cost::* figure) { return std::max(0.0, Spread(least_within(*high, figure), least_within(low, figure))); };
+    const auto gain_in = [&](int64_t Cost::* figure) {
+      return std::max(0.0, Spread(least_within(*high, figure), least_within(low, figure)));
+    };
     const bool at_knee = IsAtKnee(low);
     const double gain = gain_in(&Cost::cycles) + (at_knee ? gain_in(&Cost::flash_bytes) : 0);
     const double width = Spread(low + tiny_bytes, *high + tiny_bytes);
@@ -137,9 +145,11 @@ Status Ladder::Build(const Context& context) {
   const schedule::Landmarks marks = scheduler_.landmarks();
   MARKEB_RETURN_IF_ERROR(AddSize(marks.plain_bytes, /*with_rival=*/true, context));
   const int64_t first_work = Work();
-  std::vector<int64_t> landmarks = {marks.smallest_bytes, marks.roomy_bytes,
-                                    std::clamp(tuning::kSmallSramBytes, marks.plain_bytes, std::max(marks.plain_bytes, marks.roomy_bytes))};
-  if (target_.HasFastRegion()) landmarks.insert(landmarks.end(), {0, std::min(tuning::kUsualFastBytes, marks.roomy_bytes)});
+  std::vector<int64_t> landmarks = {
+      marks.smallest_bytes, marks.roomy_bytes,
+      std::clamp(tuning::kSmallSramBytes, marks.plain_bytes, std::max(marks.plain_bytes, marks.roomy_bytes))};
+  if (target_.HasFastRegion())
+    landmarks.insert(landmarks.end(), {0, std::min(tuning::kUsualFastBytes, marks.roomy_bytes)});
   for (const int64_t size : landmarks) MARKEB_RETURN_IF_ERROR(AddSize(size, /*with_rival=*/true, context));
   if (rungs_.empty()) return refusal_;
 

@@ -26,8 +26,8 @@ struct Type {
 struct Value {
   Type type;
   NodeId producer;
-  // The source tensor whose bytes this is, or -1. Every graph input and output has one, as has every operand and result of an
-  // opaque node that is no band, and no two values have the same.
+  // The source tensor whose bytes this is, or -1. Every graph input and output has one, as has every operand and result
+  // of an opaque node that is no band, and no two values have the same.
   int source_tensor = -1;
   std::string name;
 };

@@ -32,7 +32,8 @@ struct Opaque {
   // Each element of its one result depends only on the same element of each operand and on its last index. Its data of
   // four bytes is float, and any other is integer.
   bool pointwise = false;
-  // If it does only a band of the operator's work: the source tensor that each operand, and then the result, is part of.
+  // If it does only a band of the operator's work: the source tensor that each operand, and then the result, is part
+  // of.
   std::vector<int> band_of;
 };
 

@@ -34,13 +34,15 @@ Status WriteStream(const schedule::Plan& plan, const std::vector<schedule::Step>
 }  // namespace
 
 model::Executable LayOut(const schedule::Plan& plan, int64_t arena_base) {
-  model::Executable executable = {.arena_base = arena_base, .arena_bytes = arena_base + plan.arena_bytes, .fast_bytes = plan.fast_bytes};
+  model::Executable executable = {
+      .arena_base = arena_base, .arena_bytes = arena_base + plan.arena_bytes, .fast_bytes = plan.fast_bytes};
   for (const packing::Segment& segment : plan.graph->segments)
     executable.stages.push_back({.cpu_node = segment.cpu_node, .inputs = segment.inputs, .outputs = segment.outputs});
   for (const packing::Declared& declared : plan.graph->declared) {
     const schedule::Buffer& buffer = plan.buffer(declared.storage);
     (declared.segment ? executable.stages[*declared.segment].placements : executable.placements)
-        .push_back({declared.value, buffer.at.region, buffer.at.offset + (buffer.at.region == target::kArenaRegion ? arena_base : 0)});
+        .push_back({declared.value, buffer.at.region,
+                    buffer.at.offset + (buffer.at.region == target::kArenaRegion ? arena_base : 0)});
   }
   return executable;
 }
@@ -50,7 +52,8 @@ Status Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& 
   for (size_t index = 0; index < plan.buffers.size(); ++index) {
     const std::optional<schedule::Ring>& ring = plan.buffers[index].ring;
     const Hwc& whole = plan.graph->storages[index].shape;
-    if (ring && (ring->shape.w != whole.w || (ring->shape.c != whole.c && plan.buffers[index].layout != Layout::kBricks)))
+    if (ring &&
+        (ring->shape.w != whole.w || (ring->shape.c != whole.c && plan.buffers[index].layout != Layout::kBricks)))
       return Internal("only rings of whole rows, or of some of their bricks, can be lowered");
   }
   size_t size_bytes = constants.size();

@@ -13,7 +13,8 @@ struct Options {
   bool io_regions_may_coincide = false;  // All work then ends before the first write to the output region.
 };
 
-// The stages and the places, without commands. The arena below `arena_base` is left to other subgraphs. The caller fills in the graph.
+// The stages and the places, without commands. The arena below `arena_base` is left to other subgraphs. The caller
+// fills in the graph.
 model::Executable LayOut(const schedule::Plan& plan, int64_t arena_base = 0);
 
 // Writes the commands of the plan's layout. Weights, tables and constant maps are appended to `constants`, the content

@@ -179,7 +179,8 @@ bool StepLowerer::WrapsOutsideEnvelope(const schedule::Compute& step) {
   const packing::Kernel& kernel = plan_.kernel(step.kernel);
   const auto must_be_cut = [&](const packing::View& view, std::optional<size_t> operand) {
     const schedule::Buffer& buffer = plan_.buffer(view.storage);
-    return buffer.ring && buffer.ring->wraps && (buffer.layout != Layout::kBricks || !schedule::MayWrap(kernel, operand));
+    return buffer.ring && buffer.ring->wraps &&
+           (buffer.layout != Layout::kBricks || !schedule::MayWrap(kernel, operand));
   };
   for (size_t index = 0; index < kernel.inputs.size(); ++index) {
     const packing::Operand& input = kernel.inputs[index];

@@ -137,7 +137,8 @@ class Allocator {
     for (size_t n = 0; n < neighbours_[i].size(); ++n) {
       const int other = neighbours_[i][n];
       if (!Before(other, i)) continue;
-      const Range range = n < special_[i].size() ? special_[i][n] : Range{-request(i).size_bytes, request(other).size_bytes};
+      const Range range =
+          n < special_[i].size() ? special_[i][n] : Range{-request(i).size_bytes, request(other).size_bytes};
       forbidden_.push_back({offsets_[other] + range.begin, offsets_[other] + range.end});
     }
     work_ += static_cast<int64_t>(neighbours_[i].size()) + 1;
@@ -273,8 +274,8 @@ class Allocator {
   const Context& context_;
   const int count_;
   std::vector<std::vector<int>> neighbours_;  // Alive at the same time.
-  // For the first neighbours, with which some bytes may be shared. The distances above a neighbour that are ruled out lie
-  // strictly between the two ends of its range.
+  // For the first neighbours, with which some bytes may be shared. The distances above a neighbour that are ruled out
+  // lie strictly between the two ends of its range.
   std::vector<std::vector<Range>> special_;
   std::vector<double> rank_;
   std::vector<int64_t> offsets_;

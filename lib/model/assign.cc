@@ -73,7 +73,8 @@ class Assembler {
       types.push_back(*std::move(type));
     }
     builder_.set_source_op(index);
-    const std::vector<ir::ValueId> results = builder_.AddNode(ir::Opaque{op.is_pointwise}, ValuesOf(op.inputs), std::move(types));
+    const std::vector<ir::ValueId> results =
+        builder_.AddNode(ir::Opaque{op.is_pointwise}, ValuesOf(op.inputs), std::move(types));
     for (size_t i = 0; i < results.size(); ++i) Define(planned[i], results[i]);
   }
 

@@ -26,7 +26,7 @@ struct SourceOptions {
 struct ImportRequest {
   SourceOptions options;
   target::Target target;
-  bool is_bare = false;       // For firmware that has no interpreter, one arena, and resets the state itself.
+  bool is_bare = false;  // For firmware that has no interpreter, one arena, and resets the state itself.
 };
 
 struct Package {

@@ -59,17 +59,20 @@ class BranchPuller {
     };
     int64_t growth = 0;
     std::pair<int64_t, size_t> best;  // The growth, and the length.
-    for (std::set<size_t> open(readers_[value].begin(), readers_[value].end()); !open.empty() && branch.size() < kLongestBranch;) {
+    for (std::set<size_t> open(readers_[value].begin(), readers_[value].end());
+         !open.empty() && branch.size() < kLongestBranch;) {
       const size_t step = open.extract(open.begin()).value();
       const ir::Node& node = NodeAt(step);
-      if (step == trunk || has_run(step) || node.results.empty() || !std::ranges::all_of(node.operands, is_made)) continue;
+      if (step == trunk || has_run(step) || node.results.empty() || !std::ranges::all_of(node.operands, is_made))
+        continue;
       branch.push_back(step);
       const ir::ValueId result = node.results[0];
       if (!ir::IsView(node.op)) growth += graph_.type(result).SizeBytes();
       std::set<ir::ValueId> read;
       for (const ir::ValueId operand : node.operands) read.insert(OwnerOf(operand));
       for (const ir::ValueId owner : read) growth -= is_used_up(owner) ? graph_.type(owner).SizeBytes() : 0;
-      if (const std::vector<size_t>& next = readers_[OwnerOf(result)]; next.size() <= kMostReaders) open.insert(next.begin(), next.end());
+      if (const std::vector<size_t>& next = readers_[OwnerOf(result)]; next.size() <= kMostReaders)
+        open.insert(next.begin(), next.end());
       best = std::min(best, {growth, branch.size()});
     }
     branch.resize(best.second);

@@ -14,7 +14,7 @@ struct Unit {
   std::vector<int> nodes;
   bool opaque = false;
   bool assigns = false;
-  bool floats = false;  // Opaque, and free to run anywhere between its operands and its readers.
+  bool floats = false;     // Opaque, and free to run anywhere between its operands and its readers.
   std::vector<int> needs;  // Earlier units.
   int step = 0;            // Odd for NPU runs, even for the opaque nodes between them.
 };
@@ -127,7 +127,8 @@ class Partitioner {
       for (std::vector<int> stack = {root}; !stack.empty();) {
         const int unit = stack.back();
         if (waiting_for[unit] > 0) {
-          stack.push_back(*std::ranges::find_if(units_[unit].needs, [&](int need) { return is_beside(need, unit) && !done[need]; }));
+          stack.push_back(*std::ranges::find_if(units_[unit].needs,
+                                                [&](int need) { return is_beside(need, unit) && !done[need]; }));
           continue;
         }
         stack.pop_back();

@@ -128,7 +128,8 @@ StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Gr
   return plain;
 }
 
-StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context, Thrift& thrift) {
+StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context,
+                                     Thrift& thrift) {
   Pipeline pipeline(std::move(graph), target.npu, context, &thrift);
   MARKEB_RETURN_IF_ERROR(pipeline.Optimize(kSpeedRules));
   return pipeline.Finish();

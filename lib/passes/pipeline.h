@@ -13,6 +13,7 @@ StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Gr
                                  const target::Target& target, const Context& context, Thrift* thrift = nullptr);
 
 // A failure of the optimiser is Unsupported here, and no warning.
-StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context, Thrift& thrift);
+StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context,
+                                     Thrift& thrift);
 
 }  // namespace markeb::passes

@@ -11,7 +11,10 @@ namespace markeb::schedule {
 
 struct Analysis {
   Analysis(packing::PackedGraph packed, const target::Target& target, const Options& options, Memo& memo)
-      : graph(std::make_shared<const packing::PackedGraph>(std::move(packed))), target(target), options(options), memo(memo) {}
+      : graph(std::make_shared<const packing::PackedGraph>(std::move(packed))),
+        target(target),
+        options(options),
+        memo(memo) {}
 
   bool CanBufferWeights() const { return options.buffer_weights && target.constant_port != target.cache_port; }
 

@@ -93,7 +93,8 @@ weights::Traversal TraversalOf(const cost::Workload& workload, const target::Blo
 
 }  // namespace
 
-KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options, Memo& memo)
+KernelCosts::KernelCosts(const packing::PackedGraph& graph, const target::Target& target, const Options& options,
+                         Memo& memo)
     : graph_(graph), target_(target), options_(options), memo_(memo), known_(graph.kernels.size()) {
   const auto less = [](const Filter* a, const Filter* b) { return a != b && FieldsOf(*a) < FieldsOf(*b); };
   std::map<const Filter*, FilterId, decltype(less)> indices(less);

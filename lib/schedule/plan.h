@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "packing/kernel.h"
 #include "memory/problem.h"
+#include "packing/kernel.h"
 #include "schedule/memo.h"
 #include "schedule/summary.h"
 #include "schedule/tiling/nest.h"

@@ -22,7 +22,8 @@ bool ConcatenationWaitsAtPeak(const Estimator& form) {
   for (Time time = 0; time < liveness.end(); ++time) {
     for (const packing::View& output : liveness.graph.kernels[time].outputs) {
       const Time begun = liveness.Of(output.storage).first_write;
-      const bool is_large = form.residence.WholeBytes(output.storage) * tuning::kWaitingParts > form.candidates.landmarks.smallest_bytes;
+      const bool is_large =
+          form.residence.WholeBytes(output.storage) * tuning::kWaitingParts > form.candidates.landmarks.smallest_bytes;
       if (begun != kBeforeStart && begun < latest_near_peak && is_large) return true;
     }
     if (form.candidates.near_peak[time]) latest_near_peak = time;
@@ -56,13 +57,15 @@ StatusOr<Draft> MakeDraft(const ir::Graph& graph, Arrangement placed, const Cont
 
 }  // namespace
 
-StatusOr<Estimator> Scheduler::MakeEstimator(Analysis& analysis, int64_t spill_above_bytes, int64_t most_bytes, const Context& context) {
+StatusOr<Estimator> Scheduler::MakeEstimator(Analysis& analysis, int64_t spill_above_bytes, int64_t most_bytes,
+                                             const Context& context) {
   const Residence& residence = residences_.emplace_back(analysis, spill_above_bytes);
   MARKEB_ASSIGN_OR_RETURN(Candidates candidates, FindCandidates(residence, most_bytes, context));
   return Estimator(residence, std::move(candidates));
 }
 
-StatusOr<Scheduler::Form> Scheduler::MakeForm(const ir::Graph& graph, const packing::Segmentation& cut, const packing::PackOptions& packing, const Context& context) {
+StatusOr<Scheduler::Form> Scheduler::MakeForm(const ir::Graph& graph, const packing::Segmentation& cut,
+                                              const packing::PackOptions& packing, const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed, packing::Pack(graph, cut, target_.npu, packing, context));
   MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
   Analysis& analysis = analyses_.emplace_back(std::move(packed), target_, options_, memo_);
@@ -87,7 +90,9 @@ StatusOr<std::optional<Peak>> Scheduler::AddGraph(const ir::Graph& graph, const 
   }
   if (leanest_->graph != &graph) return std::nullopt;
   const Residence& residence = leanest_->estimator.residence;
-  Peak peak{leanest_->smallest_bytes(), std::max(residence.SramAcross(0), residence.SramAcross(residence.liveness.end())), residence.liveness.end()};
+  Peak peak{leanest_->smallest_bytes(),
+            std::max(residence.SramAcross(0), residence.SramAcross(residence.liveness.end())),
+            residence.liveness.end()};
   for (Time time = 0; time < residence.liveness.end(); ++time) {
     if (leanest_->estimator.candidates.near_peak[time]) peak.source_ops.insert(residence.graph.kernels[time].source_op);
   }
@@ -99,7 +104,8 @@ Status Scheduler::AddUnchainedForm(const Context& context) {
   if (std::ranges::all_of(leanest_->estimator.residence.graph.kernels, is_plain)) return OkStatus();
   packing::PackOptions packing = leanest_->packing;
   packing.chain = false;
-  MARKEB_ASSIGN_OR_RETURN(Form form, MakeForm(*leanest_->graph, packing::OrderSegments(*leanest_->graph), packing, context));
+  MARKEB_ASSIGN_OR_RETURN(Form form,
+                          MakeForm(*leanest_->graph, packing::OrderSegments(*leanest_->graph), packing, context));
   forms_.push_back(std::move(form));
   return OkStatus();
 }
@@ -116,7 +122,8 @@ Status Scheduler::AddSpillingForms(int64_t sram_bytes, std::deque<Form>& forms, 
   for (const int64_t eighths : tuning::kSpillEighths) {
     const int64_t spill_above_bytes = sram_bytes / 8 * eighths;
     if (landmarks().unstriped_bytes <= spill_above_bytes) break;
-    MARKEB_ASSIGN_OR_RETURN(Estimator estimator, MakeEstimator(analyses_.front(), spill_above_bytes, sram_bytes, context));
+    MARKEB_ASSIGN_OR_RETURN(Estimator estimator,
+                            MakeEstimator(analyses_.front(), spill_above_bytes, sram_bytes, context));
     work_ += std::ssize(estimator.candidates.all);
     forms.push_back({forms_.front().graph, forms_.front().packing, std::move(estimator)});
     if (spill_above_bytes == 0) break;
@@ -158,8 +165,10 @@ StatusOr<std::vector<Draft>> Scheduler::DraftsWithin(const Order& given, const C
   std::multimap<int64_t, std::pair<Form*, Route>> offers;  // By their score.
   for (Form* form : forms) {
     if (form->smallest_bytes() > order.sram_bytes) continue;
-    MARKEB_ASSIGN_OR_RETURN(Route route, FindRoute(form->estimator, order.sram_bytes, order.sram_bytes, context, order.command_price));
-    const int64_t flash_price = route.command_bytes / tuning::kCommandBytesPerCycle + route.command_bytes * order.command_price;
+    MARKEB_ASSIGN_OR_RETURN(
+        Route route, FindRoute(form->estimator, order.sram_bytes, order.sram_bytes, context, order.command_price));
+    const int64_t flash_price =
+        route.command_bytes / tuning::kCommandBytesPerCycle + route.command_bytes * order.command_price;
     const int64_t score = route.cycles + flash_price;
     offers.emplace(score, std::pair(form, std::move(route)));
   }

@@ -69,8 +69,10 @@ class Scheduler {
     int64_t smallest_bytes() const { return estimator.candidates.landmarks.smallest_bytes; }
   };
 
-  StatusOr<Form> MakeForm(const ir::Graph& graph, const packing::Segmentation& cut, const packing::PackOptions& packing, const Context& context);
-  StatusOr<Estimator> MakeEstimator(Analysis& analysis, int64_t spill_above_bytes, int64_t most_bytes, const Context& context);
+  StatusOr<Form> MakeForm(const ir::Graph& graph, const packing::Segmentation& cut, const packing::PackOptions& packing,
+                          const Context& context);
+  StatusOr<Estimator> MakeEstimator(Analysis& analysis, int64_t spill_above_bytes, int64_t most_bytes,
+                                    const Context& context);
   Status AddSpillingForms(int64_t sram_bytes, std::deque<Form>& forms, const Context& context);
   StatusOr<Arrangement> Place(Form& form, Route route, const Order& order, const Context& context);
 

@@ -32,7 +32,8 @@ StatusOr<Plan> SketchPlan(const ir::Graph& graph, const target::Target& target) 
     if (kernel.filter != nullptr) {
       const Range all{0, RoundUp(target::kScaleRecordBytes * kernel.shape.c, target::kAlignment)};
       step.weights.blob = {static_cast<int32_t>(plan.blobs.size())};
-      plan.blobs.push_back(std::make_shared<const weights::Encoded>(weights::Encoded{{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)}));
+      plan.blobs.push_back(std::make_shared<const weights::Encoded>(
+          weights::Encoded{{}, std::vector(target.npu.cores, all), std::vector(target.npu.weight_streams, all)}));
     }
     plan.steps[0].emplace_back(step);
   }

@@ -91,7 +91,8 @@ Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const 
     const Buffer& buffer = plan.buffers[id.index];
     if (buffer.live.empty()) continue;
     for (const auto& [bytes, live] : buffer.Extents())
-      summary.buffers.push_back({names.Of(id), kinds[id.index], buffer.layout, buffer.at.region, bytes.begin, bytes.size(), live});
+      summary.buffers.push_back(
+          {names.Of(id), kinds[id.index], buffer.layout, buffer.at.region, bytes.begin, bytes.size(), live});
   }
   for (const LoadedWeights& buffer : loaded) {
     summary.buffers.push_back({names.Of(packed.kernels[buffer.kernel.index].output().storage), BufferKind::kWeights,

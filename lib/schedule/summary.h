@@ -45,7 +45,7 @@ struct Summary {
   std::vector<TimelineEntry> timeline;
   std::vector<BufferSummary> buffers;
   std::vector<CascadeSummary> cascades;
-  int64_t peak_time = 0;          // When most of the SRAM is in use.
+  int64_t peak_time = 0;  // When most of the SRAM is in use.
   int64_t macs = 0;
   int64_t raw_weight_bytes = 0;
   int64_t encoded_weight_bytes = 0;

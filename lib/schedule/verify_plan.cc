@@ -310,7 +310,8 @@ class PlanChecker {
     for (const packing::View& view : kernel.outputs) {
       const Box box =
           kernel.engine == packing::Engine::kNpu ? packing::StoredBox(kernel, step.box) : Box{{}, view.shape};
-      if (!UseBox(Use::kWrite, view, box, step.result, packing::GoesRowByRow(graph_, kernel, view, /*windowed=*/false))) return Fault(step, "has no room for its result");
+      if (!UseBox(Use::kWrite, view, box, step.result, packing::GoesRowByRow(graph_, kernel, view, /*windowed=*/false)))
+        return Fault(step, "has no room for its result");
     }
     return CheckReads(step, /*result_written=*/true);
   }

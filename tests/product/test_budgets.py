@@ -92,7 +92,9 @@ def test_the_promises_hold_on_real_files(shared, path, system):
     check_promises((shared / f"{path}.tflite").read_bytes(), system, most_points=4)
 
 
-@pytest.mark.parametrize(("name", "most_bytes"), [("conv1d_stack", 24_000), ("softmax_peak", 160_000), ("late_quantize", 76_800)])
+@pytest.mark.parametrize(
+    ("name", "most_bytes"), [("conv1d_stack", 24_000), ("softmax_peak", 160_000), ("late_quantize", 76_800)]
+)
 def test_size_avoids_the_known_peaks(shared, name, most_bytes):
     report = markeb.compile(shared / "faults" / f"{name}.tflite", "ethos-u55-128", optimise="Size").report
     assert report["memory"]["sram_bytes"] <= most_bytes

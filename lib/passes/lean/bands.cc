@@ -45,7 +45,9 @@ class Splitter {
     for (ir::NodeId id{0}; id.index < std::ssize(graph_.nodes); ++id.index) {
       if (taken_.contains(id) || graph_.node(id).results.size() != 1) continue;
       Region region = (this->*start)(id);
-      const auto is_wanted = [&](const auto& entry) { return thrift_.source_ops.contains(graph_.node(entry.first).source_op); };
+      const auto is_wanted = [&](const auto& entry) {
+        return thrift_.source_ops.contains(graph_.node(entry.first).source_op);
+      };
       if (std::ranges::none_of(region, is_wanted)) continue;
       for (const auto& [member, cutting] : region) thrift_.source_ops.insert(graph_.node(member).source_op);
       taken_.merge(region);
@@ -57,13 +59,18 @@ class Splitter {
   Region AtConcatenation(ir::NodeId id) {
     const ir::Node& node = graph_.node(id);
     const auto* concat = std::get_if<ir::Concat>(&node.op);
-    if (concat == nullptr || node.operands.size() < 2 || std::ssize(node.operands) > kMostBands || !IsLarge(node.results[0])) return {};
+    if (concat == nullptr || node.operands.size() < 2 || std::ssize(node.operands) > kMostBands ||
+        !IsLarge(node.results[0]))
+      return {};
     const Dims& shape = ShapeOf(id);
-    Cutting cutting{static_cast<size_t>(std::ranges::mismatch(shape, graph_.type(node.operands[0]).shape).in1 - shape.begin()), {0}};
+    Cutting cutting{
+        static_cast<size_t>(std::ranges::mismatch(shape, graph_.type(node.operands[0]).shape).in1 - shape.begin()),
+        {0}};
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const ir::Type& piece = graph_.type(node.operands[i]);
       const int64_t size = piece.shape[cutting.axis];
-      const bool follows = concat->places[i].begin[cutting.axis] == cutting.cuts.back() && concat->places[i].step[cutting.axis] == 1;
+      const bool follows =
+          concat->places[i].begin[cutting.axis] == cutting.cuts.back() && concat->places[i].step[cutting.axis] == 1;
       if (!follows || piece.Elements() / size != Product(shape) / shape[cutting.axis]) return {};
       cutting.cuts.push_back(cutting.cuts.back() + size);
     }
@@ -88,8 +95,10 @@ class Splitter {
       Region region = Trace(id, EvenCutting(shape, axis, std::min(bands, kMostBands)));
       int64_t spared = 0;
       for (const auto& [member, cutting] : region) {
-        const bool is_inside = std::ranges::all_of(readers_[graph_.node(member).results[0].index], [&](ir::NodeId reader) { return region.contains(reader); });
-        const int64_t bytes = WorkBytes(member) - (is_inside ? 0 : graph_.type(graph_.node(member).results[0]).SizeBytes());
+        const bool is_inside = std::ranges::all_of(readers_[graph_.node(member).results[0].index],
+                                                   [&](ir::NodeId reader) { return region.contains(reader); });
+        const int64_t bytes =
+            WorkBytes(member) - (is_inside ? 0 : graph_.type(graph_.node(member).results[0]).SizeBytes());
         spared += bytes - bytes / (std::ssize(cutting.cuts) - 1);
       }
       if (spared <= most_spared) continue;
@@ -107,7 +116,8 @@ class Splitter {
     const Dims& shape = ShapeOf(first);
     const int64_t bands = std::min(CeilDiv(graph_.type(result).SizeBytes(), thrift_.piece_bytes), kMostCpuBands);
     if (shape.size() < 2) return {};
-    const auto longest = std::ranges::max_element(shape.begin(), shape.end() - 1, {}, [&](int64_t size) { return std::min(size, bands); });
+    const auto longest = std::ranges::max_element(shape.begin(), shape.end() - 1, {},
+                                                  [&](int64_t size) { return std::min(size, bands); });
     const Cutting cutting = EvenCutting(shape, longest - shape.begin(), bands);
     const size_t from_last = shape.end() - longest;
 
@@ -154,7 +164,8 @@ class Splitter {
   std::optional<Cutting> Follow(const ir::Node& node, ValueId value, const Cutting& given) const {
     // Joining a small value costs little. A transpose is a copy, and may as well be the one that joins it.
     const bool moves = std::holds_alternative<ir::Transpose>(node.op) || std::holds_alternative<ir::Reshape>(node.op);
-    if (node.results.size() != 1 || std::holds_alternative<ir::Opaque>(node.op) || (!IsLarge(value) && !moves)) return std::nullopt;
+    if (node.results.size() != 1 || std::holds_alternative<ir::Opaque>(node.op) || (!IsLarge(value) && !moves))
+      return std::nullopt;
     for (size_t axis = 0; axis < graph_.type(node.results[0]).shape.size(); ++axis) {
       const std::optional<AxisLinks> links = LinksAlong(graph_, node, axis);
       if (!links) continue;
@@ -195,7 +206,8 @@ class Splitter {
       }
       const auto& [axis, cuts] = entry->second;
       std::vector<ValueId> parts;
-      for (size_t i = 1; i < cuts.size(); ++i) parts.push_back(copier.MakePart(node, axis, {cuts[i - 1], cuts[i]}, node.source_op));
+      for (size_t i = 1; i < cuts.size(); ++i)
+        parts.push_back(copier.MakePart(node, axis, {cuts[i - 1], cuts[i]}, node.source_op));
       copier.Replace(node.results[0], copier.AddConcat(std::move(parts), axis));
     }
     return copier.FinishCopy();
@@ -210,10 +222,16 @@ class Splitter {
 
 }  // namespace
 
-ir::Graph SplitAtConcatenations(const ir::Graph& graph, Thrift& thrift) { return Splitter(graph, thrift).Run(&Splitter::AtConcatenation); }
+ir::Graph SplitAtConcatenations(const ir::Graph& graph, Thrift& thrift) {
+  return Splitter(graph, thrift).Run(&Splitter::AtConcatenation);
+}
 
-ir::Graph SplitIntoBands(const ir::Graph& graph, Thrift& thrift) { return Splitter(graph, thrift).Run(&Splitter::AtRowWork); }
+ir::Graph SplitIntoBands(const ir::Graph& graph, Thrift& thrift) {
+  return Splitter(graph, thrift).Run(&Splitter::AtRowWork);
+}
 
-ir::Graph SplitFloatIslands(const ir::Graph& graph, Thrift& thrift) { return Splitter(graph, thrift).Run(&Splitter::AtFloatIsland); }
+ir::Graph SplitFloatIslands(const ir::Graph& graph, Thrift& thrift) {
+  return Splitter(graph, thrift).Run(&Splitter::AtFloatIsland);
+}
 
 }  // namespace markeb::passes

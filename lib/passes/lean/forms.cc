@@ -66,7 +66,8 @@ StatusOr<std::optional<ir::Graph>> Forms::Leaner(const Demand& demand, const Con
   thrift_.source_ops.insert(demand.source_ops.begin(), demand.source_ops.end());
   thrift_.piece_bytes = std::max(demand.piece_bytes, target::kAlignment);
   MARKEB_ASSIGN_OR_RETURN(ir::Graph graph, Restructured(thrift_, context));
-  const bool has_offer = std::ranges::any_of(thrift_.declined, [&](const auto& entry) { return thrift_.Covers(entry.first, entry.second); });
+  const bool has_offer = std::ranges::any_of(
+      thrift_.declined, [&](const auto& entry) { return thrift_.Covers(entry.first, entry.second); });
   std::vector<ir::Type> types = TypesOf(graph);
   if (!has_offer && types == types_) return std::nullopt;
   types_ = std::move(types);

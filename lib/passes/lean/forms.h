@@ -26,7 +26,8 @@ class Forms {
 
   // What Optimize gives. Call it first.
   StatusOr<ir::Graph> Fastest(const Context& context);
-  // Meets this demand and the earlier ones. Gives nothing if no rule has more to offer, and is Unsupported if the NPU cannot run the result.
+  // Meets this demand and the earlier ones. Gives nothing if no rule has more to offer, and is Unsupported if the NPU
+  // cannot run the result.
   StatusOr<std::optional<ir::Graph>> Leaner(const Demand& demand, const Context& context);
 
  private:

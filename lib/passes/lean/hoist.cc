@@ -23,15 +23,21 @@ std::optional<size_t> AxisToCut(const ir::Graph& graph, ValueId value, const std
   const ir::Node& producer = graph.node(graph.value(value).producer);
   const ir::Type& type = graph.type(value);
   // Its operands will wait in its place.
-  const auto is_much_larger = [&](ValueId x) { return graph.type(x).SizeBytes() > 2 * type.SizeBytes() && !graph.Producer<ir::Constant>(x); };
-  if (std::holds_alternative<ir::Opaque>(producer.op) || std::ranges::any_of(producer.operands, is_much_larger)) return std::nullopt;
+  const auto is_much_larger = [&](ValueId x) {
+    return graph.type(x).SizeBytes() > 2 * type.SizeBytes() && !graph.Producer<ir::Constant>(x);
+  };
+  if (std::holds_alternative<ir::Opaque>(producer.op) || std::ranges::any_of(producer.operands, is_much_larger))
+    return std::nullopt;
   for (size_t axis = 0; axis < type.shape.size(); ++axis) {
     const std::optional<AxisLinks> links = LinksAlong(graph, producer, axis);
     if (!links) continue;
     std::set<Range> ranges;
     for (const ir::Node* slice : slices) ranges.insert(RangeOf(graph, *slice, axis));
-    const auto can_cut = [&](const Range& range) { return range.size() < type.shape[axis] && CanCut(*links, range.begin) && CanCut(*links, range.end); };
-    if (std::ranges::all_of(ranges, can_cut) && std::ranges::adjacent_find(ranges, &Range::Meets) == ranges.end()) return axis;
+    const auto can_cut = [&](const Range& range) {
+      return range.size() < type.shape[axis] && CanCut(*links, range.begin) && CanCut(*links, range.end);
+    };
+    if (std::ranges::all_of(ranges, can_cut) && std::ranges::adjacent_find(ranges, &Range::Meets) == ranges.end())
+      return axis;
   }
   return std::nullopt;
 }
@@ -52,9 +58,12 @@ std::optional<ir::Graph> HoistOnce(const ir::Graph& graph, const Thrift& thrift,
   }
   std::map<ValueId, size_t> axes;
   for (ValueId value{0}; value.index < std::ssize(graph.values); ++value.index) {
-    const auto is_wanted = [&](const ir::Node* node) { return thrift.Covers(node->source_op, graph.type(value).SizeBytes()); };
+    const auto is_wanted = [&](const ir::Node* node) {
+      return thrift.Covers(node->source_op, graph.type(value).SizeBytes());
+    };
     if (read_whole[value.index] || slices[value.index].empty()) continue;
-    if (!is_wanted(&graph.node(graph.value(value).producer)) && std::ranges::none_of(slices[value.index], is_wanted)) continue;
+    if (!is_wanted(&graph.node(graph.value(value).producer)) && std::ranges::none_of(slices[value.index], is_wanted))
+      continue;
     if (const std::optional<size_t> axis = AxisToCut(graph, value, slices[value.index])) axes[value] = *axis;
   }
   if (axes.empty()) return std::nullopt;
@@ -67,7 +76,8 @@ std::optional<ir::Graph> HoistOnce(const ir::Graph& graph, const Thrift& thrift,
       continue;
     }
     const auto [value, axis] = *entry;
-    const ValueId part = copier.MakePart(graph.node(graph.value(value).producer), axis, RangeOf(graph, node, axis), node.source_op);
+    const ValueId part =
+        copier.MakePart(graph.node(graph.value(value).producer), axis, RangeOf(graph, node, axis), node.source_op);
     ir::Slice rest = std::get<ir::Slice>(node.op);
     rest.begin[axis] = 0;
     copier.Replace(node.results[0], copier.AddSlice(part, rest.begin, graph.type(node.results[0]).shape, rest.step));

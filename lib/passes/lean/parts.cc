@@ -23,10 +23,13 @@ class Linker {
   Links operator()(const ir::Softmax&) const { return AlikeIf(!IsLast()); }
   Links operator()(const ir::Opaque& op) const { return AlikeIf(op.pointwise && !IsLast()); }
   Links operator()(const ir::Slice&) const { return AlikeIf(Input(0)[axis_] == result_[axis_]); }
-  Links operator()(const ir::Transpose& op) const { return AxisLinks{AxisLink{static_cast<size_t>(op.permutation[axis_])}}; }
+  Links operator()(const ir::Transpose& op) const {
+    return AxisLinks{AxisLink{static_cast<size_t>(op.permutation[axis_])}};
+  }
 
   Links operator()(const ir::Concat&) const {
-    return AlikeIf(std::ranges::all_of(node_.operands, [&](ir::ValueId x) { return graph_.type(x).shape[axis_] == result_[axis_]; }));
+    return AlikeIf(std::ranges::all_of(node_.operands,
+                                       [&](ir::ValueId x) { return graph_.type(x).shape[axis_] == result_[axis_]; }));
   }
 
   Links operator()(const ir::Conv& op) const {
@@ -47,7 +50,8 @@ class Linker {
     const Dims& input = Input(0);
     const int64_t outer = ir::AxesProduct(result_, 0, axis_);
     for (size_t axis = 0; axis < input.size(); ++axis) {
-      if (input[axis] > 1 && ir::AxesProduct(input, 0, axis) == outer) return AxisLinks{AxisLink{axis, input[axis], result_[axis_]}};
+      if (input[axis] > 1 && ir::AxesProduct(input, 0, axis) == outer)
+        return AxisLinks{AxisLink{axis, input[axis], result_[axis_]}};
     }
     return std::nullopt;
   }
@@ -63,7 +67,8 @@ class Linker {
 
   bool KeepsApart(const Window& window) const {
     if (axis_ == 0) return true;
-    return window.upscale == Upscale::kNone && (axis_ == 1 ? window.y : window.x) == WindowAxis{} && Input(0)[axis_] == result_[axis_];
+    return window.upscale == Upscale::kNone && (axis_ == 1 ? window.y : window.x) == WindowAxis{} &&
+           Input(0)[axis_] == result_[axis_];
   }
 
   // The same axis, counted from the last, unless it is broadcast.
@@ -91,7 +96,8 @@ std::optional<AxisLinks> LinksAlong(const ir::Graph& graph, const ir::Node& node
 }
 
 bool CanCut(const AxisLinks& links, int64_t cut) {
-  return std::ranges::all_of(links, [&](const auto& link) { return !link || cut * link->numerator % link->denominator == 0; });
+  return std::ranges::all_of(links,
+                             [&](const auto& link) { return !link || cut * link->numerator % link->denominator == 0; });
 }
 
 void PartCopier::Copy(const ir::Node& node) {
@@ -127,8 +133,9 @@ std::shared_ptr<const Filter> PartCopier::ChannelsOf(const std::shared_ptr<const
     const int64_t each = std::ssize(all) / filter->output_depth;
     return std::vector(all.begin() + channels.begin * each, all.begin() + channels.end * each);
   };
-  return part = std::make_shared<const Filter>(Filter{channels.size(), filter->height, filter->width, filter->input_depth,
-                                                      cut(filter->values), cut(filter->biases), cut(filter->scales)});
+  return part =
+             std::make_shared<const Filter>(Filter{channels.size(), filter->height, filter->width, filter->input_depth,
+                                                   cut(filter->values), cut(filter->biases), cut(filter->scales)});
 }
 
 ir::ValueId PartCopier::MakePart(const ir::Node& node, size_t axis, Range range, int slicing_op) {
@@ -140,7 +147,8 @@ ir::ValueId PartCopier::MakePart(const ir::Node& node, size_t axis, Range range,
   for (size_t i = 0; i < links.size(); ++i) {
     const std::optional<AxisLink>& link = links[i];
     const auto at = [&](int64_t position) { return position * link->numerator / link->denominator; };
-    operands.push_back(link ? PartOf(node.operands[i], link->axis, {at(range.begin), at(range.end)}) : copies_[node.operands[i].index]);
+    operands.push_back(link ? PartOf(node.operands[i], link->axis, {at(range.begin), at(range.end)})
+                            : copies_[node.operands[i].index]);
   }
   ir::Type type = old_.type(result);
   type.shape[axis] = range.size();

@@ -59,7 +59,9 @@ Replacement RecomputeAfterReduction(Rewriter& rewriter, const Draft& draft) {
   if (!draft.As<ir::Elementwise>() || draft.operands.size() != 2) return kKeep;
   for (size_t slot = 0; slot < 2; ++slot) {
     const ValueId map = draft.operands[slot];
-    if (rewriter.Readers(map) != 2 || rewriter.shape(map).size() < 3 || !ComesFromReduction(rewriter, draft.operands[1 - slot], map)) continue;
+    if (rewriter.Readers(map) != 2 || rewriter.shape(map).size() < 3 ||
+        !ComesFromReduction(rewriter, draft.operands[1 - slot], map))
+      continue;
     const std::vector<ValueId> steps = StepsToRepeat(rewriter, map);
     if (steps.empty() || !rewriter.PrefersLean(rewriter.type(map).SizeBytes())) continue;
     const int reader = rewriter.source_op();

@@ -26,7 +26,8 @@ std::shared_ptr<const Filter> Turned(const std::shared_ptr<const Filter>& filter
   for (int64_t output = 0; output < old.output_depth; ++output) {
     for (int64_t y = 0; y < old.height; ++y) {
       for (int64_t x = 0; x < old.width; ++x, from += old.input_depth)
-        std::copy_n(from, old.input_depth, &turned.values[((output * old.width + x) * old.height + y) * old.input_depth]);
+        std::copy_n(from, old.input_depth,
+                    &turned.values[((output * old.width + x) * old.height + y) * old.input_depth]);
     }
   }
   return Share(std::move(turned));
@@ -44,7 +45,8 @@ Replacement TurnWideMaps(Rewriter& rewriter, const Draft& draft) {
   if (!IsWide(draft.op, rewriter.shape(x))) return SinkTransposeIf(IsTurn, rewriter, draft);
   if (!rewriter.PrefersLean(std::max(rewriter.type(x).SizeBytes(), draft.type.SizeBytes()))) return kKeep;
   Draft turned = draft;
-  turned.operands[0] = IsTurn(rewriter.Producer<ir::Transpose>(x)) ? rewriter.OperandOf(x) : rewriter.AddTranspose(x, Turn());
+  turned.operands[0] =
+      IsTurn(rewriter.Producer<ir::Transpose>(x)) ? rewriter.OperandOf(x) : rewriter.AddTranspose(x, Turn());
   std::swap(turned.type.shape[1], turned.type.shape[2]);
   std::visit(
       [](auto& op) {

@@ -96,7 +96,9 @@ class Arranger {
     for (const RingNeed& ring : rings) {
       const Demand backward = set_.DemandOf(ring.storage);
       if (backward.lines > ring.demand.lines || (backward.carried && !ring.demand.carried)) return apart;
-      const auto is_alike = [&](const RingNeed& other) { return other.storage == ring.storage && other.heir == ring.heir; };
+      const auto is_alike = [&](const RingNeed& other) {
+        return other.storage == ring.storage && other.heir == ring.heir;
+      };
       if (ring.heir.valid() && std::ranges::none_of(set_.rings(), is_alike)) return apart;
     }
     const Reuse backward = set_.ReuseOf(reuse.input, reuse.output);
@@ -135,8 +137,9 @@ class Arranger {
     }
     if (region == residence_.sram_region()) AddWeightRequests(problem);
     const memory::Effort effort = goal_bytes ? effort_ : memory::Effort{.thorough = false, .restarts = false};
-    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets,
-                            memory::Allocate(problem, goal_bytes ? *goal_bytes : memory::LeastHeight(problem), effort, context));
+    MARKEB_ASSIGN_OR_RETURN(
+        const std::vector<int64_t> offsets,
+        memory::Allocate(problem, goal_bytes ? *goal_bytes : memory::LeastHeight(problem), effort, context));
     MARKEB_RETURN_IF_ERROR(memory::Validate(problem, offsets, context));
     for (size_t index = 0; index < owner_.size(); ++index) {
       if (const std::optional<int> request = request_of[owner_[index].index])

@@ -21,7 +21,7 @@ struct Arrangement {
   Route route;  // With the direction of each slide.
   std::vector<Buffer> buffers;
   std::vector<int64_t> overlap_bytes;  // For each group.
-  int64_t sram_bytes = 0;  // What it takes, with room for the route's weight buffers,
+  int64_t sram_bytes = 0;              // What it takes, with room for the route's weight buffers,
   int64_t capacity_bytes = 0;          // and what loads may fill.
 };
 

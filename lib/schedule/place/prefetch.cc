@@ -35,7 +35,8 @@ StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Arrangement& arrangement,
     taken.clear();
     for (const Extent& extent : alive) taken.push_back(extent.bytes);
     // Loads are aligned, and the pieces of a buffer need not be.
-    for (Range& range : taken) range = {RoundDown(range.begin, target::kAlignment), RoundUp(range.end, target::kAlignment)};
+    for (Range& range : taken)
+      range = {RoundDown(range.begin, target::kAlignment), RoundUp(range.end, target::kAlignment)};
     free.push_back(FreeSpace::Around(taken, sram));
   }
   return free;
@@ -211,9 +212,7 @@ class SegmentPrefetcher {
     reader_free_ += costs_.ReadCycles(tuning::kLoadCommandBytes);
     const auto [first, last] =
         std::minmax({compute.kernel, steps_[issue.position].compute.kernel, steps_[last_use].compute.kernel});
-    loaded_.push_back({compute.kernel,
-                       {gap.offset, gap.offset + SizeOf(weights)},
-                       {first.index, last.index + 1}});
+    loaded_.push_back({compute.kernel, {gap.offset, gap.offset + SizeOf(weights)}, {first.index, last.index + 1}});
   }
 
   void NoteTable(int step) {

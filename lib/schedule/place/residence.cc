@@ -38,7 +38,9 @@ std::vector<Piece> Residence::PiecesOf(StorageId id) const {
   if (pieces.empty()) return pieces;
   if (home(id).layout == Layout::kBricks) {
     const packing::Storage& storage = graph.storage(id);
-    const auto in_bricks = [&](int64_t dense) { return dense / storage.RowBytes(Layout::kNhwc) * storage.RowBytes(Layout::kBricks); };
+    const auto in_bricks = [&](int64_t dense) {
+      return dense / storage.RowBytes(Layout::kNhwc) * storage.RowBytes(Layout::kBricks);
+    };
     for (Piece& piece : pieces) piece.bytes = {in_bricks(piece.bytes.begin), in_bricks(piece.bytes.end)};
   }
   pieces.back().bytes.end = WholeBytes(id);
@@ -47,7 +49,8 @@ std::vector<Piece> Residence::PiecesOf(StorageId id) const {
 
 int64_t Residence::BytesDuring(StorageId id, Range kernels) const {
   int64_t bytes = WholeBytes(id);
-  for (const Piece& piece : PiecesOf(id)) bytes -= liveness.LiveRange(piece.life).Meets(kernels) ? 0 : piece.bytes.size();
+  for (const Piece& piece : PiecesOf(id))
+    bytes -= liveness.LiveRange(piece.life).Meets(kernels) ? 0 : piece.bytes.size();
   return bytes;
 }
 

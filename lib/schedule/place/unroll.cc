@@ -70,7 +70,8 @@ class Unroller {
                     .result = AccessOf(kernel.output().storage, box, round),
                     .blocking = cost.blocking,
                     .weight_format = cost.traversal.format};
-    for (const packing::Operand& input : kernel.inputs) compute.operands.push_back(AccessOf(input.view.storage, box, round));
+    for (const packing::Operand& input : kernel.inputs)
+      compute.operands.push_back(AccessOf(input.view.storage, box, round));
     if (kernel.filter != nullptr) {
       const int64_t first = kernel.first_channel + box.begin.c;
       const Range channels{first, first + box.size.c};

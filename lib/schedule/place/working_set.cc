@@ -76,8 +76,10 @@ StorageId WorkingSet::HeirOf(const RingNeed& ring) const {
   const Time reader = liveness_.Of(ring.storage).last_use;
   const StorageId output = residence_.graph.kernels[reader].output().storage;
   if (!WritesWhereItReads(ring.storage, output, ring.layout)) return {};
-  const auto heir = std::find_if(rings_.rbegin(), rings_.rend(), [&](const RingNeed& other) { return other.storage == output; });
-  if (heir == rings_.rend() || heir->demand.carried || heir->layout != ring.layout || heir->size_bytes != ring.size_bytes ||
+  const auto heir =
+      std::find_if(rings_.rbegin(), rings_.rend(), [&](const RingNeed& other) { return other.storage == output; });
+  if (heir == rings_.rend() || heir->demand.carried || heir->layout != ring.layout ||
+      heir->size_bytes != ring.size_bytes ||
       residence_.graph.storage(output).shape != residence_.graph.storage(ring.storage).shape)
     return {};
   // Both must start with the same row.
@@ -133,8 +135,10 @@ Reuse WorkingSet::ReuseOf(StorageId input, StorageId output) const {
   };
   Reuse reuse{input, output};
   const Layout layout = residence_.home(input).layout;
-  reuse.in_place = layout == residence_.home(output).layout && WritesWhereItReads(input, output, layout) && lead(/*reads_come_first=*/true) == 0;
-  if (!reuse.in_place) reuse.lead_bytes = lead(read.last_reader < cascade_.BundleOf(liveness_.Of(output).first_write).kernels.begin);
+  reuse.in_place = layout == residence_.home(output).layout && WritesWhereItReads(input, output, layout) &&
+                   lead(/*reads_come_first=*/true) == 0;
+  if (!reuse.in_place)
+    reuse.lead_bytes = lead(read.last_reader < cascade_.BundleOf(liveness_.Of(output).first_write).kernels.begin);
   reuse.saved_bytes = std::min(residence_.WholeBytes(input),
                                residence_.WholeBytes(output) - RoundUp(reuse.lead_bytes, target::kAlignment));
   // The bytes that they share may be ones that neither needs now.
@@ -161,7 +165,8 @@ std::optional<Reuse> WorkingSet::BestReuse() const {
       const int64_t most_bytes = std::min(residence_.WholeBytes(input), residence_.WholeBytes(output));
       if (best && worth({input, output, 0, true, most_bytes}) <= worth(*best)) continue;
       const Reuse reuse = ReuseOf(input, output);
-      const bool overlaps = may_overlap && !residence_.graph.storage(input).fixed && !residence_.graph.storage(output).fixed;
+      const bool overlaps =
+          may_overlap && !residence_.graph.storage(input).fixed && !residence_.graph.storage(output).fixed;
       if (reuse.saved_bytes > 0 && (reuse.in_place || overlaps) && (!best || worth(reuse) > worth(*best))) best = reuse;
     }
   }

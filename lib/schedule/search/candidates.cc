@@ -126,7 +126,8 @@ class Finder {
       if (bands == 1 || pace.bands > CeilDiv(bands, 2)) break;
       if (residence_.spills() && !std::has_single_bit(static_cast<uint32_t>(pace.bands))) continue;
       pace.bands = static_cast<int32_t>(CeilDiv(bands, CeilDiv(bands, pace.bands)));
-      if (paces.empty() || pace.bands != paces.back().bands || pace.rounds != paces.back().rounds) paces.push_back(pace);
+      if (paces.empty() || pace.bands != paces.back().bands || pace.rounds != paces.back().rounds)
+        paces.push_back(pace);
     }
     return paces;
   }
@@ -175,7 +176,9 @@ class Finder {
     return OkStatus();
   }
 
-  void SortByEnd() { std::ranges::stable_sort(found_.all, {}, [](const Candidate& each) { return each.kernels.end; }); }
+  void SortByEnd() {
+    std::ranges::stable_sort(found_.all, {}, [](const Candidate& each) { return each.kernels.end; });
+  }
 
   void AddLongSlides(Range kernels, int64_t most_bytes) {
     std::vector<int64_t> useful(kernels.size());
@@ -186,7 +189,8 @@ class Finder {
     const int64_t most_rounds = std::min(tuning::kMostLongRounds, tuning::kMostLongTiles / kernels.size());
     for (int64_t rounds = 2, known = bands; rounds <= most_rounds; ++rounds) {
       const int64_t pace = CeilDiv(bands, rounds);
-      if (pace < std::exchange(known, pace)) Grow(kernels.end - 1, {Axis::kRows, {static_cast<int32_t>(pace)}}, useful, most_bytes);
+      if (pace < std::exchange(known, pace))
+        Grow(kernels.end - 1, {Axis::kRows, {static_cast<int32_t>(pace)}}, useful, most_bytes);
     }
   }
 
@@ -224,7 +228,9 @@ class Finder {
       for (int64_t length = 2; length <= std::ssize(useful); ++length) {
         Slide starting = slide;
         const Time first = *(starting.start = last + 1 - length);
-        if (!near_peak[first] || useful[length - 1] == 0 || anywhere.contains(first) || !SplitBundles(last, length, starting).contains(first)) continue;
+        if (!near_peak[first] || useful[length - 1] == 0 || anywhere.contains(first) ||
+            !SplitBundles(last, length, starting).contains(first))
+          continue;
         std::vector<int64_t> only(length);
         only.back() = useful[length - 1];
         add(starting, only);
@@ -281,7 +287,8 @@ class Finder {
       const Time first = rows.bands == 1 ? last : EarliestWith(last);
       set_.Reset(last + 1, {.pace = pace, .split_above_bytes = options_.force_split_above_bytes});
       const Cascade& cascade = set_.cascade();
-      while (cascade.kernels().begin > first || cascade.kernels().begin > cascade.BundleOf(cascade.kernels().begin).kernels.begin)
+      while (cascade.kernels().begin > first ||
+             cascade.kernels().begin > cascade.BundleOf(cascade.kernels().begin).kernels.begin)
         set_.Prepend();
       found_.all.push_back(Current());
       KeepStriping(cascade.kernels().size());

@@ -40,10 +40,10 @@ struct Candidate {
 
 // The SRAM that whole routes need.
 struct Landmarks {
-  int64_t smallest_bytes = 0;      // The leanest.
-  int64_t unstriped_bytes = 0;     // With each kernel in one piece.
-  int64_t plain_bytes = 0;         // Unstriped, with a buffer for weights.
-  int64_t roomy_bytes = 0;         // Unstriped, with room for all the weights at once.
+  int64_t smallest_bytes = 0;   // The leanest.
+  int64_t unstriped_bytes = 0;  // With each kernel in one piece.
+  int64_t plain_bytes = 0;      // Unstriped, with a buffer for weights.
+  int64_t roomy_bytes = 0;      // Unstriped, with room for all the weights at once.
 };
 
 struct Candidates {

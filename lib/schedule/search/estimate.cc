@@ -130,7 +130,8 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
     const Duration& direct = MemberOf(candidate, time, tiles, /*buffered=*/false).cost->direct;
     const int64_t direct_flash =
         kernel.filter != nullptr ? direct.flash_cycles * tiles.count : in_all(direct.flash_cycles);
-    const int64_t command_bytes = (each_command_bytes + tuning::kLinkCommandBytes * std::ssize(kernel.links)) * tiles.count;
+    const int64_t command_bytes =
+        (each_command_bytes + tuning::kLinkCommandBytes * std::ssize(kernel.links)) * tiles.count;
     // Commands compete with weights that are read where they lie.
     const int64_t flash = direct_flash + costs_.FetchCycles(command_bytes);
     const int64_t reading = costs_.ReadCycles(command_bytes);

@@ -48,7 +48,8 @@ void AddUp(const Analysis& analysis, const std::vector<GroupCost>& group_costs, 
 
 }  // namespace
 
-StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t capacity_bytes, const Context& context, int64_t command_price) {
+StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t capacity_bytes, const Context& context,
+                          int64_t command_price) {
   struct Arrival {
     std::pair<int64_t, int64_t> price;  // Bytes over the limit, then the score.
     CandidateId by;

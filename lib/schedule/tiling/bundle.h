@@ -5,8 +5,8 @@
 //   unsplit         expand 1 row of 96, filter it with 2 kept ones          3 rows of 96 channels
 //   in six groups   expand 3 rows of 16 and filter them, six times over     3 rows of 16, and 3 of the input
 //
-// A pool of a whole map has one round, and computes nothing twice. A map of under 16 channels is one group, and gains by
-// not being padded to bricks.
+// A pool of a whole map has one round, and computes nothing twice. A map of under 16 channels is one group, and gains
+// by not being padded to bricks.
 #pragma once
 
 #include "schedule/tiling/liveness.h"

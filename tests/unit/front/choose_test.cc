@@ -35,11 +35,14 @@ TEST_CASE("a budget binds what the run-time adds, and a refusal says how much th
     return program;
   };
   const auto choose = [&](int64_t budget) {
-    return Choose({Subject{schedule::Parsed(GraphText(3, false).text())}}, target, {.budget_bytes = budget}, measure, {});
+    return Choose({Subject{schedule::Parsed(GraphText(3, false).text())}}, target, {.budget_bytes = budget}, measure,
+                  {});
   };
   const int64_t least = choose(1 << 20).value().front[0].sram_bytes;
   CHECK(ArenaOf(choose(least).value()) == least - 1000);
-  CHECK(MessageOf(choose(least - 1).status()).find(absl::StrFormat("at least %d bytes of SRAM, of which 1000", least)) != std::string::npos);
+  CHECK(
+      MessageOf(choose(least - 1).status()).find(absl::StrFormat("at least %d bytes of SRAM, of which 1000", least)) !=
+      std::string::npos);
 }
 
 }  // namespace

@@ -8,11 +8,16 @@ namespace {
 constexpr Request kSize{.goal = Goal::kSize};
 
 // The example of front/objective.h.
-constexpr Cost kPlans[] = {{20480, 0, 900000, 50000}, {22528, 0, 500000, 50000}, {40960, 0, 400000, 50000},
-                           {65536, 0, 399000, 50000}, {131072, 0, 380000, 50000}};
+constexpr Cost kPlans[] = {{20480, 0, 900000, 50000},
+                           {22528, 0, 500000, 50000},
+                           {40960, 0, 400000, 50000},
+                           {65536, 0, 399000, 50000},
+                           {131072, 0, 380000, 50000}};
 
 TEST_CASE("each goal takes its own plan of one front") {
-  const auto picked = [](const Request& request, std::optional<int64_t> ceiling = {}) { return Pick(kPlans, request, ceiling, 65536); };
+  const auto picked = [](const Request& request, std::optional<int64_t> ceiling = {}) {
+    return Pick(kPlans, request, ceiling, 65536);
+  };
   CHECK(picked(kSize) == 1);
   CHECK(picked({}) == 2);
   CHECK(picked({.budget_bytes = 131072}) == 4);

@@ -37,8 +37,10 @@ TEST_CASE("a chain of overlaps swings to and fro instead of drifting") {
 
 TEST_CASE("a buffer that grows takes the place of one that shrinks") {
   Problem problem;
-  problem.requests.push_back({.size_bytes = 2048, .live = {0, 3}, .pieces = {{{0, 1024}, {0, 1}}, {{1024, 2048}, {0, 3}}}});
-  problem.requests.push_back({.size_bytes = 2048, .live = {1, 4}, .pieces = {{{0, 1024}, {1, 4}}, {{1024, 2048}, {3, 4}}}});
+  problem.requests.push_back(
+      {.size_bytes = 2048, .live = {0, 3}, .pieces = {{{0, 1024}, {0, 1}}, {{1024, 2048}, {0, 3}}}});
+  problem.requests.push_back(
+      {.size_bytes = 2048, .live = {1, 4}, .pieces = {{{0, 1024}, {1, 4}}, {{1024, 2048}, {3, 4}}}});
   const std::vector<int64_t> offsets = *Allocate(problem, 2048, Effort{}, {});
   CHECK(Validate(problem, offsets).ok());
   CHECK(Height(problem, offsets) == 2048);

@@ -33,7 +33,8 @@ std::string TextAfter(const std::string& pass, const ir::Graph& graph, const std
   REQUIRE((pass == "legalize" || pass == "optimize" || pass.starts_with("lean_above_")));
   const target::Target target{*target::FindNpu(npu)};
   StatusOr<ir::Graph> result = pass == "legalize" ? Legalize(graph, target) : OptimizeStrictly(graph, target);
-  if (pass.starts_with("lean")) result = Leanest(graph, target, std::stoi(pass.substr(pass.rfind('_') + 1))).value().value();
+  if (pass.starts_with("lean"))
+    result = Leanest(graph, target, std::stoi(pass.substr(pass.rfind('_') + 1))).value().value();
   if (result.status().code() == error::kUnsupported) return "refused: " + MessageOf(result.status()) + "\n";
   REQUIRE(FaultOf(graph, result, target) == kNothing);
   return ir::ToText(InOrderOfUse(*result));

@@ -23,7 +23,8 @@ inline StatusOr<ir::Graph> OptimizeStrictly(const ir::Graph& graph, const target
 }
 
 // The form that saves memory at every operator, in values of over `piece_bytes`. Nothing if no rule offers one.
-inline StatusOr<std::optional<ir::Graph>> Leanest(const ir::Graph& graph, const target::Target& target, int64_t piece_bytes) {
+inline StatusOr<std::optional<ir::Graph>> Leanest(const ir::Graph& graph, const target::Target& target,
+                                                  int64_t piece_bytes) {
   Forms forms(graph, target);
   MARKEB_RETURN_IF_ERROR(forms.Fastest({}).status());
   Demand demand{.piece_bytes = piece_bytes};

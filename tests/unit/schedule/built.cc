@@ -52,12 +52,14 @@ target::Target TargetOf(const System& system) {
 ir::Graph Parsed(const std::string& text) { return Taken(ir::ParseGraph(text)); }
 
 Status TryPlanAndLower(Built& built, const Options& options, const front::Request& request) {
-  MARKEB_ASSIGN_OR_RETURN(front::Choice choice, front::Choose({front::Subject{built.graph, nullptr, options}}, built.target, request, nullptr, {}));
+  MARKEB_ASSIGN_OR_RETURN(front::Choice choice, front::Choose({front::Subject{built.graph, nullptr, options}},
+                                                              built.target, request, nullptr, {}));
   built.plan = choice.plans[0].value();
   built.executable = choice.compilation.subgraphs[0].value();
   built.front = choice.front;
   built.ladder = std::move(choice.ladders[0]);
-  return lowering::Lower(built.plan, built.target.npu, built.ladder->lowering_options(), {}, built.executable, built.constants);
+  return lowering::Lower(built.plan, built.target.npu, built.ladder->lowering_options(), {}, built.executable,
+                         built.constants);
 }
 
 void PlanAndLower(Built& built, const Options& options, const front::Request& request) {
@@ -66,7 +68,9 @@ void PlanAndLower(Built& built, const Options& options, const front::Request& re
   REQUIRE(status.ok());
 }
 
-Built Build(const std::string& text, const Options& options, const System& system) { return BuildFor({}, text, options, system); }
+Built Build(const std::string& text, const Options& options, const System& system) {
+  return BuildFor({}, text, options, system);
+}
 
 Built BuildFor(const front::Request& request, const std::string& text, const Options& options, const System& system) {
   Built built{Parsed(text), TargetOf(system)};

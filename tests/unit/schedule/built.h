@@ -39,7 +39,8 @@ packing::StorageId StorageNamed(const ir::Graph& graph, const packing::PackedGra
 Status TryPlanAndLower(Built& built, const Options& options, const front::Request& request);
 void PlanAndLower(Built& built, const Options& options = {}, const front::Request& request = {});
 Built Build(const std::string& text, const Options& options = {}, const System& system = {});
-Built BuildFor(const front::Request& request, const std::string& text, const Options& options = {}, const System& system = {});
+Built BuildFor(const front::Request& request, const std::string& text, const Options& options = {},
+               const System& system = {});
 
 inline constexpr front::Request kSize{.goal = front::Goal::kSize};
 inline constexpr front::Request kSmallest{.budget_bytes = 0, .allow_over_budget = true};

@@ -100,7 +100,8 @@ class GraphText {
   void AddBundle(const Map& x) {
     Map wide = Windowed(x, true, Between(1, 80));
     for (int64_t count = Between(1, 2); count > 0; --count) wide = Windowed(wide, Between(0, 1) == 0, wide.shape.c, 1);
-    if (Between(0, 4) == 0) Define(absl::StrFormat("max_pool %s kernel=%dx%d", wide.name, wide.shape.h, wide.shape.w), {1, 1, wide.shape.c});
+    if (Between(0, 4) == 0)
+      Define(absl::StrFormat("max_pool %s kernel=%dx%d", wide.name, wide.shape.h, wide.shape.w), {1, 1, wide.shape.c});
   }
 
   void AddOperator() {

@@ -39,7 +39,8 @@ TEST_CASE("random graphs are exact under random plans, which have every kind of 
     if (graph.Between(0, 2) == 0) options.force_stripe_rows = graph.Between(1, 5);
     if (graph.Between(0, 1) == 0) options.force_split_above_bytes = graph.Between(1, 1000);
     CAPTURE(seed, graph.text(), system.npu, system.memory_mode, request.goal == front::Goal::kSize);
-    CAPTURE(request.budget_bytes.value_or(-1), options.force_stripe_rows.value_or(0), options.force_split_above_bytes.value_or(0));
+    CAPTURE(request.budget_bytes.value_or(-1), options.force_stripe_rows.value_or(0),
+            options.force_split_above_bytes.value_or(0));
     const Built built = BuildFor(request, graph.text(), options, system);
     CheckExact(built);
     CountKinds(built.plan, counts);
@@ -61,7 +62,8 @@ TEST_CASE("on random plans the search's estimate is near the timeline of the com
     const int64_t sram_bytes = graph.Between(searched.marks().smallest_bytes, searched.marks().roomy_bytes);
     const Arrangement placed = searched.PlaceWithin(RoundUp(sram_bytes, target::kAlignment));
     const Unrolled unrolled = Unroll(placed, {}).value();
-    const Plan plan{searched.analysis.graph, placed.buffers, unrolled.blobs, Prefetch(placed, unrolled, {}).value().steps};
+    const Plan plan{searched.analysis.graph, placed.buffers, unrolled.blobs,
+                    Prefetch(placed, unrolled, {}).value().steps};
 
     Bytes constants;
     model::Executable executable = lowering::LayOut(plan);

@@ -66,15 +66,19 @@ TEST_CASE("a global pool takes its map a group of channels at a time") {
 
 TEST_CASE("a cascade has any length, and keeps a long skip connection in a ring") {
   std::string text = "%x = input : i8[1,16,8,1]\n%v0 = conv2d %x weights=random(1) : i8[1,16,8,64]\n";
-  for (int i = 0; i < 150; ++i) absl::StrAppendFormat(&text, "%%v%d = depthwise %%v%d weights=random(2) : i8[1,16,8,64]\n", i + 1, i);
-  const Built built = BuildFor(kSmallest, text + "%s = add %v0 %v150 : i8[1,16,8,64]\n%y = conv2d %s weights=random(3) : i8[1,16,8,1]\noutput %y");
+  for (int i = 0; i < 150; ++i)
+    absl::StrAppendFormat(&text, "%%v%d = depthwise %%v%d weights=random(2) : i8[1,16,8,64]\n", i + 1, i);
+  const Built built =
+      BuildFor(kSmallest,
+               text + "%s = add %v0 %v150 : i8[1,16,8,64]\n%y = conv2d %s weights=random(3) : i8[1,16,8,1]\noutput %y");
   REQUIRE(built.plan.summary.cascades.size() == 1);
   CHECK(built.plan.summary.cascades[0].time.size() == 153);
   CHECK(built.ArenaBytes() <= 4 * 8 * 64);
   CheckExact(built);
 }
 
-TEST_CASE("a ring that only single rows are read from needs no bricks, and one that each round empties is reused in place") {
+TEST_CASE(
+    "a ring that only single rows are read from needs no bricks, and one that each round empties is reused in place") {
   const Built built = Build(R"(
     %x = input : i8[1,20,8,16]
     %skip = conv2d %x weights=random(1) : i8[1,20,8,5]
@@ -82,7 +86,8 @@ TEST_CASE("a ring that only single rows are read from needs no bricks, and one t
     %a = conv2d %wide weights=random(3) kernel=5x5 pad=[2,2,2,2] : i8[1,20,8,5]
     %s = add %a %skip : i8[1,20,8,5]
     %y = conv2d %s weights=random(4) : i8[1,20,8,16]
-    output %y)", {.force_stripe_rows = 3});
+    output %y)",
+                            {.force_stripe_rows = 3});
   CHECK(built.BufferOf("skip").layout == Layout::kNhwc);
   CHECK(built.BufferOf("skip").ring.value().wraps);
   CHECK(built.BufferOf("s").at.offset == built.BufferOf("a").at.offset);
@@ -100,7 +105,8 @@ TEST_CASE("a concatenation takes its space piece by piece, and a short branch ru
     %a = reshape %head : i8[1,2048]
     %b = reshape %late : i8[1,16384]
     %y = concat %a %b axis=1 : i8[1,18432]
-    output %y)", {.cascade = false, .buffer_weights = false});
+    output %y)",
+                            {.cascade = false, .buffer_weights = false});
   CHECK(built.CountCopies() == 0);
   CHECK(built.BufferOf("y").pieces.size() == 2);
   // The input or the deep map, the trunk, and the head's piece.

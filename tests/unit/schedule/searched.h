@@ -17,7 +17,8 @@ struct Searched {
         target(TargetOf(system)),
         options(options),
         memo(target),
-        analysis(packing::Pack(graph, packing::OrderSegments(graph), target.npu, {}).value(), target, this->options, memo),
+        analysis(packing::Pack(graph, packing::OrderSegments(graph), target.npu, {}).value(), target, this->options,
+                 memo),
         residence(analysis, spill_above_bytes),
         estimator(residence, FindCandidates(residence, kUnlimitedBytes, {}).value()) {
     analysis.costs.MeasureFilters({}).IgnoreError();  // Only a cancel fails it.

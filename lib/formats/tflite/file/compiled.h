@@ -53,7 +53,7 @@ std::vector<TensorPlacement> PlacesInRegion(const Subgraph& subgraph, const std:
 // In the plan below, a tensor index counts the source subgraph's tensors and then SubgraphPlan::new_tensors.
 
 struct KeptOperator {
-  int index = 0;  // Into the source's Subgraph::operators.
+  int index = 0;             // Into the source's Subgraph::operators.
   std::map<int, int> bands;  // If it does only part of the work: the tensor that stands for each of the source's.
 };
 

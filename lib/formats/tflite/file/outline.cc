@@ -12,7 +12,11 @@ namespace {
 
 bool IsPointwise(const Subgraph& subgraph, const Operator& op) {
   using enum Builtin;
-  constexpr BuiltinSet kKinds = {kQuantize, kDequantize, kAdd, kSub, kMul, kDiv, kMaximum, kMinimum, kSquaredDifference, kPow, kPrelu, kAbs, kNeg, kSqrt, kRsqrt, kSquare, kExp, kLog, kSin, kCos, kTanh, kLogistic, kRelu, kRelu6, kLeakyRelu, kHardSwish, kElu, kGelu, kFloor, kCeil, kRound};
+  constexpr BuiltinSet kKinds = {
+      kQuantize, kDequantize, kAdd,  kSub,      kMul,  kDiv,   kMaximum,   kMinimum,   kSquaredDifference,
+      kPow,      kPrelu,      kAbs,  kNeg,      kSqrt, kRsqrt, kSquare,    kExp,       kLog,
+      kSin,      kCos,        kTanh, kLogistic, kRelu, kRelu6, kLeakyRelu, kHardSwish, kElu,
+      kGelu,     kFloor,      kCeil, kRound};
   if (!kKinds.Has(op.code) || op.outputs.size() != 1 || op.outputs[0] == kNoTensor) return false;
   const Tensor& result = subgraph.tensors[op.outputs[0]];
   const auto suits = [&](int index) {
@@ -20,7 +24,8 @@ bool IsPointwise(const Subgraph& subgraph, const Operator& op) {
     const Tensor& tensor = subgraph.tensors[index];
     if (tensor.is_constant) return tensor.shape.empty() || tensor.ElementCount() == tensor.shape.back();
     using enum TensorType;
-    const bool is_known = tensor.type == kFloat32 || tensor.type == kInt8 || tensor.type == kUint8 || tensor.type == kInt16;
+    const bool is_known =
+        tensor.type == kFloat32 || tensor.type == kInt8 || tensor.type == kUint8 || tensor.type == kInt16;
     return is_known && !tensor.is_variable && !tensor.is_dynamic && tensor.quantization.scales.size() <= 1 &&
            tensor.ElementCount() == result.ElementCount();
   };

@@ -42,8 +42,7 @@ Status CheckState(const PartBuilder& part, size_t slot, TensorType type) {
 }
 
 // The product of `input` with the four weight matrices from slot `first` on, in units of 2^-12.
-StatusOr<ir::Conv> GateProduct(PartBuilder& part, size_t first, const Affine& input,
-                               int64_t depth, int64_t units) {
+StatusOr<ir::Conv> GateProduct(PartBuilder& part, size_t first, const Affine& input, int64_t depth, int64_t units) {
   const Precision precision = input.type == DataType::kInt16 ? Precision::kReduced : Precision::kTwoSteps;
   Filter gates{std::ssize(kGateSlots) * units, 1, 1, depth};
   for (size_t gate : kGateSlots) {
@@ -85,7 +84,8 @@ struct LstmCell {
     const ValueId state_products = part.AddConv(hidden, of_state, kGateType);
     const auto gates = [&](Gate first, int64_t count) {
       const ValueId lhs = part.AddAxisSlice(input_products, 3, first * units, count * units);
-      return Activate(part, lhs, part.AddAxisSlice(state_products, 3, first * units, count * units), first == kCellGate);
+      return Activate(part, lhs, part.AddAxisSlice(state_products, 3, first * units, count * units),
+                      first == kCellGate);
     };
     const ValueId sigmoids = gates(kInputGate, 3);
     const auto share = [&](Gate gate) { return part.AddAxisSlice(sigmoids, 3, gate * units, units); };
@@ -109,7 +109,8 @@ StatusOr<LstmCell> MakeLstmCell(PartBuilder& part, int64_t batch, int64_t units)
     return Unsupported("its cell scale is %g and must be from 2^-30 to 1; calibrate the model again", cell.scale);
   }
   LstmCell lstm;
-  MARKEB_ASSIGN_OR_RETURN(lstm.of_input, GateProduct(part, lstm_slot::kInputWeights, AffineOf(part.input()), part.input().shape[2], units));
+  MARKEB_ASSIGN_OR_RETURN(
+      lstm.of_input, GateProduct(part, lstm_slot::kInputWeights, AffineOf(part.input()), part.input().shape[2], units));
   MARKEB_ASSIGN_OR_RETURN(lstm.of_state, GateProduct(part, lstm_slot::kStateWeights, hidden, units, units));
   // For the product of two gates, each in Q15.
   const auto product_into = [&](const Affine& output) {

@@ -73,7 +73,8 @@ bool MakesFloats(const Operator& op) { return op.code == Builtin::kDequantize ||
 
 bool IsByte(const Operator& op, const Tensor& tensor) {
   const bool is_byte = tensor.type == TensorType::kInt8 || tensor.type == TensorType::kUint8;
-  return is_byte && (op.code == Builtin::kCast || CheckQuantized(tensor).ok()) && !tensor.is_dynamic && !tensor.is_variable && !tensor.is_sparse;
+  return is_byte && (op.code == Builtin::kCast || CheckQuantized(tensor).ok()) && !tensor.is_dynamic &&
+         !tensor.is_variable && !tensor.is_sparse;
 }
 
 float FloatOf(const Operator& op, const Tensor& tensor, int64_t q) {
