@@ -264,7 +264,7 @@ std::string PeakTables(const Json& report) {
   for (const Json& point : plan["front"]) front.push_back({Number(point, "sram_bytes"), Number(point, "cycles")});
   return Section("Peak", "  step " + plan["peak"]["step"].dump() + ", " + StepLabel(report, plan["peak"]) + "\n" +
                              BufferRows(buffers)) +
-         Section("The fastest plan for each size, by the planner's estimate", Table({"#SRAM bytes", "#Cycles"}, front));
+         Section("The fastest plan for each size", Table({"#SRAM bytes", "#Cycles"}, front));
 }
 
 std::string ScheduleTable(const Json& report) {

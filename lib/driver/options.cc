@@ -70,7 +70,7 @@ constexpr Row kRows[] = {
      [](Options& o, const Value& v) { o.memory_mode = v.text; }},
 
     {"optimise", Type::kChoice, "Memory and speed", "Performance",
-     "Performance gives the fewest cycles. Size gives the least SRAM, but spends up to 4 KiB to halve the cycles.",
+     "Performance gives the fewest cycles. Size gives the least SRAM, but spends a little to save much time or flash.",
      [](Options& o, const Value& v) {
        o.request.goal = v.text == "Size" ? front::Goal::kSize : front::Goal::kPerformance;
      },

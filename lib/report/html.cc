@@ -134,7 +134,7 @@ std::string PeakSection(const Report& report) {
 std::string FrontSection(const Report& report) {
   if (report.plan->front.empty()) return "";
   return Section("front", "Cycles against SRAM",
-                 "The fastest plan for each size, by the planner's own estimate. Choose one with --arena-cache-size.",
+                 "The fastest plan for each size. Choose one with --arena-cache-size.",
                  FrontChart(report));
 }
 

@@ -11,7 +11,7 @@ namespace markeb::schedule::tuning {
 
 // ---- Which nests are tried. The limits save compile time.
 // Bands along one axis of a kernel, and kernels in a cascade that may start and end anywhere: enough for a softmax and
-// the operators around it. With no limit on the length, compiling takes three times as long.
+// the operators around it. With no limit on that length, compiling takes three times as long.
 inline constexpr int64_t kMostBands = 256;
 inline constexpr int64_t kLongestCascade = 48;
 // Idle rounds let the kernels before a stride take shorter stripes (18% of the arena).

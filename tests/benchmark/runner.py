@@ -30,7 +30,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Result:
-    """The fields that are numbers are the benchmark's metrics."""
+    """The fields up to `memory` are the benchmark's metrics."""
 
     arena: int
     file: int
@@ -39,6 +39,8 @@ class Result:
     cpu: float
     memory: int
     cpu_operators: tuple[str, ...]
+    # No arena is smaller: the inputs or the outputs, whichever are larger, and the NPU's state.
+    floor: int = 0
 
 
 def find_vela() -> str:
@@ -90,6 +92,9 @@ class Runner:
             raise CompileError(f"inspect: {done.stderr.decode(errors='replace').strip()[:300]}")
         report = json.loads(done.stdout)
         on_cpu = [op["kind"] for op in report["operators"] if op["placement"].lower() == "cpu"]
+        inputs, outputs, state = (
+            sum(tensor["size_bytes"] for tensor in report[key]) for key in ("inputs", "outputs", "variables")
+        )
         return Result(
             arena=report["memory"]["arena_bytes"] + report["memory"]["unplanned_bytes"],
             file=compiled.stat().st_size,
@@ -98,6 +103,7 @@ class Runner:
             cpu=usage.cpu_seconds,
             memory=usage.peak_kib,
             cpu_operators=tuple(sorted(on_cpu)),
+            floor=max(inputs, outputs) + state,
         )
 
     def run_markeb(self, model: Path, setting: Setting, flags: tuple[str, ...] = ()) -> Result:

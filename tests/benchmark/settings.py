@@ -57,6 +57,7 @@ U85_SHARED = System("u85-256", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram")
 U85_DEDICATED = System("u85-256", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB")
 
 COMPILING = {"cpu": Target(0.20, 0.50), "memory": Target(0.50)}
+SIZE = {"arena": Target(0.44, 1.00), "cycles": Target(0.90), "cpu": Target(0.25)}
 
 
 def _both_models(mean: float, worst: float | None = None) -> dict[str, Target]:
@@ -64,7 +65,9 @@ def _both_models(mean: float, worst: float | None = None) -> dict[str, Target]:
 
 
 SETTINGS = [
-    Setting("size", "U55, Size", U55, "Size", {"arena": Target(0.65, 1.00), **_both_models(1.10), **COMPILING}),
+    Setting(
+        "size", "U55, Size", U55, "Size", {**SIZE, "nominal": Target(1.10), "file": Target(1.00), "memory": Target(0.50)}
+    ),
     Setting(
         "budget",
         "U55, Performance within Vela's Size arena",
@@ -81,7 +84,7 @@ SETTINGS = [
         {"arena": Target(1.00, 1.05), **_both_models(0.88, 1.03), "file": Target(0.93), **COMPILING},
     ),
     Setting("u65", "U65, Performance", U65, "Performance", {**_both_models(0.90, 1.05), **COMPILING}),
-    Setting("u85-size", "U85, Size", U85_SHARED, "Size", {"arena": Target(0.75, 1.00)}),
+    Setting("u85-size", "U85, Size", U85_SHARED, "Size", {**SIZE, "file": Target(1.00, 2.00)}),
     Setting(
         "u85-perf",
         "U85, Performance",

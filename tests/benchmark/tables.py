@@ -13,11 +13,11 @@ WIDTHS = {"arena": 8, "cycles": 10, "nominal": 10, "file": 8, "cpu": 5, "memory"
 def heading(setting: Setting) -> str:
     columns = "".join(f" | {title:>{2 * WIDTHS[metric] + 7}}" for metric, title in METRICS.items())
     key = "each column: markeb, baseline, ratio; CPU time in seconds, peak memory in KiB"
-    return f"\n== {setting.name}: {setting.title} ({key})\n{'':32}{columns}"
+    return f"\n== {setting.name}: {setting.title} ({key})\n{'':32}{'Floor':>8}{columns}"
 
 
 def row_text(row: Row, setting: Setting) -> str:
-    text = f"{row.model:32}"
+    text = f"{row.model:32}{row.ours.floor if row.ours else '-':>8}"
     for metric in METRICS:
         style = f"{WIDTHS[metric]}{'.2f' if metric == 'cpu' else 'd'}"
         values = [
@@ -89,10 +89,15 @@ def models_markdown(size: Comparison, performance: Comparison) -> str:
         return [f"{getattr(result, metric):,}{mark}" if result else "" for result in (row.ours, row.baseline)]
 
     rows = [
-        [f"`{small.model}`", *cells(small, size.setting, "arena"), *cells(fast, performance.setting, "cycles")]
+        [
+            f"`{small.model}`",
+            f"{small.ours.floor:,}" if small.ours else "",
+            *cells(small, size.setting, "arena"),
+            *cells(fast, performance.setting, "cycles"),
+        ]
         for small, fast in zip(size.rows, performance.rows, strict=True)
     ]
-    return markdown_table(["Model", "Size arena, markeb", "Vela", "Performance cycles, markeb", "Vela"], rows)
+    return markdown_table(["Model", "Floor", "Size arena, markeb", "Vela", "Performance cycles, markeb", "Vela"], rows)
 
 
 def replace_section(page: Path, name: str, text: str) -> None:

@@ -19,6 +19,7 @@ def test_a_model_stays_under_its_ceilings(setting_name, model, shared, tmp_path)
     setting = next(setting for setting in SETTINGS if setting.name == setting_name)
     result = Runner(str(paths.CLI), tmp_path).run_markeb(shared / "models" / f"{model}.tflite", setting)
     assert excesses(result, CEILINGS[setting_name, model]) == {}
+    assert 0 < result.floor <= result.arena
 
 
 @pytest.mark.parametrize("network", generated.NETWORKS)

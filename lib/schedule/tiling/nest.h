@@ -58,7 +58,7 @@ struct Slide {
   std::optional<Time> start;  // If it is known. A bundle that starts there has its input whole.
 };
 
-// The search offers a cut of one kernel's channels or a slide along rows, and never both.
+// The search offers a cut of one kernel's channels or a slide along rows. A slide cuts channels only in its bundles.
 struct Nest {
   Range kernels;
   std::vector<Cut> cuts;  // The outermost first.
