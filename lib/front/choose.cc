@@ -22,7 +22,8 @@ struct Point {
 
   std::vector<Part> parts;
   Cost cost;
-  int64_t runtime_bytes = 0;  // Of the SRAM, the CPU operators' tensors that the run-time places.
+  int64_t beside_bytes = 0;   // Of SRAM, that the run-time adds to the plans'.
+  int64_t runtime_bytes = 0;  // Of those, the CPU operators' tensors.
 };
 
 // Each subgraph gets the arena above those before it, since one may run in the middle of another. They share the fast
@@ -39,7 +40,8 @@ Point With(Point point, size_t subgraph, Rung& rung, int64_t alignment, bool has
 }
 
 // Drops each point that one with no more memory and flash all but matches, and thins out the rest if they are many.
-void Prune(std::vector<Point>& points) {
+// Beside a dedicated SRAM no flash excuses a point, so that Size's is never beaten in memory and cycles at once.
+void Prune(std::vector<Point>& points, bool has_fast_region) {
   std::ranges::stable_sort(points, {}, [](const Point& point) {
     return std::tuple(point.cost.sram_bytes, point.cost.arena_bytes, point.cost.cycles);
   });
@@ -50,7 +52,8 @@ void Prune(std::vector<Point>& points) {
       const Cost& own = point.cost;
       const auto matches = [&](const Point& other) {
         return other.cost.arena_bytes <= own.arena_bytes && nearly_within(other.cost.cycles, own.cycles) &&
-               nearly_within(other.cost.flash_bytes, own.flash_bytes + own.flash_bytes / tuning::kNegligibleFlashParts);
+               (has_fast_region || nearly_within(other.cost.flash_bytes,
+                                                 own.flash_bytes + own.flash_bytes / tuning::kNegligibleFlashParts));
       };
       if (std::ranges::none_of(kept, matches)) kept.push_back(std::move(point));
     }
@@ -69,23 +72,37 @@ model::Compilation LayOut(const Point& point, size_t subgraph_count) {
 
 // A run-time's own tensors fill the gaps of a plan, so what they add is known only for each plan by itself.
 Status AddRuntime(const Measurer& measure, size_t subgraph_count, const Context& context, std::vector<Point>& points) {
+  std::vector<Point> measured;
+  Status refusal;
   for (Point& point : points) {
     MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 1));
     const StatusOr<model::Program> program = measure(LayOut(point, subgraph_count));
-    // If this point is chosen, it fails again.
-    if (program.status().code() == error::kLimitExceeded) continue;
-    MARKEB_RETURN_IF_ERROR(program.status());
-    point.cost.sram_bytes = program->SramBytes(/*has_fast_region=*/false);
+    if (!program.ok()) {
+      // A smaller plan may keep within the format's limits.
+      if (program.status().code() != error::kLimitExceeded) return program.status();
+      refusal.Update(program.status());
+      continue;
+    }
+    point.beside_bytes = program->SramBytes(/*has_fast_region=*/false) - point.cost.sram_bytes;
     point.runtime_bytes = program->unplanned_bytes - program->state_bytes;
+    measured.push_back(std::move(point));
   }
-  return OkStatus();
+  points = std::move(measured);
+  return points.empty() ? refusal : OkStatus();
+}
+
+std::vector<Cost> CostsOf(const std::vector<Point>& points, bool with_runtime) {
+  std::vector<Cost> costs;
+  for (const Point& point : points) costs.emplace_back(point.cost).sram_bytes += with_runtime ? point.beside_bytes : 0;
+  return costs;
 }
 
 std::string WhyNothingFits(const Point& smallest, const Request& request, int64_t limit_bytes) {
-  const int64_t needed = smallest.cost.sram_bytes;
+  const int64_t needed = smallest.cost.sram_bytes + smallest.beside_bytes;
   const char* origin = request.budget_bytes ? "" : ", the memory mode's arena_cache_size";
   if (smallest.parts.empty())
-    return safe::StrFormat("no plan fits in %d bytes%s; the smallest needs %d", limit_bytes, origin, needed);
+    return safe::StrFormat("no plan fits in %d bytes%s; the smallest needs %d. Raise --arena-cache-size to that",
+                           limit_bytes, origin, needed);
   std::string text = safe::StrFormat("the model needs at least %d bytes of SRAM", needed);
   if (smallest.runtime_bytes > 0)
     safe::StrAppendFormat(&text, ", of which %d are CPU operators' tensors that the run-time places",
@@ -121,21 +138,14 @@ StatusOr<Choice> Choose(std::vector<std::optional<Subject>> subjects, const targ
       for (Rung& rung : ladder.rungs()) longer.push_back(With(point, s, rung, alignment, has_fast_region));
     }
     points = std::move(longer);
-    Prune(points);
+    Prune(points, has_fast_region);
   }
-  // The goals weigh the plans alone. Only a limit binds the run-time's part too.
-  const auto costs_of = [&] {
-    std::vector<Cost> costs;
-    costs.reserve(points.size());
-    for (const Point& point : points) costs.push_back(point.cost);
-    return costs;
-  };
-  std::vector<Cost> costs = costs_of();
-  const std::optional<int64_t> limit_bytes = request.budget_bytes ? request.budget_bytes : target.arena_cache_size;
   if (measure && !has_fast_region) MARKEB_RETURN_IF_ERROR(AddRuntime(measure, subjects.size(), context, points));
-  choice.front = FrontOf(costs_of());
-  if (limit_bytes) costs = costs_of();
+  choice.front = FrontOf(CostsOf(points, /*with_runtime=*/true));
 
+  // The goals weigh the plans alone. Only a limit binds the run-time's part too.
+  const std::optional<int64_t> limit_bytes = request.budget_bytes ? request.budget_bytes : target.arena_cache_size;
+  const std::vector<Cost> costs = CostsOf(points, limit_bytes.has_value());
   std::optional<size_t> picked = Pick(costs, request, target.arena_cache_size, plain_bytes);
   if (!picked) {
     picked = Pick(costs, {.budget_bytes = choice.front.front().sram_bytes}, std::nullopt, plain_bytes);

@@ -23,18 +23,26 @@ double Spread(int64_t low, int64_t high) {
   return 2 * static_cast<double>(high - low) / static_cast<double>(high + low + 1);
 }
 
+target::Target WithoutFastRegion(target::Target target) {
+  target.cache_port = target.arena_port;
+  return target;
+}
+
 }  // namespace
 
 Ladder::Ladder(Subject subject, const target::Target& target)
     : target_(target),
+      without_fast_region_(WithoutFastRegion(target)),
       leaner_(std::move(subject.leaner)),
       lowering_options_{subject.max_block_dependency, subject.options.io_regions_may_coincide},
-      scheduler_(target, subject.options) {
+      memo_(target),
+      scheduler_(target, subject.options, memo_),
+      in_arena_(without_fast_region_, subject.options, memo_) {
   graphs_.push_back(std::move(subject.graph));
 }
 
-Status Ladder::AddGraphs(const Context& context) {
-  MARKEB_ASSIGN_OR_RETURN(const std::optional<schedule::Peak> first, scheduler_.AddGraph(graphs_.front(), context));
+Status Ladder::AddGraphs(schedule::Scheduler& scheduler, const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(const std::optional<schedule::Peak> first, scheduler.AddGraph(graphs_.front(), context));
   schedule::Peak peak = first.value();
   bool has_helped = true;
   for (int count = 0; leaner_ && count < tuning::kMostLeanerGraphs; ++count) {
@@ -44,13 +52,21 @@ Status Ladder::AddGraphs(const Context& context) {
         leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped});
     if (graph.ok() && !*graph) break;
     StatusOr<std::optional<schedule::Peak>> lower =
-        graph.ok() ? scheduler_.AddGraph(graphs_.emplace_back(**std::move(graph)), context) : graph.status();
+        graph.ok() ? scheduler.AddGraph(graphs_.emplace_back(**std::move(graph)), context) : graph.status();
     // Only the first graph is known to suit the NPU.
     if (!model::IsRefusal(lower.status())) MARKEB_RETURN_IF_ERROR(lower.status());
     has_helped = lower.ok() && lower->has_value();
     if (has_helped) peak = **std::move(lower);
   }
   return OkStatus();
+}
+
+// The arena's peak decides which graphs are leaner, since it also counts what the CPU sees.
+Status Ladder::AddGraphsBesideFastRegion(const Context& context) {
+  MARKEB_RETURN_IF_ERROR(AddGraphs(in_arena_, context));
+  MARKEB_RETURN_IF_ERROR(scheduler_.AddGraph(graphs_.front(), context).status());
+  if (&in_arena_.leanest_graph() == &graphs_.front()) return OkStatus();
+  return UnlessRefusal(scheduler_.AddGraph(in_arena_.leanest_graph(), context).status());
 }
 
 StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context) {
@@ -74,18 +90,19 @@ StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context) {
   return Rung{std::move(draft), cost, command_bytes};
 }
 
-Status Ladder::AddRungs(const schedule::Order& order, const Context& context) {
-  // Another size may have a plan that keeps within the NPU's limits.
-  const auto unless_refusal = [&](const Status& status) {
-    if (!model::IsRefusal(status)) return status;
-    refusal_.Update(status);
-    return OkStatus();
-  };
-  StatusOr<std::vector<schedule::Draft>> drafts = scheduler_.DraftsWithin(order, context);
-  if (!drafts.ok()) return unless_refusal(drafts.status());
+// Another size or form may have a plan that keeps within the NPU's limits.
+Status Ladder::UnlessRefusal(const Status& status) {
+  if (!model::IsRefusal(status)) return status;
+  refusal_.Update(status);
+  return OkStatus();
+}
+
+Status Ladder::AddRungs(schedule::Scheduler& scheduler, const schedule::Order& order, const Context& context) {
+  StatusOr<std::vector<schedule::Draft>> drafts = scheduler.DraftsWithin(order, context);
+  if (!drafts.ok()) return UnlessRefusal(drafts.status());
   for (schedule::Draft& draft : *drafts) {
     StatusOr<Rung> rung = Measure(std::move(draft), context);
-    MARKEB_RETURN_IF_ERROR(unless_refusal(rung.status()));
+    MARKEB_RETURN_IF_ERROR(UnlessRefusal(rung.status()));
     if (rung.ok()) rungs_.push_back(*std::move(rung));
   }
   return OkStatus();
@@ -96,14 +113,15 @@ bool Ladder::IsAtKnee(int64_t sram_bytes) const { return sram_bytes < 2 * schedu
 Status Ladder::AddSize(int64_t sram_bytes, bool with_rival, const Context& context) {
   if (!sizes_.insert(sram_bytes).second) return OkStatus();
   const size_t first = rungs_.size();
-  MARKEB_RETURN_IF_ERROR(AddRungs({sram_bytes, with_rival}, context));
+  MARKEB_RETURN_IF_ERROR(AddRungs(scheduler_, {sram_bytes, with_rival}, context));
   if (first == rungs_.size() || !IsAtKnee(sram_bytes) || target_.HasFastRegion()) return OkStatus();
   const Cost fastest = rungs_[first].cost;
   const bool is_heavy = rungs_[first].command_bytes * tuning::kHeavyCommandParts > fastest.flash_bytes;
   if (!is_heavy || fastest.flash_bytes <= tuning::kModestFlashBytes) return OkStatus();
-  if (!std::exchange(has_unchained_, true)) MARKEB_RETURN_IF_ERROR(scheduler_.AddUnchainedForm(context));
+  if (!std::exchange(has_unchained_, true)) MARKEB_RETURN_IF_ERROR(UnlessRefusal(scheduler_.AddUnchainedForm(context)));
   // To Size, a share of the flash is worth twice that share of the cycles.
-  return AddRungs({.sram_bytes = sram_bytes, .command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)},
+  return AddRungs(scheduler_,
+                  {.sram_bytes = sram_bytes, .command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)},
                   context);
 }
 
@@ -138,10 +156,21 @@ std::optional<int64_t> Ladder::NextSize() const {
   return next;
 }
 
-int64_t Ladder::Work() const { return steps_ + scheduler_.Work(); }
+int64_t Ladder::Work() const { return steps_ + scheduler_.work() + memo_.weights_encoded() / tuning::kWeightsPerStep; }
+
+// The fastest plans spill whole maps. One of these two spills nothing, and the other cascades in the arena alone.
+Status Ladder::AddPlansThatSpareTheArena(const Context& context) {
+  for (schedule::Scheduler* scheduler : {&scheduler_, &in_arena_}) {
+    // The last few bytes cost much time.
+    const int64_t bytes = scheduler->landmarks().smallest_bytes;
+    const int64_t spare_bytes = RoundDown(bytes / tuning::kTightParts, target::kAlignment);
+    MARKEB_RETURN_IF_ERROR(AddRungs(*scheduler, {.sram_bytes = bytes + spare_bytes, .may_spill = false}, context));
+  }
+  return OkStatus();
+}
 
 Status Ladder::Build(const Context& context) {
-  MARKEB_RETURN_IF_ERROR(AddGraphs(context));
+  MARKEB_RETURN_IF_ERROR(target_.HasFastRegion() ? AddGraphsBesideFastRegion(context) : AddGraphs(scheduler_, context));
   const schedule::Landmarks marks = scheduler_.landmarks();
   MARKEB_RETURN_IF_ERROR(AddSize(marks.plain_bytes, /*with_rival=*/true, context));
   const int64_t first_work = Work();
@@ -159,7 +188,7 @@ Status Ladder::Build(const Context& context) {
     if (!size) break;
     MARKEB_RETURN_IF_ERROR(AddSize(*size, /*with_rival=*/false, context));
   }
-  return OkStatus();
+  return target_.HasFastRegion() ? AddPlansThatSpareTheArena(context) : OkStatus();
 }
 
 }  // namespace markeb::front

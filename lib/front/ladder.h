@@ -55,19 +55,25 @@ class Ladder {
   lowering::Options lowering_options() const { return lowering_options_; }
 
  private:
-  Status AddGraphs(const Context& context);
+  Status AddGraphs(schedule::Scheduler& scheduler, const Context& context);
+  Status AddGraphsBesideFastRegion(const Context& context);
+  Status AddPlansThatSpareTheArena(const Context& context);
   Status AddSize(int64_t sram_bytes, bool with_rival, const Context& context);
-  Status AddRungs(const schedule::Order& order, const Context& context);
+  Status AddRungs(schedule::Scheduler& scheduler, const schedule::Order& order, const Context& context);
+  Status UnlessRefusal(const Status& status);
   StatusOr<Rung> Measure(schedule::Draft draft, const Context& context);
   bool IsAtKnee(int64_t sram_bytes) const;
   std::optional<int64_t> NextSize() const;
   int64_t Work() const;
 
   const target::Target& target_;
+  const target::Target without_fast_region_;
   const Leaner leaner_;
   const lowering::Options lowering_options_;
   std::deque<ir::Graph> graphs_;
+  schedule::Memo memo_;
   schedule::Scheduler scheduler_;
+  schedule::Scheduler in_arena_;  // Beside a dedicated SRAM: it plans the arena as it would a shared one.
   std::vector<Rung> rungs_;
   std::set<int64_t> sizes_;  // That have been planned.
   Status refusal_;           // Of the first plan that could not be written.

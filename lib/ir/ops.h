@@ -27,7 +27,7 @@ struct Constant {
 // (variable, value): replaces the state, after all its readers. No result.
 struct Assign {};
 
-// A source operator that stays on the CPU. Its constant operands are left out. Opaque nodes keep their order.
+// A source operator that stays on the CPU. Its constant operands are left out.
 struct Opaque {
   // Each element of its one result depends only on the same element of each operand and on its last index. Its data of
   // four bytes is float, and any other is integer.

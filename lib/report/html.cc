@@ -133,8 +133,7 @@ std::string PeakSection(const Report& report) {
 
 std::string FrontSection(const Report& report) {
   if (report.plan->front.empty()) return "";
-  return Section("front", "Cycles against SRAM",
-                 "The fastest plan for each size. Choose one with --arena-cache-size.",
+  return Section("front", "Cycles against SRAM", "The fastest plan for each size. Choose one with --arena-cache-size.",
                  FrontChart(report));
 }
 

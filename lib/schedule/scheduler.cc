@@ -57,6 +57,12 @@ StatusOr<Draft> MakeDraft(const ir::Graph& graph, Arrangement placed, const Cont
 
 }  // namespace
 
+int64_t Scheduler::Form::FirmwareBytes() const {
+  const auto on_cpu =
+      std::ranges::count(estimator.residence.graph.kernels, packing::Engine::kCpu, &packing::Kernel::engine);
+  return smallest_bytes() + on_cpu * tuning::kCpuOperatorBytes;
+}
+
 StatusOr<Estimator> Scheduler::MakeEstimator(Analysis& analysis, int64_t spill_above_bytes, int64_t most_bytes,
                                              const Context& context) {
   const Residence& residence = residences_.emplace_back(analysis, spill_above_bytes);
@@ -83,8 +89,9 @@ StatusOr<std::optional<Peak>> Scheduler::AddGraph(const ir::Graph& graph, const 
     MARKEB_ASSIGN_OR_RETURN(Form form, MakeForm(graph, cut, packing, context));
     // Copying a concatenation's early pieces costs cycles, and saves SRAM only.
     const bool may_copy = ConcatenationWaitsAtPeak(form.estimator) && packing::HasDistantPieces(graph, cut);
-    const int64_t bytes = form.smallest_bytes();
-    if (leanest_ == nullptr || bytes + bytes / tuning::kLeanerParts < leanest_->smallest_bytes())
+    const int64_t least_gain = form.smallest_bytes() / tuning::kLeanerParts;
+    if (leanest_ == nullptr || (form.smallest_bytes() + least_gain < leanest_->smallest_bytes() &&
+                                form.FirmwareBytes() < leanest_->FirmwareBytes()))
       leanest_ = &forms_.emplace_back(std::move(form));
     if (!may_copy) break;
   }
@@ -115,8 +122,6 @@ Landmarks Scheduler::landmarks() const {
   marks.smallest_bytes = leanest_->smallest_bytes();
   return marks;
 }
-
-int64_t Scheduler::Work() const { return work_ + memo_.weights_encoded() / tuning::kWeightsPerStep; }
 
 Status Scheduler::AddSpillingForms(int64_t sram_bytes, std::deque<Form>& forms, const Context& context) {
   for (const int64_t eighths : tuning::kSpillEighths) {
@@ -154,7 +159,8 @@ StatusOr<Arrangement> Scheduler::Place(Form& form, Route route, const Order& ord
 
 StatusOr<std::vector<Draft>> Scheduler::DraftsWithin(const Order& given, const Context& context) {
   std::deque<Form> spilling;
-  if (target_.HasFastRegion()) MARKEB_RETURN_IF_ERROR(AddSpillingForms(given.sram_bytes, spilling, context));
+  if (target_.HasFastRegion() && given.may_spill)
+    MARKEB_RETURN_IF_ERROR(AddSpillingForms(given.sram_bytes, spilling, context));
   std::vector<Form*> forms;
   for (std::deque<Form>* some : {&forms_, &spilling}) {
     for (Form& form : *some) forms.push_back(&form);

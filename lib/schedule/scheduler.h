@@ -36,11 +36,13 @@ struct Order {
   int64_t sram_bytes = 0;
   bool with_rival = false;    // Draft the second best form too, if its estimate comes near.
   int64_t command_price = 0;  // In cycles for each byte, to save flash.
+  bool may_spill = true;
 };
 
 class Scheduler {
  public:
-  Scheduler(const target::Target& target, const Options& options) : target_(target), options_(options), memo_(target) {}
+  Scheduler(const target::Target& target, const Options& options, Memo& memo)
+      : target_(target), options_(options), memo_(memo) {}
   Scheduler(const Scheduler&) = delete;
 
   // All the graphs must compute the same, and outlive the scheduler. One whose smallest plan is no smaller than those
@@ -57,8 +59,9 @@ class Scheduler {
   // best form is then made too.
   StatusOr<std::vector<Draft>> DraftsWithin(const Order& given, const Context& context);
 
-  // All that the drafts so far have taken, in the time of writing and timing one step.
-  int64_t Work() const;
+  // What the searches so far have taken, in the time of writing and timing one step.
+  int64_t work() const { return work_; }
+  const ir::Graph& leanest_graph() const { return *leanest_->graph; }
 
  private:
   struct Form {
@@ -67,6 +70,8 @@ class Scheduler {
     Estimator estimator;
 
     int64_t smallest_bytes() const { return estimator.candidates.landmarks.smallest_bytes; }
+    // With the run-time's records of its CPU operators.
+    int64_t FirmwareBytes() const;
   };
 
   StatusOr<Form> MakeForm(const ir::Graph& graph, const packing::Segmentation& cut, const packing::PackOptions& packing,
@@ -78,7 +83,7 @@ class Scheduler {
 
   const target::Target& target_;
   const Options options_;
-  Memo memo_;
+  Memo& memo_;
   int64_t work_ = 0;
   // Each refers to those before it, so none may move.
   std::deque<Analysis> analyses_;

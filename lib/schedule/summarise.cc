@@ -131,16 +131,17 @@ std::string DescribePeak(const ir::Graph& graph, const Arrangement& arrangement)
                          : safe::StrFormat("in the cascade of operators %d to %d", first, last);
   }
   const Names names(graph, packed);
-  std::vector<StorageId> alive;
+  // The bands of a tensor have its name.
+  std::map<std::string, int64_t> bytes_of;
   for (StorageId id{0}; id.index < std::ssize(arrangement.buffers); ++id.index) {
     const Buffer& buffer = arrangement.buffers[id.index];
     if (buffer.at.region == arrangement.residence->sram_region() && !buffer.live.empty() && buffer.live.Meets(time))
-      alive.push_back(id);
+      bytes_of[names.Of(id)] += buffer.size_bytes;
   }
-  const auto size = [&](StorageId id) { return arrangement.buffers[id.index].size_bytes; };
-  std::stable_sort(alive.begin(), alive.end(), [&](StorageId a, StorageId b) { return size(a) > size(b); });
+  std::vector<std::pair<std::string, int64_t>> alive(bytes_of.begin(), bytes_of.end());
+  std::ranges::stable_sort(alive, std::greater(), [](const auto& entry) { return entry.second; });
   for (size_t i = 0; i < std::min(alive.size(), kTensorsNamed); ++i) {
-    safe::StrAppendFormat(&text, "%s '%s' (%d bytes)", i == 0 ? ", with" : ",", names.Of(alive[i]), size(alive[i]));
+    safe::StrAppendFormat(&text, "%s '%s' (%d bytes)", i == 0 ? ", with" : ",", alive[i].first, alive[i].second);
   }
   if (alive.size() > kTensorsNamed)
     safe::StrAppendFormat(&text, " and %d smaller buffers", alive.size() - kTensorsNamed);

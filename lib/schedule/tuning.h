@@ -131,6 +131,8 @@ inline constexpr int64_t kMostLeanerKernels = 1000;
 inline constexpr int64_t kWaitingParts = 5;
 // A form is kept if it lowers the smallest plan by one part in this many.
 inline constexpr int64_t kLeanerParts = 32;
+// It must also save more than TFLite Micro needs for its further CPU operators, at about this much each.
+inline constexpr int64_t kCpuOperatorBytes = 240;
 inline constexpr int64_t kAtFloorParts = 16;
 
 // ---- The goals. These are choices of policy.

@@ -66,7 +66,11 @@ def _both_models(mean: float, worst: float | None = None) -> dict[str, Target]:
 
 SETTINGS = [
     Setting(
-        "size", "U55, Size", U55, "Size", {**SIZE, "nominal": Target(1.10), "file": Target(1.00), "memory": Target(0.50)}
+        "size",
+        "U55, Size",
+        U55,
+        "Size",
+        {**SIZE, "nominal": Target(1.10), "file": Target(1.00), "memory": Target(0.50)},
     ),
     Setting(
         "budget",

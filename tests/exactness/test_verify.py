@@ -320,6 +320,24 @@ def test_a_wrong_filter_is_named_and_not_the_layer_after_it(npu, after):
     assert (report["verdict"], report["first_wrong_layer"]) == ("wrong", 0)
 
 
+def test_a_layer_that_is_mostly_constant_is_still_compared():
+    def network():
+        b = Builder(6)
+        x = b.input((1, 4, 8, 16))
+        steady = b.constant(np.arange(5 * x.size).reshape(1, 20, 8, 16) % 100, "int8")
+        steady.scales, steady.zero_points = x.scales, x.zero_points
+        y = b.conv(b.concat([x, steady], 1), 16)
+        scores = b.fully_connected(b.reshape(y, (1, y.size)), 2)
+        b.operators[-1].inputs[2].data[...] = 2**28
+        return b.finish(scores)
+
+    right, spoilt = network().to_bytes(), with_dead_channel(network(), 1).to_bytes()
+    assert check(right, markeb.compile(right))["verdict"] == "exact"
+    for source, other in ((right, spoilt), (spoilt, right)):
+        report = check(source, markeb.compile(other))
+        assert report["verdict"] == "wrong" and first_wrong(report)["index"] == 1
+
+
 def test_too_few_runs_are_no_proof():
     source = classifier().to_bytes()
     report = check(source, markeb.compile(source), max_runs=2)

@@ -9,6 +9,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from tests.exactness.operator_examples import example
+from tests.harness import networks
 from tests.harness.builder import Builder
 from tests.harness.graph import Graph, Operator, kind_of, pack, read_graph, unpack
 from tests.harness.oracle import Oracle
@@ -112,6 +113,13 @@ def _alone(model, subgraph, op):
     # Indices must be in range, and RSQRT's data above its zero point.
     fills = [127 if t.dtype.itemsize < 4 else t.dtype.kind == "f" for t in graph.inputs]
     return pack(alone), [np.full(t.shape, fill, t.dtype) for t, fill in zip(graph.inputs, fills, strict=True)]
+
+
+def test_the_real_package_runs_each_band_of_an_operator():
+    model = unpack(markeb.compile(networks.make("float_island").to_bytes(), npu=NPU, optimise="Size").tflite)
+    on_cpu = [op for op in model.subgraphs[0].operators if kind_of(model, op) != "CUSTOM"]
+    assert sum(kind_of(model, op) == "DIV" for op in on_cpu) > 1
+    assert not any(refusals([_alone(model, model.subgraphs[0], op) for op in on_cpu]))
 
 
 # These need other subgraphs or operators.

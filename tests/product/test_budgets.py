@@ -82,6 +82,7 @@ def test_the_promises_hold_where_there_are_several_forms(name, system):
         ("faults/unet", SYSTEMS[1]),
         ("faults/budget_refused", memory_settings("ethos-u55-32", "Shared_Sram")),
         ("faults/mobilenet_vga", SYSTEMS[1]),
+        ("models/deeplabv3_mnv2_05_uint8", SYSTEMS[1]),
         ("faults/two_signatures", SYSTEMS[0]),
         ("wild/traffic_conv_lstm_uint8", SYSTEMS[0]),
         ("models/mnist_lstm_int8", SYSTEMS[0]),

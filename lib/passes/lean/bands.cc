@@ -16,6 +16,15 @@ namespace {
 // Each band repeats its region's commands, or its operators in the file.
 constexpr int64_t kMostBands = 32;
 constexpr int64_t kMostCpuBands = 16;
+// TFLite Micro's records for the few operators of one band.
+constexpr int64_t kCpuBandBytes = 720;
+
+// One more band must spare more of the two float maps that are alive at a time than its records take.
+int64_t CpuBandsFor(int64_t map_bytes) {
+  int64_t bands = 1;
+  while (bands < kMostCpuBands && 2 * map_bytes > bands * (bands + 1) * kCpuBandBytes) ++bands;
+  return bands;
+}
 
 struct Cutting {
   size_t axis = 0;
@@ -72,6 +81,8 @@ class Splitter {
       const bool follows =
           concat->places[i].begin[cutting.axis] == cutting.cuts.back() && concat->places[i].step[cutting.axis] == 1;
       if (!follows || piece.Elements() / size != Product(shape) / shape[cutting.axis]) return {};
+      // The work on a constant piece would be folded, and so hidden from `verify`.
+      if (std::holds_alternative<ir::Constant>(graph_.node(graph_.value(node.operands[i]).producer).op)) return {};
       cutting.cuts.push_back(cutting.cuts.back() + size);
     }
     Region region = Trace(id, std::move(cutting));
@@ -114,8 +125,9 @@ class Splitter {
     const ValueId result = graph_.node(first).results[0];
     if (!is_float(result) || !IsLarge(result) || !seen_.insert(first).second) return {};
     const Dims& shape = ShapeOf(first);
-    const int64_t bands = std::min(CeilDiv(graph_.type(result).SizeBytes(), thrift_.piece_bytes), kMostCpuBands);
-    if (shape.size() < 2) return {};
+    const int64_t bytes = graph_.type(result).SizeBytes();
+    const int64_t bands = std::min(CeilDiv(bytes, thrift_.piece_bytes), CpuBandsFor(bytes));
+    if (shape.size() < 2 || bands == 1) return {};
     const auto longest = std::ranges::max_element(shape.begin(), shape.end() - 1, {},
                                                   [&](int64_t size) { return std::min(size, bands); });
     const Cutting cutting = EvenCutting(shape, longest - shape.begin(), bands);

@@ -261,7 +261,9 @@ Replacement LegalizeResize(Rewriter& rewriter, const Draft& draft) {
   MARKEB_RETURN_IF_ERROR(CheckPieces(std::max(draft.type.shape[1], draft.type.shape[2]) / 1024, "so long a resize"));
   constexpr Rule kSimplifications[] = {BroadcastFlatAxis, ReduceRatios};
   if (Replacement simpler = rewriter.Try(kSimplifications, draft); !simpler.ok() || simpler->valid()) return simpler;
-  if (rewriter.has().resize && FitsOneOperation(rewriter, draft)) {
+  // The operation's input cannot wrap, so a cascade keeps it whole. The expansions need only a ring.
+  const auto spares_input = [&] { return rewriter.PrefersLean(rewriter.type(draft.x()).SizeBytes()); };
+  if (rewriter.has().resize && FitsOneOperation(rewriter, draft) && !spares_input()) {
     // The result is shifted by 16 more than the stage says, and never multiplied.
     const Scale scale = ResizeAt(draft).stage.scale;
     const bool shifts = scale.multiplier == 1 && scale.shift <= 47 &&

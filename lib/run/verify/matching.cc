@@ -113,7 +113,6 @@ class Demand {
   }
 
   int64_t missing() const { return missing_; }
-  bool HasAllThatVary() const { return found_ == varied_; }
   bool IsMostlyFound() const { return found_ > 0 && 2 * found_ >= varied_; }
 
  private:
@@ -174,7 +173,7 @@ class Matcher {
       const auto is_unexplained = [&](int command) { return !is_explained_[command]; };
       if (std::ranges::none_of(suspects_[layer], is_unexplained)) continue;
       MARKEB_RETURN_IF_ERROR(context.Progress("comparing layers", 1));
-      if (!has_corrupted && (IsCompletedByStrays(layer) || IsPartlyFolded(layer))) continue;
+      if (!has_corrupted && IsCompletedByStrays(layer)) continue;
       if (!has_corrupted && IsFusedWithReader(layer)) {
         matches_[layer] = {Presence::kAbsent};
         continue;
@@ -246,18 +245,6 @@ class Matcher {
         demand.Take(stray.histories.all());
     }
     return demand.missing() == 0;
-  }
-
-  // A compiler may fold the part of a layer that is constant. A wrong command would hold other values in its place.
-  bool IsPartlyFolded(size_t layer) const {
-    Demand demand(results_[layer].all());
-    int64_t elements = 0;
-    for (const int command : candidates_[layer]) {
-      demand.Take(written_[command].histories.all());
-      elements += std::ssize(written_[command].histories.all());
-    }
-    const int64_t other_values = elements - (layers_[layer].elements - demand.missing());
-    return demand.HasAllThatVary() && 2 * other_values < demand.missing();
   }
 
   std::optional<size_t> OnlyReaderOf(size_t layer) const {

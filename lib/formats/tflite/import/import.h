@@ -15,7 +15,6 @@ struct ImportOptions {
   bool litert_fully_connected = false;
   // Take the zero point of signed weights as 0, whatever the file says.
   bool force_symmetric_int_weights = false;
-  // Where an operator has a fast form and a small one, take the small one.
 };
 
 // Converts each operator once: the whole graph shares its filters and constants with the graphs given to `trial`.
