@@ -7,7 +7,7 @@
 namespace markeb::run {
 namespace {
 
-constexpr int64_t kSumsPerWord = 4;
+constexpr int64_t kSumsPerWord = 16;
 constexpr int64_t kLeastWords = int64_t{1} << 14;
 constexpr int64_t kMostWords = int64_t{1} << 23;
 
@@ -25,25 +25,32 @@ Filters::Filters(std::span<const model::Layer> layers) : layers_(layers.size()) 
 }
 
 // The hash changes with each run, so that no wrong sum passes by chance in them all.
-uint64_t Filters::BitOf(const FilterSum& sum) const {
-  return Stir(Stir(Stir(runs_ << 48, sum.products), sum.bias), sum.scaled) & (64 * bits_.size() - 1);
+uint32_t Filters::BitOf(const FilterSum& sum) const {
+  const uint64_t hash = Stir(Stir(Stir(runs_ << 48, sum.products), sum.bias), sum.scaled);
+  return static_cast<uint32_t>(hash & (64 * bits_.size() - 1));
+}
+
+// The set is far larger than a cache. With the hashes out of the way, a short loop has many of its misses in flight.
+std::span<uint32_t> Filters::BitsOf(std::span<const FilterSum> sums) {
+  scratch_.resize(std::max(scratch_.size(), sums.size()));
+  std::ranges::transform(sums, scratch_.begin(), [&](const FilterSum& sum) { return BitOf(sum); });
+  return std::span(scratch_).first(sums.size());
 }
 
 void Filters::AddCompiled(std::span<const FilterSum> sums) {
   has_bits_ = true;
-  for (const FilterSum& sum : sums) {
-    const uint64_t bit = BitOf(sum);
-    bits_[bit / 64] |= uint64_t{1} << bit % 64;
-  }
+  for (const uint32_t bit : BitsOf(sums)) bits_[bit / 64] |= uint64_t{1} << bit % 64;
 }
 
 void Filters::LookUp(size_t layer, std::span<const FilterSum> sums) {
+  const std::span<uint32_t> found = BitsOf(sums);
+  for (uint32_t& bit : found) bit = bits_[bit / 64] >> bit % 64 & 1;
   std::vector<Channel>& channels = layers_[layer];
-  for (const FilterSum& sum : sums) {
+  for (size_t i = 0; i < sums.size(); ++i) {
+    const FilterSum& sum = sums[i];
     if (sum.channel >= std::ssize(channels)) channels.resize(sum.channel + 1);
     Channel& channel = channels[sum.channel];
-    const uint64_t bit = BitOf(sum);
-    channel.has_missed |= (bits_[bit / 64] >> bit % 64 & 1) == 0;
+    channel.has_missed |= found[i] == 0;
     channel.digest = 1'000'003 * channel.digest.value_or(0) + static_cast<uint64_t>(sum.products);
   }
 }

@@ -42,10 +42,13 @@ class Filters {
     bool has_missed = false;
   };
 
-  uint64_t BitOf(const FilterSum& sum) const;
+  uint32_t BitOf(const FilterSum& sum) const;
+  // Valid until the next call.
+  std::span<uint32_t> BitsOf(std::span<const FilterSum> sums);
 
-  // One bit for each hash. About one in sixteen is set, so a wrong sum is seldom taken for a right one.
+  // One bit for each hash. Under a quarter are set, and a wrong weight changes many sums, so it is seldom missed.
   std::vector<uint64_t> bits_;
+  std::vector<uint32_t> scratch_;
   bool has_bits_ = false;
   uint64_t runs_ = 0;
   std::vector<std::vector<Channel>> layers_;

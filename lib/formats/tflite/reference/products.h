@@ -18,7 +18,7 @@ int64_t Dot(const int16_t* values, const int16_t* weights, int64_t length);
 
 inline void ReportSum(const Call& call, const FilterSum& sum) {
   constexpr size_t kPart = 2048;
-  call.result.sums.push_back(sum);
+  call.result.sums.emplace_back() = sum;  // push_back would pass it through the stack, which stalls.
   if (call.result.sums.size() < kPart) return;
   call.kernel_options.on_sums(call.result.sums);
   call.result.sums.clear();
