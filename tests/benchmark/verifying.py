@@ -14,6 +14,7 @@ from .tables import markdown_table, replace_section
 LONGEST_SECONDS = 5
 MOST_MEGABYTES = 500
 TIMEOUT_SECONDS = 120
+RUNS = 5
 
 
 def main() -> int:
@@ -30,7 +31,9 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as folder:
                 measure(compile_command(arguments.markeb, model, U55, optimise, Path(folder)), TIMEOUT_SECONDS)
                 compiled = Path(folder) / f"{name}_vela.tflite"
-                usage = measure([arguments.markeb, "verify", str(model), str(compiled)], TIMEOUT_SECONDS)
+                command = [arguments.markeb, "verify", str(model), str(compiled)]
+                usages = [measure(command, TIMEOUT_SECONDS) for _ in range(RUNS)]
+            usage = sorted(usages, key=lambda each: each.cpu_seconds)[RUNS // 2]
             megabytes = usage.peak_kib * 1024 / 1e6
             met = usage.cpu_seconds < LONGEST_SECONDS and megabytes < MOST_MEGABYTES
             rows.append([f"`{name}`", optimise, f"{usage.cpu_seconds:.1f}", f"{megabytes:.0f}", "yes" if met else "no"])
