@@ -93,8 +93,8 @@ StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const tar
   for (int round = 0; round < kMostRounds; ++round) {
     MARKEB_ASSIGN_OR_RETURN(const bool merged, Rewriter::Run(graph, kMerging, npu, context));
     std::optional<ir::Graph> hoisted = HoistOnce(graph, thrift, filters);
-    if (hoisted) graph = *std::move(hoisted);
     if (!hoisted && !merged) break;
+    if (hoisted) graph = *std::move(hoisted);
   }
   return graph;
 }

@@ -69,6 +69,18 @@ TEST_CASE("later weights set out under earlier kernels") {
   CHECK(none.prefetched.loaded.empty());
 }
 
+TEST_CASE("weights are fetched as far ahead as the SRAM allows") {
+  const Built deep = BuildFor({.budget_bytes = 200000}, kHeavyTail);
+  const Built shallow = BuildFor({.budget_bytes = 200000}, kHeavyTail, {.deep_prefetch = false});
+  const Built direct = BuildFor({.budget_bytes = 200000}, kHeavyTail, {.buffer_weights = false});
+  CHECK(deep.Cycles() < shallow.Cycles());
+  CHECK(shallow.Cycles() < direct.Cycles());
+  for (const sim::Kernel& operation : direct.Operations())
+    CHECK(operation.weights[0].region == target::kConstantRegion);
+  CheckExact(deep);
+  CheckExact(shallow);
+}
+
 TEST_CASE("no load is made across a CPU operator") {
   Searched searched(R"(
     %x = input : i8[1,32,32,16]

@@ -26,16 +26,6 @@ constexpr const char* kUniform = R"(
   %y = conv2d %c weights=random(4) kernel=3x3 pad=[1,1,1,1] : i8[1,32,16,16]
   output %y)";
 
-// The later weights can only arrive in time if they set out long before.
-constexpr const char* kHeavyTail = R"(
-  %x = input : i8[1,32,32,16]
-  %a = conv2d %x weights=random(1) kernel=3x3 pad=[1,1,1,1] : i8[1,32,32,32]
-  %b = max_pool %a kernel=8x8 stride=3x3 : i8[1,4,4,32]
-  %r = reshape %b : i8[1,1,1,512]
-  %c = conv2d %r weights=random(2) : i8[1,1,1,32]
-  %y = conv2d %c weights=random(3) : i8[1,1,1,256]
-  output %y)";
-
 TEST_CASE("every stripe height gives the same output") {
   const char* npu = GENERATE("ethos-u55-32", "ethos-u65-512", "ethos-u85-256");
   const int rows = GENERATE(1, 2, 3, 5, 16);
@@ -157,18 +147,6 @@ TEST_CASE("a fast region of any size is enough, since maps can move to the arena
   const Built built = BuildFor({.budget_bytes = budget}, kResidual, {}, {"ethos-u65-256", "Dedicated_Sram"});
   CHECK(built.plan.summary.fast_bytes <= budget);
   CheckExact(built);
-}
-
-TEST_CASE("weights are fetched as far ahead as the SRAM allows") {
-  const Built deep = BuildFor({.budget_bytes = 200000}, kHeavyTail);
-  const Built shallow = BuildFor({.budget_bytes = 200000}, kHeavyTail, {.deep_prefetch = false});
-  const Built direct = BuildFor({.budget_bytes = 200000}, kHeavyTail, {.buffer_weights = false});
-  CHECK(deep.Cycles() < shallow.Cycles());
-  CHECK(shallow.Cycles() < direct.Cycles());
-  for (const sim::Kernel& operation : direct.Operations())
-    CHECK(operation.weights[0].region == target::kConstantRegion);
-  CheckExact(deep);
-  CheckExact(shallow);
 }
 
 TEST_CASE("equal filters are stored once and stay in SRAM") {
