@@ -39,4 +39,4 @@ def test_the_page_names_misses_and_failures():
 
 def test_the_plot_has_a_dot_for_each_ratio():
     svg = ElementTree.fromstring(plot.draw([Comparison(SIZE, ROWS)]))
-    assert len(svg.findall("{*}circle")) == 6
+    assert len(svg.findall("{*}circle")) == 3 + 3 + 4  # Arenas, cycles and files.
