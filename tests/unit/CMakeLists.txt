@@ -64,3 +64,6 @@ markeb_compile_options(mutation_probe)
 
 markeb_unit_test(capi)
 target_compile_definitions(capi_test PRIVATE MARKEB_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite")
+
+# The longest start first.
+set_tests_properties(capi schedule passes PROPERTIES COST 100)

@@ -73,6 +73,14 @@ class GraphText {
     Define(Between(0, 1) == 0 ? "sub " + operands + " scale=[1,1]" : "mul " + operands + " scale=[1,6]", x.shape);
   }
 
+  // No window reads its shallow skip connection.
+  void AddBottleneck(const Map& x) {
+    const Map skip = Define("conv2d " + x.name + " weights=random(5)", {x.shape.h, x.shape.w, Between(1, 12)});
+    const Map wide = Define("conv2d " + skip.name + " weights=random(6)", {x.shape.h, x.shape.w, 32});
+    const Map narrow = Windowed(wide, true, skip.shape.c);
+    Define("sub " + skip.name + " " + narrow.name + " scale=[1,1]", skip.shape);
+  }
+
   void AddSlice(const Map& x) {
     const Hwc begin{Between(0, x.shape.h / 3), Between(0, x.shape.w / 3),
                     Between(0, 1) * (x.shape.c > 16 ? 16 : x.shape.c / 2)};
@@ -110,6 +118,8 @@ class GraphText {
     const int64_t kind = Between(0, 22);
     if (kind > 19) {
       AddBundle(x);
+    } else if (kind == 0) {
+      AddBottleneck(x);
     } else if (kind < 8) {
       Windowed(x, Between(0, 2) > 0, Between(0, 1) == 0 ? c : Depth());
     } else if (kind < 11) {

@@ -28,7 +28,8 @@ void CountKinds(const Plan& plan, std::map<std::string, int>& counts) {
 TEST_CASE("random graphs are exact under random plans, which have every kind of buffer") {
   const char* asked = std::getenv("MARKEB_RANDOM_PLANS");
   std::map<std::string, int> counts;
-  for (uint32_t seed = 0; seed < (asked != nullptr ? std::strtoul(asked, nullptr, 10) : 300); ++seed) {
+  const int count = asked != nullptr ? std::atoi(asked) : 300;
+  for (int seed = 0; seed < count; ++seed) {
     const target::Npu& npu = target::AllNpus()[seed % target::AllNpus().size()];
     GraphText graph(seed, npu.isa == target::Isa::kU55);
     const char* modes[] = {"Shared_Sram", "Sram_Only", "Shared_Sram", "Dedicated_Sram"};
@@ -48,7 +49,7 @@ TEST_CASE("random graphs are exact under random plans, which have every kind of 
   REQUIRE(counts.size() == 5);
   for (const auto& entry : counts) {
     CAPTURE(entry.first);
-    CHECK(entry.second >= 5);
+    CHECK(entry.second >= count / 60);
   }
 }
 
