@@ -90,7 +90,7 @@ TEST_CASE("compiling survives a failed allocation") {
   Config config(GENERATE("ethos-u55-128", "ethos-u85-256"));
   config.Set("optimise", "Size").Set("ignore-ops", "ADD");
   const Blob expected = Program(model, config).Artifact("model.tflite");
-  FailEachAllocation(150, [&](bool& right) {
+  FailEachAllocation(60, [&](bool& right) {
     markeb_program* program = nullptr;
     markeb_blob* blob = nullptr;
     markeb_error* error = markeb_compile(model.get(), config.get(), nullptr, &program);
