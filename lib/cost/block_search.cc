@@ -80,6 +80,7 @@ class BlockSearch {
     double least = kNoScore;
     int misses = 0;
     for (int depth = 0; depth < depths_.size() && misses < 2; ++depth) {
+      if (workload_.block_depth > 0 && depths_.block(depth) != workload_.block_depth) continue;
       const double score = SearchDepth(depth, best);
       misses = score < least ? 0 : misses + 1;
       least = std::min(least, score);

@@ -41,6 +41,7 @@ struct Workload {
   int weight_port = 0;
   target::WeightFormat weight_format;
   double zero_weight_share = 0;
+  int64_t block_depth = 0;  // If the weights are in order already: for blocks of this depth, taken depth first.
 
   auto operator<=>(const Workload&) const = default;
 };

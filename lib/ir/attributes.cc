@@ -115,7 +115,10 @@ class AttributeVisitor {
   void Visit(Transpose& op) { codec_.List("permutation", op.permutation); }
   void Visit(Softmax& op) { Visit("scale", op.scale); }
   void Visit(Reverse& op) { Numbers("axis", 0, op.axis); }
-  void Visit(MatMul& op) { Numbers("zero_points", 0, op.lhs_zero_point, op.rhs_zero_point); }
+  void Visit(MatMul& op) {
+    Numbers("zero_points", 0, op.lhs_zero_point, op.rhs_zero_point);
+    Word("sign_magnitude", op.sign_magnitude, false, kBoolNames);
+  }
 
   void Visit(Elementwise& op) {
     Numbers("zero_points", 0, op.lhs.zero_point, op.rhs.zero_point);

@@ -77,6 +77,8 @@ struct MatMul {
   int32_t lhs_zero_point = 0;
   int32_t rhs_zero_point = 0;
   OutputStage stage;
+  // Each byte of rhs is a magnitude above a sign bit, as a stream of weights holds it. Every row starts with a 0.
+  bool sign_magnitude = false;
 };
 
 // (x [N,H,W,C]), on the stored integers. Samples beyond an edge repeat it.

@@ -214,6 +214,8 @@ class NodeChecker {
                                        lhs[2] == rhs[2] && out().shape == Dims{lhs[0], lhs[1], rhs[1]},
                                    "it takes [B,M,K] and [B or 1,N,K] to [B,M,N]"));
     MARKEB_RETURN_IF_ERROR(Require(SizeOf(in(1).element) <= 2, "the operands have 8 or 16 bits"));
+    MARKEB_RETURN_IF_ERROR(Require(!op.sign_magnitude || (in(1).element == DataType::kUint8 && op.rhs_zero_point == 0),
+                                   "signs and magnitudes are u8, with no zero point"));
     return CheckArithmetic(op.stage, 2);
   }
 

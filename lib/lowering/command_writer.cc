@@ -47,6 +47,7 @@ class StreamWriter final : public CommandWriter {
     if (const auto* kernel = std::get_if<KernelOperation>(&operation)) return AddKernel(*kernel);
     if (!chain_.empty()) return Internal("a copy interrupts a chain");
     if (const auto* copy = std::get_if<CopyOperation>(&operation)) return AddCopy(*copy);
+    if (const auto* table = std::get_if<TableOperation>(&operation)) return AddTable(*table);
     return AddIndexedCopy(*std::get_if<IndexedCopyOperation>(&operation));
   }
 
@@ -98,6 +99,13 @@ class StreamWriter final : public CommandWriter {
     return OkStatus();
   }
 
+  Status AddTable(const TableOperation& load) {
+    MARKEB_RETURN_IF_ERROR(CheckTable(*load.stage));
+    // Not as of the next chain, which may yet need the place.
+    tables_.Use(load.table, load.offset, chains_started_ - 1);
+    return AddCopy({load.table, {kTableRegion, load.offset, load.table.size_bytes}});
+  }
+
   StatusOr<TableMemory::Place> PlaceTable(const KernelOperation& op, int64_t size_bytes) const {
     if (op.table.size_bytes != size_bytes)
       return Internal("a table has %d bytes, not %d", op.table.size_bytes, size_bytes);
@@ -110,7 +118,7 @@ class StreamWriter final : public CommandWriter {
   Status AddKernel(const KernelOperation& op) {
     MARKEB_RETURN_IF_ERROR(CheckKernel(npu_, op));
     MARKEB_RETURN_IF_ERROR(u85::CheckLink(chain_, op));
-    const int64_t table_bytes = TableBytes(npu_, op.stage->lookup);
+    const int64_t table_bytes = target::TableBytes(npu_, op.stage->lookup);
     TableMemory::Place place;
     if (table_bytes > 0) {
       MARKEB_ASSIGN_OR_RETURN(place, PlaceTable(op, table_bytes));

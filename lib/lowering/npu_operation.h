@@ -77,6 +77,13 @@ struct IndexedCopyOperation {
   int64_t row_bytes = 0;
 };
 
-using NpuOperation = std::variant<KernelOperation, CopyOperation, IndexedCopyOperation>;
+// Loads a table ahead of the operation that needs it.
+struct TableOperation {
+  const OutputStage* stage = nullptr;
+  Span table;
+  int64_t offset = 0;  // In the table memory.
+};
+
+using NpuOperation = std::variant<KernelOperation, CopyOperation, IndexedCopyOperation, TableOperation>;
 
 }  // namespace markeb::lowering

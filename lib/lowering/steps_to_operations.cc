@@ -138,18 +138,49 @@ void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& ope
   if (step.weight_format.fast) operation.weights.resize(1);
 }
 
-void StepLowerer::Add(const schedule::Load& load) {
-  const auto size_bytes = static_cast<int64_t>(plan_.blob(load.blob).bytes.size());
-  operations_.emplace_back(CopyOperation{{target::kConstantRegion, WeightsOffset(load.blob), size_bytes},
-                                         {load.to.region, OffsetOf(load.to), size_bytes}});
+void StepLowerer::SetStreamedWeights(const schedule::Compute& step, KernelOperation& operation) {
+  const packing::StreamedWeights& layout = plan_.kernel(step.kernel).streamed.value();
+  const FeatureMap all = OperandOf(step, 1).map;
+  operation.function = Function::kConvolution;
+  for (int core = 0; core < npu_.cores; ++core) {
+    operation.scales.push_back({all.region, all.base + core * layout.record_bytes, layout.record_bytes});
+    operation.weights.push_back(
+        {all.region, all.base + npu_.cores * layout.record_bytes + core * layout.weight_bytes, layout.weight_bytes});
+  }
 }
 
-void StepLowerer::AddIndexedCopy(const packing::Kernel& kernel) {
+// Blobs lie among the constants in the order of their first use, so most follow each other there too.
+void StepLowerer::Add(const schedule::Load& load) {
+  int64_t to = OffsetOf(load.to);
+  for (const schedule::BlobId blob : load.blobs) {
+    const int64_t size_bytes = std::ssize(plan_.blob(blob).bytes);
+    const int64_t from = WeightsOffset(blob);
+    auto* last = operations_.empty() ? nullptr : &std::get<CopyOperation>(operations_.back());
+    if (last != nullptr && last->source.offset + last->source.size_bytes == from) {
+      last->source.size_bytes += size_bytes;
+      last->destination.size_bytes += size_bytes;
+    } else {
+      operations_.emplace_back(
+          CopyOperation{{target::kConstantRegion, from, size_bytes}, {load.to.region, to, size_bytes}});
+    }
+    to += size_bytes;
+  }
+}
+
+void StepLowerer::Add(const schedule::TableLoad& load) {
+  operations_.emplace_back(TableOperation{load.stage, TableOf(*load.stage), load.offset});
+}
+
+void StepLowerer::AddDma(const packing::Kernel& kernel) {
   const auto span = [&](const packing::View& view) {
     const FeatureMap map = MapOf(view, {{}, view.shape}, {});
     return Span{map.region, map.base, view.shape.Elements() * SizeOf(view.type)};
   };
   const packing::View& source = kernel.inputs[0].view;
+  if (kernel.engine == packing::Engine::kCopy) {
+    operations_.emplace_back(CopyOperation{span(source), span(kernel.output())});
+    return;
+  }
   const packing::View& indices = kernel.inputs[1].view;
   operations_.emplace_back(IndexedCopyOperation{kernel.engine == packing::Engine::kScatter, span(source),
                                                 span(kernel.output()), span(indices), indices.type, indices.shape.h,
@@ -193,7 +224,7 @@ bool StepLowerer::WrapsOutsideEnvelope(const schedule::Compute& step) {
 
 void StepLowerer::Add(const schedule::Compute& step) {
   const packing::Kernel& kernel = plan_.kernel(step.kernel);
-  if (kernel.engine != packing::Engine::kNpu) return AddIndexedCopy(kernel);
+  if (kernel.engine != packing::Engine::kNpu) return AddDma(kernel);
   if (!WrapsOutsideEnvelope(step)) return AddLines(step);
   // Each part takes rows for as long as it stays clear of a wrap.
   const int64_t granule = packing::RowGranule(kernel);
@@ -250,7 +281,11 @@ void StepLowerer::AddKernel(const schedule::Compute& step) {
                             .stage = kernel.stage,
                             .table = TableOf(*kernel.stage),
                             .blocking = step.blocking};
-  if (kernel.OwnInputCount() == 2) operation.ifm2 = OperandOf(step, 1);
+  if (kernel.streamed) {
+    SetStreamedWeights(step, operation);
+  } else if (kernel.OwnInputCount() == 2) {
+    operation.ifm2 = OperandOf(step, 1);
+  }
   SetOutput(step, operation);
   if (step.weights.blob.valid()) SetWeights(step, operation);
   operations_.emplace_back(operation);

@@ -33,10 +33,11 @@ class StepLowerer {
 
  private:
   void Add(const schedule::Load& load);
+  void Add(const schedule::TableLoad& load);
   void Add(const schedule::Compute& step);
   void AddLines(const schedule::Compute& step);
   void AddKernel(const schedule::Compute& step);
-  void AddIndexedCopy(const packing::Kernel& kernel);
+  void AddDma(const packing::Kernel& kernel);
   void AddLinks(const schedule::Compute& step, const KernelOperation& head);
 
   // Whether it crosses the end of a ring in an operand that may not wrap.
@@ -48,6 +49,7 @@ class StepLowerer {
   Operand OperandOf(const schedule::Compute& step, size_t index);
   void SetOutput(const schedule::Compute& step, KernelOperation& operation);
   void SetWeights(const schedule::Compute& step, KernelOperation& operation);
+  void SetStreamedWeights(const schedule::Compute& step, KernelOperation& operation);
   int64_t WeightsOffset(schedule::BlobId blob);
   Span TableOf(const OutputStage& stage);
 

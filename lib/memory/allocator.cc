@@ -20,6 +20,9 @@ constexpr int kMostRestarts = 160;
 constexpr int64_t kRestartWork = 1'000'000;
 constexpr int64_t kWorkPerReport = 100'000;
 
+// Which buffers are placed first.
+enum class Rule : uint8_t { kLargeThenGaps, kLarge, kLongLived, kEarly };
+
 class Allocator {
  public:
   Allocator(const Problem& problem, int64_t goal_bytes, Effort effort, const Context& context)
@@ -39,10 +42,13 @@ class Allocator {
     // Large buffers first is the usual winner. Long-lived ones first suits skip connections, and time order chains.
     std::vector<double> best_rank;
     int64_t least_excess = 0;
-    for (int rule = 0; rule < 3 && (rule == 0 || least_excess > 0); ++rule) {
+    const bool has_gaps = std::ranges::any_of(problem_.requests, &Request::is_gap);
+    for (const Rule rule : {Rule::kLargeThenGaps, Rule::kLarge, Rule::kLongLived, Rule::kEarly}) {
+      if (!best_rank.empty() && least_excess == 0) break;
+      if (rule == Rule::kLargeThenGaps && !has_gaps) continue;
       for (int i = 0; i < count_; ++i) rank_[i] = FirstRank(request(i), rule);
       MARKEB_RETURN_IF_ERROR(PlaceAll());
-      if (rule > 0 && excess_ >= least_excess) continue;
+      if (!best_rank.empty() && excess_ >= least_excess) continue;
       least_excess = excess_;
       best_rank = rank_;
     }
@@ -60,9 +66,10 @@ class Allocator {
   bool Before(int a, int b) const { return rank_[a] != rank_[b] ? rank_[a] < rank_[b] : a < b; }
   int64_t ExcessOf(int i) const { return std::max<int64_t>(0, offsets_[i] + request(i).size_bytes - goal_bytes_); }
 
-  static double FirstRank(const Request& request, int rule) {
-    if (rule == 2) return static_cast<double>(request.live.begin);
-    return -static_cast<double>(request.size_bytes) * static_cast<double>(rule == 0 ? 1 : request.live.size());
+  static double FirstRank(const Request& request, Rule rule) {
+    if (rule == Rule::kEarly) return static_cast<double>(request.live.begin);
+    if (rule == Rule::kLargeThenGaps && request.is_gap) return 0;
+    return -static_cast<double>(request.size_bytes) * static_cast<double>(rule == Rule::kLongLived ? request.live.size() : 1);
   }
 
   uint32_t Random(size_t bound) {
@@ -253,7 +260,7 @@ class Allocator {
   // of them afresh, and each time promotes every buffer that ended too high, with one of its neighbours.
   Status Restart() {
     std::vector<double> ranks;  // Negative, so that a factor promotes.
-    for (const Request& each : problem_.requests) ranks.push_back(FirstRank(each, 1));
+    for (const Request& each : problem_.requests) ranks.push_back(FirstRank(each, Rule::kLongLived));
     const auto promote = [&](int i) { ranks[i] *= (600 + Random(1000)) / 600.0; };
     const int64_t end = work_ + kRestartWork;
     for (int round = 0; round < kMostRestarts && work_ < end && best_height_ > goal_bytes_; ++round) {

@@ -22,6 +22,7 @@ struct Request {
   int64_t alignment = 16;
   // If it grows or shrinks, all that it occupies. Their bytes count from its start.
   std::vector<Extent> pieces;
+  bool is_gap = false;  // It only keeps room open, which is best left in one piece with the rest.
 
   std::vector<Extent> Pieces() const { return pieces.empty() ? std::vector<Extent>{{{0, size_bytes}, live}} : pieces; }
   // Makes room for another buffer of the same size, at the same address.

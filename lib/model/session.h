@@ -145,6 +145,12 @@ class Session {
   virtual bool has_state() const { return false; }
   // In the order of Probe::on_result's subgraphs and steps.
   virtual std::vector<Layer> layers() const { return {}; }
+  // For each layer, its channels that provably never change or that nothing depends on; empty for none. `first_pixels`
+  // has the start of each layer's result in some run, one element for each channel.
+  virtual StatusOr<std::vector<std::vector<bool>>> DeadChannels(std::span<const Bytes> first_pixels,
+                                                                const Context&) const {
+    return std::vector<std::vector<bool>>(first_pixels.size());
+  }
   virtual Status VisitCurves(bool /*wide*/, const CurveVisitor&, const Context&) const { return OkStatus(); }
   virtual void Attach(Probe probe) { probe_ = std::move(probe); }
   // For each input; empty where any value of the type will do.

@@ -7,8 +7,6 @@ namespace {
 
 constexpr size_t kMaxLinks = 3;
 constexpr int64_t kMaxMapsRead = 3;
-// Storing and loading less than this takes no longer than reading the commands that a link adds.
-constexpr int64_t kLeastLinkedBytes = 1024;
 
 int64_t MapsRead(const Kernel& kernel) {
   return std::count_if(kernel.inputs.begin(), kernel.inputs.end(), [](const Operand& input) { return !input.scalar; });
@@ -33,32 +31,34 @@ bool CanStartChain(const Kernel& kernel) {
 }
 
 // `uses` counts the views of each storage.
-bool TryLink(const PackedGraph& packed, const std::vector<int>& uses, const Kernel& next, Kernel& head) {
+bool TryLink(const PackedGraph& packed, const std::vector<int>& uses, const LinkTest& pays, const Kernel& next, Kernel& head) {
   if (next.engine != Engine::kNpu || !IsElementwise(next.function) || !CanStartChain(head)) return false;
   const View between = head.output();
   if (next.shape != head.shape || next.order != StoreOrder::kHwc || head.links.size() == kMaxLinks) return false;
-  if (between.shape.Elements() * SizeOf(between.type) < kLeastLinkedBytes) return false;
   if (packed.storage(between.storage).role != Role::kInternal || uses[between.storage.index] != 2) return false;
   if (MapsRead(head) + MapsRead(next) - 1 > kMaxMapsRead || !TablesFit(head, next)) return false;
   const auto chained =
       std::find_if(next.inputs.begin(), next.inputs.end(), [&](const Operand& input) { return input.view == between; });
   if (chained == next.inputs.end()) return false;
 
+  Kernel linked = head;
   Link link{.function = next.function, .input_type = between.type, .input_stage = chained->stage, .stage = next.stage};
   if (next.inputs.size() == 2) {
     const bool is_ifm = chained == next.inputs.begin();
     link.other = static_cast<int>(head.inputs.size());
     link.reversed_operands = is_ifm == next.reversed_operands;
-    head.inputs.push_back(next.inputs[is_ifm ? 1 : 0]);
+    linked.inputs.push_back(next.inputs[is_ifm ? 1 : 0]);
   }
-  head.links.push_back(link);
-  head.outputs = next.outputs;
+  linked.links.push_back(link);
+  linked.outputs = next.outputs;
+  if (pays && !pays(packed, head, next, linked)) return false;
+  head = std::move(linked);
   return true;
 }
 
 }  // namespace
 
-void ChainKernels(PackedGraph& packed) {
+void ChainKernels(PackedGraph& packed, const LinkTest& pays) {
   std::vector<int> uses(packed.storages.size());
   for (const Kernel& kernel : packed.kernels) {
     for (const View& output : kernel.outputs) ++uses[output.storage.index];
@@ -71,7 +71,7 @@ void ChainKernels(PackedGraph& packed) {
     const size_t first = kernels.size();
     for (int64_t index = segment.kernels.begin; index < segment.kernels.end; ++index) {
       Kernel& next = packed.kernels[index];
-      if (kernels.size() == first || !TryLink(packed, uses, next, kernels.back())) kernels.push_back(std::move(next));
+      if (kernels.size() == first || !TryLink(packed, uses, pays, next, kernels.back())) kernels.push_back(std::move(next));
     }
     segment.kernels = {static_cast<int64_t>(first), static_cast<int64_t>(kernels.size())};
   }

@@ -40,7 +40,7 @@ View Within(View view, const Box& box) {
 Reach Footprint(const Kernel& kernel, size_t operand, const Box& result) {
   const Hwc& input = kernel.inputs[operand].view.shape;
   Reach reach{{{}, input}, kernel.window, kernel.resize_y, kernel.resize_x};
-  if (kernel.engine != Engine::kNpu) return reach;
+  if (kernel.engine != Engine::kNpu || (kernel.streamed && operand == 1)) return reach;
 
   Range rows{result.begin.h, result.begin.h + result.size.h};
   Range columns{result.begin.w, result.begin.w + result.size.w};
@@ -77,7 +77,8 @@ Box StoredBox(const Kernel& kernel, const Box& result) {
 
 int64_t RowGranule(const Kernel& kernel) {
   const int64_t height = kernel.shape.h;
-  if (kernel.engine != Engine::kNpu || kernel.order != StoreOrder::kHwc) return height;
+  const bool keeps_rows = kernel.order == StoreOrder::kHwc || kernel.order == StoreOrder::kHcw;
+  if (kernel.engine != Engine::kNpu || !keeps_rows) return height;
   if (kernel.window.upscale == Upscale::kNone) return 1;
   // A stripe cannot start on the second copy of a row, nor read only inserted zeros.
   if (kernel.window.upscale == Upscale::kNearest && kernel.window.y.pad_before % 2 != 0) return height;

@@ -39,7 +39,7 @@ bool CanMoveInto(const ir::Graph& graph, const Segmentation& cut, ir::ValueId pi
 }  // namespace
 
 StorageId AddStorage(const ir::Graph& graph, ir::ValueId value, std::vector<Storage>& storages) {
-  storages.push_back({.value = value, .size_bytes = graph.type(value).SizeBytes()});
+  storages.push_back({.value = value, .type = graph.type(value), .size_bytes = graph.type(value).SizeBytes()});
   return {static_cast<int32_t>(storages.size() - 1)};
 }
 

@@ -29,6 +29,7 @@ struct Address {
 // An array of bytes that any number of values are views of.
 struct Storage {
   ir::ValueId value;  // The one it was made for.
+  ir::Type type;
   Role role = Role::kInternal;
   int64_t size_bytes = 0;
   std::shared_ptr<const Bytes> data;  // Of a constant.
@@ -75,7 +76,16 @@ struct Link {
   const OutputStage* stage = nullptr;
 };
 
-enum class Engine : uint8_t { kNpu, kGather, kScatter, kCpu };
+// A matrix product that runs as a convolution. Its second operand holds each core's scale records, and then each core's
+// weights.
+struct StreamedWeights {
+  int64_t block_depth = 0;  // That their order assumes.
+  int64_t record_bytes = 0;
+  int64_t weight_bytes = 0;
+};
+
+// All but the first and the last are kinds of DMA.
+enum class Engine : uint8_t { kNpu, kCopy, kGather, kScatter, kCpu };
 
 struct Kernel {
   Engine engine = Engine::kNpu;
@@ -94,6 +104,7 @@ struct Kernel {
   const OutputStage* stage = nullptr;
   const Filter* filter = nullptr;
   int64_t first_channel = 0;  // Of the filter.
+  std::optional<StreamedWeights> streamed;
   std::vector<Link> links;
   int source_op = -1;
 

@@ -11,11 +11,6 @@ namespace {
 // Far more than a command stream of 16 MiB can hold.
 constexpr size_t kMaxKernels = 1 << 20;
 
-const OutputStage& CopyStage() {
-  static const OutputStage kStage;
-  return kStage;
-}
-
 // The most outputs of one operation along an axis, such that its input is within the limit too.
 int64_t LongestRun(const WindowAxis& axis, int64_t outputs) {
   if (outputs == 1 || (outputs - 1) * axis.stride + axis.Extent() <= target::kMaxAxis) return target::kMaxAxis;
@@ -32,7 +27,23 @@ void DropAddedAxes(std::span<Strided> operands) {
   }
 }
 
+Strided AsBytes(const Strided& dense) {
+  return {dense.storage, DataType::kUint8, dense.offset, {Product(dense.shape) * SizeOf(dense.type)}, {1}};
+}
+
+// Rows of a matrix as a map.
+Strided AsMap(const Strided& matrices, int64_t width) {
+  return *Reshaped(matrices, {matrices.shape[0], matrices.shape[1] / width, width, matrices.shape[2]});
+}
+
+View WholeView(const Strided& dense) { return MakeView(dense, dense.offset, {1, 1, Product(dense.shape)}, 0, 0); }
+
 }  // namespace
+
+const OutputStage& CopyStage() {
+  static const OutputStage kStage;
+  return kStage;
+}
 
 Status KernelList::Add(Kernel kernel) {
   kernel.source_op = source_op;
@@ -175,12 +186,9 @@ Status KernelList::AddCopy(Strided source, Strided destination) {
 Status KernelList::AddMatMul(const ir::MatMul& op, const Strided& lhs, const Strided& rhs, const Strided& output) {
   const int64_t rows = lhs.shape[1];
   const int64_t width = ChooseWidth(rows, 0);
-  const auto as_map = [](const Strided& s, int64_t w) {
-    return *Reshaped(s, {s.shape[0], s.shape[1] / w, w, s.shape[2]});
-  };
-  const Strided lhs_map = as_map(lhs, width);
-  const Strided rhs_map = as_map(rhs, rhs.shape[1]);
-  const Strided output_map = as_map(output, width);
+  const Strided lhs_map = AsMap(lhs, width);
+  const Strided rhs_map = AsMap(rhs, rhs.shape[1]);
+  const Strided output_map = AsMap(output, width);
   for (int64_t batch = 0; batch < output.shape[0]; ++batch) {
     const View result = ImageOf(output_map, batch);
     MARKEB_RETURN_IF_ERROR(Add({.function = Function::kMatMul,
@@ -191,6 +199,55 @@ Status KernelList::AddMatMul(const ir::MatMul& op, const Strided& lhs, const Str
                                 .stage = &op.stage}));
   }
   return OkStatus();
+}
+
+Status KernelList::AddStreamedMatMul(const ir::MatMul& op, const Strided& lhs, const Strided& weights,
+                                     const StreamedWeights& streamed, const Strided& output) {
+  // An odd count of rows fills the micro-blocks best as one row of the map.
+  const int64_t rows = lhs.shape[1];
+  const int64_t width = rows % 2 == 0 ? ChooseWidth(rows, 0) : rows;
+  for (int64_t batch = 0; batch < output.shape[0]; ++batch) {
+    const View result = ImageOf(AsMap(output, width), batch);
+    MARKEB_RETURN_IF_ERROR(
+        Add({.function = Function::kMatMul,
+             .shape = result.shape,
+             .inputs = {{ImageOf(AsMap(lhs, width), batch), {.zero_point = op.lhs_zero_point}}, {WholeView(weights)}},
+             .outputs = {result},
+             .stage = &op.stage,
+             .streamed = streamed}));
+  }
+  return OkStatus();
+}
+
+Status KernelList::AddDma(const Strided& source, const Strided& destination) {
+  return Add({.engine = Engine::kCopy, .shape = {1, 1, 1}, .inputs = {{WholeView(source)}}, .outputs = {WholeView(destination)}});
+}
+
+Status KernelList::AddCopyInBursts(const Strided& source, const Strided& destination) {
+  constexpr int64_t kRowBytes = 8 * kBrickDepth;
+  const int64_t size_bytes = AsBytes(source).shape[0];
+  const auto copy = [&](int64_t first, const ir::Dims& shape) {
+    const auto part = [&](const Strided& side) {
+      return *Reshaped(Sliced(AsBytes(side), {{first}, {1}}, {Product(shape)}), shape);
+    };
+    return Product(shape) == 0 ? OkStatus() : AddCopy(part(source), part(destination));
+  };
+  if (size_bytes % kBrickDepth == 0 && size_bytes <= 2 * kRowBytes) return copy(0, {size_bytes / kBrickDepth, kBrickDepth});
+  MARKEB_RETURN_IF_ERROR(copy(0, {size_bytes / kRowBytes, kRowBytes / kBrickDepth, kBrickDepth}));
+  return copy(RoundDown(size_bytes, kRowBytes), {size_bytes % kRowBytes});
+}
+
+Strided KernelList::AddScratch(ir::ValueId value, int64_t size_bytes) {
+  const ir::Type type{DataType::kUint8, {size_bytes}};
+  packed_.storages.push_back({.value = value, .type = type, .size_bytes = size_bytes});
+  return Dense({static_cast<int32_t>(packed_.storages.size() - 1)}, type);
+}
+
+Strided KernelList::AddConstant(ir::ValueId value, Bytes data) {
+  const Strided place = AddScratch(value, std::ssize(data));
+  packed_.storages.back().role = Role::kConstant;
+  packed_.storages.back().data = std::make_shared<const Bytes>(std::move(data));
+  return place;
 }
 
 Status KernelList::AddIndexed(Engine engine, const Strided& source, const Strided& indices,
@@ -208,10 +265,9 @@ Status KernelList::AddIndexed(Engine engine, const Strided& source, const Stride
 }
 
 void KernelList::AddCpuOperator(std::span<const Strided> inputs, std::span<const Strided> outputs) {
-  const auto whole = [](const Strided& s) { return MakeView(s, s.offset, {1, 1, Product(s.shape)}, 0, 0); };
   Kernel kernel{.engine = Engine::kCpu, .shape = {1, 1, 1}, .source_op = source_op};
-  for (const Strided& input : inputs) kernel.inputs.push_back({whole(input)});
-  for (const Strided& output : outputs) kernel.outputs.push_back(whole(output));
+  for (const Strided& input : inputs) kernel.inputs.push_back({WholeView(input)});
+  for (const Strided& output : outputs) kernel.outputs.push_back(WholeView(output));
   packed_.kernels.push_back(std::move(kernel));
 }
 

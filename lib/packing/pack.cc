@@ -1,13 +1,16 @@
 #include "packing/pack.h"
 
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "packing/chain.h"
 #include "packing/homes.h"
 #include "packing/io_regions.h"
 #include "packing/kernel_list.h"
+#include "packing/scalars.h"
 #include "packing/storage_shape.h"
+#include "packing/weight_stream.h"
 
 namespace markeb::packing {
 namespace {
@@ -46,8 +49,12 @@ class Packer {
       }
     }
     MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
-    if (options_.chain && npu_.has.chains) ChainKernels(packed_);
-    ShapeStorages(graph_, npu_, packed_);
+    if (options_.fetch_scalars_together) FetchScalarsTogether(list_, packed_);
+    ShapeStorages(npu_, packed_);
+    if (options_.chain && npu_.has.chains) {
+      ChainKernels(packed_, options_.link_pays);
+      ShapeStorages(npu_, packed_);
+    }
     return std::move(packed_);
   }
 
@@ -88,6 +95,7 @@ class Packer {
   }
 
   Status AddSegment(const std::vector<ir::NodeId>& nodes, const Context& context) {
+    streams_.clear();
     for (const ir::NodeId id : nodes) {
       const ir::Node& node = graph_.node(id);
       if (std::holds_alternative<ir::Assign>(node.op)) unassigned_.push_back(node.operands[1]);
@@ -117,7 +125,10 @@ class Packer {
     const Storage& storage = StorageOf(place);
     const bool usable =
         storage.role == Role::kInternal || (storage.role == Role::kDeclared && !options_.separate_io_regions);
-    if (!usable || !IsDense(place) || storage.size_bytes != graph_.type(value).SizeBytes()) {
+    if (options_.copied_out.contains(value)) {
+      MARKEB_ASSIGN_OR_RETURN(const Strided made, Densely(value));
+      MARKEB_RETURN_IF_ERROR(list_.AddCopyInBursts(made, places_[value.index] = Fresh(value)));
+    } else if (!usable || !IsDense(place) || storage.size_bytes != graph_.type(value).SizeBytes()) {
       MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
     }
     if (copies_outputs_) MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
@@ -213,7 +224,23 @@ class Packer {
   Status Add(const ir::Node& node, const ir::MatMul& op) {
     MARKEB_ASSIGN_OR_RETURN(const Strided lhs, Readable(node.operands[0]));
     MARKEB_ASSIGN_OR_RETURN(const Strided rhs, Readable(node.operands[1]));
-    return list_.AddMatMul(op, lhs, rhs, Make(node.results[0]));
+    const Strided& result = Make(node.results[0]);
+    if (!op.sign_magnitude) return list_.AddMatMul(op, lhs, rhs, result);
+    const int64_t each = lhs.shape[0] / rhs.shape[0];
+    const auto batches = [](const Strided& all, int64_t first, int64_t count) {
+      return Sliced(all, {{first, 0, 0}, {1, 1, 1}}, {count, all.shape[1], all.shape[2]});
+    };
+    for (int64_t batch = 0; batch < rhs.shape[0]; ++batch) {
+      const auto [entry, is_new] = streams_.try_emplace({node.operands[1], batch, op.stage.scale});
+      WeightStream& stream = entry->second;
+      if (is_new) {
+        MARKEB_ASSIGN_OR_RETURN(
+            stream, WriteWeightStream(npu_, node.operands[1], batches(rhs, batch, 1), op.stage.scale, list_));
+      }
+      MARKEB_RETURN_IF_ERROR(list_.AddStreamedMatMul(op, batches(lhs, batch * each, each), stream.place, stream.layout,
+                                                     batches(result, batch * each, each)));
+    }
+    return OkStatus();
   }
 
   Status Add(const ir::Node& node, const ir::Gather&) {
@@ -294,6 +321,7 @@ class Packer {
   std::vector<std::optional<Strided>> homes_;
   std::map<ir::ValueId, Strided> variables_;
   std::map<ir::ValueId, int64_t> io_offsets_;
+  std::map<std::tuple<ir::ValueId, int64_t, Scale>, WeightStream> streams_;  // Of this segment, by matrix and batch.
   std::vector<ir::ValueId> unassigned_;  // The new states of this segment's remaining assignments.
   std::vector<Strided> places_;          // Where each value made so far can be read.
 };

@@ -67,7 +67,7 @@ void Shape(const ir::Type& type, const std::vector<Use>& uses, Storage& storage)
 
 }  // namespace
 
-void ShapeStorages(const ir::Graph& graph, const target::Npu& npu, PackedGraph& packed) {
+void ShapeStorages(const target::Npu& npu, PackedGraph& packed) {
   std::vector<std::vector<Use>> uses(packed.storages.size());
   for (const Kernel& kernel : packed.kernels) {
     const bool linear = kernel.engine != Engine::kNpu;
@@ -85,7 +85,7 @@ void ShapeStorages(const ir::Graph& graph, const target::Npu& npu, PackedGraph& 
   }
   for (size_t index = 0; index < packed.storages.size(); ++index) {
     Storage& storage = packed.storages[index];
-    Shape(graph.type(storage.value), uses[index], storage);
+    Shape(storage.type, uses[index], storage);
   }
 }
 

@@ -6,6 +6,6 @@
 
 namespace markeb::packing {
 
-void ShapeStorages(const ir::Graph& graph, const target::Npu& npu, PackedGraph& packed);
+void ShapeStorages(const target::Npu& npu, PackedGraph& packed);
 
 }  // namespace markeb::packing

@@ -6,6 +6,7 @@
 #include "passes/legalize/rules.h"
 #include "passes/optimize/rules.h"
 #include "passes/pipeline.h"
+#include "passes/speed/fastest.h"
 #include "passes/speed/rules.h"
 
 namespace markeb::passes {
@@ -25,8 +26,8 @@ constexpr Rule kSimplifyingRules[] = {FoldConstants,
 
 class Pipeline {
  public:
-  Pipeline(ir::Graph graph, const target::Npu& npu, const Context& context, Thrift* thrift = nullptr)
-      : graph_(std::move(graph)), npu_(npu), context_(context), thrift_(thrift) {}
+  Pipeline(ir::Graph graph, const target::Target& target, const Context& context, Thrift* thrift = nullptr)
+      : graph_(std::move(graph)), target_(target), context_(context), thrift_(thrift) {}
 
   ir::Graph Finish() { return std::move(graph_); }
 
@@ -34,34 +35,44 @@ class Pipeline {
   Status Settle(const char* stage, std::span<const Rule> rules) {
     constexpr int kMaxRounds = 100;
     for (int round = 0; round < kMaxRounds; ++round) {
-      MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_, thrift_));
+      MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, target_, context_, thrift_));
       if (!changed) return round == 0 ? OkStatus() : Verify(stage);
     }
     return Unsupported("no form that this NPU runs was found in %d steps", kMaxRounds);
   }
 
   Status RunOnce(const char* stage, std::span<const Rule> rules) {
-    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, npu_, context_, thrift_));
+    MARKEB_ASSIGN_OR_RETURN(const bool changed, Rewriter::Run(graph_, rules, target_, context_, thrift_));
     return changed ? Verify(stage) : OkStatus();
   }
 
   Status Optimize(std::span<const Rule> speed_rules) {
+    MARKEB_RETURN_IF_ERROR(RunOnce("choosing faster forms", kEarlyForms));
     MARKEB_RETURN_IF_ERROR(RunOnce("opening", kOpeningRules));
     // Before constants are folded, so that widened ones are still seen as narrow.
     constexpr Rule kNarrowing[] = {NarrowArithmetic};
     MARKEB_RETURN_IF_ERROR(Settle("narrowing", kNarrowing));
     MARKEB_RETURN_IF_ERROR(CancelTransposes());
     MARKEB_RETURN_IF_ERROR(Settle("simplifying", kSimplifyingRules));
-    if (ShareRepeats(graph_)) {
+    MARKEB_ASSIGN_OR_RETURN(const bool has_chosen, Rewriter::Run(graph_, kExpansionForms, target_, context_, thrift_));
+    if (ShareRepeats(graph_) || has_chosen) {
       MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
       MARKEB_RETURN_IF_ERROR(Settle("simplifying", kSimplifyingRules));
     }
-    // A Convert gets its chance to fuse before it is expanded.
+    MARKEB_RETURN_IF_ERROR(Expand());
+    if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
+    MARKEB_RETURN_IF_ERROR(RunOnce("choosing faster forms", speed_rules));
+    const Rewriter::Closure sharing = ShareScaleRecords(graph_);
+    if (!sharing) return OkStatus();
+    MARKEB_RETURN_IF_ERROR(Rewriter::RunClosure(graph_, sharing, target_, context_, thrift_).status());
+    return Settle("sharing scale records", kLegalizingRules);
+  }
+
+  // A Convert gets its chance to fuse before it is expanded.
+  Status Expand() {
     std::vector<Rule> rules = {SimplifyViews, FoldChannelSelection, FuseStage, SpreadOverChannels, PoolByRows};
     rules.insert(rules.end(), std::begin(kLegalizingRules), std::end(kLegalizingRules));
-    MARKEB_RETURN_IF_ERROR(Settle("expanding", rules));
-    if (ShareRepeats(graph_)) MARKEB_RETURN_IF_ERROR(Verify("sharing repeats"));
-    return RunOnce("choosing faster forms", speed_rules);
+    return Settle("expanding", rules);
   }
 
  private:
@@ -98,7 +109,7 @@ class Pipeline {
   }
 
   ir::Graph graph_;
-  const target::Npu& npu_;
+  const target::Target& target_;
   const Context& context_;
   Thrift* const thrift_;
 };
@@ -106,19 +117,28 @@ class Pipeline {
 }  // namespace
 
 StatusOr<ir::Graph> Legalize(const ir::Graph& graph, const target::Target& target, const Context& context) {
-  Pipeline pipeline(graph, target.npu, context);
+  Pipeline pipeline(graph, target, context);
   MARKEB_RETURN_IF_ERROR(pipeline.RunOnce("opening", kOpeningRules));
   MARKEB_RETURN_IF_ERROR(pipeline.Settle("expanding", kLegalizingRules));
   return pipeline.Finish();
 }
 
 StatusOr<ir::Graph> Optimize(const ir::Graph& graph, const target::Target& target, const Context& context) {
-  return OptimizeWith(kSpeedRules, graph, target, context);
+  MARKEB_ASSIGN_OR_RETURN(Fastest fastest, FindFastest(graph, target, context));
+  return std::move(fastest.primitive);
+}
+
+StatusOr<ir::Graph> Expand(ir::Graph graph, const target::Target& target) {
+  const Context context;
+  Pipeline pipeline(std::move(graph), target, context);
+  MARKEB_RETURN_IF_ERROR(pipeline.RunOnce("opening", kOpeningRules));
+  MARKEB_RETURN_IF_ERROR(pipeline.Expand());
+  return pipeline.Finish();
 }
 
 StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Graph& graph,
                                  const target::Target& target, const Context& context, Thrift* thrift) {
-  Pipeline pipeline(graph, target.npu, context, thrift);
+  Pipeline pipeline(graph, target, context, thrift);
   const Status status = pipeline.Optimize(speed_rules);
   if (status.ok()) return pipeline.Finish();
   if (status.code() != error::kUnsupported) return status;
@@ -130,7 +150,7 @@ StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Gr
 
 StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context,
                                      Thrift& thrift) {
-  Pipeline pipeline(std::move(graph), target.npu, context, &thrift);
+  Pipeline pipeline(std::move(graph), target, context, &thrift);
   MARKEB_RETURN_IF_ERROR(pipeline.Optimize(kSpeedRules));
   return pipeline.Finish();
 }

@@ -12,6 +12,9 @@ namespace markeb::passes {
 StatusOr<ir::Graph> OptimizeWith(std::span<const Rule> speed_rules, const ir::Graph& graph,
                                  const target::Target& target, const Context& context, Thrift* thrift = nullptr);
 
+// Only what makes a graph primitive, and fuses its stages. It chooses no form by cost.
+StatusOr<ir::Graph> Expand(ir::Graph graph, const target::Target& target);
+
 // A failure of the optimiser is Unsupported here, and no warning.
 StatusOr<ir::Graph> OptimizeOrRefuse(ir::Graph graph, const target::Target& target, const Context& context,
                                      Thrift& thrift);

@@ -105,7 +105,8 @@ Interval Accumulate(const ir::Op& op, const ir::Type& input, const ir::Type& typ
   } else if (const auto* pair = std::get_if<ir::Elementwise>(&op)) {
     range = ElementwiseRange(*pair, OperandRange(first, pair->lhs), OperandRange(last, pair->rhs), input.element);
   } else if (const auto* product = std::get_if<ir::MatMul>(&op)) {
-    range = (first - product->lhs_zero_point) * (last - product->rhs_zero_point) * input.shape[2];
+    const Interval factors = product->sign_magnitude ? Interval{-127, 127} : last - product->rhs_zero_point;
+    range = (first - product->lhs_zero_point) * factors * input.shape[2];
   } else if (const auto* resize = std::get_if<ir::Resize>(&op);
              resize && resize->function != Function::kResizeNearest) {
     range = range * (resize->y.numerator * resize->x.numerator);

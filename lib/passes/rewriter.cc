@@ -69,9 +69,15 @@ ir::Graph Reordered(ir::Graph graph, std::span<const int> order) {
   return result;
 }
 
-StatusOr<bool> Rewriter::Run(ir::Graph& graph, std::span<const Rule> rules, const target::Npu& npu,
+StatusOr<bool> Rewriter::Run(ir::Graph& graph, std::span<const Rule> rules, const target::Target& target,
                              const Context& context, Thrift* thrift) {
-  Rewriter rewriter(npu, thrift);
+  const auto first_rule = [&](Rewriter& rewriter, const Draft& draft) { return rewriter.Try(rules, draft); };
+  return RunClosure(graph, first_rule, target, context, thrift);
+}
+
+StatusOr<bool> Rewriter::RunClosure(ir::Graph& graph, const Closure& rule, const target::Target& target,
+                                    const Context& context, Thrift* thrift) {
+  Rewriter rewriter(target, thrift);
   rewriter.new_ids_.resize(graph.values.size());
   rewriter.old_readers_ = CountLiveReaders(graph);
   rewriter.old_pinned_ = FindPinned(graph);
@@ -82,7 +88,7 @@ StatusOr<bool> Rewriter::Run(ir::Graph& graph, std::span<const Rule> rules, cons
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     ir::Node& node = graph.nodes[i];
     if (!IsFixed(node.op) && rewriter.old_readers_[node.results[0].index] == 0) continue;
-    MARKEB_ASSIGN_OR_RETURN(const bool replaced, rewriter.RewriteNode(graph, node, rules));
+    MARKEB_ASSIGN_OR_RETURN(const bool replaced, rewriter.RewriteNode(graph, node, rule));
     changed |= replaced;
     // One replacement may fold a large constant or copy a large filter.
     if (replaced || ++kept % 32 == 0) {
@@ -98,7 +104,7 @@ StatusOr<bool> Rewriter::Run(ir::Graph& graph, std::span<const Rule> rules, cons
   return changed;
 }
 
-StatusOr<bool> Rewriter::RewriteNode(ir::Graph& old, ir::Node& node, std::span<const Rule> rules) {
+StatusOr<bool> Rewriter::RewriteNode(ir::Graph& old, ir::Node& node, const Closure& rule) {
   const size_t first_node = graph_.nodes.size();
   const bool was_constant = std::holds_alternative<ir::Constant>(node.op);
   for (ValueId& id : node.operands) id = new_ids_[id.index];
@@ -118,7 +124,7 @@ StatusOr<bool> Rewriter::RewriteNode(ir::Graph& old, ir::Node& node, std::span<c
                              (Producer<ir::Constant>(draft.x()) || type(draft.x()) == draft.type);
     ValueId result;
     if (!pinned || !(was_constant || needed_copy)) {
-      MARKEB_ASSIGN_OR_RETURN(result, Try(rules, draft));
+      MARKEB_ASSIGN_OR_RETURN(result, rule(*this, draft));
     }
     replaced = result.valid();
     if (replaced && graph_.type(result) != draft.type) {

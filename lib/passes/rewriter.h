@@ -1,6 +1,7 @@
 // Runs rules over a graph. A rule looks at one node and proposes a replacement; the rewriter does the bookkeeping.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,7 @@
 #include "passes/thrift.h"
 #include "support/context.h"
 #include "support/status.h"
-#include "target/npu.h"
+#include "target/target.h"
 
 namespace markeb::passes {
 
@@ -43,11 +44,16 @@ class Rewriter : public ir::Builder {
  public:
   // Gives each node of `graph` to the first rule that wants it, once, and drops dead nodes. Returns whether any rule
   // did. Values that the run-time sees stay values of their own. After a failure `graph` is unusable.
-  static StatusOr<bool> Run(ir::Graph& graph, std::span<const Rule> rules, const target::Npu& npu,
+  static StatusOr<bool> Run(ir::Graph& graph, std::span<const Rule> rules, const target::Target& target,
                             const Context& context, Thrift* thrift = nullptr);
+  // The same with one rule, which may know more than a draft.
+  using Closure = std::function<Replacement(Rewriter&, const Draft&)>;
+  static StatusOr<bool> RunClosure(ir::Graph& graph, const Closure& rule, const target::Target& target,
+                                   const Context& context, Thrift* thrift = nullptr);
 
-  const target::Npu& npu() const { return npu_; }
-  const Capabilities& has() const { return npu_.has; }
+  const target::Target& target() const { return target_; }
+  const target::Npu& npu() const { return target_.npu; }
+  const Capabilities& has() const { return npu().has; }
 
   // Whether a rule should take the slower of two forms, which spares a value of this size.
   bool PrefersLean(int64_t bytes) { return thrift_ != nullptr && thrift_->Chooses(source_op(), bytes); }
@@ -73,14 +79,14 @@ class Rewriter : public ir::Builder {
   Interval RangeOf(ValueId x);
 
  private:
-  Rewriter(const target::Npu& npu, Thrift* thrift) : npu_(npu), thrift_(thrift) {}
+  Rewriter(const target::Target& target, Thrift* thrift) : target_(target), thrift_(thrift) {}
 
-  StatusOr<bool> RewriteNode(ir::Graph& old, ir::Node& node, std::span<const Rule> rules);
+  StatusOr<bool> RewriteNode(ir::Graph& old, ir::Node& node, const Closure& rule);
   ValueId Inherit(ValueId x, ir::Value& old_value, bool pinned, bool was_constant);
   bool MustStayApart(ValueId x) const;
   void Release(ValueId x);
 
-  const target::Npu& npu_;
+  const target::Target& target_;
   Thrift* const thrift_;
   // By the old graph's values.
   std::vector<ValueId> new_ids_;

@@ -67,14 +67,21 @@ struct Compute {
   BlobUse scales;  // None if they come with the weights.
 };
 
-// Brings weights from the constants into SRAM.
+// Brings weights from the constants into SRAM, each blob after the one before.
 struct Load {
-  BlobId blob;
+  std::vector<BlobId> blobs;
   Address to;
   KernelId kernel;  // The first that needs them.
 };
 
-using Step = std::variant<Compute, Load>;
+// Brings a table into the NPU before it is needed. Lowering loads any that is missing by itself.
+struct TableLoad {
+  const OutputStage* stage = nullptr;
+  int64_t offset = 0;
+  KernelId kernel;
+};
+
+using Step = std::variant<Compute, Load, TableLoad>;
 
 struct Plan {
   std::shared_ptr<const packing::PackedGraph> graph;

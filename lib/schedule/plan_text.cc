@@ -20,7 +20,7 @@ std::string ViewText(const packing::View& view) {
 }
 
 std::string KernelText(const packing::Kernel& kernel) {
-  constexpr const char* kEngines[] = {"", "gather", "scatter", "cpu"};
+  constexpr const char* kEngines[] = {"", "dma", "gather", "scatter", "cpu"};
   std::string text = kEngines[static_cast<int>(kernel.engine)];
   if (kernel.engine == packing::Engine::kNpu) text = FunctionText(kernel.function);
   for (const packing::Link& link : kernel.links) safe::StrAppendFormat(&text, "+%s", FunctionText(link.function));
@@ -34,7 +34,15 @@ std::string KernelText(const packing::Kernel& kernel) {
   return text;
 }
 
-std::string StepText(const Load& load) { return safe::StrFormat("load w%d at %d", load.blob.index, load.to.offset); }
+std::string StepText(const Load& load) {
+  std::string text = "load";
+  for (const BlobId blob : load.blobs) safe::StrAppendFormat(&text, " w%d", blob.index);
+  return safe::StrFormat("%s at %d", text, load.to.offset);
+}
+
+std::string StepText(const TableLoad& load) {
+  return safe::StrFormat("load the table of k%d at %d", load.kernel.index, load.offset);
+}
 
 std::string StepText(const Compute& step) {
   const auto& [begin, size] = step.box;

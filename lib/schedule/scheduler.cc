@@ -7,6 +7,7 @@
 #include "packing/homes.h"
 #include "packing/order.h"
 #include "packing/pack.h"
+#include "schedule/rough_cost.h"
 #include "schedule/search/route.h"
 #include "schedule/summarise.h"
 #include "schedule/tuning.h"
@@ -40,9 +41,8 @@ Status CheckSize(const Plan& plan, int64_t arena_base) {
 }
 
 StatusOr<Draft> MakeDraft(const ir::Graph& graph, Arrangement placed, const Context& context) {
-  MARKEB_ASSIGN_OR_RETURN(Unrolled unrolled, Unroll(placed, context));
-  MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched, Prefetch(placed, unrolled, context));
-  Plan plan{placed.residence->analysis.graph, placed.buffers, std::move(unrolled.blobs), std::move(prefetched.steps)};
+  MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched, Prefetch(placed, context));
+  Plan plan{placed.residence->analysis.graph, placed.buffers, std::move(prefetched.blobs), std::move(prefetched.steps)};
   const auto include = [&](int region, Range bytes) {
     if (region == target::kArenaRegion) plan.arena_bytes = std::max(plan.arena_bytes, bytes.end);
     if (region == target::kFastRegion) plan.fast_bytes = std::max(plan.fast_bytes, bytes.end);
@@ -72,7 +72,7 @@ StatusOr<Estimator> Scheduler::MakeEstimator(Analysis& analysis, int64_t spill_a
 
 StatusOr<Scheduler::Form> Scheduler::MakeForm(const ir::Graph& graph, const packing::Segmentation& cut,
                                               const packing::PackOptions& packing, const Context& context) {
-  MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed, packing::Pack(graph, cut, target_.npu, packing, context));
+  MARKEB_ASSIGN_OR_RETURN(packing::PackedGraph packed, PackByCost(graph, cut, packing, target_, memo_, context));
   MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
   Analysis& analysis = analyses_.emplace_back(std::move(packed), target_, options_, memo_);
   MARKEB_RETURN_IF_ERROR(analysis.costs.MeasureFilters(context));

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kTensorsNamed = 5;
 
 const Group* FullestGroup(const Route& route) {
-  const auto bytes = [](const Group& group) { return group.sram_bytes + group.buffers.bytes(); };
+  const auto bytes = [](const Group& group) { return group.sram_bytes + group.cost.buffers.bytes(); };
   const auto fullest = std::max_element(route.groups.begin(), route.groups.end(),
                                         [&](const Group& a, const Group& b) { return bytes(a) < bytes(b); });
   return fullest == route.groups.end() ? nullptr : &*fullest;

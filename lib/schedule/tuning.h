@@ -49,15 +49,20 @@ inline constexpr int64_t kArenaBrickPadding = 2;
 // cascades must make up the difference (9%).
 inline constexpr int64_t kSpillEighths[] = {7, 12};
 
+// An output in a slow arena may be made in the dedicated SRAM first, up to this size. A copy moves a byte a cycle for
+// this many of the NPU's MACs.
+inline constexpr int64_t kMostCopiedOutBytes = int64_t{96} * 1024;
+inline constexpr int64_t kMacsPerCopiedByte = 64;
+
 // ---- Sizes that are not known yet.
 // Typical bytes of commands: for an operation after another kernel's, after its own kernel's, and for a load.
 inline constexpr int64_t kKernelCommandBytes = 110;
 inline constexpr int64_t kRepeatCommandBytes = 32;
-inline constexpr int64_t kLoadCommandBytes = 48;
+inline constexpr int64_t kLoadCommandBytes = 32;
 // For each further link of a chain, which must set its registers afresh, and the next operation again.
 inline constexpr int64_t kLinkCommandBytes = 220;
-// For any step, to the prefetcher's clock. With 110 it loads too little (7% of the cycles).
-inline constexpr int64_t kStepCommandBytes = 80;
+// More than that, for the first operation of a stream, which must write every register.
+inline constexpr int64_t kOpeningCommandBytes = 180;
 // Blocks of an operation that typically run beside the next one's first (22% of the cycles).
 inline constexpr double kOverlappedBlocks = 2;
 // A buffer for weights exceeds their estimated size by one part in this many (36% of the cycles).
@@ -83,11 +88,8 @@ inline constexpr int64_t kHiddenLoadParts = 2;
 inline constexpr int64_t kFilledQuarters = 3;
 
 // ---- Loads.
-// Weights that are read once arrive early in this many pieces (13% of the cycles), of at least this size (12% of the
-// arena), unless they take under one part in this many of the free SRAM (5% of the cycles).
-inline constexpr int64_t kEarlyPieces = 3;
-inline constexpr int64_t kSmallestEarlyPieceBytes = 1024;
-inline constexpr int64_t kUncutParts = 4;
+// Of each cycle by which the flash falls short of the lead that later kernels want, the eighths that they will wait.
+inline constexpr int64_t kLeadEighths = 7;
 // Changes of the free space that one load looks back over. It bounds the time that long skip connections take.
 inline constexpr int kLookBack = 96;
 

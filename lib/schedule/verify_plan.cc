@@ -271,9 +271,16 @@ class PlanChecker {
   }
 
   Status Check(const Load& load) {
-    UseBlob(Use::kWrite, load.blob, load.to);
+    Address to = load.to;
+    for (const BlobId blob : load.blobs) {
+      UseBlob(Use::kWrite, blob, to);
+      to.offset += std::ssize(plan_.blob(blob).bytes);
+    }
     return OkStatus();
   }
+
+  // The hazard check follows the tables.
+  static Status Check(const TableLoad&) { return OkStatus(); }
 
   Status Fault(const Compute& step, const std::string& what) const {
     return Internal("kernel %d (operator %d) %s, in the box from row %d, column %d and channel %d", step.kernel.index,

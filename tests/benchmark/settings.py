@@ -52,6 +52,7 @@ class Setting:
 
 
 U55 = System("u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram")
+U55_256 = System("u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram")
 U65 = System("u65-256", "Ethos_U65_High_End", "Dedicated_Sram_384KB")
 U85_SHARED = System("u85-256", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram")
 U85_DEDICATED = System("u85-256", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB")
@@ -60,7 +61,7 @@ COMPILING = {"cpu": Target(0.20, 0.50), "memory": Target(0.50)}
 SIZE = {"arena": Target(0.44, 1.00), "cycles": Target(0.90), "cpu": Target(0.25)}
 
 
-def _both_models(mean: float, worst: float | None = None) -> dict[str, Target]:
+def _both_models(mean: float | None, worst: float | None = None) -> dict[str, Target]:
     return {"cycles": Target(mean, worst), "nominal": Target(mean, worst)}
 
 
@@ -77,7 +78,7 @@ SETTINGS = [
         "U55, Performance within Vela's Size arena",
         U55,
         "Performance",
-        {"arena": Target(worst=1.00), **_both_models(0.80, 1.03), **COMPILING},
+        {"arena": Target(worst=1.00), **_both_models(0.61, 0.97), **COMPILING},
         within_vela_size=True,
     ),
     Setting(
@@ -85,16 +86,23 @@ SETTINGS = [
         "U55, Performance",
         U55,
         "Performance",
-        {"arena": Target(1.00, 1.05), **_both_models(0.88, 1.03), "file": Target(0.93), **COMPILING},
+        {
+            **COMPILING,
+            **_both_models(0.68, 0.97),
+            "arena": Target(0.70, 1.05),
+            "file": Target(0.77),
+            "cpu": Target(0.25),
+        },
     ),
-    Setting("u65", "U65, Performance", U65, "Performance", {**_both_models(0.90, 1.05), **COMPILING}),
+    Setting("u55-256", "U55-256, Performance", U55_256, "Performance", _both_models(None, 1.03)),
+    Setting("u65", "U65, Performance", U65, "Performance", {**_both_models(0.66, 0.98), **COMPILING}),
     Setting("u85-size", "U85, Size", U85_SHARED, "Size", {**SIZE, "file": Target(1.00, 2.00)}),
     Setting(
         "u85-perf",
         "U85, Performance",
         U85_DEDICATED,
         "Performance",
-        {"cycles": Target(0.92, 1.05), "file": Target(0.95), "cpu": Target(0.25)},
+        {**_both_models(0.66, 0.98), "arena": Target(worst=1.00), "file": Target(0.95), "cpu": Target(0.25)},
     ),
     Setting("tosa-size", "TOSA, U55, Size", U55, "Size", {"arena": Target(0.80)}, "tosa"),
     Setting("tosa-perf", "TOSA, U55, Performance", U55, "Performance", {"cycles": Target(0.95)}, "tosa"),

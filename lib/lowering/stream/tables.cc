@@ -11,8 +11,9 @@ namespace {
 constexpr int kByteEntries = 256;
 constexpr int kIntervals = 512;
 
-bool IsCurve(Lookup lookup) { return lookup == Lookup::kTanh || lookup == Lookup::kSigmoid; }
-bool IsInterpolated(Lookup lookup) { return lookup == Lookup::kInt16 || lookup == Lookup::kInt16ToInt32; }
+using target::IsCurve;
+using target::IsInterpolated;
+using target::kTableSlotBytes;
 
 // TFLite's sigmoid(i / 24) in units of 2^-16. Its table rounds some entries up.
 int32_t SigmoidEntry(int i) {
@@ -63,12 +64,6 @@ bool HasAllEntries(const OutputStage& stage) {
 
 }  // namespace
 
-int64_t TableBytes(const target::Npu& npu, Lookup lookup) {
-  if (lookup == Lookup::kNone || (IsCurve(lookup) && npu.isa == target::Isa::kU55)) return 0;
-  if (IsCurve(lookup) || IsInterpolated(lookup)) return 4 * kIntervals;
-  return lookup == Lookup::kInt8ToInt32 ? 4 * kByteEntries : kByteEntries;
-}
-
 Status CheckTable(const OutputStage& stage) {
   if (!HasAllEntries(stage)) return Internal("a table has %d entries", stage.table.size());
   if (!IsInterpolated(stage.lookup)) return OkStatus();
@@ -82,13 +77,11 @@ Status CheckTable(const OutputStage& stage) {
 }
 
 Bytes TableImage(const target::Npu& npu, const OutputStage& stage) {
-  if (TableBytes(npu, stage.lookup) == 0 || !HasAllEntries(stage)) return {};
+  if (target::TableBytes(npu, stage.lookup) == 0 || !HasAllEntries(stage)) return {};
   if (IsInterpolated(stage.lookup)) return BasesAndSlopes(stage.table);
   if (!IsCurve(stage.lookup)) return ByteIndexedImage(stage);
-  Bytes image = BasesAndSlopes(CurveSamples());
-  // Keeps the sigmoid's saturated end at 1, not 0.
-  if (stage.lookup == Lookup::kSigmoid) Store<int16_t>(&image[2], 1);
-  return image;
+  // One image serves both curves. It lets the sigmoid reach 0, where the clamp holds it at 1.
+  return BasesAndSlopes(CurveSamples());
 }
 
 std::optional<TableMemory::Place> TableMemory::Find(const Span& table, int64_t pinned_since) const {
@@ -100,8 +93,8 @@ std::optional<TableMemory::Place> TableMemory::Find(const Span& table, int64_t p
   std::optional<Place> best;
   int64_t best_use = pinned_since;
   for (int64_t offset = 0; offset < target::kTableMemoryBytes; offset += table.size_bytes) {
-    const auto first = slots_.begin() + offset / kSlotBytes;
-    const auto last = first + table.size_bytes / kSlotBytes;
+    const auto first = slots_.begin() + offset / kTableSlotBytes;
+    const auto last = first + table.size_bytes / kTableSlotBytes;
     if (std::all_of(first, last, same)) return Place{offset, false};
     const int64_t use = std::max_element(first, last, older)->last_use;
     if (use < best_use) {
@@ -113,7 +106,7 @@ std::optional<TableMemory::Place> TableMemory::Find(const Span& table, int64_t p
 }
 
 void TableMemory::Use(const Span& table, int64_t offset, int64_t time) {
-  std::fill_n(slots_.begin() + offset / kSlotBytes, table.size_bytes / kSlotBytes, Slot{table, time});
+  std::fill_n(slots_.begin() + offset / kTableSlotBytes, table.size_bytes / kTableSlotBytes, Slot{table, time});
 }
 
 }  // namespace markeb::lowering

@@ -7,11 +7,10 @@
 #include "lowering/npu_operation.h"
 #include "support/status.h"
 #include "target/npu.h"
+#include "target/tables.h"
 
 namespace markeb::lowering {
 
-// The size of TableImage(npu, stage).
-int64_t TableBytes(const target::Npu& npu, Lookup lookup);
 
 // Whether TableImage can hold the entries of `stage`.
 Status CheckTable(const OutputStage& stage);
@@ -31,14 +30,13 @@ class TableMemory {
   void Clear() { slots_ = {}; }
 
  private:
-  static constexpr int64_t kSlotBytes = 256;
 
   struct Slot {
     Span table;
     int64_t last_use = -1;
   };
 
-  std::array<Slot, target::kTableMemoryBytes / kSlotBytes> slots_;
+  std::array<Slot, target::kTableMemoryBytes / target::kTableSlotBytes> slots_;
 };
 
 }  // namespace markeb::lowering

@@ -170,7 +170,7 @@ Status SetActivation(const target::Npu& npu, const KernelOperation& op, int64_t 
   } else if (type == DataType::kInt64 || clamp.min < widest.min || clamp.max > widest.max) {
     return Unsupported("an %s output cannot be clamped to %d..%d", NameOf(type), clamp.min, clamp.max);
   }
-  // TFLite's sigmoid is never 0, but the interpolation is for one input.
+  // TFLite's sigmoid is never 0, but the interpolation is for the lowest inputs.
   if (stage.lookup == Lookup::kSigmoid) clamp.min = std::min(std::max<int64_t>(clamp.min, 1), clamp.max);
 
   const int64_t index = stage.lookup == Lookup::kNone ? 0 : table_offset / TableBytes(npu, stage.lookup);

@@ -5,7 +5,7 @@
 #include "ir/verifier.h"
 #include "passes/lean/rules.h"
 #include "passes/pipeline.h"
-#include "passes/speed/rules.h"
+#include "passes/speed/fastest.h"
 
 namespace markeb::passes {
 namespace {
@@ -32,32 +32,42 @@ Thrift ForTurning(const ir::Graph& graph, const Thrift& thrift) {
 }  // namespace
 
 StatusOr<ir::Graph> Forms::Fastest(const Context& context) {
-  return OptimizeWith(kSpeedRules, imported_, target_, context, &thrift_);
+  MARKEB_ASSIGN_OR_RETURN(passes::Fastest fastest, FindFastest(imported_, target_, context));
+  source_ = std::move(fastest.source);
+  thrift_ = std::move(fastest.thrift);
+  offers_straight_ = fastest.is_turned;
+  return std::move(fastest.primitive);
 }
 
 StatusOr<ir::Graph> Forms::Restructured(Thrift& thrift, const Context& context) {
-  ir::Graph graph = imported_;
+  ir::Graph graph = source_;
   constexpr Rule kTurning[] = {TurnWideMaps};
   Thrift turning = ForTurning(graph, thrift);
   has_turned_ = may_turn_ && !turning.source_ops.empty();
-  if (has_turned_) MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kTurning, target_.npu, context, &turning).status());
+  if (has_turned_) MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kTurning, target_, context, &turning).status());
   if (!thrift.source_ops.empty()) {
     constexpr Rule kRecomputing[] = {RecomputeAfterReduction};
-    MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kRecomputing, target_.npu, context, &thrift).status());
+    MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kRecomputing, target_, context, &thrift).status());
     for (const auto split : {SplitAtConcatenations, SplitIntoBands, SplitFloatIslands}) {
       MARKEB_RETURN_IF_ERROR(context.Progress("rewriting", 0));
       graph = split(graph, thrift);
       // This drops the joined values that nothing reads.
-      MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, {}, target_.npu, context).status());
+      MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, {}, target_, context).status());
     }
   }
-  return HoistSlices(std::move(graph), thrift, target_.npu, context);
+  return HoistSlices(std::move(graph), thrift, target_, context);
 }
 
 StatusOr<std::optional<ir::Graph>> Forms::Leaner(const Demand& demand, const Context& context) {
+  if (std::exchange(offers_straight_, false)) {
+    was_straight_ = true;
+    thrift_.declined.clear();
+    return OptimizeOrRefuse(source_, target_, context, thrift_);
+  }
+  const bool has_helped = std::exchange(was_straight_, false) || demand.has_helped;
   // Turning some maps can break a cascade through the others, and hide what the other rules gain.
-  if (!demand.has_helped && !has_turned_) return std::nullopt;
-  may_turn_ &= demand.has_helped;
+  if (!has_helped && !has_turned_) return std::nullopt;
+  may_turn_ &= has_helped;
   if (types_.empty()) {
     Thrift none;
     MARKEB_ASSIGN_OR_RETURN(const ir::Graph unchanged, Restructured(none, context));

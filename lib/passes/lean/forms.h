@@ -34,8 +34,11 @@ class Forms {
   StatusOr<ir::Graph> Restructured(Thrift& thrift, const Context& context);
 
   const ir::Graph& imported_;
+  ir::Graph source_;  // What the lean forms start from.
   const target::Target& target_;
   Thrift thrift_;
+  bool offers_straight_ = false;  // The fastest form is turned, which may leave few rows to cascade along.
+  bool was_straight_ = false;
   bool may_turn_ = true;
   bool has_turned_ = false;
   std::vector<ir::Type> types_;  // Of the last form's values, before it was optimised.

@@ -87,11 +87,11 @@ std::optional<ir::Graph> HoistOnce(const ir::Graph& graph, const Thrift& thrift,
 
 }  // namespace
 
-StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Npu& npu, const Context& context) {
+StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Target& target, const Context& context) {
   constexpr Rule kMerging[] = {SimplifyViews};
   FilterParts filters;
   for (int round = 0; round < kMostRounds; ++round) {
-    MARKEB_ASSIGN_OR_RETURN(const bool merged, Rewriter::Run(graph, kMerging, npu, context));
+    MARKEB_ASSIGN_OR_RETURN(const bool merged, Rewriter::Run(graph, kMerging, target, context));
     std::optional<ir::Graph> hoisted = HoistOnce(graph, thrift, filters);
     if (!hoisted && !merged) break;
     if (hoisted) graph = *std::move(hoisted);

@@ -14,6 +14,8 @@ Replacement PoolByRows(Rewriter& rewriter, const Draft& draft);
 bool IsWideWindow(const ir::Graph& graph, const ir::Node& node);
 // Exchanges the height and the width of such nodes and of those between them, since cascades go down the rows.
 Replacement TurnWideMaps(Rewriter& rewriter, const Draft& draft);
+// The same for every window, with no Thrift. It can be faster, since a micro-block is wider than it is high.
+Replacement TurnAllMaps(Rewriter& rewriter, const Draft& draft);
 
 // A map that waits for a reduction of itself, as in a squeeze-excite block, is computed again from a smaller one.
 Replacement RecomputeAfterReduction(Rewriter& rewriter, const Draft& draft);
@@ -27,6 +29,6 @@ ir::Graph SplitIntoBands(const ir::Graph& graph, Thrift& thrift);
 ir::Graph SplitFloatIslands(const ir::Graph& graph, Thrift& thrift);
 // Where a value is only read through slices, makes each of those by itself, when it is needed. So an LSTM takes its
 // gates in turn.
-StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Npu& npu, const Context& context);
+StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Target& target, const Context& context);
 
 }  // namespace markeb::passes

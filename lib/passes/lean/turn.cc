@@ -10,13 +10,15 @@ Dims Turn() { return {0, 2, 1, 3}; }
 
 bool IsTurn(const ir::Transpose* transpose) { return transpose != nullptr && transpose->permutation == Turn(); }
 
-bool IsWide(const ir::Op& op, const Dims& input) {
+bool Slides(const ir::Op& op, const Dims& input) {
   const auto* pool = std::get_if<ir::Pool>(&op);
   // The position of a maximum is found along a row only.
   const bool slides = FilterOf(op) != nullptr || std::holds_alternative<ir::Resize>(op) ||
                       (pool != nullptr && pool->function != Function::kArgMaxPool);
-  return slides && input.size() == 4 && input[2] >= 4 * input[1];
+  return slides && input.size() == 4 && input[1] * input[2] > 1;
 }
+
+bool IsWide(const ir::Op& op, const Dims& input) { return Slides(op, input) && input[2] >= 4 * input[1]; }
 
 std::shared_ptr<const Filter> Turned(const std::shared_ptr<const Filter>& filter) {
   const Filter& old = *filter;
@@ -33,17 +35,8 @@ std::shared_ptr<const Filter> Turned(const std::shared_ptr<const Filter>& filter
   return Share(std::move(turned));
 }
 
-}  // namespace
-
-bool IsWideWindow(const ir::Graph& graph, const ir::Node& node) {
-  return !node.operands.empty() && IsWide(node.op, graph.type(node.operands[0]).shape);
-}
-
-Replacement TurnWideMaps(Rewriter& rewriter, const Draft& draft) {
-  if (draft.operands.empty()) return kKeep;
+ValueId AddTurned(Rewriter& rewriter, const Draft& draft) {
   const ValueId x = draft.x();
-  if (!IsWide(draft.op, rewriter.shape(x))) return SinkTransposeIf(IsTurn, rewriter, draft);
-  if (!rewriter.PrefersLean(std::max(rewriter.type(x).SizeBytes(), draft.type.SizeBytes()))) return kKeep;
   Draft turned = draft;
   turned.operands[0] =
       IsTurn(rewriter.Producer<ir::Transpose>(x)) ? rewriter.OperandOf(x) : rewriter.AddTranspose(x, Turn());
@@ -56,6 +49,25 @@ Replacement TurnWideMaps(Rewriter& rewriter, const Draft& draft) {
       },
       turned.op);
   return rewriter.AddTranspose(rewriter.Add(std::move(turned)), Turn());
+}
+
+}  // namespace
+
+bool IsWideWindow(const ir::Graph& graph, const ir::Node& node) {
+  return !node.operands.empty() && IsWide(node.op, graph.type(node.operands[0]).shape);
+}
+
+Replacement TurnWideMaps(Rewriter& rewriter, const Draft& draft) {
+  if (draft.operands.empty()) return kKeep;
+  const ValueId x = draft.x();
+  if (!IsWide(draft.op, rewriter.shape(x))) return SinkTransposeIf(IsTurn, rewriter, draft);
+  if (!rewriter.PrefersLean(std::max(rewriter.type(x).SizeBytes(), draft.type.SizeBytes()))) return kKeep;
+  return AddTurned(rewriter, draft);
+}
+
+Replacement TurnAllMaps(Rewriter& rewriter, const Draft& draft) {
+  if (draft.operands.empty()) return kKeep;
+  return Slides(draft.op, rewriter.shape(draft.x())) ? AddTurned(rewriter, draft) : SinkTransposeIf(IsTurn, rewriter, draft);
 }
 
 }  // namespace markeb::passes

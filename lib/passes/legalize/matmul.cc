@@ -76,7 +76,7 @@ Replacement MultiplyElementwise(Rewriter& rewriter, const Draft& draft) {
 
 Replacement LegalizeMatMul(Rewriter& rewriter, const Draft& draft) {
   const auto* op = draft.As<ir::MatMul>();
-  if (op == nullptr) return kKeep;
+  if (op == nullptr || op->sign_magnitude) return kKeep;
   const ValueId lhs = draft.operands[0];
   const ValueId rhs = draft.operands[1];
   const DataType input = rewriter.element(lhs);

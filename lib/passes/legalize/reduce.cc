@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "passes/idioms.h"
+#include "passes/legalize/reduce.h"
 #include "passes/legalize/rules.h"
 #include "passes/ranges.h"
 
@@ -11,27 +12,6 @@ namespace {
 
 constexpr int64_t kMaxRowsOfWindow = 64;
 constexpr int64_t kMaxIndices = 32768;
-
-// The operand as [outer, length, inner], of which `length` is reduced.
-struct Lanes {
-  int64_t outer = 1;
-  int64_t length = 1;
-  int64_t inner = 1;
-  bool contiguous = true;  // Otherwise a kept axis lies between reduced ones.
-};
-
-Lanes LanesOf(const Dims& from, const Dims& to) {
-  Lanes lanes;
-  for (size_t axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] != to[axis]) {
-      lanes.contiguous &= lanes.inner == 1;
-      lanes.length *= from[axis];
-    } else {
-      (lanes.length == 1 ? lanes.outer : lanes.inner) *= from[axis];
-    }
-  }
-  return lanes;
-}
 
 ValueId PoolOver(Rewriter& rewriter, ValueId x, const ir::Reduce& op, int64_t rows, int64_t columns, DataType element) {
   const Window window{.y = {.taps = rows}, .x = {.taps = columns}};
@@ -56,15 +36,6 @@ ValueId ReduceByHalving(Rewriter& rewriter, ValueId x, size_t axis, Function fun
 
 // A pool needs a row for each lane. With more lanes than that it would be cut into parts, which cannot cascade.
 bool IsHugeImage(const Lanes& lanes) { return lanes.inner == 1 && lanes.outer > target::kMaxAxis; }
-
-// The operand of a reduction of trailing axes as [1,H,W,length].
-ValueId AsImage(Rewriter& rewriter, const Draft& draft, int64_t length) {
-  const Dims from = rewriter.shape(draft.x());
-  const Dims& to = draft.type.shape;
-  Dims pixels(to.begin(), std::mismatch(to.begin(), to.end(), from.begin()).first);
-  pixels.push_back(length);
-  return rewriter.AddReshape(draft.x(), ImageShape(pixels));
-}
 
 // A pool works on `width` channels at once, so a long last axis is first reduced as that many lanes.
 int64_t BestLaneCount(int64_t length, int64_t width) {
@@ -91,14 +62,8 @@ ValueId ArgMaxByKeys(Rewriter& rewriter, const Draft& draft, const Lanes& lanes)
   const auto maximum = [&](ValueId keys) {
     return rewriter.AddReduce(keys, {axis}, {Function::kMaxPool}, rewriter.element(keys));
   };
-  if (SizeOf(input) == 1 && lanes.length <= 128 && axis == 3) {
-    Filter filter = UniformFilter(lanes.length, 1, 1, 1, 128, {});
-    filter.biases = countdown;
-    const ir::Conv keys{.depthwise = true, .input_zero_point = input == kUint8 ? 128 : 0, .filter = Share(filter)};
-    const ValueId best = maximum(rewriter.AddConv(x, keys, kInt16));
-    return rewriter.Add(TableDraft(rewriter, LowPart(rewriter, best, kInt8), kInt8,
-                                   [&](int64_t low) { return std::max<int64_t>(0, lanes.length - 1 - (low & 127)); }));
-  }
+  if (SizeOf(input) == 1 && lanes.length <= kMaxByteKeys && axis == 3)
+    return ArgMaxOfBytes(rewriter, x, lanes.length, maximum);
   ir::Type counts{kInt16, Dims(4, 1)};
   counts.shape[axis] = lanes.length;
   // -1 where x is not the maximum. An NPU that compares may wrap the difference of two int32.
@@ -201,6 +166,47 @@ Replacement ReduceLanes(Rewriter& rewriter, const Draft& draft) {
 }
 
 }  // namespace
+
+Lanes LanesOf(const Dims& from, const Dims& to) {
+  Lanes lanes;
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != to[axis]) {
+      lanes.contiguous &= lanes.inner == 1;
+      lanes.length *= from[axis];
+    } else {
+      (lanes.length == 1 ? lanes.outer : lanes.inner) *= from[axis];
+    }
+  }
+  return lanes;
+}
+
+ValueId AsImage(Rewriter& rewriter, const Draft& draft, int64_t length) {
+  const Dims from = rewriter.shape(draft.x());
+  const Dims& to = draft.type.shape;
+  Dims pixels(to.begin(), std::mismatch(to.begin(), to.end(), from.begin()).first);
+  pixels.push_back(length);
+  return rewriter.AddReshape(draft.x(), ImageShape(pixels));
+}
+
+ValueId ArgMaxOfBytes(Rewriter& rewriter, ValueId image, int64_t key_count,
+                      const std::function<ValueId(ValueId keys)>& maximum) {
+  const int64_t depth = rewriter.shape(image)[3];
+  const bool depthwise = key_count == depth;
+  Filter filter = UniformFilter(key_count, 1, 1, depthwise ? 1 : depth, 0, {});
+  for (int64_t key = 0; key < key_count; ++key) {
+    // The low bits count down, so that the first of equal values wins. Further keys repeat the last.
+    const int64_t channel = std::min(key, depth - 1);
+    filter.values[depthwise ? key : key * depth + channel] = kMaxByteKeys;
+    filter.biases[key] = depth - 1 - channel;
+  }
+  const ir::Conv keys{.depthwise = depthwise,
+                      .input_zero_point = rewriter.element(image) == kUint8 ? 128 : 0,
+                      .filter = Share(std::move(filter))};
+  const ValueId best = maximum(rewriter.AddConv(image, keys, kInt16));
+  return rewriter.Add(TableDraft(rewriter, LowPart(rewriter, best, kInt8), kInt8, [&](int64_t low) {
+    return std::max<int64_t>(0, depth - 1 - (low & (kMaxByteKeys - 1)));
+  }));
+}
 
 Replacement ExpandReduce(Rewriter& rewriter, const Draft& draft) {
   if (!draft.As<ir::Reduce>()) return kKeep;

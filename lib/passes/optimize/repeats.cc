@@ -50,6 +50,14 @@ std::optional<Key> KeyOf(const ir::Graph& graph, const ir::Node& node) {
     key.numbers.insert(key.numbers.end(), slice->step.begin(), slice->step.end());
   } else if (const auto* transpose = std::get_if<ir::Transpose>(&node.op)) {
     key.numbers = transpose->permutation;
+  } else if (const auto* pad = std::get_if<ir::Pad>(&node.op)) {
+    key.numbers = pad->before;
+    key.numbers.push_back(pad->fill);
+  } else if (const auto* concat = std::get_if<ir::Concat>(&node.op)) {
+    for (const ir::Slice& place : concat->places) {
+      for (const Dims* numbers : {&place.begin, &place.step})
+        key.numbers.insert(key.numbers.end(), numbers->begin(), numbers->end());
+    }
   } else if (const auto* constant = std::get_if<ir::Constant>(&node.op)) {
     if (constant->data->size() > kMaxSharedConstantBytes) return std::nullopt;
     key.numbers.assign(constant->data->begin(), constant->data->end());

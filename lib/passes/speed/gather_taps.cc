@@ -21,17 +21,16 @@ struct AxisSplit {
   WindowAxis gather;
   WindowAxis rest;
   int64_t groups = 0;
-  int64_t blank_taps = 0;  // Zero weights before the first real one.
 
   int64_t size() const { return gather.taps; }
 };
 
 // Groups of `size` positions start every `step`. A group that is all padding becomes padding of the second window.
-AxisSplit SplitAxis(const WindowAxis& axis, int64_t inputs, int64_t size, int64_t step, int64_t blank_taps = 0) {
+AxisSplit SplitAxis(const WindowAxis& axis, int64_t inputs, int64_t size, int64_t step) {
   const int64_t outputs = ir::WindowOutputs(inputs, axis);
-  const int64_t pad = axis.pad_before + blank_taps;
-  AxisSplit split{.gather = {.taps = size, .stride = step}, .blank_taps = blank_taps};
-  split.rest = {.taps = CeilDiv(axis.taps + blank_taps, size), .stride = axis.stride / step};
+  const int64_t pad = axis.pad_before;
+  AxisSplit split{.gather = {.taps = size, .stride = step}};
+  split.rest = {.taps = CeilDiv(axis.taps, size), .stride = axis.stride / step};
   if (split.rest.taps > 1) split.rest.dilation = size / step;
   split.rest.pad_before = pad >= size ? (pad - size) / step + 1 : 0;
   split.gather.pad_before = pad - split.rest.pad_before * step;
@@ -67,7 +66,6 @@ std::vector<AxisSplit> SplitsOf(const WindowAxis& axis, int64_t inputs) {
 struct Split {
   AxisSplit y;
   AxisSplit x;
-  bool by_reshape = false;
 };
 
 cost::Access MapOf(const Hwc& shape, DataType type, Layout layout) {
@@ -92,12 +90,11 @@ class TapGatherer {
         output_{ir::WindowOutputs(input_.h, conv.window.y), ir::WindowOutputs(input_.w, conv.window.x),
                 conv.filter->output_depth} {}
 
-  std::optional<Split> Choose(bool dense_input) const {
-    const std::vector<Split> candidates = Candidates(dense_input);
+  std::optional<Split> Choose() const {
+    const std::vector<Split> candidates = Candidates();
     if (candidates.empty()) return std::nullopt;
     std::optional<Split> best;
-    // The model is not good enough to trust a smaller gain.
-    int64_t least = ConvCycles(input_, conv_.window, output_, output_type_) / 10 * 9;
+    int64_t least = ConvCycles(input_, conv_.window, output_, output_type_);
     for (const Split& split : candidates) {
       const int64_t cycles = Cycles(split);
       if (cycles >= least) continue;
@@ -108,10 +105,7 @@ class TapGatherer {
   }
 
   ir::ValueId Build(ir::Builder& builder, ir::ValueId x, const Split& split) const {
-    const Hwc shape = Gathered(split);
-    const ir::ValueId gathered = split.by_reshape
-                                     ? builder.AddReshape(x, {builder.shape(x)[0], shape.h, shape.w, shape.c})
-                                     : builder.AddConv(x, GatheringConv(split), input_type_);
+    const ir::ValueId gathered = builder.AddConv(x, GatheringConv(split), input_type_);
     ir::Conv rest = conv_;
     rest.window = {split.y.rest, split.x.rest};
     rest.filter = RegroupedFilter(split);
@@ -123,15 +117,10 @@ class TapGatherer {
     return {split.y.groups, split.x.groups, split.y.size() * split.x.size() * input_.c};
   }
 
-  std::vector<Split> Candidates(bool dense_input) const {
+  std::vector<Split> Candidates() const {
     std::vector<Split> candidates;
     const std::vector<AxisSplit> rows = SplitsOf(conv_.window.y, input_.h);
     const WindowAxis& axis = conv_.window.x;
-    if (dense_input && axis.stride > 1 && input_.w % axis.stride == 0) {
-      const int64_t blank_taps = RoundUp(axis.pad_before, axis.stride) - axis.pad_before;
-      AxisSplit columns = SplitAxis(axis, input_.w, axis.stride, axis.stride, blank_taps);
-      if (IsSound(columns, axis, input_.w)) candidates.push_back({rows[0], columns, true});
-    }
     for (const AxisSplit& columns : SplitsOf(axis, input_.w)) {
       for (const AxisSplit& row : rows) {
         const Hwc shape = Gathered({row, columns});
@@ -146,7 +135,6 @@ class TapGatherer {
   int64_t Cycles(const Split& split) const {
     const Hwc shape = Gathered(split);
     const Window rest = {split.y.rest, split.x.rest};
-    if (split.by_reshape) return ConvCycles(shape, rest, output_, output_type_);
     return ConvCycles(input_, {split.y.gather, split.x.gather}, shape, input_type_) + kOperationCycles +
            kWeightFetchCycles + ConvCycles(shape, rest, output_, output_type_);
   }
@@ -183,7 +171,7 @@ class TapGatherer {
     const int16_t* value = source.values.data();
     for (int64_t output = 0; output < source.output_depth; ++output) {
       for (int64_t y = 0; y < source.height; ++y) {
-        for (int64_t x = split.x.blank_taps; x < split.x.blank_taps + source.width; ++x, value += input_.c) {
+        for (int64_t x = 0; x < source.width; ++x, value += input_.c) {
           const int64_t tap = (output * filter.height + y / split.y.size()) * filter.width + x / split.x.size();
           const int64_t pixel = y % split.y.size() * split.x.size() + x % split.x.size();
           std::copy_n(value, input_.c, &filter.values[tap * filter.input_depth + pixel * input_.c]);
@@ -204,7 +192,7 @@ class TapGatherer {
 }  // namespace
 
 std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Npu& npu, ir::ValueId x, const ir::Conv& conv,
-                                      DataType output, bool dense_input) {
+                                      DataType output) {
   const ir::Type input = builder.type(x);
   const Window& window = conv.window;
   if (conv.depthwise || conv.groups != 1 || input.shape[3] > kShallowDepth || window.y.taps * window.x.taps == 1 ||
@@ -217,7 +205,7 @@ std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Npu& n
                                                    : input.element == DataType::kInt16 && conv.input_zero_point == 0;
   if (!storable) return std::nullopt;
   const TapGatherer gatherer(npu, input, conv, output);
-  const std::optional<Split> split = gatherer.Choose(dense_input);
+  const std::optional<Split> split = gatherer.Choose();
   if (!split) return std::nullopt;
   return gatherer.Build(builder, x, *split);
 }
@@ -232,13 +220,8 @@ Replacement FillShallowArray(Rewriter& rewriter, const Draft& draft) {
       draft.type.shape[2] != ir::WindowOutputs(input[2], conv->window.x)) {
     return kKeep;
   }
-  const bool dense_input =
-      rewriter.Producer<ir::Input>(x) || rewriter.Producer<ir::Opaque>(x) || rewriter.Producer<ir::Reshape>(x);
-  const std::optional<ValueId> faster = GatherTaps(rewriter, rewriter.npu(), x, *conv, draft.type.element, dense_input);
-  if (!faster) return kKeep;
-  const ValueId gathered = rewriter.OperandOf(*faster);
-  const bool is_new_map = rewriter.Producer<ir::Conv>(gathered) != nullptr;
-  return is_new_map && rewriter.PrefersLean(rewriter.type(gathered).SizeBytes()) ? kKeep : *faster;
+  const std::optional<ValueId> faster = GatherTaps(rewriter, rewriter.npu(), x, *conv, draft.type.element);
+  return !faster || rewriter.PrefersLean(rewriter.type(rewriter.OperandOf(*faster)).SizeBytes()) ? kKeep : *faster;
 }
 
 }  // namespace markeb::passes

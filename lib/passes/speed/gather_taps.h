@@ -3,7 +3,7 @@
 //
 //   conv 10x4 of [49,10,1]   becomes   conv 5x1 of (2x4 pixels in 8 channels) [29,5,8]
 //
-// The move is free where it is a reshape. Otherwise a convolution with one-hot weights does it.
+// A convolution with one-hot weights moves them.
 #pragma once
 
 #include <optional>
@@ -14,9 +14,8 @@
 namespace markeb::passes {
 
 // Adds the faster form of `conv` to `builder`, if the cost model finds one. `conv` is primitive on the NPU, and so
-// is all that is added. `dense_input` says that `x` is NHWC whatever its readers are, so that a reshape of it costs
-// nothing.
+// is all that is added.
 std::optional<ir::ValueId> GatherTaps(ir::Builder& builder, const target::Npu& npu, ir::ValueId x, const ir::Conv& conv,
-                                      DataType output, bool dense_input);
+                                      DataType output);
 
 }  // namespace markeb::passes

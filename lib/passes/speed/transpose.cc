@@ -1,5 +1,5 @@
 // Without permuted stores the last axis is transposed one element at a time, and a burst of one byte takes as long as
-// a full one. A convolution with one-hot weights turns eight rows into the channels of one, so it writes eight at once.
+// a full one. A convolution with one-hot weights turns several rows into the channels of one, and writes them at once.
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -9,8 +9,6 @@
 
 namespace markeb::passes {
 namespace {
-
-constexpr int64_t kRowsAtOnce = 8;
 
 struct Matrices {
   int64_t count = 1;
@@ -43,16 +41,14 @@ ir::Conv RowsToChannels(int64_t rows) {
 
 }  // namespace
 
+template <int64_t kRowsAtOnce>
 Replacement TransposeByConvolution(Rewriter& rewriter, const Draft& draft) {
-  // Shorter rows do not repay an operation's commands, and more operations take too much flash.
-  constexpr int64_t kShortestRow = 96;
-  constexpr int64_t kMostOperations = 128;
   const auto* transpose = draft.As<ir::Transpose>();
   const DataType element = draft.type.element;
   if (transpose == nullptr || (SizeOf(element) != 1 && element != kInt16)) return kKeep;
   const std::optional<Matrices> matrices = AsMatrices(rewriter.shape(draft.x()), transpose->permutation);
-  if (!matrices || matrices->columns < kShortestRow || matrices->columns > target::kMaxAxis ||
-      matrices->count * CeilDiv(matrices->rows, kRowsAtOnce) > kMostOperations) {
+  if (!matrices || matrices->columns > target::kMaxAxis ||
+      matrices->count * CeilDiv(matrices->rows, kRowsAtOnce) > kMaxPieces) {
     return kKeep;
   }
   // Its operations are one row high, so no cascade can pass through them.
@@ -76,5 +72,8 @@ Replacement TransposeByConvolution(Rewriter& rewriter, const Draft& draft) {
   const ValueId joined = pieces.size() == 1 ? pieces[0] : rewriter.Add(std::move(concat), std::move(pieces), type);
   return rewriter.AddReshape(joined, draft.type.shape);
 }
+
+template Replacement TransposeByConvolution<8>(Rewriter&, const Draft&);
+template Replacement TransposeByConvolution<16>(Rewriter&, const Draft&);
 
 }  // namespace markeb::passes

@@ -11,8 +11,8 @@ constexpr int64_t kSumsPerWord = 16;
 constexpr int64_t kLeastWords = int64_t{1} << 14;
 constexpr int64_t kMostWords = int64_t{1} << 23;
 
-uint64_t Stir(uint64_t hash, int64_t value) {
-  hash = (hash ^ static_cast<uint64_t>(value)) * 0x9E3779B97F4A7C15;
+uint64_t Stir(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9E3779B97F4A7C15;
   return hash ^ hash >> 32;
 }
 
@@ -24,9 +24,10 @@ Filters::Filters(std::span<const model::Layer> layers) : layers_(layers.size()) 
   bits_.resize(std::bit_ceil<uint64_t>(std::clamp(sums / kSumsPerWord, kLeastWords, kMostWords)));
 }
 
-// The hash changes with each run, so that no wrong sum passes by chance in them all.
+// The hash changes with each run, so that no wrong sum passes by chance in them all. A compiler may move a fixed
+// channel's products into the bias.
 uint32_t Filters::BitOf(const FilterSum& sum) const {
-  const uint64_t hash = Stir(Stir(Stir(runs_ << 48, sum.products), sum.bias), sum.scaled);
+  const uint64_t hash = Stir(Stir(runs_ << 48, static_cast<uint64_t>(sum.products) + sum.bias), sum.scaled);
   return static_cast<uint32_t>(hash & (64 * bits_.size() - 1));
 }
 
@@ -68,10 +69,14 @@ void Filters::EndRun() {
   }
 }
 
-Filters::Match Filters::MatchOf(size_t layer, bool may_be_left_out) const {
+Filters::Match Filters::MatchOf(size_t layer, bool may_be_left_out, const std::vector<bool>& dead_channels) const {
   int64_t found = 0;
   int64_t missed = 0;
-  for (const Channel& channel : layers_[layer]) (channel.has_missed ? missed : found) += channel.has_varied;
+  for (size_t index = 0; index < layers_[layer].size(); ++index) {
+    const Channel& channel = layers_[layer][index];
+    const bool is_excused = channel.has_missed && index < dead_channels.size() && dead_channels[index];
+    (channel.has_missed ? missed : found) += channel.has_varied && !is_excused;
+  }
   if (found == 0 || (missed > 0 && may_be_left_out)) return {};
   return {true, missed};
 }

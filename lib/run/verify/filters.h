@@ -31,8 +31,9 @@ class Filters {
     bool is_compared = false;
     int64_t differing_channels = 0;
   };
-  // A compiler need not compute what nothing reads. Where it may have left some sums out, a missing one says nothing.
-  Match MatchOf(size_t layer, bool may_be_left_out) const;
+  // A compiler need not compute what nothing reads. Where it may have left some sums out, and in a dead channel, a
+  // missing one says nothing.
+  Match MatchOf(size_t layer, bool may_be_left_out, const std::vector<bool>& dead_channels) const;
 
  private:
   struct Channel {

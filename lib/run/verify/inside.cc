@@ -22,6 +22,7 @@ Inside::Inside(const model::Session& source)
       layers_(source.layers()),
       coverage_(layers_),
       results_(layers_.size()),
+      first_pixels_(layers_.size()),
       has_run_(layers_.size()),
       filters_(layers_),
       embeddings_(layers_.begin(), layers_.end()) {
@@ -36,6 +37,8 @@ model::Probe Inside::SourceProbe() {
     has_run_[index] = true;
     work_ += kWorkPerStart + std::ssize(result) / std::max(layer.element_bytes, 1) + layer.work;
     embeddings_[index].Add(result);
+    const ByteSpan pixel = result.first(std::min<size_t>(result.size(), layer.depth * layer.element_bytes));
+    if (first_pixels_[index].empty()) first_pixels_[index].assign(pixel.begin(), pixel.end());
     if (layer.element_bytes == 0 || (layer.role == model::LayerRole::kMoves && !layer.is_state)) return;
     coverage_.Add(index, result);
     if (layer.is_state) return;
@@ -125,7 +128,9 @@ std::vector<int> Inside::SubgraphsNotRun() const {
 // a right one vouches for its input as if that had been compared.
 StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan compiled_file,
                                                 const Context& context) const {
-  MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> matches, MatchLayers(layers_, results_, written_, context));
+  MARKEB_ASSIGN_OR_RETURN(const auto dead_channels, source_.DeadChannels(first_pixels_, context));
+  MARKEB_ASSIGN_OR_RETURN(const std::vector<LayerMatch> matches,
+                          MatchLayers(layers_, results_, dead_channels, written_, context));
   MARKEB_ASSIGN_OR_RETURN(auto table_mismatches, tables_.Mismatches(source_, context));
   constexpr int kNoWay = 2;
   std::vector<int> mixers_after(layers_.size(), kNoWay);  // On the best way.
@@ -133,9 +138,10 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
   std::vector<bool> is_cropped(layers_.size());           // Some of its elements may have no reader.
   std::vector<LayerCheck> checks;
   for (size_t i = layers_.size(); i-- > 0;) {
-    const model::Layer& layer = layers_[i];
+    model::Layer layer = layers_[i];
+    layer.is_independent |= IsWhollyDead(dead_channels[i]);
     const bool is_whole = matches[i].presence == Presence::kFound && matches[i].missing_elements == 0;
-    const Filters::Match filter = filters_.MatchOf(i, /*may_be_left_out=*/is_cropped[i] && !is_whole);
+    const Filters::Match filter = filters_.MatchOf(i, /*may_be_left_out=*/is_cropped[i] && !is_whole, dead_channels[i]);
     const bool has_sums = filter.is_compared;
     const bool is_compared =
         HasVaried(i) && (matches[i].presence == Presence::kFound || (layer.is_output && outputs_agree));
@@ -155,7 +161,7 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
       check.differing_elements = matches[i].missing_elements;
     } else if (is_compared) {
       check.state = LayerState::kCompared;
-    } else if (mixers < kNoWay || (has_sums && impostor == Impostor::kNone)) {
+    } else if (mixers < kNoWay || (HasVaried(i) && IsWhollyDead(dead_channels[i])) || (has_sums && impostor == Impostor::kNone)) {
       check.state = LayerState::kExercised;
     } else if (!HasVaried(i)) {
       check.state = impostor == Impostor::kNone ? LayerState::kConstant : LayerState::kUnseen;

@@ -63,6 +63,7 @@ class Inside {
   std::vector<int> first_layers_;  // Of each subgraph.
   Coverage coverage_;
   std::vector<Histories> results_;  // For each layer.
+  std::vector<Bytes> first_pixels_;
   std::vector<bool> has_run_;
   std::vector<Written> written_;
   Filters filters_;

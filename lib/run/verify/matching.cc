@@ -73,10 +73,11 @@ class SampleIndex {
 // One layer's elements, which commands use up as they supply them.
 class Demand {
  public:
-  explicit Demand(std::span<const History> histories) : counts_(histories.size()), missing_(std::ssize(histories)) {
-    for (const History history : histories) {
-      const bool is_new = counts_.count(counts_.Add(history)) == 1;
-      varied_ += is_new && HasVaried(history);
+  explicit Demand(std::span<const History> histories, const std::vector<bool>& dead_channels = {})
+      : counts_(histories.size()), missing_(std::ssize(histories)) {
+    for (size_t i = 0; i < histories.size(); ++i) {
+      const bool is_new = counts_.count(counts_.Add(histories[i])) == 1;
+      varied_ += is_new && HasVaried(histories[i]) && (dead_channels.empty() || !dead_channels[i % dead_channels.size()]);
     }
     supplied_.resize(counts_.slots());
   }
@@ -136,9 +137,10 @@ Tally TallyOf(const Histories& histories) {
 
 class Matcher {
  public:
-  Matcher(std::span<const model::Layer> layers, std::span<const Histories> results, std::span<const Written> written)
+  Matcher(std::span<const model::Layer> layers, std::span<const Histories> results, std::span<const std::vector<bool>> dead_channels, std::span<const Written> written)
       : layers_(layers),
         results_(results),
+        dead_channels_(dead_channels),
         written_(written),
         matches_(layers.size()),
         candidates_(layers.size()),
@@ -192,7 +194,7 @@ class Matcher {
   // A command is suspect if it is the first to supply its part of a layer that stays incomplete, and has values left
   // over. One that is wholly some other layer is cleared later: a fused activation resembles its input.
   void Weigh(int layer, const std::vector<int>& candidates) {
-    Demand demand(results_[layer].all());
+    Demand demand(results_[layer].all(), dead_channels_[layer]);
     std::vector<int> others;
     std::vector<int> suspects;
     std::vector<int> included;
@@ -340,6 +342,8 @@ class Matcher {
     for (size_t i = 0; i < layers_.size(); ++i) {
       const model::Layer& layer = layers_[i];
       if (layer.weights == 0 || matches_[i].presence != Presence::kAbsent || is_written_whole_[i]) continue;
+      // What stands in for a layer with no live channel may be any constant part of it.
+      if (kind == Impostor::kConstant && IsWhollyDead(dead_channels_[i]) && results_[i].AnyHasVaried()) continue;
       // A command may compute only a slice of the channels.
       int64_t elements = 0;
       for (auto stray = stray_elements.lower_bound({layer.taps, 0});
@@ -352,6 +356,7 @@ class Matcher {
 
   std::span<const model::Layer> layers_;
   std::span<const Histories> results_;
+  std::span<const std::vector<bool>> dead_channels_;
   std::span<const Written> written_;
   std::vector<LayerMatch> matches_;
   std::vector<std::vector<int>> candidates_;  // For each layer: the commands that are mostly its own.
@@ -364,8 +369,8 @@ class Matcher {
 }  // namespace
 
 StatusOr<std::vector<LayerMatch>> MatchLayers(std::span<const model::Layer> layers, std::span<const Histories> results,
-                                              std::span<const Written> written, const Context& context) {
-  return Matcher(layers, results, written).Run(context);
+ std::span<const std::vector<bool>> dead_channels, std::span<const Written> written, const Context& context) {
+  return Matcher(layers, results, dead_channels, written).Run(context);
 }
 
 }  // namespace markeb::run

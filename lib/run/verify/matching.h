@@ -1,6 +1,8 @@
 // Finds each source layer's results among the values that the compiled model wrote, by their histories alone.
 #pragma once
 
+#include <algorithm>
+
 #include <span>
 #include <vector>
 
@@ -39,8 +41,14 @@ struct LayerMatch {
   Impostor impostor = Impostor::kNone;
 };
 
-// `results` has an entry for each layer, and may be empty for it.
+inline bool IsWhollyDead(const std::vector<bool>& dead_channels) {
+  return !dead_channels.empty() && std::ranges::count(dead_channels, false) == 0;
+}
+
+// `results` and `dead_channels` have an entry for each layer, which may be empty. A dead channel may be missing, but
+// must have the right values if it is there.
 StatusOr<std::vector<LayerMatch>> MatchLayers(std::span<const model::Layer> layers, std::span<const Histories> results,
+ std::span<const std::vector<bool>> dead_channels,
                                               std::span<const Written> written, const Context& context);
 
 }  // namespace markeb::run

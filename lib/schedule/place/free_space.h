@@ -61,6 +61,19 @@ class FreeSpace {
     return best != nullptr ? std::optional(best->begin) : std::nullopt;
   }
 
+  bool Contains(const Range& range) const {
+    return std::ranges::any_of(gaps_, [&](const Range& gap) { return gap.begin <= range.begin && range.end <= gap.end; });
+  }
+
+  int64_t TotalBytes() const {
+    int64_t bytes = 0;
+    for (const Range& gap : gaps_) bytes += gap.size();
+    return bytes;
+  }
+
+  // From where all is free up to `end`.
+  int64_t StartOfTop(int64_t end) const { return !gaps_.empty() && gaps_.back().end == end ? gaps_.back().begin : end; }
+
  private:
   std::vector<Range> gaps_;
 };

@@ -5,14 +5,12 @@
 #include <span>
 #include <utility>
 
-#include "cost/envelope.h"
-#include "schedule/place/free_space.h"
+#include "schedule/place/slices.h"
+#include "schedule/place/table_slots.h"
 #include "schedule/tuning.h"
 
 namespace markeb::schedule {
 namespace {
-
-using tuning::kStepCommandBytes;
 
 StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Arrangement& arrangement, Range sram, const Context& context) {
   using memory::Extent;
@@ -42,285 +40,395 @@ StatusOr<std::vector<FreeSpace>> FreeInEachGroup(const Arrangement& arrangement,
   return free;
 }
 
-// Steps are counted from the start of the segment. Nothing in SRAM survives from another one.
-class SegmentPrefetcher {
- public:
-  SegmentPrefetcher(const Residence& residence, const Unrolled& unrolled, std::span<const TileStep> steps,
-                    const std::vector<FreeSpace>& free, Range unused, std::vector<LoadedWeights>& loaded)
-      : analysis_(residence.analysis),
-        costs_(analysis_.costs),
-        region_(residence.sram_region()),
-        unrolled_(unrolled),
-        steps_(steps),
-        free_(free),
-        unused_(unused),
-        loaded_(loaded),
-        loads_before_(steps.size()),
-        computes_(steps.size()) {}
+// For the end of each group: up to how many cycles ahead the flash should be, for the groups after it not to wait.
+std::vector<int64_t> WantedLeads(const Arrangement& arrangement, const std::vector<FreeSpace>& free) {
+  const Analysis& analysis = arrangement.residence->analysis;
+  std::vector<int64_t> leads(free.size());
+  for (size_t index = free.size(); index-- > 1;) {
+    const Group& group = arrangement.route.groups[index];
+    if (analysis.graph->kernels[group.nest.kernels.begin].engine == packing::Engine::kCpu) continue;
+    const KernelCosts& costs = analysis.costs;
+    int64_t busy = group.cost.busy_cycles;
+    int64_t load = group.cost.loadable_cycles;
+    if (const TileCost* slice = group.members[0].cost; !group.nest.slide && slice != nullptr) {
+      const int64_t depth = analysis.graph->kernels[group.nest.kernels.begin].shape.c;
+      busy = slice->buffered.cycles * depth / slice->situation.tile.c;
+      load = slice->weight_bytes > 0 ? costs.LoadCycles(slice->weight_bytes * depth / slice->situation.tile.c) : 0;
+    } else {
+      busy -= std::min(busy, group.cost.flash_cycles - load);
+    }
+    const int64_t later = std::min(leads[index], costs.MoveCycles(free[index].TotalBytes()));
+    leads[index - 1] = std::max(group.nest.slide ? load : load / tuning::kHiddenLoadParts, load - busy + later);
+  }
+  return leads;
+}
 
-  StatusOr<std::vector<Step>> Run(const Context& context) {
-    for (int step = 0; step < Count(); ++step) computes_[step] = steps_[step].compute;
-    if (analysis_.CanBufferWeights() && analysis_.options.deep_prefetch) KeepSharedWeights();
-    for (int step = 0; step < Count(); ++step) {
-      if (step % 256 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", static_cast<double>(step) / Count()));
-      if (step == 0 || steps_[step].group != steps_[step - 1].group) StartGroup(step);
-      Serve(step);
+// The distinct weights that steps need.
+class BlobTable {
+ public:
+  explicit BlobTable(const Analysis& analysis) : analysis_(analysis) {}
+
+  void Name(TileStep& step) {
+    Compute& compute = step.compute;
+    const packing::Kernel& kernel = analysis_.graph->kernels[compute.kernel.index];
+    if (kernel.filter == nullptr) return;
+    const int64_t first = kernel.first_channel + compute.box.begin.c;
+    const Range channels{first, first + compute.box.size.c};
+    const FilterInfo& info = analysis_.costs.filter(analysis_.costs.FilterOf(compute.kernel));
+    const weights::Traversal& traversal = step.cost->traversal;
+    const int64_t all_bytes = step.cost->LikelyBytes(static_cast<double>(channels.size()) /
+                                                     static_cast<double>(step.cost->situation.tile.c));
+    if (!info.scales_differ) {
+      compute.weights.blob = Intern({info.filter, channels, traversal, weights::Parts::kBoth}, all_bytes);
+      return;
     }
-    std::vector<Step> result;
-    for (int step = 0; step < Count(); ++step) {
-      result.insert(result.end(), loads_before_[step].begin(), loads_before_[step].end());
-      result.emplace_back(std::move(computes_[step]));
-    }
-    return result;
+    const int64_t scale_bytes = RoundUp(channels.size() * target::kScaleRecordBytes, target::kAlignment);
+    compute.weights.blob = Intern({info.filter, channels, traversal, weights::Parts::kWeights},
+                                  std::max(target::kAlignment, all_bytes - scale_bytes));
+    compute.scales.blob = Intern({kernel.filter, channels, traversal, weights::Parts::kScales}, scale_bytes);
+  }
+
+  // An estimate, until they are encoded.
+  int64_t SizeOf(BlobId blob) const { return sizes_[blob.index]; }
+
+  StatusOr<std::vector<Blob>> Encode(const Context& context) {
+    MARKEB_ASSIGN_OR_RETURN(std::vector<Blob> blobs, analysis_.memo.Encode(keys_, context));
+    for (size_t index = 0; index < blobs.size(); ++index) sizes_[index] = std::ssize(blobs[index]->bytes);
+    return blobs;
   }
 
  private:
-  struct Gap {
-    int64_t offset = 0;
-    int from_step = 0;  // No step from this one on touches it.
-  };
+  BlobId Intern(const BlobKey& key, int64_t size_bytes) {
+    const auto [entry, is_new] = ids_.emplace(key, BlobId{static_cast<int32_t>(keys_.size())});
+    if (is_new) {
+      keys_.push_back(key);
+      sizes_.push_back(size_bytes);
+    }
+    return entry->second;
+  }
+
+  const Analysis& analysis_;
+  std::vector<BlobKey> keys_;
+  std::vector<int64_t> sizes_;
+  std::map<BlobKey, BlobId> ids_;
+};
+
+// What all the streams of a plan share.
+struct Stage {
+  const Arrangement& arrangement;
+  Analysis& analysis;
+  std::vector<FreeSpace> free;
+  std::vector<int64_t> wanted_leads;
+  BlobTable blobs;
+
+  const packing::Kernel& KernelOf(const TileStep& step) const {
+    return analysis.graph->kernels[step.compute.kernel.index];
+  }
+  bool Slides(const TileStep& step) const { return arrangement.route.groups[step.group].nest.slide.has_value(); }
+  bool SharesFilter(const TileStep& step) const {
+    const FilterId filter = analysis.costs.FilterOf(step.compute.kernel);
+    return filter.valid() && analysis.costs.filter(filter).users > 1;
+  }
+  // Slices of a shared filter would each be stored again for every way it is cut.
+  bool MayBeSliced(const TileStep& step) const {
+    return KernelOf(step).filter != nullptr && !Slides(step) && !SharesFilter(step);
+  }
+
+  // The SRAM that neither the maps of these steps reach, nor the buffers that their route counts on.
+  Range Unused(std::span<const TileStep> steps) const {
+    Range unused{0, analysis.CanBufferWeights() && analysis.options.deep_prefetch ? arrangement.capacity_bytes : 0};
+    for (const TileStep& step : steps) {
+      const Group& group = arrangement.route.groups[step.group];
+      const int64_t buffer_bytes = Slides(step) || MayBeSliced(step) ? group.cost.buffers.bytes() : 0;
+      const int64_t maps_end = free[step.group].StartOfTop(arrangement.capacity_bytes);
+      unused.begin = std::max(unused.begin, std::min(maps_end + buffer_bytes, arrangement.sram_bytes));
+    }
+    unused.begin = RoundUp(unused.begin, target::kAlignment);
+    return unused;
+  }
+};
+
+// Where only some channels of a shared filter can stay in SRAM, all its users are cut there.
+std::vector<TileStep> CutSharedFilters(const Stage& stage, std::span<const TileStep> steps) {
+  int64_t room_bytes = stage.Unused(steps).size();
+  std::map<FilterId, int64_t> held_channels;
+  std::vector<TileStep> result;
+  for (const TileStep& step : steps) {
+    const int64_t depth = step.compute.box.size.c;
+    int64_t held = depth;
+    if (stage.SharesFilter(step) && !stage.Slides(step) && stage.KernelOf(step).filter->output_depth == depth) {
+      const auto [entry, is_new] = held_channels.emplace(stage.analysis.costs.FilterOf(step.compute.kernel), depth);
+      if (is_new) {
+        const int64_t bytes = step.cost->LikelyBytes(1);
+        const int64_t granule = stage.analysis.costs.SliceGranule(*step.cost);
+        if (bytes > room_bytes) entry->second = RoundDown(depth * std::max<int64_t>(0, room_bytes) / bytes, granule);
+        room_bytes -= bytes * entry->second / depth;
+      }
+      held = entry->second;
+    }
+    if (held == 0 || held == depth) {
+      result.push_back(step);
+    } else {
+      for (const Range channels : {Range{0, held}, Range{held, depth}})
+        result.push_back(step.Part(channels, *step.cost, step.buffered));
+    }
+  }
+  return result;
+}
+
+// Plays one stream.
+class Player {
+ public:
+  // With `may_slice`, kernels that have no blobs yet get their slices.
+  Player(Stage& stage, std::span<const TileStep> steps, bool may_slice)
+      : stage_(stage),
+        costs_(stage.analysis.costs),
+        given_(steps),
+        may_slice_(may_slice),
+        clock_(stage.analysis, stage.free, steps.empty() ? 0 : steps.front().group, may_slice) {}
+
+  Status Play(const Context& context) {
+    ReserveSharedWeights();
+    for (size_t index = 0; index < given_.size(); ++index) {
+      if (index % 64 == 0)
+        MARKEB_RETURN_IF_ERROR(context.Progress("prefetch", static_cast<double>(index) / given_.size()));
+      const TileStep& step = given_[index];
+      clock_.Enter(step.group);
+      if (stage_.Slides(step) && (index == 0 || given_[index - 1].group != step.group)) ReserveForCascade(index);
+      LoadTables(step);
+      if (!may_slice_ || !stage_.MayBeSliced(step)) {
+        Serve(step, index);
+        continue;
+      }
+      for (const Slice& slice :
+           ChooseSlices(stage_.analysis, step.compute.kernel, *step.cost, stage_.wanted_leads[step.group], clock_)) {
+        TileStep part = step.Part(slice.channels, *slice.cost, slice.buffered);
+        stage_.blobs.Name(part);
+        Serve(std::move(part), index);
+      }
+    }
+    return OkStatus();
+  }
+
+  std::vector<TileStep> TakeTiles() { return std::move(played_); }
+
+  void Finish(Prefetched& result) {
+    std::vector<Step>& steps = result.steps.emplace_back();
+    std::ranges::stable_sort(loads_, {}, &Placed::position);
+    auto load = loads_.begin();
+    for (int index = 0; index < std::ssize(played_); ++index) {
+      for (; load != loads_.end() && load->position == index; ++load) steps.push_back(std::move(load->step));
+      steps.emplace_back(std::move(played_[index].compute));
+    }
+    result.loaded.insert(result.loaded.end(), loaded_.begin(), loaded_.end());
+  }
+
+ private:
   // Weights with a place in SRAM that several steps read.
   struct Held {
     Gap gap;
-    int last_step = 0;
+    size_t last_use = 0;  // Among the given steps.
     bool loaded = false;
   };
-  struct Taken {
-    Range bytes;
-    int last_step = 0;
-  };
-  struct Issue {
-    int position = 0;  // Before this step.
-    int64_t end = 0;
+  struct Placed {
+    int position = 0;
+    Step step;
   };
 
-  int Count() const { return static_cast<int>(steps_.size()); }
-  const packing::Kernel& KernelOf(int step) const {
-    return analysis_.graph->kernels[steps_[step].compute.kernel.index];
+  int64_t SizeOf(BlobId blob) const { return stage_.blobs.SizeOf(blob); }
+
+  void Hold(BlobId blob, const Gap& gap, size_t last_use) {
+    held_[blob] = {gap, last_use};
+    clock_.Reserve(gap.bytes);
   }
-  int64_t SizeOf(BlobId blob) const { return std::ssize(unrolled_.blobs[blob.index]->bytes); }
-  int64_t EndOf(int step) const { return step < 0 ? 0 : ends_[step]; }
 
-  // Weights that several groups use, such as an unrolled LSTM's, stay in the SRAM that no plan buffer reaches.
-  void KeepSharedWeights() {
-    std::map<BlobId, Range> uses;
-    for (int step = 0; step < Count(); ++step) {
-      const BlobId weights = steps_[step].compute.weights.blob;
-      if (weights.valid()) uses.emplace(weights, Range{step, step}).first->second.end = step;
+  void ReserveSharedWeights() {
+    std::map<BlobId, std::pair<size_t, size_t>> uses;
+    for (size_t index = 0; index < given_.size(); ++index) {
+      const BlobId weights = given_[index].compute.weights.blob;
+      if (weights.valid()) uses.emplace(weights, std::pair(index, index)).first->second.second = index;
     }
+    Range unused = stage_.Unused(given_);
     for (const auto& [weights, steps] : uses) {
-      if (steps_[steps.begin].group == steps_[steps.end].group || SizeOf(weights) > unused_.size()) continue;
-      held_[weights] = {{unused_.begin, 0}, static_cast<int>(steps.end)};
-      Occupy({unused_.begin, unused_.begin + SizeOf(weights)}, static_cast<int>(steps.end));
-      unused_.begin += SizeOf(weights);
+      if (given_[steps.first].group == given_[steps.second].group || SizeOf(weights) > unused.size()) continue;
+      Hold(weights, {{unused.end - SizeOf(weights), unused.end}}, steps.second);
+      unused.end -= SizeOf(weights);
     }
   }
 
-  void Occupy(Range bytes, int last_step) {
-    const auto sooner = [](int step, const Taken& taken) { return step < taken.last_step; };
-    taken_.insert(std::upper_bound(taken_.begin(), taken_.end(), last_step, sooner), {bytes, last_step});
-  }
-
-  // The weights that a cascade holds share one gap, as they did in the allocation.
-  void StartGroup(int first) {
-    previous_group_start_ = std::exchange(group_start_, first);
+  void ReserveForCascade(size_t first) {
     std::vector<BlobId> wanted;
-    int last = first;
-    for (int step = first; step < Count() && steps_[step].group == steps_[first].group; last = step++) {
-      const Compute& compute = steps_[step].compute;
-      const bool striped = compute.box.size.h < KernelOf(step).shape.h;
-      for (const BlobId blob : {compute.weights.blob, compute.scales.blob}) {
-        if (!blob.valid() || !steps_[step].member->buffered || !striped || IsHeld(blob, step)) continue;
-        if (std::find(wanted.begin(), wanted.end(), blob) == wanted.end()) wanted.push_back(blob);
+    size_t last = first;
+    for (size_t index = first; index < given_.size() && given_[index].group == given_[first].group; last = index++) {
+      const TileStep& step = given_[index];
+      if (!step.buffered || step.compute.box.size.h == stage_.KernelOf(step).shape.h) continue;
+      for (const BlobId blob : {step.compute.weights.blob, step.compute.scales.blob}) {
+        if (blob.valid() && !held_.contains(blob) && std::ranges::count(wanted, blob) == 0) wanted.push_back(blob);
       }
     }
+    // Each by itself can set out sooner. But the allocation left one gap for them all.
+    const Clock::Mark before = clock_.Save();
+    const auto hold_alone = [&](BlobId blob) {
+      const std::optional<Gap> gap = clock_.FindGap(SizeOf(blob));
+      if (gap) Hold(blob, *gap, last);
+      return gap.has_value();
+    };
+    if (std::ranges::all_of(wanted, hold_alone)) return;
+    clock_.WindBack(before);
+    for (const BlobId blob : wanted) held_.erase(blob);
     while (!wanted.empty()) {
       int64_t size_bytes = 0;
-      for (const BlobId weights : wanted) size_bytes += SizeOf(weights);
-      if (std::optional<Gap> gap = FindGap(first, size_bytes)) {
-        Occupy({gap->offset, gap->offset + size_bytes}, last);
-        for (const BlobId weights : wanted) {
-          held_[weights] = {*gap, last};
-          gap->offset += SizeOf(weights);
+      for (const BlobId blob : wanted) size_bytes += SizeOf(blob);
+      if (const std::optional<Gap> gap = clock_.FindGap(size_bytes)) {
+        int64_t offset = gap->bytes.begin;
+        for (const BlobId blob : wanted) {
+          Hold(blob, {{offset, offset + SizeOf(blob)}, gap->from_step}, last);
+          offset += SizeOf(blob);
         }
         return;
       }
       // They came out larger than estimated.
-      wanted.erase(
-          std::min_element(wanted.begin(), wanted.end(), [&](BlobId a, BlobId b) { return SizeOf(a) < SizeOf(b); }));
+      wanted.erase(std::ranges::min_element(wanted, {}, [&](BlobId blob) { return SizeOf(blob); }));
     }
   }
 
-  bool IsHeld(BlobId weights, int step) const {
-    const auto held = held_.find(weights);
-    return held != held_.end() && step <= held->second.last_step;
-  }
-
-  // A gap that is free until the end of `use`'s group, from as early as is any help.
-  std::optional<Gap> FindGap(int use, int64_t size_bytes) const {
-    int wanted_from =
-        static_cast<int>(std::upper_bound(ends_.begin(), ends_.end(), flash_free_ - latency_) - ends_.begin());
-    if (!analysis_.options.deep_prefetch)
-      wanted_from = std::max(wanted_from, use == group_start_ ? previous_group_start_ : use - 1);
-    FreeSpace space = free_[steps_[use].group];
-    auto taken = taken_.rbegin();
-    std::optional<Gap> gap;
-    for (int from = use, changes = 0; changes < tuning::kLookBack; --from) {
-      bool changed = from == use;
-      if (from < use && steps_[from].group != steps_[from + 1].group) {
-        space.Intersect(free_[steps_[from].group]);
-        changed = true;
+  void LoadTables(const TileStep& step) {
+    const target::Npu& npu = stage_.analysis.target.npu;
+    const packing::Kernel& kernel = stage_.KernelOf(step);
+    if (kernel.stage == nullptr) return;
+    if (npu.TablesShareShram() && target::TableBytes(npu, kernel.stage->lookup) == 0)
+      tables_.Destroy(clock_.next_step());
+    const auto load = [&](const OutputStage& stage) {
+      const int64_t size_bytes = target::TableBytes(npu, stage.lookup);
+      if (size_bytes == 0) return;
+      if (const std::optional<TableSlots::Place> place = tables_.Use(stage, size_bytes, clock_.next_step())) {
+        const int position = clock_.StartTable(size_bytes, std::min(place->from_step, clock_.next_step()));
+        loads_.push_back({position, TableLoad{&stage, place->bytes.begin, step.compute.kernel}});
       }
-      for (; taken != taken_.rend() && taken->last_step >= from; ++taken, changed = true) space.Take(taken->bytes);
-      if (changed) {
-        const std::optional<int64_t> offset = space.Find(size_bytes);
-        if (!offset) break;
-        gap = {*offset};
-        ++changes;
-      }
-      gap->from_step = from;
-      if (from <= wanted_from) break;
-    }
-    return gap;
-  }
-
-  Issue PlanLoad(const Gap& gap, BlobId weights, int use) const {
-    // After the step that it runs beside, so that waiting for the gap does not drain the pipeline.
-    int position = std::clamp(gap.from_step + 1, last_position_, use);
-    // The command reader stops at a load until the engine has room for it. The kernels must have work meanwhile.
-    const int64_t earlier = std::ssize(load_ends_) - cost::DmasInFlight(analysis_.target.npu);
-    const int64_t accepted = earlier >= 0 ? load_ends_[earlier] : 0;
-    while (position < use && EndOf(position - 1) < accepted) ++position;
-    const auto issue = [&] {
-      const int64_t start = std::max({accepted, EndOf(gap.from_step - 1), EndOf(position - 3)});
-      return Issue{position, std::max(start + latency_, flash_free_) + costs_.LoadCycles(SizeOf(weights)) - latency_};
     };
-    // A table is loaded by the same engine, and would queue behind these weights.
-    for (auto table = std::lower_bound(table_steps_.begin(), table_steps_.end(), position); table != table_steps_.end();
-         ++table) {
-      if (*table < use && issue().end > EndOf(*table - 1)) position = *table + 1;
-    }
-    return issue();
+    load(*kernel.stage);
+    for (const packing::Link& link : kernel.links) load(*link.stage);
   }
 
-  void AddLoad(BlobId weights, const Gap& gap, const Issue& issue, int use, int last_use) {
-    const Compute& compute = steps_[use].compute;
-    loads_before_[issue.position].push_back({weights, {region_, gap.offset}, compute.kernel});
-    last_position_ = issue.position;
-    flash_free_ = issue.end;
-    load_ends_.push_back(issue.end);
-    reader_free_ += costs_.ReadCycles(tuning::kLoadCommandBytes);
-    const auto [first, last] =
-        std::minmax({compute.kernel, steps_[issue.position].compute.kernel, steps_[last_use].compute.kernel});
-    loaded_.push_back({compute.kernel, {gap.offset, gap.offset + SizeOf(weights)}, {first.index, last.index + 1}});
-  }
-
-  void NoteTable(int step) {
-    const OutputStage* stage = KernelOf(step).stage;
-    if (stage == nullptr || stage->lookup == Lookup::kNone) return;
-    // A cascade's tables stay loaded after its first rounds, unless other operations destroy them.
-    const bool is_new = !std::exchange(table_seen_[steps_[step].compute.kernel], true);
-    if (is_new || analysis_.target.npu.TablesShareShram()) table_steps_.push_back(step);
-  }
-
-  // Loads a blob for `step`, unless it is held already, no gap is free or `worthwhile` refuses the time it would
-  // arrive. Returns that time.
-  int64_t Provide(BlobUse& use, int step, auto worthwhile) {
-    if (!use.blob.valid() || !analysis_.CanBufferWeights()) return 0;
-    if (IsHeld(use.blob, step)) {
-      Held& held = held_[use.blob];
-      use.loaded = {region_, held.gap.offset};
-      if (std::exchange(held.loaded, true)) return 0;
-      AddLoad(use.blob, held.gap, PlanLoad(held.gap, use.blob, step), step, held.last_step);
-      return flash_free_;
-    }
-    const std::optional<Gap> gap = FindGap(step, SizeOf(use.blob));
-    if (!gap) return 0;
-    const Issue issue = PlanLoad(*gap, use.blob, step);
-    if (!worthwhile(issue.end)) return 0;
-    AddLoad(use.blob, *gap, issue, step, step);
-    Occupy({gap->offset, gap->offset + SizeOf(use.blob)}, step);
-    use.loaded = {region_, gap->offset};
-    return issue.end;
-  }
-
-  // Decides where the step's weights come from, and works out when it ends.
-  void Serve(int step) {
-    const TileCost& cost = *steps_[step].member->cost;
-    const auto scaled = [&](int64_t cycles) {
-      return static_cast<int64_t>(static_cast<double>(cycles) * steps_[step].share);
-    };
-    // The reader is at most two operations ahead.
-    reader_free_ = std::max(reader_free_, EndOf(step - 3)) + costs_.ReadCycles(kStepCommandBytes);
-    const int64_t start = std::max(EndOf(step - 1), reader_free_);
-    const int64_t direct_flash_end = std::max(flash_free_, start) + scaled(cost.direct.flash_cycles);
-    const int64_t direct_end = std::max(start + scaled(cost.direct.cycles), direct_flash_end);
-    const auto buffered_end = [&](int64_t ready) { return std::max(start, ready) + scaled(cost.buffered.cycles); };
-
-    Compute& compute = computes_[step];
-    // Freeing the flash sooner is worth half as much as ending sooner: the next load can start.
-    int64_t ready = Provide(compute.weights, step, [&](int64_t arrival) {
-      const int64_t issued = reader_free_ + costs_.ReadCycles(tuning::kLoadCommandBytes);
-      return 2 * buffered_end(std::max(arrival, issued)) + arrival + costs_.FetchCycles(kStepCommandBytes) <
-             2 * direct_end + direct_flash_end;
-    });
-    const bool buffered = compute.weights.loaded.has_value();
-    ready = std::max(ready, Provide(compute.scales, step, [&](int64_t arrival) {
-                       return buffered && (cost.weight_reads > 1 || arrival <= std::max(start, ready));
-                     }));
-    if (compute.weights.blob.valid() && !buffered) {
-      // No later load can be done before the flash has served this step.
-      ends_.push_back(direct_end);
-      flash_free_ = direct_flash_end;
+  void Start(const Transfer& transfer, BlobId blob, KernelId user, KernelId last_user) {
+    clock_.Start(transfer);
+    if (transfer.joins_previous) {
+      std::get<Load>(loads_.back().step).blobs.push_back(blob);
     } else {
-      ends_.push_back(buffered_end(std::max(ready, reader_free_)));
-      flash_free_ += scaled(cost.buffered.flash_cycles);
+      const Address to{stage_.arrangement.residence->sram_region(), transfer.gap.bytes.begin};
+      loads_.push_back({transfer.position, Load{{blob}, to, user}});
     }
-    flash_free_ += costs_.FetchCycles(kStepCommandBytes);
-    NoteTable(step);
+    const KernelId beside = transfer.position < std::ssize(played_) ? played_[transfer.position].compute.kernel : user;
+    const auto [first, last] = std::minmax({user, beside, last_user});
+    loaded_.push_back({user, transfer.gap.bytes, {first.index, last.index + 1}});
   }
 
-  const Analysis& analysis_;
-  const KernelCosts& costs_;
-  const int region_;
-  const Unrolled& unrolled_;
-  const std::span<const TileStep> steps_;
-  const std::vector<FreeSpace>& free_;
-  Range unused_;
-  std::vector<LoadedWeights>& loaded_;
+  // Loads a blob for the next step, unless it is held already, no gap is free or `worthwhile` refuses the time at which
+  // it would arrive. The bytes that the step is the last to read join `released`.
+  void Provide(BlobUse& use, KernelId user, std::vector<Range>& released, auto worthwhile) {
+    use.loaded.reset();
+    if (!use.blob.valid() || !stage_.analysis.CanBufferWeights()) return;
+    Range bytes;
+    if (const auto found = held_.find(use.blob); found != held_.end()) {
+      Held& held = found->second;
+      bytes = held.gap.bytes;
+      if (!std::exchange(held.loaded, true))
+        Start(clock_.PlanInto(held.gap), use.blob, user, given_[held.last_use].compute.kernel);
+    } else {
+      const std::optional<Transfer> transfer = clock_.Plan(SizeOf(use.blob));
+      if (!transfer || !worthwhile(transfer->arrival)) return;
+      Start(*transfer, use.blob, user, user);
+      bytes = released.emplace_back(transfer->gap.bytes);
+      clock_.Reserve(bytes);
+    }
+    use.loaded = {stage_.arrangement.residence->sram_region(), bytes.begin};
+  }
 
-  std::vector<std::vector<Load>> loads_before_;
-  std::vector<Compute> computes_;
-  std::vector<int64_t> ends_;  // Of the steps timed so far.
-  std::vector<Taken> taken_;   // By last step.
+  void Serve(TileStep step, size_t index) {
+    Compute& compute = step.compute;
+    const Duration direct = step.cost->direct.Times(step.share);
+    const Duration buffered = step.cost->buffered.Times(step.share);
+    const bool repeats = !played_.empty() && played_.back().compute.kernel == compute.kernel;
+    const int64_t command_bytes = CommandBytes(stage_.KernelOf(step), repeats);
+    std::vector<Range> released;
+    Provide(compute.weights, compute.kernel, released, [&](int64_t arrival) {
+      if (stage_.MayBeSliced(step)) return step.buffered;
+      // Holding up the next load for a cycle costs half as much as ending a cycle later.
+      const int64_t direct_end = clock_.EndOfNext(direct, command_bytes) + clock_.BlockedCycles(direct, 0) / 2;
+      const int64_t load_cycles = costs_.LoadCycles(SizeOf(compute.weights.blob) + tuning::kLoadCommandBytes);
+      return clock_.EndOfNext(buffered, command_bytes + tuning::kLoadCommandBytes, arrival) +
+                 std::min(load_cycles, clock_.BlockedCycles(direct, 0) + 2 * tuning::kLoadCommandBytes) / 2 <
+             direct_end;
+    });
+    const bool is_loaded = compute.weights.loaded.has_value();
+    Provide(compute.scales, compute.kernel, released, [&](int64_t arrival) {
+      return is_loaded && (step.cost->weight_reads > 1 || clock_.EndOfNext(buffered, command_bytes, arrival) ==
+                                                              clock_.EndOfNext(buffered, command_bytes));
+    });
+    const bool reads_flash = compute.weights.blob.valid() && !is_loaded;
+    clock_.Run(reads_flash ? direct : buffered, command_bytes);
+
+    for (const Range& bytes : released) clock_.Release(bytes);
+    std::erase_if(held_, [&](const auto& entry) {
+      if (entry.second.last_use > index) return false;
+      clock_.Release(entry.second.gap.bytes);
+      return true;
+    });
+    played_.push_back(std::move(step));
+  }
+
+  Stage& stage_;
+  const KernelCosts& costs_;
+  const std::span<const TileStep> given_;
+  const bool may_slice_;
+  Clock clock_;
+  TableSlots tables_;
   std::map<BlobId, Held> held_;
-  std::map<KernelId, bool> table_seen_;
-  std::vector<int> table_steps_;
-  std::vector<int64_t> load_ends_;
-  const int64_t latency_ = costs_.LoadCycles(0);
-  int64_t flash_free_ = 0;
-  int64_t reader_free_ = 0;
-  int last_position_ = 0;
-  int group_start_ = 0;
-  int previous_group_start_ = 0;
+
+  std::vector<TileStep> played_;
+  std::vector<Placed> loads_;
+  std::vector<LoadedWeights> loaded_;
 };
+
+StatusOr<std::vector<TileStep>> Sliced(Stage& stage, std::span<const TileStep> whole, const Context& context) {
+  std::vector<TileStep> steps = CutSharedFilters(stage, whole);
+  bool may_slice = false;
+  for (TileStep& step : steps) {
+    may_slice |= stage.MayBeSliced(step);
+    if (!stage.MayBeSliced(step)) stage.blobs.Name(step);
+  }
+  if (!may_slice) return steps;
+  Player player(stage, steps, /*may_slice=*/true);
+  MARKEB_RETURN_IF_ERROR(player.Play(context));
+  return player.TakeTiles();
+}
 
 }  // namespace
 
-StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Unrolled& unrolled, const Context& context) {
-  const Range sram{0, arrangement.capacity_bytes};
-  MARKEB_ASSIGN_OR_RETURN(const std::vector<FreeSpace> free, FreeInEachGroup(arrangement, sram, context));
-  Prefetched result;
-  auto begin = unrolled.steps.begin();
-  for (const packing::Segment& segment : arrangement.residence->graph.segments) {
-    const auto end = std::find_if(begin, unrolled.steps.end(), [&](const TileStep& step) {
-      return step.compute.kernel.index >= segment.kernels.end;
-    });
-    SegmentPrefetcher prefetcher(*arrangement.residence, unrolled,
-                                 {std::to_address(begin), static_cast<size_t>(end - begin)}, free,
-                                 {arrangement.sram_bytes, sram.end}, result.loaded);
-    MARKEB_ASSIGN_OR_RETURN(result.steps.emplace_back(), prefetcher.Run(context));
+StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Context& context) {
+  Analysis& analysis = arrangement.residence->analysis;
+  MARKEB_ASSIGN_OR_RETURN(const std::vector<TileStep> whole, Unroll(arrangement, context));
+  MARKEB_ASSIGN_OR_RETURN(std::vector<FreeSpace> free,
+                          FreeInEachGroup(arrangement, {0, arrangement.capacity_bytes}, context));
+  std::vector<int64_t> wanted_leads = WantedLeads(arrangement, free);
+  Stage stage{arrangement, analysis, std::move(free), std::move(wanted_leads), BlobTable(analysis)};
+
+  std::vector<std::vector<TileStep>> streams;
+  auto begin = whole.begin();
+  for (const packing::Segment& segment : analysis.graph->segments) {
+    const auto end = std::find_if(
+        begin, whole.end(), [&](const TileStep& step) { return step.compute.kernel.index >= segment.kernels.end; });
+    MARKEB_ASSIGN_OR_RETURN(streams.emplace_back(),
+                            Sliced(stage, {std::to_address(begin), static_cast<size_t>(end - begin)}, context));
     begin = end;
+  }
+
+  Prefetched result;
+  MARKEB_ASSIGN_OR_RETURN(result.blobs, stage.blobs.Encode(context));
+  for (const std::vector<TileStep>& steps : streams) {
+    Player player(stage, steps, /*may_slice=*/false);
+    MARKEB_RETURN_IF_ERROR(player.Play(context));
+    player.Finish(result);
   }
   return result;
 }

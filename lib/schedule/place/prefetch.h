@@ -1,9 +1,11 @@
-// Places the loads of weights: earliest deadline first, each as early as the DMA engine and a gap in time and address
-// allow. Weights that find no gap, or gain nothing, are read where they lie. It keeps a rough clock to tell which.
+// Gives the steps their weights and tables, earliest deadline first. It plays each stream twice: with estimated sizes
+// to choose the slices (slices.h) and what is loaded, and once those are encoded to place the loads (clock.h).
 //
-//   kernels   | k0, long, with few weights | k1   | k2 |
-//   loads     | w0 |   w1   |      w2      |                 w2 sets out under k0, if its gap is free that early
+// A cascade holds its weights for all its rounds. Filters that several groups use, such as an unrolled LSTM's, stay
+// above the maps, or as many of their channels as fit there. Nothing in SRAM survives from another stream.
 #pragma once
+
+#include <vector>
 
 #include "schedule/place/unroll.h"
 
@@ -17,9 +19,11 @@ struct LoadedWeights {
 
 struct Prefetched {
   std::vector<std::vector<Step>> steps;  // For each segment.
+  std::vector<Blob> blobs;
   std::vector<LoadedWeights> loaded;
 };
 
-StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Unrolled& unrolled, const Context& context);
+// Unrolls the arrangement too.
+StatusOr<Prefetched> Prefetch(const Arrangement& arrangement, const Context& context);
 
 }  // namespace markeb::schedule

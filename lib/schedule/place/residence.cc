@@ -18,15 +18,6 @@ Residence::Residence(Analysis& analysis, int64_t spill_above_bytes) : analysis(a
   SumLiveBytes();
 }
 
-Layout Residence::PreferredLayout(StorageId id, int region) const {
-  const packing::Storage& storage = graph.storage(id);
-  if (!storage.bricks_allowed) return Layout::kNhwc;
-  const int64_t dense = storage.RowBytes(Layout::kNhwc);
-  const int64_t padding = storage.RowBytes(Layout::kBricks) - dense;
-  const int64_t parts = region == sram_region() ? tuning::kSramBrickPadding : tuning::kArenaBrickPadding;
-  return padding * parts <= dense ? Layout::kBricks : Layout::kNhwc;
-}
-
 int64_t Residence::WholeBytes(StorageId id) const {
   const packing::Storage& storage = graph.storage(id);
   const bool dense = home(id).layout == Layout::kNhwc;

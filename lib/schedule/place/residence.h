@@ -29,8 +29,9 @@ class Residence {
   int sram_region() const { return analysis.target.HasFastRegion() ? target::kFastRegion : target::kArenaRegion; }
 
   const Home& home(StorageId id) const { return homes_[id.index]; }
-  // Bricks move in longer bursts, but pad the depth.
-  Layout PreferredLayout(StorageId id, int region) const;
+  Layout PreferredLayout(StorageId id, int region) const {
+    return schedule::PreferredLayout(graph.storage(id), region == sram_region());
+  }
   int64_t WholeBytes(StorageId id) const;
   // In its layout, if it grows or shrinks.
   std::vector<Piece> PiecesOf(StorageId id) const;

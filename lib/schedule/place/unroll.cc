@@ -1,13 +1,15 @@
 #include "schedule/place/unroll.h"
 
 #include <algorithm>
-#include <map>
 
 #include "schedule/tiling/cascade.h"
-#include "schedule/tuning.h"
 
 namespace markeb::schedule {
 namespace {
+
+double ShareOf(const Box& box, const TileCost& cost) {
+  return static_cast<double>(box.size.Elements()) / static_cast<double>(cost.situation.tile.Elements());
+}
 
 class Unroller {
  public:
@@ -17,34 +19,26 @@ class Unroller {
         graph_(*analysis_.graph),
         cascade_(analysis_.liveness, analysis_.sweeps) {}
 
-  StatusOr<Unrolled> Run(const Context& context) {
+  StatusOr<std::vector<TileStep>> Run(const Context& context) {
     for (group_ = 0; group_ < arrangement_.route.groups.size(); ++group_) {
       if (group_ % 64 == 0) MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 1));
       if (group().nest.slide) {
-        if (!group().nest.cuts.empty()) return Internal("a nest with both cuts and a slide cannot be unrolled");
         AddRounds();
       } else if (group().members[0].cost != nullptr) {
-        AddParts();
+        Add(group().nest.kernels.begin, {{}, graph_.kernels[group().nest.kernels.begin].shape}, 0);
       }
     }
-    for (const TileStep& step : result_.steps) {
-      if (!step.member->cost->fits) {
+    for (const TileStep& step : steps_) {
+      if (!step.cost->fits) {
         return Unsupported("operator %d has no block that fits the NPU's buffers",
                            graph_.kernels[step.compute.kernel.index].source_op);
       }
     }
-    MARKEB_ASSIGN_OR_RETURN(result_.blobs, analysis_.memo.Encode(keys_, context));
-    return std::move(result_);
+    return std::move(steps_);
   }
 
  private:
   const Group& group() const { return arrangement_.route.groups[group_]; }
-
-  BlobId Intern(const BlobKey& key) {
-    const auto [entry, is_new] = ids_.emplace(key, BlobId{static_cast<int32_t>(keys_.size())});
-    if (is_new) keys_.push_back(key);
-    return entry->second;
-  }
 
   // A ring that each round empties starts with that round's first line. Inside a bundle it holds the box's channels.
   Access AccessOf(StorageId storage, const Box& box, int round) const {
@@ -72,39 +66,7 @@ class Unroller {
                     .weight_format = cost.traversal.format};
     for (const packing::Operand& input : kernel.inputs)
       compute.operands.push_back(AccessOf(input.view.storage, box, round));
-    if (kernel.filter != nullptr) {
-      const int64_t first = kernel.first_channel + box.begin.c;
-      const Range channels{first, first + box.size.c};
-      const FilterInfo& info = analysis_.costs.filter(analysis_.costs.FilterOf(compute.kernel));
-      const weights::Parts parts = info.scales_differ ? weights::Parts::kWeights : weights::Parts::kBoth;
-      compute.weights.blob = Intern({info.filter, channels, cost.traversal, parts});
-      if (info.scales_differ)
-        compute.scales.blob = Intern({kernel.filter, channels, cost.traversal, weights::Parts::kScales});
-    }
-    const double share =
-        static_cast<double>(box.size.Elements()) / static_cast<double>(member.tiles.largest.Elements());
-    result_.steps.push_back({std::move(compute), group_, &member, share});
-  }
-
-  // Weights that are read once are cut so that their first pieces can arrive early, in several small gaps.
-  std::vector<Cut> EarlyCuts(int64_t early_bytes) const {
-    const TileCost& cost = *group().members[0].cost;
-    const int64_t depth = group().members[0].tiles.largest.c;
-    if (early_bytes >= cost.weight_bytes &&
-        tuning::kUncutParts * early_bytes <= arrangement_.capacity_bytes - group().sram_bytes)
-      return {};
-    const int64_t piece_bytes = std::max(early_bytes / tuning::kEarlyPieces, tuning::kSmallestEarlyPieceBytes);
-    const int64_t lines = RoundDown(depth * piece_bytes / cost.weight_bytes, analysis_.costs.SliceGranule(cost));
-    if (lines == 0) return {};
-    return {
-        {Axis::kChannels, lines, std::min(depth - 1, (early_bytes + piece_bytes) * depth / cost.weight_bytes) / lines}};
-  }
-
-  void AddParts() {
-    const Time time = group().nest.kernels.begin;
-    const std::optional<int64_t> early_bytes = group().early_weight_bytes;
-    for (const Box& box : CutUp(graph_.kernels[time].shape, early_bytes ? EarlyCuts(*early_bytes) : group().nest.cuts))
-      Add(time, box, 0);
+    steps_.push_back({std::move(compute), group_, &cost, ShareOf(box, cost), member.buffered});
   }
 
   void AddRounds() {
@@ -133,14 +95,22 @@ class Unroller {
   const packing::PackedGraph& graph_;
   Cascade cascade_;
   size_t group_ = 0;
-  Unrolled result_;
-  std::vector<BlobKey> keys_;
-  std::map<BlobKey, BlobId> ids_;
+  std::vector<TileStep> steps_;
 };
 
 }  // namespace
 
-StatusOr<Unrolled> Unroll(const Arrangement& arrangement, const Context& context) {
+TileStep TileStep::Part(Range channels, const TileCost& part_cost, bool is_buffered) const {
+  TileStep part{compute, group, &part_cost};
+  part.compute.box = Narrowed(compute.box, Axis::kChannels, channels);
+  part.compute.blocking = part_cost.blocking;
+  part.compute.weight_format = part_cost.traversal.format;
+  part.share = ShareOf(part.compute.box, part_cost);
+  part.buffered = is_buffered;
+  return part;
+}
+
+StatusOr<std::vector<TileStep>> Unroll(const Arrangement& arrangement, const Context& context) {
   return Unroller(arrangement).Run(context);
 }
 

@@ -1,8 +1,10 @@
-// Turns an arrangement's groups into one step for each tile, and encodes the distinct weights that they need.
+// Turns an arrangement's groups into one step for each tile. They have no weights yet.
 //
-//   a slide over kernels 0-2     k0 rows 0-2, k1 rows 0-1, k0 rows 2-3, k1 rows 1-2, ...    a blob for each kernel
-//   kernel 2, cut in two         k2 channels 0-32, k2 channels 32-64                        a blob for each part
+//   a slide over kernels 0-2   k0 rows 0-2, k1 rows 0-1, k0 rows 2-3, k1 rows 1-2, ...
+//   kernel 3 by itself         k3, whole
 #pragma once
+
+#include <vector>
 
 #include "schedule/place/arrangement.h"
 
@@ -11,15 +13,14 @@ namespace markeb::schedule {
 struct TileStep {
   Compute compute;
   size_t group = 0;
-  const Member* member = nullptr;  // In the arrangement.
-  double share = 1;                // Of the member's largest tile, which this step does.
+  const TileCost* cost = nullptr;
+  double share = 1;       // Of the cost's tile, which this step does.
+  bool buffered = false;  // Its weights are meant to be in SRAM.
+
+  // Some channels of a step that has them all.
+  TileStep Part(Range channels, const TileCost& part_cost, bool is_buffered) const;
 };
 
-struct Unrolled {
-  std::vector<TileStep> steps;
-  std::vector<Blob> blobs;
-};
-
-StatusOr<Unrolled> Unroll(const Arrangement& arrangement, const Context& context);
+StatusOr<std::vector<TileStep>> Unroll(const Arrangement& arrangement, const Context& context);
 
 }  // namespace markeb::schedule

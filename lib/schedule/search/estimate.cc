@@ -11,12 +11,6 @@ using tuning::kKernelCommandBytes;
 using tuning::kLoadCommandBytes;
 using tuning::kRepeatCommandBytes;
 
-// The SRAM to set aside for weights that are not encoded yet.
-int64_t ReservedBytes(const TileCost& cost) {
-  return RoundUp(cost.weight_bytes + cost.weight_bytes / tuning::kReserveParts + target::kAlignment,
-                 target::kAlignment);
-}
-
 }  // namespace
 
 int64_t Score(const GroupCost& cost, int64_t spare_bytes) {
@@ -60,7 +54,7 @@ GroupCost Estimator::Sliced(Time time, const Member& member, int64_t spare_bytes
   const TileCost& slice = *member.cost;
   const auto in_all = [&](int64_t cycles) { return cycles * kernels[time].shape.c / member.tiles.largest.c; };
   GroupCost cost;
-  cost.buffers = {member.tiles.count > 1 && 2 * ReservedBytes(slice) <= spare_bytes ? 2 : 1, ReservedBytes(slice)};
+  cost.buffers = {member.tiles.count > 1 && 2 * slice.LikelyBytes(1) <= spare_bytes ? 2 : 1, slice.LikelyBytes(1)};
   cost.busy_cycles = in_all(slice.buffered.cycles);
   cost.exposed_cycles = costs_.LoadCycles(slice.weight_bytes);
   cost.loadable_cycles = in_all(cost.exposed_cycles);
@@ -116,7 +110,6 @@ GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, Memb
 
 Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
   SlideCosts result;
-  const int64_t each_command_bytes = candidate.kernels.size() == 1 ? kRepeatCommandBytes : kKernelCommandBytes;
   for (Time time = candidate.kernels.begin; time < candidate.kernels.end; ++time) {
     const packing::Kernel& kernel = residence.graph.kernels[time];
     const Tiles& tiles = StripesOf(candidate, time).tiles;
@@ -130,8 +123,7 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
     const Duration& direct = MemberOf(candidate, time, tiles, /*buffered=*/false).cost->direct;
     const int64_t direct_flash =
         kernel.filter != nullptr ? direct.flash_cycles * tiles.count : in_all(direct.flash_cycles);
-    const int64_t command_bytes =
-        (each_command_bytes + tuning::kLinkCommandBytes * std::ssize(kernel.links)) * tiles.count;
+    const int64_t command_bytes = CommandBytes(kernel, /*repeats=*/candidate.kernels.size() == 1) * tiles.count;
     // Commands compete with weights that are read where they lie.
     const int64_t flash = direct_flash + costs_.FetchCycles(command_bytes);
     const int64_t reading = costs_.ReadCycles(command_bytes);
@@ -145,7 +137,7 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
     const int64_t groups = CeilDiv(kernel.shape.c, tiles.largest.c);
     const int64_t load = groups * costs_.LoadCycles(held.weight_bytes);
     const Hold hold{.kernel = time,
-                    .size_bytes = groups * ReservedBytes(held),
+                    .size_bytes = groups * held.LikelyBytes(1),
                     .load_cycles = load,
                     .busy_saved = busy - std::max(in_all(held.buffered.cycles), reading),
                     .flash_saved = direct_flash - in_all(held.buffered.flash_cycles) - load};
@@ -168,8 +160,7 @@ GroupCost Estimator::Evaluate(CandidateId id, int64_t spare_bytes, Group* group)
     Member member;
     const GroupCost cost = Whole(candidate, spare_bytes, member);
     if (group == nullptr) return cost;
-    *group = {{candidate.kernels}, {member}, candidate.sram_bytes, cost.buffers};
-    if (member.tiles.count > 1) group->nest.cuts = {{Axis::kChannels, member.tiles.largest.c, member.tiles.count - 1}};
+    *group = {{candidate.kernels}, {member}, candidate.sram_bytes, cost};
     return cost;
   }
   if (!slides_[id.index]) slides_[id.index] = Analyse(candidate);
@@ -190,8 +181,8 @@ GroupCost Estimator::Evaluate(CandidateId id, int64_t spare_bytes, Group* group)
     if (group == nullptr) continue;
     Member& member = group->members[hold.kernel - begin];
     member = MemberOf(candidate, hold.kernel, member.tiles, /*buffered=*/true);
-    group->buffers = cost.buffers;
   }
+  if (group != nullptr) group->cost = cost;
   return cost;
 }
 

@@ -13,20 +13,6 @@
 
 namespace markeb::schedule {
 
-struct GroupCost {
-  int64_t busy_cycles = 0;      // Of the kernels, if loads took no time.
-  int64_t flash_cycles = 0;     // Of the constants' memory: loads, direct reads and commands.
-  int64_t loadable_cycles = 0;  // The part of that which could be done beforehand.
-  int64_t exposed_cycles = 0;   // The part which the kernels wait for unless it is.
-  int64_t command_bytes = 0;
-  WeightBuffers buffers;
-
-  // If `early_cycles` of its loads were done beforehand.
-  int64_t Cycles(int64_t early_cycles) const {
-    return std::max(busy_cycles + std::max<int64_t>(0, exposed_cycles - early_cycles), flash_cycles - early_cycles);
-  }
-};
-
 // To compare candidates by: their cycles, with a guess at what neighbours hide, and a price on the flash.
 int64_t Score(const GroupCost& cost, int64_t spare_bytes);
 

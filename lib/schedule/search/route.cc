@@ -10,15 +10,13 @@ namespace {
 
 // Sums the groups' cycles. The time that the flash has to spare in one group loads weights for later ones, as far as
 // free SRAM can hold them.
-void AddUp(const Analysis& analysis, const std::vector<GroupCost>& group_costs, int64_t capacity_bytes,
-           int64_t peak_bytes, Route& route) {
+void AddUp(const Analysis& analysis, int64_t capacity_bytes, int64_t peak_bytes, Route& route) {
   const KernelCosts& costs = analysis.costs;
   int64_t loaded_ahead = 0;  // In cycles of the flash, as is the room.
   int64_t resident_room = costs.FetchCycles(capacity_bytes - peak_bytes);
   std::vector<bool> resident(costs.filters().size());
-  for (size_t index = 0; index < group_costs.size(); ++index) {
-    Group& group = route.groups[index];
-    const GroupCost& cost = group_costs[index];
+  for (const Group& group : route.groups) {
+    const GroupCost& cost = group.cost;
     const FilterId filter = group.nest.slide ? FilterId{} : costs.FilterOf(KernelAt(group.nest.kernels.begin));
     const bool shared = filter.valid() && costs.filter(filter).users > 1;
     int64_t early = cost.loadable_cycles;
@@ -31,8 +29,6 @@ void AddUp(const Analysis& analysis, const std::vector<GroupCost>& group_costs, 
         resident[filter.index] = true;
       }
     }
-    if (early > 0 && filter.valid() && !shared && !group.members[0].buffered)
-      group.early_weight_bytes = group.members[0].cost->weight_bytes * early / cost.loadable_cycles;
     route.cycles += cost.Cycles(early);
     route.command_bytes += cost.command_bytes;
 
@@ -77,16 +73,14 @@ StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t cap
   if (!arrivals.back()) return Internal("the search found no way through the kernels");
 
   Route route;
-  std::vector<GroupCost> costs;
   int64_t peak_bytes = estimator.residence.SramAcross(0);
   for (Time end = std::ssize(arrivals) - 1; end > 0; end = route.groups.back().nest.kernels.begin) {
     Group& group = route.groups.emplace_back();
-    costs.push_back(estimator.Evaluate(arrivals[end]->by, spare(arrivals[end]->by), &group));
-    peak_bytes = std::max(peak_bytes, group.sram_bytes + group.buffers.bytes());
+    estimator.Evaluate(arrivals[end]->by, spare(arrivals[end]->by), &group);
+    peak_bytes = std::max(peak_bytes, group.sram_bytes + group.cost.buffers.bytes());
   }
   std::reverse(route.groups.begin(), route.groups.end());
-  std::reverse(costs.begin(), costs.end());
-  AddUp(estimator.residence.analysis, costs, capacity_bytes, peak_bytes, route);
+  AddUp(estimator.residence.analysis, capacity_bytes, peak_bytes, route);
   return route;
 }
 

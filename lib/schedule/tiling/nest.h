@@ -1,9 +1,7 @@
-// How a stretch of kernels is cut into tiles, as a nest of loops. Cuts are the outer loops, whose parts share nothing.
-// A slide is the innermost one, and keeps what its next tiles need again.
+// How a stretch of kernels is cut into tiles. A slide keeps what its next tiles need again.
 //
-//   Nest{{3, 4}}                                       kernel 3 in one piece
-//   Nest{{3, 4}, {{Axis::kChannels, 16, 2}}}           its channels 0-16, then 16-32, then the rest
-//   Nest{{3, 6}, {}, Slide{Axis::kRows, Pace{2, 1}}}   kernels 3 to 5 in turn, while kernel 5 gains two rows a round
+//   Nest{{3, 4}}                                   kernel 3 in one piece
+//   Nest{{3, 6}, Slide{Axis::kRows, Pace{2, 1}}}   kernels 3 to 5 in turn, while kernel 5 gains two rows a round
 #pragma once
 
 #include <optional>
@@ -34,13 +32,6 @@ constexpr Box Narrowed(Box box, Axis axis, Range lines) {
   return box;
 }
 
-// `count` parts of `lines` lines each, and then one for the rest.
-struct Cut {
-  Axis axis = Axis::kChannels;
-  int64_t lines = 1;
-  int64_t count = 0;
-};
-
 // The last kernel does `bands` bands (tiling/sweep.h) in every `rounds` rounds.
 struct Pace {
   int32_t bands = 1;
@@ -58,10 +49,9 @@ struct Slide {
   std::optional<Time> start;  // If it is known. A bundle that starts there has its input whole.
 };
 
-// The search offers a cut of one kernel's channels or a slide along rows. A slide cuts channels only in its bundles.
+// The search offers slides along rows, which cut channels only in their bundles.
 struct Nest {
   Range kernels;
-  std::vector<Cut> cuts;  // The outermost first.
   std::optional<Slide> slide;
 };
 
@@ -71,22 +61,5 @@ struct Tiles {
   Hwc largest;
   int64_t elements = 0;  // Of them all, in a slide. What is computed again counts again.
 };
-
-// The boxes that `cuts` make of a result, in the order in which they run.
-inline std::vector<Box> CutUp(const Hwc& shape, const std::vector<Cut>& cuts) {
-  std::vector<Box> parts = {{{}, shape}};
-  for (const auto& [axis, lines, count] : cuts) {
-    std::vector<Box> smaller;
-    for (const Box& part : parts) {
-      const int64_t begin = Along(part.begin, axis);
-      for (int64_t i = 0; i <= count; ++i) {
-        const int64_t end = i < count ? (i + 1) * lines : Along(part.size, axis);
-        smaller.push_back(Narrowed(part, axis, {begin + i * lines, begin + end}));
-      }
-    }
-    parts = std::move(smaller);
-  }
-  return parts;
-}
 
 }  // namespace markeb::schedule

@@ -72,7 +72,7 @@ std::optional<ir::Graph> ConvGraph(const ir::Type& type, const ir::Conv& conv, c
   ir::Builder builder;
   const ir::ValueId x = builder.Bind(builder.AddInput(type), 0, "x");
   const std::optional<ir::ValueId> y =
-      npu ? GatherTaps(builder, *npu, x, conv, type.element, true) : builder.AddConv(x, conv, type.element);
+      npu ? GatherTaps(builder, *npu, x, conv, type.element) : builder.AddConv(x, conv, type.element);
   if (!y) return std::nullopt;
   builder.AddOutput(builder.Bind(*y, 1, "y"));
   return builder.Finish();
@@ -86,7 +86,6 @@ TEST_CASE("gathering taps into channels keeps a convolution's result") {
     return WindowAxis{taps, static_cast<int64_t>(1 + random() % 3), 1, static_cast<int64_t>(random() % taps),
                       static_cast<int64_t>(random() % taps)};
   };
-  int by_reshape = 0;
   int by_conv = 0;
   for (int round = 0; round < 150; ++round) {
     constexpr DataType kTypes[] = {DataType::kInt8, DataType::kUint8, DataType::kInt16};
@@ -96,7 +95,7 @@ TEST_CASE("gathering taps into channels keeps a convolution's result") {
     if (SizeOf(type.element) == 1) conv.input_zero_point = conv.stage.zero_point = 77;
     const std::optional<ir::Graph> gathered = ConvGraph(type, conv, npu);
     if (!gathered) continue;
-    ++(std::holds_alternative<ir::Reshape>(gathered->nodes[1].op) ? by_reshape : by_conv);
+    ++by_conv;
 
     CAPTURE(round);
     REQUIRE(MessageOf(ir::Verify(*gathered)).empty());
@@ -104,7 +103,6 @@ TEST_CASE("gathering taps into channels keeps a convolution's result") {
     const ir::Tensors inputs = ir::RandomInputs(original, round);
     CHECK(*ir::Interpret(*gathered, inputs) == *ir::Interpret(original, inputs));
   }
-  CHECK(by_reshape >= 5);
   CHECK(by_conv >= 20);
 }
 

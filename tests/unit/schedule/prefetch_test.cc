@@ -18,8 +18,7 @@ constexpr const char* kHeavyTail = R"(
 struct Loads {
   Loads(Searched& searched, int64_t sram_bytes)
       : placed(searched.PlaceWithin(sram_bytes)),
-        unrolled(Unroll(placed, {}).value()),
-        prefetched(Prefetch(placed, unrolled, {}).value()) {}
+        prefetched(Prefetch(placed, {}).value()) {}
 
   // The most kernels by which any load runs ahead of its reader.
   int64_t Reach() const {
@@ -30,7 +29,6 @@ struct Loads {
   }
 
   const Arrangement placed;
-  const Unrolled unrolled;
   const Prefetched prefetched;
 };
 

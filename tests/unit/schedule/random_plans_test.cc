@@ -62,9 +62,8 @@ TEST_CASE("on random plans the search's estimate is near the timeline of the com
                       {npu.name, seed % 3 == 0 && npu.port_bytes > 8 ? "Dedicated_Sram" : "Shared_Sram"});
     const int64_t sram_bytes = graph.Between(searched.marks().smallest_bytes, searched.marks().roomy_bytes);
     const Arrangement placed = searched.PlaceWithin(RoundUp(sram_bytes, target::kAlignment));
-    const Unrolled unrolled = Unroll(placed, {}).value();
-    const Plan plan{searched.analysis.graph, placed.buffers, unrolled.blobs,
-                    Prefetch(placed, unrolled, {}).value().steps};
+    const Prefetched prefetched = Prefetch(placed, {}).value();
+    const Plan plan{searched.analysis.graph, placed.buffers, prefetched.blobs, prefetched.steps};
 
     Bytes constants;
     model::Executable executable = lowering::LayOut(plan);

@@ -45,7 +45,7 @@ TEST_CASE("a route covers every kernel once within its limit, and slides only wh
     Time next = 0;
     for (const Group& group : searched.RouteWithin(limit).groups) {
       CHECK(std::exchange(next, group.nest.kernels.end) == group.nest.kernels.begin);
-      CHECK(group.sram_bytes + group.buffers.bytes() <= limit);
+      CHECK(group.sram_bytes + group.cost.buffers.bytes() <= limit);
       if (limit >= searched.marks().plain_bytes) CHECK_FALSE(group.nest.slide);
     }
     CHECK(next == 2);
@@ -78,14 +78,13 @@ TEST_CASE("spare SRAM buys slices of a filter that is read many times, and never
   Searched searched(kHeavyFilter);
   Group group;
   const GroupCost direct = searched.estimator.Evaluate({0}, 0, &group);
-  CHECK(group.nest.cuts.empty());
+  CHECK(group.members[0].tiles.count == 1);
   CHECK_FALSE(group.members[0].buffered);
 
   const GroupCost sliced = searched.estimator.Evaluate({0}, 30000, &group);
-  REQUIRE(group.nest.cuts.size() == 1);
-  CHECK(group.nest.cuts[0].axis == Axis::kChannels);
-  CHECK(group.buffers.count == 2);
-  CHECK(group.buffers.bytes() <= 30000);
+  CHECK(group.members[0].tiles.count > 1);
+  CHECK(sliced.buffers.count == 2);
+  CHECK(sliced.buffers.bytes() <= 30000);
   CHECK(sliced.flash_cycles < direct.flash_cycles);
   CHECK(sliced.Cycles(0) < direct.Cycles(0));
   CHECK(Searched(kHeavyFilter, {.buffer_weights = false}).estimator.Evaluate({0}, 30000).buffers.count == 0);

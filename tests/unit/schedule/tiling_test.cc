@@ -12,13 +12,6 @@ constexpr const char* kTwoConvolutions = R"(
   %y = depthwise %a weights=random(2) kernel=3x3 pad=[1,1,1,1] : i8[1,4,4,64]
   output %y)";
 
-TEST_CASE("cuts nest, and the last part of each takes the rest") {
-  const std::vector<Box> parts = CutUp({4, 5, 40}, {{Axis::kColumns, 2, 1}, {Axis::kChannels, 16, 1}});
-  CHECK(parts ==
-        std::vector<Box>{
-            {{0, 0, 0}, {4, 2, 16}}, {{0, 0, 16}, {4, 2, 24}}, {{0, 2, 0}, {4, 3, 16}}, {{0, 2, 16}, {4, 3, 24}}});
-}
-
 TEST_CASE("a storage lives from its first writer to its last reader, and an output to the end") {
   const Searched searched(kTwoConvolutions);
   const Liveness& liveness = searched.analysis.liveness;

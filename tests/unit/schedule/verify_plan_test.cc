@@ -179,7 +179,7 @@ TEST_CASE("weights must be loaded where they are read, and stay there") {
   hand.plan.blobs = {2, std::make_shared<const weights::Encoded>(weights::Encoded{Bytes(64)})};
   const Address at{target::kFastRegion, 32};
   const auto [second, fault] = GENERATE(table<int64_t, bool>({{96, false}, {80, true}}));
-  hand.plan.steps[0] = {Load{{0}, at}, Load{{1}, {at.region, second}}};
+  hand.plan.steps[0] = {Load{{BlobId{0}}, at}, Load{{BlobId{1}}, {at.region, second}}};
   hand.Add(0, Axis::kRows, {0, 4}).weights = {{0}, at};
   hand.Add(1, Axis::kRows, {0, 4});
   if (fault) CHECK(hand.FailsWith("does not find its weights"));

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/tflite/file/outline.h"
-#include "formats/tflite/runtime/dead_layers.h"
+#include "formats/tflite/runtime/filter_reach.h"
 
 namespace markeb::tflite {
 namespace {

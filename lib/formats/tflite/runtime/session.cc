@@ -14,6 +14,7 @@
 #include "formats/tflite/micro/state_block.h"
 #include "formats/tflite/reference/kernels.h"
 #include "formats/tflite/runtime/curves.h"
+#include "formats/tflite/runtime/dead_channels.h"
 #include "formats/tflite/runtime/input_ranges.h"
 #include "formats/tflite/runtime/layers.h"
 #include "formats/tflite/runtime/npu_operator.h"
@@ -100,6 +101,10 @@ class TfliteSession final : public model::Session {
   }
 
   std::vector<model::Layer> layers() const override { return DescribeLayers(model_); }
+  StatusOr<std::vector<std::vector<bool>>> DeadChannels(std::span<const Bytes> first_pixels,
+                                                        const Context& context) const override {
+    return FindDeadChannels(model_, first_pixels, context);
+  }
   Status VisitCurves(bool wide, const model::CurveVisitor& visit, const Context& context) const override {
     return tflite::VisitCurves(model_, wide, visit, context);
   }
