@@ -30,6 +30,7 @@ OperationModel::OperationModel(const target::Target& target, const Workload& wor
     : target_(target), workload_(workload), timing_(timing), variant_(VariantOf(target.npu)) {
   rate_ = variant_.array_rate(target.npu, workload, traversal, timing);
   element_cycles_ = variant_.output_cycles_per_element(target.npu, workload);
+  weight_bytes_ = workload.weight_bytes + (traversal.part_kernel_first ? workload.part_kernel_extra_bytes : 0);
   const Hwc& shape = workload.ofm.shape;
   // The output stage takes one pixel at a time, and at most so many of its channels in a cycle.
   const int64_t lanes =
@@ -195,7 +196,7 @@ double OperationModel::WriteOutput(const Cut& rows, const Cut& columns, const Cu
 }
 
 void OperationModel::ReadWeights(double positions, Breakdown& result) const {
-  const double weight_bytes = positions * workload_.weight_bytes;
+  const double weight_bytes = positions * weight_bytes_;
   const double scale_bytes = positions * workload_.scale_bytes;
   result.traffic[weights_.port].weight_reads += weight_bytes + scale_bytes;
   result.port[weights_.port] += (weight_bytes + scale_bytes) * weights_.port_cycles_per_byte;

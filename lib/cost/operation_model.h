@@ -87,6 +87,7 @@ class OperationModel {
   double job_depth_ = 0;       // If the function mixes channels.
   double elements_ = 0;        // That the output stage handles.
   double sub_kernels_ = 0;
+  double weight_bytes_ = 0;
   Flow ifm_, ifm2_, ofm_, weights_, scales_;
 };
 

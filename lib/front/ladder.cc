@@ -6,7 +6,7 @@
 #include "model/assign.h"
 #include "schedule/tuning.h"
 #include "sim/estimator.h"
-#include "support/knob.h"
+
 namespace markeb::front {
 namespace {
 
@@ -103,8 +103,6 @@ Status Ladder::AddRungs(schedule::Scheduler& scheduler, const schedule::Order& o
   for (schedule::Draft& draft : *drafts) {
     StatusOr<Rung> rung = Measure(std::move(draft), context);
     MARKEB_RETURN_IF_ERROR(UnlessRefusal(rung.status()));
-    if (getenv("RUNGS") && rung.ok()) fprintf(stderr,"%ld: sram %ld arena %ld cyc %ld est %ld flash %ld\n",order.sram_bytes,rung->cost.sram_bytes,rung->cost.arena_bytes,rung->cost.cycles,rung->draft.arrangement.route.cycles,rung->cost.flash_bytes); // DEBUG
-    if (getenv("ONLY") && atol(getenv("ONLY")) != order.sram_bytes && rung.ok()) rung->cost.cycles *= 9; // DEBUG
     if (rung.ok()) rungs_.push_back(*std::move(rung));
   }
   return OkStatus();
@@ -184,8 +182,8 @@ Status Ladder::Build(const Context& context) {
   for (const int64_t size : landmarks) MARKEB_RETURN_IF_ERROR(AddSize(size, /*with_rival=*/true, context));
   if (rungs_.empty()) return refusal_;
 
-  const int64_t most_work = Work() + std::max<int64_t>(K(LW,20000), K(WM,3) * first_work);
-  while (std::ssize(sizes_) < K(MS,24) && Work() < most_work) {
+  const int64_t most_work = Work() + std::max(tuning::kLeastWork, tuning::kWorkMultiple * first_work);
+  while (std::ssize(sizes_) < tuning::kMostSizes && Work() < most_work) {
     const std::optional<int64_t> size = NextSize();
     if (!size) break;
     MARKEB_RETURN_IF_ERROR(AddSize(*size, /*with_rival=*/false, context));

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "schedule/tuning.h"
-#include "support/knob.h"
+
 namespace markeb::front {
 namespace {
 
@@ -26,7 +26,7 @@ double PriceToSize(const Cost& plan) {
 double PriceToPerformance(const Cost& plan, int64_t allowed_bytes) {
   const double share = static_cast<double>(plan.sram_bytes) / static_cast<double>(allowed_bytes);
   const double flash_factor = std::sqrt(std::sqrt(std::sqrt(std::sqrt(static_cast<double>(plan.flash_bytes)))));
-  return static_cast<double>(plan.cycles) * flash_factor * (1 + share * (1 + share) / 2 * K(SP,0.01));
+  return static_cast<double>(plan.cycles) * flash_factor * (1 + share * (1 + share) / 2 * tuning::kSramPrice);
 }
 
 std::optional<size_t> Cheapest(std::span<const Cost> plans, int64_t most_bytes, auto price) {

@@ -11,13 +11,13 @@ constexpr int64_t kFewestUses = 3;
 constexpr int64_t kLongestPause = 8;
 constexpr int64_t kMostUses = 32;
 
-struct Use {
+struct ScalarUse {
   int64_t kernel = 0;
   View* view = nullptr;
 };
 
-std::vector<std::vector<Use>> FindRuns(PackedGraph& packed, Range kernels) {
-  std::vector<std::vector<Use>> runs;
+std::vector<std::vector<ScalarUse>> FindRuns(PackedGraph& packed, Range kernels) {
+  std::vector<std::vector<ScalarUse>> runs;
   for (int64_t index = kernels.begin; index < kernels.end; ++index) {
     Kernel& kernel = packed.kernels[index];
     if (kernel.engine != Engine::kNpu || !IsElementwise(kernel.function)) continue;
@@ -31,16 +31,16 @@ std::vector<std::vector<Use>> FindRuns(PackedGraph& packed, Range kernels) {
       runs.back().push_back({index, &view});
     }
   }
-  std::erase_if(runs, [](const std::vector<Use>& run) { return std::ssize(run) < kFewestUses; });
+  std::erase_if(runs, [](const std::vector<ScalarUse>& run) { return std::ssize(run) < kFewestUses; });
   return runs;
 }
 
 // Points the uses at the copy's result.
-Kernel Fetch(const std::vector<Use>& run, KernelList& list, PackedGraph& packed) {
+Kernel Fetch(const std::vector<ScalarUse>& run, KernelList& list, PackedGraph& packed) {
   const ir::ValueId value = packed.storage(run[0].view->storage).value;
   std::map<int32_t, int64_t> offsets;
   Bytes data;
-  for (const Use& use : run) {
+  for (const ScalarUse& use : run) {
     const uint8_t* element = packed.storage(use.view->storage).data->data() + use.view->offset;
     const auto [entry, is_new] = offsets.emplace(Load<int32_t>(element), std::ssize(data));
     if (is_new) data.insert(data.end(), element, element + sizeof(int32_t));
@@ -49,7 +49,7 @@ Kernel Fetch(const std::vector<Use>& run, KernelList& list, PackedGraph& packed)
   const Hwc shape{1, 1, std::ssize(data)};
   const Strided near = list.AddScratch(value, shape.c);
   const Strided far = list.AddConstant(value, std::move(data));
-  for (const Use& use : run) use.view->storage = near.storage;
+  for (const ScalarUse& use : run) use.view->storage = near.storage;
   return {.shape = shape,
           .inputs = {{MakeView(far, 0, shape, 0, 0)}},
           .outputs = {MakeView(near, 0, shape, 0, 0)},
@@ -62,7 +62,7 @@ Kernel Fetch(const std::vector<Use>& run, KernelList& list, PackedGraph& packed)
 void FetchScalarsTogether(KernelList& list, PackedGraph& packed) {
   std::multimap<int64_t, Kernel> copies;  // By the kernel that each comes before.
   for (const Segment& segment : packed.segments) {
-    for (const std::vector<Use>& run : FindRuns(packed, segment.kernels)) {
+    for (const std::vector<ScalarUse>& run : FindRuns(packed, segment.kernels)) {
       Kernel copy = Fetch(run, list, packed);
       // At the start of its operator, it runs beside the end of the one before.
       int64_t before = run[0].kernel;

@@ -7,7 +7,7 @@
 #include "packing/order.h"
 #include "schedule/kernel_cost.h"
 #include "schedule/tuning.h"
-#include "support/knob.h"
+
 
 namespace markeb::schedule {
 namespace {
@@ -47,7 +47,7 @@ class RoughCosts {
   bool LinkPays(const PackedGraph& graph, const Kernel& head, const Kernel& next, const Kernel& linked) const {
     const auto price = [&](const Kernel& kernel) { return Price(kernel, Of(graph, kernel)); };
     // A short kernel before it does not hide all of a chain's commands.
-    const int64_t exposed = cost::CommandCycles(target_, tuning::kLinkCommandBytes) * K(XC, .5);
+    const int64_t exposed = cost::CommandCycles(target_, tuning::kLinkCommandBytes) / 2;
     return price(linked) + exposed < price(head) + price(next);
   }
 
@@ -65,7 +65,9 @@ class RoughCosts {
       const int64_t size_bytes = graph.storage(id).size_bytes;
       const int64_t copy_cycles = std::max(cost::DmaCycles(target_, target_.cache_port, target_.arena_port, size_bytes),
                                            size_bytes * tuning::kMacsPerCopiedByte / target_.npu.macs);
-      if (gain > copy_cycles + target_.memories[target_.arena_port].write_latency * K(WLT,1)) values.insert(graph.storage(id).value);
+      const int64_t overhead = 2 * target_.memories[target_.arena_port].write_latency +
+                               cost::CommandCycles(target_, tuning::kKernelCommandBytes);
+      if (gain > copy_cycles + overhead) values.insert(graph.storage(id).value);
     }
     return values;
   }

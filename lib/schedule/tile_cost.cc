@@ -145,10 +145,16 @@ TileCost PriceTile(const Kernel& kernel, const Situation& situation, const weigh
     workload.zero_weight_share = statistics->zero_share;
   };
   // The size depends a little on the blocking, which depends on the size. So start from a likely blocking.
-  set_weights({.block = {1, 1, 64}, .micro_block = target.npu.micro_block});
+  const auto likely_bytes = [&](bool part_kernel_first) {
+    set_weights({{1, 1, 64}, target.npu.micro_block, part_kernel_first});
+    return workload.weight_bytes;
+  };
+  const int64_t part_kernel_bytes = likely_bytes(workload.function == Function::kConvolution);
+  workload.part_kernel_extra_bytes = part_kernel_bytes - likely_bytes(false);
   const std::optional<target::Blocking> blocking = memo.BlockingOf(workload);
   if (!blocking) return {.situation = situation, .fits = false};
   result.blocking = *blocking;
+  workload.part_kernel_extra_bytes = 0;
   set_weights(*blocking);
   result.weight_reads = CeilDiv(box.size.h, blocking->block.h) * CeilDiv(box.size.w, blocking->block.w);
 

@@ -90,6 +90,8 @@ inline constexpr int64_t kFilledQuarters = 3;
 // ---- Loads.
 // Of each cycle by which the flash falls short of the lead that later kernels want, the eighths that they will wait.
 inline constexpr int64_t kLeadEighths = 7;
+// Slices are halved until this many depths in a row have gained nothing.
+inline constexpr int kMostSliceMisses = 2;
 // Changes of the free space that one load looks back over. It bounds the time that long skip connections take.
 inline constexpr int kLookBack = 96;
 
@@ -150,7 +152,7 @@ inline constexpr int64_t kPlainBufferBytes = 5120;
 inline constexpr int64_t kPlainSlices = 3;
 // Performance may always take this much.
 inline constexpr int64_t kSmallSramBytes = 16384;
-// The share of the cycles that all the SRAM which Performance may take is worth (23 times the arena).
-inline constexpr double kSramPrice = 0.084;
+// The share of the cycles that all the SRAM which Performance may take is worth.
+inline constexpr double kSramPrice = 0.01;
 
 }  // namespace markeb::schedule::tuning

@@ -125,7 +125,7 @@ class TapGatherer {
       for (const AxisSplit& row : rows) {
         const Hwc shape = Gathered({row, columns});
         // The gathered map must not set the peak of SRAM.
-        const bool small = 2 * shape.Elements() * SizeOf(input_type_) <= output_.Elements() * SizeOf(output_type_);
+        const bool small = shape.Elements() * SizeOf(input_type_) <= output_.Elements() * SizeOf(output_type_);
         if (small && shape.c > input_.c && shape.c <= kMostGatheredChannels) candidates.push_back({row, columns});
       }
     }

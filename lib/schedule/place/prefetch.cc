@@ -52,8 +52,8 @@ std::vector<int64_t> WantedLeads(const Arrangement& arrangement, const std::vect
     int64_t load = group.cost.loadable_cycles;
     if (const TileCost* slice = group.members[0].cost; !group.nest.slide && slice != nullptr) {
       const int64_t depth = analysis.graph->kernels[group.nest.kernels.begin].shape.c;
-      busy = slice->buffered.cycles * depth / slice->situation.tile.c;
-      load = slice->weight_bytes > 0 ? costs.LoadCycles(slice->weight_bytes * depth / slice->situation.tile.c) : 0;
+      busy = std::max(slice->buffered.cycles * depth / slice->situation.tile.c, costs.ReadCycles(tuning::kKernelCommandBytes));
+      load = costs.MoveCycles(slice->weight_bytes * depth / slice->situation.tile.c);
     } else {
       busy -= std::min(busy, group.cost.flash_cycles - load);
     }

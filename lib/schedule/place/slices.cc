@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "schedule/tuning.h"
-#include "support/knob.h"
+
 
 namespace markeb::schedule {
 namespace {
@@ -19,7 +19,7 @@ class Slicer {
         start_(clock.Save()),
         start_time_(clock.now()),
         room_bytes_(analysis.CanBufferWeights() ? clock.RoomBytes() : 0),
-        wanted_lead_(std::min<int64_t>(wanted_lead*K(WL,1), costs_.MoveCycles(room_bytes_))),
+        wanted_lead_(std::min(wanted_lead, costs_.MoveCycles(room_bytes_))),
         is_followed_(wanted_lead > 0) {}
 
   std::vector<Slice> Run() {
@@ -44,7 +44,7 @@ class Slicer {
     const int64_t granule = costs_.SliceGranule(*direct_);
     int64_t least = INT64_MAX;
     int misses = 0;
-    for (int64_t depth = depth_; misses < K(MI,2); depth = RoundUp(depth / 2, granule)) {
+    for (int64_t depth = depth_; misses < tuning::kMostSliceMisses; depth = RoundUp(depth / 2, granule)) {
       if (direct_->weight_bytes * depth / depth_ <= room_bytes_) {
         const TileCost& cost = CostOf(depth, /*buffered=*/true);
         const int64_t score = cost.fits ? TrySlicesOf(cost) : INT64_MAX;
@@ -94,7 +94,7 @@ class Slicer {
     clock_.Run(time, CommandBytes());
     // Later loads do not wait for it, but take half of the flash.
     const int64_t overtaking = std::min(blocked, costs_.MoveCycles(room_bytes_) - before.state.lead);
-    const int64_t delay = is_followed_ ? std::max<int64_t>(0, blocked + overtaking - time.cycles - K(SH,0)*Shortfall())*K(DL,1) : 0;
+    const int64_t delay = is_followed_ ? std::max<int64_t>(0, blocked + overtaking - time.cycles) : 0;
     slices_.push_back({{first, depth_}, direct_});
     const int64_t score = Offer(delay);
     slices_.pop_back();
@@ -107,8 +107,8 @@ class Slicer {
   int64_t Offer(int64_t delay = 0) {
     const int64_t command_bytes = std::ssize(slices_) * tuning::kRepeatCommandBytes +
                                   std::ranges::count_if(slices_, &Slice::buffered) * tuning::kLoadCommandBytes;
-    const int64_t score = clock_.now() + delay + Shortfall() * K(LE,7) / 8 +
-                          command_bytes * K(CP,.5) +
+    const int64_t score = clock_.now() + delay + Shortfall() * tuning::kLeadEighths / 8 +
+                          command_bytes / tuning::kCommandBytesPerCycle +
                           direct_->weight_bytes / tuning::kWeightBytesPerCycle;
     if (score < best_score_) {
       best_score_ = score;
