@@ -60,19 +60,25 @@ struct Choice {
   double score = kNoScore;
 };
 
+struct Models {
+  OperationModel calibrated;
+  OperationModel nominal;
+};
+
 // Searches the blocks of one micro-block and weight order.
 class BlockSearch {
  public:
-  BlockSearch(const target::Npu& npu, const Workload& workload, const OperationModel& model,
+  BlockSearch(const target::Npu& npu, const Workload& workload, const Models& models,
               const target::Blocking& traversal, const Hwc& step)
       : npu_(npu),
         workload_(workload),
         variant_(VariantOf(npu)),
-        model_(model),
+        model_(models.calibrated),
+        nominal_(models.nominal),
         blocking_(traversal),
-        rows_(model, &OperationModel::CutRows, workload.ofm.shape.h, step.h, step.h, variant_.largest_block.h),
-        columns_(model, &OperationModel::CutColumns, workload.ofm.shape.w, step.w, step.w, variant_.largest_block.w),
-        depths_(model, &OperationModel::CutDepth, workload.ofm.shape.c, step.c, WholeDepthStep(workload, traversal),
+        rows_(model_, &OperationModel::CutRows, workload.ofm.shape.h, step.h, step.h, variant_.largest_block.h),
+        columns_(model_, &OperationModel::CutColumns, workload.ofm.shape.w, step.w, step.w, variant_.largest_block.w),
+        depths_(model_, &OperationModel::CutDepth, workload.ofm.shape.c, step.c, WholeDepthStep(workload, traversal),
                 variant_.largest_block.c) {}
 
   // Deeper blocks read a convolution's input less often but leave less area; the score has about one valley.
@@ -97,7 +103,11 @@ class BlockSearch {
     const bool double_buffered = variant_.double_buffered(npu_, workload_, At(row, column, depth));
     const double score =
         Score(model_.Evaluate(rows_.cut(row), columns_.cut(column), depths_.cut(depth), double_buffered));
-    if (score < best.score) best = {blocking_, score};
+    if (Hedged(score, nominal_.LeastCycles()) >= best.score) return score;
+    const Hwc& block = blocking_.block;
+    const double hedged = Hedged(score, Score(nominal_.Evaluate(nominal_.CutRows(block.h), nominal_.CutColumns(block.w),
+                                                                nominal_.CutDepth(block.c), double_buffered)));
+    if (hedged < best.score) best = {blocking_, hedged};
     return score;
   }
 
@@ -132,6 +142,7 @@ class BlockSearch {
   const Workload& workload_;
   const Variant& variant_;
   const OperationModel& model_;
+  const OperationModel& nominal_;
   target::Blocking blocking_;
   Ladder rows_;
   Ladder columns_;
@@ -148,13 +159,13 @@ std::optional<target::Blocking> ChooseBlocking(const target::Target& target, con
   const Variant& variant = VariantOf(target.npu);
   const Timing timing = CalibratedTiming(target.npu);
   const std::vector<target::Blocking> traversals = variant.traversals(target.npu, workload);
-  std::vector<OperationModel> models;
+  std::vector<Models> models;
   models.reserve(traversals.size());
   std::vector<std::pair<double, size_t>> by_bound;
   by_bound.reserve(traversals.size());
   for (const target::Blocking& traversal : traversals) {
-    const double bound = models.emplace_back(target, workload, traversal, timing).LeastCycles();
-    by_bound.emplace_back(bound, by_bound.size());
+    models.push_back({{target, workload, traversal, timing}, {target, workload, traversal, NominalTiming()}});
+    by_bound.emplace_back(Hedged(models.back().calibrated.LeastCycles(), models.back().nominal.LeastCycles()), by_bound.size());
   }
   std::sort(by_bound.begin(), by_bound.end());
 

@@ -12,4 +12,8 @@ constexpr double Score(const Breakdown& breakdown) {
          8 * breakdown.blocks;
 }
 
+// The two timing models agree on most blocks. Where they do not, the fitted one may be wrong too, so a block that only it
+// likes is a poor bet.
+constexpr double Hedged(double calibrated, double nominal) { return 0.7 * calibrated + 0.3 * nominal; }
+
 }  // namespace markeb::cost

@@ -33,6 +33,7 @@ StatusOr<Build> RunBackEnd(const Job& job, const model::Source& source, Subjects
   const front::Request& asked = job.options.request;
   report.plan = {.goal = asked.goal == front::Goal::kSize ? "Size" : "Performance", .budget_bytes = asked.budget_bytes};
   if (std::ranges::any_of(planned, &report::Planned::summary)) report.plan->front = std::move(choice.front);
+  report.plan->worthwhile_budget = choice.worthwhile_budget;
   MARKEB_RETURN_IF_ERROR(report::DescribeCompile(source, planned, context, report));
   if (report.streams.empty())
     report.warnings.push_back("NOTHING in this model runs on the NPU: " + report::WhyNothingRuns(source, report));

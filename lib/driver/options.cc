@@ -70,7 +70,8 @@ constexpr Row kRows[] = {
      [](Options& o, const Value& v) { o.memory_mode = v.text; }},
 
     {"optimise", Type::kChoice, "Memory and speed", "Performance",
-     "Performance gives the fewest cycles. Size gives the least SRAM, but spends a little to save much time or flash.",
+     "Performance is the fastest within the SRAM that whole maps need; a larger budget can be faster. "
+     "Size gives the least SRAM, but spends a little to save much time or flash.",
      [](Options& o, const Value& v) {
        o.request.goal = v.text == "Size" ? front::Goal::kSize : front::Goal::kPerformance;
      },

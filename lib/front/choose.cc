@@ -153,6 +153,8 @@ StatusOr<Choice> Choose(std::vector<std::optional<Subject>> subjects, const targ
     if (!request.allow_over_budget) return OverBudget("%s", message);
     context.Log(Severity::kWarning, message);
   }
+  if (request.goal == Goal::kPerformance && !limit_bytes)
+    choice.worthwhile_budget = WorthwhileBudget(choice.front, points[*picked].cost.cycles);
   choice.compilation = LayOut(points[*picked], subjects.size());
   for (const auto& [subgraph, rung, arena_base] : points[*picked].parts) {
     MARKEB_ASSIGN_OR_RETURN(choice.plans[subgraph], schedule::Finish(std::move(rung->draft), arena_base, context));

@@ -25,6 +25,7 @@ struct Choice {
   std::vector<std::optional<schedule::Plan>> plans;
   model::Compilation compilation;  // Laid out, but without commands and constants.
   std::vector<schedule::FrontPoint> front;
+  std::optional<schedule::FrontPoint> worthwhile_budget;  // Only for Performance without a limit.
 };
 
 // Without `measure`, the run-time adds nothing to the arena.

@@ -121,8 +121,16 @@ Status Ladder::AddSize(int64_t sram_bytes, bool with_rival, const Context& conte
   if (!std::exchange(has_unchained_, true)) MARKEB_RETURN_IF_ERROR(UnlessRefusal(scheduler_.AddUnchainedForm(context)));
   // To Size, a share of the flash is worth twice that share of the cycles.
   return AddRungs(scheduler_,
-                  {.sram_bytes = sram_bytes, .command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)},
+                  {.sram_bytes = sram_bytes, .tactic = {.command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)}},
                   context);
+}
+
+Status Ladder::AddOtherTactics(int64_t sram_bytes, const Context& context) {
+  constexpr schedule::Tactic kTactics[] = {
+      {.cascades = false}, {.deep_prefetch = false}, {.large_buffers = true}, {.thick_slices = true}, {.plain_weights = true}, {.direct_percent = 200}, {.direct_percent = -10}, {.maps_percent = 80}};
+  for (const schedule::Tactic& tactic : kTactics)
+    MARKEB_RETURN_IF_ERROR(AddRungs(scheduler_, {sram_bytes, /*with_rival=*/true, tactic}, context));
+  return OkStatus();
 }
 
 // A gap hides as much as its width times the cycles that are gained across it. Near the smallest plan, flash counts
@@ -143,8 +151,10 @@ std::optional<int64_t> Ladder::NextSize() const {
       return std::max(0.0, Spread(least_within(*high, figure), least_within(low, figure)));
     };
     const bool at_knee = IsAtKnee(low);
-    const double gain = gain_in(&Cost::cycles) + (at_knee ? gain_in(&Cost::flash_bytes) : 0);
     const double width = Spread(low + tiny_bytes, *high + tiny_bytes);
+    // By chance, a plan in a wide gap may beat both of its ends.
+    const double luck = *high <= plain_bytes() ? width * tuning::kLuckShare : 0;
+    const double gain = std::max(luck, gain_in(&Cost::cycles) + (at_knee ? gain_in(&Cost::flash_bytes) : 0));
     if (*high - low < 4 * target::kAlignment || std::min(width, gain) < tuning::kClosestShare) continue;
     const double hidden = width * gain * (at_knee ? tuning::kKneeWeight : 1);
     if (hidden <= most_hidden) continue;
@@ -174,11 +184,14 @@ Status Ladder::Build(const Context& context) {
   const schedule::Landmarks marks = scheduler_.landmarks();
   MARKEB_RETURN_IF_ERROR(AddSize(marks.plain_bytes, /*with_rival=*/true, context));
   const int64_t first_work = Work();
-  std::vector<int64_t> landmarks = {
-      marks.smallest_bytes, marks.roomy_bytes,
-      std::clamp(tuning::kSmallSramBytes, marks.plain_bytes, std::max(marks.plain_bytes, marks.roomy_bytes))};
-  if (target_.HasFastRegion())
-    landmarks.insert(landmarks.end(), {0, std::min(tuning::kUsualFastBytes, marks.roomy_bytes)});
+  // What a compile with no options is likeliest to have.
+  int64_t usual_bytes =
+      std::clamp(tuning::kSmallSramBytes, marks.plain_bytes, std::max(marks.plain_bytes, marks.roomy_bytes));
+  std::vector<int64_t> landmarks = {marks.smallest_bytes, marks.roomy_bytes, usual_bytes};
+  if (target_.HasFastRegion()) {
+    usual_bytes = std::min(tuning::kUsualFastBytes, marks.roomy_bytes);
+    landmarks.insert(landmarks.end(), {0, usual_bytes});
+  }
   for (const int64_t size : landmarks) MARKEB_RETURN_IF_ERROR(AddSize(size, /*with_rival=*/true, context));
   if (rungs_.empty()) return refusal_;
 
@@ -188,6 +201,7 @@ Status Ladder::Build(const Context& context) {
     if (!size) break;
     MARKEB_RETURN_IF_ERROR(AddSize(*size, /*with_rival=*/false, context));
   }
+  if (first_work <= tuning::kMostWorkForTactics) MARKEB_RETURN_IF_ERROR(AddOtherTactics(usual_bytes, context));
   return target_.HasFastRegion() ? AddPlansThatSpareTheArena(context) : OkStatus();
 }
 

@@ -58,6 +58,7 @@ class Ladder {
   Status AddGraphs(schedule::Scheduler& scheduler, const Context& context);
   Status AddGraphsBesideFastRegion(const Context& context);
   Status AddPlansThatSpareTheArena(const Context& context);
+  Status AddOtherTactics(int64_t sram_bytes, const Context& context);
   Status AddSize(int64_t sram_bytes, bool with_rival, const Context& context);
   Status AddRungs(schedule::Scheduler& scheduler, const schedule::Order& order, const Context& context);
   Status UnlessRefusal(const Status& status);

@@ -63,4 +63,14 @@ std::vector<schedule::FrontPoint> FrontOf(std::span<const Cost> plans) {
   return front;
 }
 
+std::optional<schedule::FrontPoint> WorthwhileBudget(std::span<const schedule::FrontPoint> front, int64_t cycles) {
+  const int64_t most_saved = cycles - front.back().cycles;
+  for (const schedule::FrontPoint& point : front) {
+    const int64_t saved = cycles - point.cycles;
+    if (saved * 100 >= most_saved * tuning::kMostOfTheGainPercent && saved * 100 > cycles * tuning::kWorthwhilePercent)
+      return point;
+  }
+  return std::nullopt;
+}
+
 }  // namespace markeb::front

@@ -26,4 +26,7 @@ std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, 
 // The plans that some budget gives, from the smallest.
 std::vector<schedule::FrontPoint> FrontOf(std::span<const Cost> plans);
 
+// For a plan of `cycles`: the least budget that saves most of what any could, if that is much.
+std::optional<schedule::FrontPoint> WorthwhileBudget(std::span<const schedule::FrontPoint> front, int64_t cycles);
+
 }  // namespace markeb::front

@@ -258,9 +258,31 @@ bool StepLowerer::NeedsLines(const schedule::Compute& step) const {
   return RowsInterleave(kernel.output(), packing::StoredBox(kernel, step.box).size);
 }
 
+bool StepLowerer::MayTurn(const schedule::Compute& step) const {
+  const packing::Kernel& kernel = plan_.kernel(step.kernel);
+  if (npu_.isa != target::Isa::kU55 || kernel.function != Function::kSumPool || kernel.window != Window{} ||
+      kernel.order != StoreOrder::kHwc) {
+    return false;
+  }
+  const packing::View& input = kernel.inputs[0].view;
+  return input.stride_x >= step.box.size.h * input.stride_y && plan_.buffer(input.storage).layout == Layout::kNhwc &&
+         plan_.buffer(kernel.output().storage).layout == Layout::kNhwc;
+}
+
+void StepLowerer::AddTurned(const schedule::Compute& step) {
+  AddKernel(step);
+  auto& operation = std::get<KernelOperation>(operations_.back());
+  std::swap(operation.shape.h, operation.shape.w);
+  for (FeatureMap* map : {&operation.ifm.map, &operation.ofm}) {
+    std::swap(map->shape.h, map->shape.w);
+    std::swap(map->stride_y, map->stride_x);
+  }
+}
+
 void StepLowerer::AddLines(const schedule::Compute& step) {
   const Hwc& size = step.box.size;
   if (size.h * size.w == 1 || !NeedsLines(step)) return AddKernel(step);
+  if (MayTurn(step)) return AddTurned(step);
   // As few lines as can be. A permuted result may need them cut again.
   int64_t Hwc::* const axis = size.w == 1 || (size.h > 1 && size.h <= size.w) ? &Hwc::h : &Hwc::w;
   schedule::Compute line = step;

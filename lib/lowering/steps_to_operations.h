@@ -44,6 +44,9 @@ class StepLowerer {
   bool WrapsOutsideEnvelope(const schedule::Compute& step);
   // Whether an operand's rows interleave where no known stream's do, and single rows or columns would avoid that.
   bool NeedsLines(const schedule::Compute& step) const;
+  // Whether it is a copy that, with height and width exchanged, interleaves only its output.
+  bool MayTurn(const schedule::Compute& step) const;
+  void AddTurned(const schedule::Compute& step);
   int64_t OffsetOf(const schedule::Address& address) const;
   FeatureMap MapOf(const packing::View& view, const Box& box, const schedule::Access& access);
   Operand OperandOf(const schedule::Compute& step, size_t index);

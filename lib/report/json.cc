@@ -174,6 +174,7 @@ Json PlanJson(const Report& report) {
   json["encoded_weight_bytes"] = plan.encoded_weight_bytes;
   json["peak"] = PeakJson(report);
   json["front"] = ArrayOf(plan.front, FrontJson);
+  json["worthwhile_budget"] = plan.worthwhile_budget ? FrontJson(*plan.worthwhile_budget) : Json();
   json["timeline"] = ArrayOf(plan.timeline, StepJson);
   json["cascades"] = ArrayOf(plan.cascades, CascadeJson);
   json["buffers"] = ArrayOf(plan.buffers, BufferJson);

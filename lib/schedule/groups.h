@@ -47,7 +47,20 @@ struct Group {
   GroupCost cost;
 };
 
+// How a route is sought and its loads are placed. Estimates cannot tell which of these will turn out best.
+struct Tactic {
+  bool cascades = true;        // Otherwise their time counts double.
+  bool deep_prefetch = true;   // If the options allow it.
+  bool large_buffers = false;  // The route reserves them for weights, though they crowd the SRAM.
+  bool thick_slices = false;   // At least twice the least number of channels.
+  bool plain_weights = false;  // None of the U85's other formats, outside cascades.
+  int64_t direct_percent = 0;  // Added to the time of a kernel that reads its weights where they lie.
+  int64_t maps_percent = 100;  // Of the size, that the route may count on. Loads have all of it.
+  int64_t command_price = 0;  // In cycles for each byte, to save flash.
+};
+
 struct Route {
+  Tactic tactic;
   std::vector<Group> groups;
   int64_t cycles = 0;  // By the search's estimate.
   int64_t command_bytes = 0;

@@ -40,6 +40,23 @@ Status CheckSize(const Plan& plan, int64_t arena_base) {
   return LimitExceeded("the model needs %d bytes of working memory; the limit is %d MiB", bytes, kMostMiB);
 }
 
+int64_t ScoreOf(const Route& route) {
+  return route.cycles + route.command_bytes / tuning::kCommandBytesPerCycle + route.command_bytes * route.tactic.command_price;
+}
+
+// The search prices each group by itself. So it takes a narrower limit to find cascades that only leave room for the
+// loads of later groups.
+StatusOr<Route> BestRoute(Estimator& estimator, const Order& order, const Context& context) {
+  std::optional<Route> best;
+  for (const int64_t percent : tuning::kRoutePercent) {
+    const int64_t limit_bytes = order.sram_bytes * percent / 100 * order.tactic.maps_percent / 100;
+    if (best && limit_bytes < estimator.candidates.landmarks.smallest_bytes) break;
+    MARKEB_ASSIGN_OR_RETURN(Route route, FindRoute(estimator, limit_bytes, order.sram_bytes, context, order.tactic));
+    if (!best || ScoreOf(route) + ScoreOf(route) / tuning::kNegligibleParts < ScoreOf(*best)) best = std::move(route);
+  }
+  return *std::move(best);
+}
+
 StatusOr<Draft> MakeDraft(const ir::Graph& graph, Arrangement placed, const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched, Prefetch(placed, context));
   Plan plan{placed.residence->analysis.graph, placed.buffers, std::move(prefetched.blobs), std::move(prefetched.steps)};
@@ -147,8 +164,8 @@ StatusOr<Arrangement> Scheduler::Place(Form& form, Route route, const Order& ord
   MARKEB_ASSIGN_OR_RETURN(Arrangement best, Arrange(residence, route, sram_bytes, effort, context));
   for (const int64_t percent : tuning::kTighteningPercent) {
     // A leaner route would give back the flash that this one saves.
-    if (best.capacity_bytes == sram_bytes || order.command_price > 0) break;
-    MARKEB_ASSIGN_OR_RETURN(Route leaner, FindRoute(form.estimator, sram_bytes * percent / 100, sram_bytes, context));
+    if (best.capacity_bytes == sram_bytes || order.tactic.command_price > 0) break;
+    MARKEB_ASSIGN_OR_RETURN(Route leaner, FindRoute(form.estimator, sram_bytes * percent / 100, sram_bytes, context, order.tactic));
     if (leaner.cycles == std::exchange(route, leaner).cycles) continue;
     work_ += residence.liveness.end();
     MARKEB_ASSIGN_OR_RETURN(Arrangement placed, Arrange(residence, std::move(leaner), sram_bytes, effort, context));
@@ -171,11 +188,8 @@ StatusOr<std::vector<Draft>> Scheduler::DraftsWithin(const Order& given, const C
   std::multimap<int64_t, std::pair<Form*, Route>> offers;  // By their score.
   for (Form* form : forms) {
     if (form->smallest_bytes() > order.sram_bytes) continue;
-    MARKEB_ASSIGN_OR_RETURN(
-        Route route, FindRoute(form->estimator, order.sram_bytes, order.sram_bytes, context, order.command_price));
-    const int64_t flash_price =
-        route.command_bytes / tuning::kCommandBytesPerCycle + route.command_bytes * order.command_price;
-    const int64_t score = route.cycles + flash_price;
+    MARKEB_ASSIGN_OR_RETURN(Route route, BestRoute(form->estimator, order, context));
+    const int64_t score = ScoreOf(route);
     offers.emplace(score, std::pair(form, std::move(route)));
   }
 
@@ -186,7 +200,7 @@ StatusOr<std::vector<Draft>> Scheduler::DraftsWithin(const Order& given, const C
     if (drafts.size() > 1 || (is_met && (!order.with_rival || score > most_score))) break;
     auto& [form, route] = offer;
     MARKEB_ASSIGN_OR_RETURN(Arrangement placed, Place(*form, std::move(route), order, context));
-    is_met = placed.capacity_bytes == order.sram_bytes || order.command_price > 0;
+    is_met = placed.capacity_bytes == order.sram_bytes || order.tactic.command_price > 0;
     MARKEB_ASSIGN_OR_RETURN(drafts.emplace_back(), MakeDraft(*form->graph, std::move(placed), context));
   }
   return drafts;

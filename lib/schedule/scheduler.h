@@ -35,7 +35,7 @@ struct Peak {
 struct Order {
   int64_t sram_bytes = 0;
   bool with_rival = false;    // Draft the second best form too, if its estimate comes near.
-  int64_t command_price = 0;  // In cycles for each byte, to save flash.
+  Tactic tactic;
   bool may_spill = true;
 };
 

@@ -21,6 +21,8 @@ inline constexpr int64_t kMostRounds = 130;
 // for 0.4% of the cycles on average.
 inline constexpr int64_t kLongestWithSpills = 16;
 inline constexpr int64_t kMostRoundsWithSpills = 33;
+// More rounds are tried until about this many stripes of the largest map fit.
+inline constexpr int64_t kStripesInSram = 2;
 // Halvings of a kernel's depth that are priced, from the first that fits (36% of the cycles with only one).
 inline constexpr int kSliceDepthsTried = 3;
 // A kernel is near the peak from this share of the smallest plan.
@@ -102,8 +104,12 @@ inline constexpr int64_t kMostSizes = 24;
 inline constexpr int64_t kWorkMultiple = 3;
 inline constexpr int64_t kLeastWork = 20'000;
 inline constexpr int64_t kWeightsPerStep = 500;
+// Other tactics are tried if the first plan took no more work than this. In larger plans, chance evens out.
+inline constexpr int64_t kMostWorkForTactics = 2000;
 // Nothing is planned between two sizes that differ by under this share, in bytes or in cycles.
 inline constexpr double kClosestShare = 0.01;
+// What a gap below plain execution is taken to hide, in cycles, for each doubling of the size across it.
+inline constexpr double kLuckShare = 0.03;
 // Budgets are likelier near the smallest plan: up to twice its size, a gap in the front counts this many times.
 inline constexpr double kKneeWeight = 4;
 // The size that most dedicated SRAMs have, and one below which few do.
@@ -120,6 +126,8 @@ inline constexpr int64_t kNegligibleParts = 500;
 inline constexpr int64_t kNegligibleFlashParts = 50;
 // Combinations of the subgraphs' plans that are kept.
 inline constexpr int64_t kMostPoints = 64;
+// Percentages of a size within which routes are sought, to compare their estimates.
+inline constexpr int64_t kRoutePercent[] = {100, 90, 80, 70};
 // Percentages of a size within which routes are sought, until one can be allocated. Below the smallest plan every
 // kernel runs as leanly as it can, which is slow, so the first steps are short (51% of the cycles without 94).
 inline constexpr int64_t kTighteningPercent[] = {97, 94, 88, 70};
@@ -153,6 +161,9 @@ inline constexpr int64_t kPlainSlices = 3;
 // Performance may always take this much.
 inline constexpr int64_t kSmallSramBytes = 16384;
 // The share of the cycles that all the SRAM which Performance may take is worth.
-inline constexpr double kSramPrice = 0.01;
+inline constexpr double kSramPrice = 0.025;
+// A budget is suggested if it saves over this much of the cycles, and this much of what the largest would.
+inline constexpr int64_t kWorthwhilePercent = 10;
+inline constexpr int64_t kMostOfTheGainPercent = 80;
 
 }  // namespace markeb::schedule::tuning

@@ -112,9 +112,12 @@ class Runner:
         usage = measure([*command, *flags, *self.markeb_flags])
         return self.inspect(output_of(model, folder), setting.system, usage)
 
+    def vela_folder(self, setting: Setting) -> Path:
+        return (self.cache or self.output / "vela") / setting.vela_folder
+
     def run_vela(self, model: Path, setting: Setting) -> Result:
         """The cache holds NAME.time (user seconds, system seconds, peak KiB) or NAME.failed beside each output."""
-        folder = (self.cache or self.output / "vela") / setting.vela_folder
+        folder = self.vela_folder(setting)
         folder.mkdir(parents=True, exist_ok=True)
         compiled = output_of(model, folder)
         timing = folder / f"{model.stem}.time"

@@ -119,6 +119,14 @@ class Splitter {
     return best;
   }
 
+  Region AtHeads(ir::NodeId id) {
+    const ir::Node& node = graph_.node(id);
+    if (!std::holds_alternative<ir::MatMul>(node.op) || !IsLarge(node.results[0])) return {};
+    const int64_t heads = graph_.type(node.operands[1]).shape[0];
+    if (heads == 1 || !LinksAlong(graph_, node, 0)) return {};
+    return Trace(id, EvenCutting(ShapeOf(id), 0, std::min({heads, BandsFor(WorkBytes(id)), kMostBands})));
+  }
+
   // No float value may leave it, since only the NPU cuts and joins.
   Region AtFloatIsland(ir::NodeId first) {
     const auto is_float = [&](ValueId value) { return graph_.type(value).element == DataType::kInt32; };
@@ -193,13 +201,18 @@ class Splitter {
     return std::nullopt;
   }
 
+  // Bands that went on past it would have all the heads take turns, and keep all their matrices.
+  static bool JoinsHeads(const ir::Node& start, const ir::Node& node) {
+    return std::holds_alternative<ir::MatMul>(start.op) && std::holds_alternative<ir::Concat>(node.op);
+  }
+
   Region Trace(ir::NodeId first, Cutting cutting) const {
     Region region = {{first, std::move(cutting)}};
     // Readers come later, and so are met as the loop goes on.
     for (const auto& [id, given] : region) {
       const ValueId value = graph_.node(id).results[0];
       for (const ir::NodeId reader : readers_[value.index]) {
-        if (taken_.contains(reader) || region.contains(reader)) continue;
+        if (taken_.contains(reader) || region.contains(reader) || JoinsHeads(graph_.node(first), graph_.node(reader))) continue;
         if (std::optional<Cutting> next = Follow(graph_.node(reader), value, given)) region[reader] = *std::move(next);
       }
     }
@@ -236,6 +249,10 @@ class Splitter {
 
 ir::Graph SplitAtConcatenations(const ir::Graph& graph, Thrift& thrift) {
   return Splitter(graph, thrift).Run(&Splitter::AtConcatenation);
+}
+
+ir::Graph SplitIntoHeads(const ir::Graph& graph, Thrift& thrift) {
+  return Splitter(graph, thrift).Run(&Splitter::AtHeads);
 }
 
 ir::Graph SplitIntoBands(const ir::Graph& graph, Thrift& thrift) {

@@ -48,7 +48,8 @@ StatusOr<ir::Graph> Forms::Restructured(Thrift& thrift, const Context& context) 
   if (!thrift.source_ops.empty()) {
     constexpr Rule kRecomputing[] = {RecomputeAfterReduction};
     MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kRecomputing, target_, context, &thrift).status());
-    for (const auto split : {SplitAtConcatenations, SplitIntoBands, SplitFloatIslands}) {
+    for (const auto split : {SplitAtConcatenations, SplitIntoHeads, SplitIntoBands, SplitFloatIslands}) {
+      if (split == SplitIntoHeads && target_.npu.has.matmul) continue;
       MARKEB_RETURN_IF_ERROR(context.Progress("rewriting", 0));
       graph = split(graph, thrift);
       // This drops the joined values that nothing reads.

@@ -22,6 +22,9 @@ Replacement RecomputeAfterReduction(Rewriter& rewriter, const Draft& draft);
 
 // Moves work that keeps the pieces of a concatenation apart above it, as in a detector's heads.
 ir::Graph SplitAtConcatenations(const ir::Graph& graph, Thrift& thrift);
+// Runs a matrix product, and the work after it, a head at a time. It is for an NPU that keeps a head's second matrix as
+// weights, at several times its size, for as long as any band needs it.
+ir::Graph SplitIntoHeads(const ir::Graph& graph, Thrift& thrift);
 // Runs a softmax or a matrix product, and the work after it, in bands along an axis that all of it keeps apart. So
 // attention goes a head or a few queries at a time.
 ir::Graph SplitIntoBands(const ir::Graph& graph, Thrift& thrift);

@@ -120,15 +120,15 @@ std::vector<InputStage> CandidateStages(const Widened& operand, int32_t left_shi
   return stages;
 }
 
-// For each stored value, what `operand` is and what `stage` reads in its place.
+// For each value that may be stored, what `operand` is and what `stage` reads in its place.
 struct Readings {
   std::vector<int64_t> wanted;
   std::vector<int64_t> read;
 };
 
-Readings ReadingsOf(const Widened& operand, const InputStage& stage, DataType type) {
+Readings ReadingsOf(const Widened& operand, const InputStage& stage, Interval values) {
   Readings readings;
-  for (int64_t stored = MinOf(type); stored <= MaxOf(type); ++stored) {
+  for (int64_t stored = values.min; stored <= values.max; ++stored) {
     readings.wanted.push_back(operand.ValueAt(stored));
     readings.read.push_back(
         Rescale((stored - stage.zero_point) * (int64_t{1} << stage.left_shift), stage.scale, Rounding::kDouble));
@@ -136,12 +136,12 @@ Readings ReadingsOf(const Widened& operand, const InputStage& stage, DataType ty
   return readings;
 }
 
-// Tries every pair of 8-bit operands that is read differently. With 16 bits none may be.
+// Tries every pair of operands that is read differently. If there are too many pairs, none may be.
 bool GivesSameSums(const Readings& lhs, const Readings& rhs, int64_t sign, const OutputStage& stage, DataType output) {
   for (const Readings* side : {&lhs, &rhs}) {
     if (std::max(-side->read.front(), side->read.back()) >= 1 << 30) return false;
   }
-  if (lhs.wanted.size() > 256) return lhs.wanted == lhs.read && rhs.wanted == rhs.read;
+  if (lhs.wanted.size() * rhs.wanted.size() > 65536) return lhs.wanted == lhs.read && rhs.wanted == rhs.read;
   for (size_t a = 0; a < lhs.wanted.size(); ++a) {
     for (size_t b = 0; b < rhs.wanted.size(); ++b) {
       const int64_t wanted = lhs.wanted[a] + sign * rhs.wanted[b];
@@ -168,9 +168,12 @@ Replacement NarrowScaledSum(Rewriter& rewriter, const Draft& draft, const ir::Co
   const DataType type = rewriter.element(lhs->narrow);
   const int32_t left_shift = SizeOf(type) == 1 ? 20 : 15;
   if (std::max(lhs->scale.shift, rhs->scale.shift) + left_shift > 63) return kKeep;
+  const auto values_of = [&](const Widened& operand) {
+    return rewriter.Producer<ir::Constant>(operand.narrow) != nullptr ? rewriter.RangeOf(operand.narrow) : Interval::Of(type);
+  };
   for (const InputStage& left : CandidateStages(*lhs, left_shift)) {
     for (const InputStage& right : CandidateStages(*rhs, left_shift)) {
-      if (!GivesSameSums(ReadingsOf(*lhs, left, type), ReadingsOf(*rhs, right, type),
+      if (!GivesSameSums(ReadingsOf(*lhs, left, values_of(*lhs)), ReadingsOf(*rhs, right, values_of(*rhs)),
                          function == Function::kAdd ? 1 : -1, convert.stage, draft.type.element)) {
         continue;
       }

@@ -2,6 +2,8 @@
 //
 //   conv 3x3, stride 2, of [96,96,3] to 8   becomes   conv 3x2 of [96,48,6] to 8, with one output pixel in each group,
 //                                           or        conv 3x2 of [96,24,12] to 16, with two
+//
+// The other way round, a 3x3 of [32,32,16] is a 3x6 of [32,64,8] with a stride of 2, whose taps leave fewer lanes idle.
 #include <algorithm>
 
 #include "passes/idioms.h"
@@ -22,6 +24,8 @@ Replacement FoldColumns(Rewriter& rewriter, const Draft& draft) {
   // It adds weights that are zero, so only idle lanes can pay for it.
   const bool has_idle_lanes = old.input_depth < rewriter.has().input_lanes;
   if (!has_idle_lanes || group == 1 || axis.dilation > 1 || input[2] % group != 0 || output[2] % kPixels != 0) return kKeep;
+  // Two views of one map keep it out of bricks, and so out of most rings.
+  if (rewriter.Producer<ir::Input>(draft.x()) == nullptr && rewriter.PrefersLean(draft.type.SizeBytes())) return kKeep;
   input = {input[0], input[1], input[2] / group, input[3] * group};
   output = {output[0], output[1], output[2] / kPixels, output[3] * kPixels};
 
@@ -47,6 +51,29 @@ Replacement FoldColumns(Rewriter& rewriter, const Draft& draft) {
   wide.filter = Share(std::move(filter));
   const Draft result{std::move(wide), {rewriter.AddReshape(draft.x(), input)}, {draft.type.element, output}};
   return IsPrimitive(rewriter, result) ? rewriter.AddReshape(rewriter.Add(result), draft.type.shape) : kKeep;
+}
+
+Replacement UnfoldDepth(Rewriter& rewriter, const Draft& draft) {
+  constexpr int64_t kDepth = 8;
+  const auto* conv = draft.As<ir::Conv>();
+  if (conv == nullptr || conv->depthwise || conv->window.upscale != Upscale::kNone) return kKeep;
+  const WindowAxis& axis = conv->window.x;
+  const int64_t parts = conv->filter->input_depth / kDepth;
+  const bool has_idle_lanes = conv->filter->input_depth < 4 * kDepth && conv->filter->input_depth % kDepth == 0;
+  if (!has_idle_lanes || parts == 1 || axis.taps == 1 || axis.dilation > 1) return kKeep;
+  // A ring must be in bricks, and those cannot be read so.
+  if (rewriter.PrefersLean(rewriter.type(draft.x()).SizeBytes())) return kKeep;
+
+  Filter filter = *conv->filter;
+  filter.width *= parts;
+  filter.input_depth = kDepth;
+  ir::Conv shallow = *conv;
+  shallow.filter = Share(std::move(filter));
+  WindowAxis& unfolded = shallow.window.x;
+  for (int64_t* figure : {&unfolded.taps, &unfolded.stride, &unfolded.pad_before, &unfolded.pad_after}) *figure *= parts;
+  const Dims input = rewriter.shape(draft.x());
+  const Draft result{std::move(shallow), {rewriter.AddReshape(draft.x(), {input[0], input[1], input[2] * parts, kDepth})}, draft.type};
+  return IsPrimitive(rewriter, result) ? rewriter.Add(result) : kKeep;
 }
 
 template Replacement FoldColumns<1>(Rewriter&, const Draft&);

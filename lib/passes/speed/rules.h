@@ -29,9 +29,10 @@ inline constexpr Rule kExpansionForms[] = {ByCost<ReduceAcrossLanes, ReduceByFac
 // ---- Once, on primitive operators.
 
 Replacement UseWholeFactors(Rewriter& rewriter, const Draft& draft);
-// Two ways to fill the input lanes of a shallow convolution. The first gives this many output pixels at once.
+// Three ways to fill the input lanes of a shallow convolution. The first gives this many output pixels at once.
 template <int64_t kPixels>
 Replacement FoldColumns(Rewriter& rewriter, const Draft& draft);
+Replacement UnfoldDepth(Rewriter& rewriter, const Draft& draft);
 Replacement FillShallowArray(Rewriter& rewriter, const Draft& draft);
 // A product with a constant for each channel, as in PRELU, is a depthwise convolution.
 Replacement MultiplyByDepthwise(Rewriter& rewriter, const Draft& draft);
@@ -39,7 +40,7 @@ template <int64_t kRowsAtOnce>
 Replacement TransposeByConvolution(Rewriter& rewriter, const Draft& draft);
 
 inline constexpr Rule kSpeedRules[] = {
-    Lacking<&Capabilities::separate_operand_scales, UseWholeFactors>, ByCost<FoldColumns<1>, FoldColumns<2>, FoldColumns<4>, FoldColumns<8>, FillShallowArray, MultiplyByDepthwise>,
+    Lacking<&Capabilities::separate_operand_scales, UseWholeFactors>, ByCost<FoldColumns<1>, FoldColumns<2>, FoldColumns<4>, FoldColumns<8>, UnfoldDepth, FillShallowArray, MultiplyByDepthwise>,
     Lacking<&Capabilities::permuted_stores, ByCost<TransposeByConvolution<8>, TransposeByConvolution<16>>>};
 
 // ---- Last.

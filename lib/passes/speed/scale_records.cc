@@ -32,7 +32,7 @@ bool SharingPays(const Rewriter& rewriter, const Draft& draft, int64_t scale_cou
   const std::optional<int64_t> detached = PriceOf(rewriter, draft, ScaleAfterwards);
   const std::optional<int64_t> kept = PriceOf(rewriter, draft);
   const int64_t records =
-      schedule::PriceOfConstants(rewriter.target(), draft.type.shape.back() * target::kScaleRecordBytes);
+      schedule::ExposedLoadCycles(rewriter.target(), draft.type.shape.back() * target::kScaleRecordBytes);
   return detached && kept && (*detached - *kept) * scale_count < records * (scale_count - 1);
 }
 

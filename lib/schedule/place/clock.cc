@@ -7,9 +7,15 @@
 #include "schedule/tuning.h"
 
 namespace markeb::schedule {
+namespace {
 
-Clock::Clock(const Analysis& analysis, const std::vector<FreeSpace>& free, size_t group, bool sizes_are_estimates)
+constexpr int64_t kFirstCommandBytes = tuning::kOpeningCommandBytes + tuning::kKernelCommandBytes;
+
+}  // namespace
+
+Clock::Clock(const Analysis& analysis, const Tactic& tactic, const std::vector<FreeSpace>& free, size_t group, bool sizes_are_estimates)
     : analysis_(analysis),
+      tactic_(tactic),
       costs_(analysis.costs),
       free_(free),
       sizes_are_estimates_(sizes_are_estimates),
@@ -56,7 +62,7 @@ std::optional<int> Clock::LookBack(int earliest, Keeps keeps) const {
 
 std::optional<Gap> Clock::FindGap(int64_t size_bytes) const {
   int earliest = static_cast<int>(std::ranges::upper_bound(ends_, state_.flash_free - latency_) - ends_.begin());
-  if (!analysis_.options.deep_prefetch)
+  if (!tactic_.deep_prefetch)
     earliest = std::max(earliest, next_step() == group_start_ ? previous_group_start_ : next_step() - 1);
   int64_t offset = 0;
   const std::optional<int> from = LookBack(earliest, [&](const FreeSpace& space) {
@@ -96,8 +102,13 @@ Transfer Clock::PlanInto(const Gap& gap) const {
   const auto arrival = [&] {
     int64_t start = std::max({accepted, EndOf(gap.from_step - 1), EndOf(position - 3)});
     if (position == use) start = std::max(start, IssueTime(tuning::kLoadCommandBytes));
-    return After(std::max(start + latency_, state_.flash_free), MoveCycles(gap.bytes.size()));
+    int64_t flowing = std::max(start + latency_, state_.flash_free);
+    // The first operation's many commands take the flash too, with no earlier kernel to hide behind.
+    if (use == 0) flowing = std::max(flowing, start + costs_.FetchCycles(kFirstCommandBytes));
+    return After(flowing, MoveCycles(gap.bytes.size()));
   };
+  // From DRAM the first operation's commands take long, and leave the bus free.
+  if (use == 1 && gap.from_step == 0 && state_.position == 0 && load_demand_ < 1 && arrival() > now()) position = 0;
   // A table is loaded by the same engine, and would queue behind these weights.
   for (auto table = std::ranges::lower_bound(late_tables_, position); table != late_tables_.end(); ++table) {
     if (*table < use && arrival() > EndOf(*table - 1)) position = *table + 1;
@@ -107,7 +118,7 @@ Transfer Clock::PlanInto(const Gap& gap) const {
 
 // One DMA for several blobs saves commands and latency, but its first reader must wait for them all.
 std::optional<Transfer> Clock::PlanJoined(int64_t size_bytes) const {
-  if (!state_.open || !analysis_.options.deep_prefetch) return std::nullopt;
+  if (!state_.open || !tactic_.deep_prefetch) return std::nullopt;
   const Gap gap{{state_.open->bytes.end, state_.open->bytes.end + size_bytes}, state_.open->from_step};
   const int64_t arrival = After(state_.latest_arrivals[0], MoveCycles(size_bytes));
   if (state_.open_step < next_step() && arrival > state_.open_deadline) return std::nullopt;
@@ -142,7 +153,7 @@ void Clock::Start(const Transfer& transfer) {
 }
 
 int Clock::StartTable(int64_t size_bytes, int from_step) {
-  const bool is_late = EndOf(from_step - 1) > state_.flash_free || !analysis_.options.deep_prefetch;
+  const bool is_late = EndOf(from_step - 1) > state_.flash_free || !tactic_.deep_prefetch;
   const State before = state_;
   const Transfer transfer = PlanInto({{0, size_bytes}, from_step});
   Start(transfer);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "schedule/analysis.h"
+#include "schedule/groups.h"
 #include "schedule/place/free_space.h"
 
 namespace markeb::schedule {
@@ -31,10 +32,11 @@ class Clock {
  public:
   // `free` has the SRAM that the maps leave in each group. The stream starts with `group`. Sizes that are estimates have
   // a margin, which takes room but no time.
-  Clock(const Analysis& analysis, const std::vector<FreeSpace>& free, size_t group, bool sizes_are_estimates);
+  Clock(const Analysis& analysis, const Tactic& tactic, const std::vector<FreeSpace>& free, size_t group, bool sizes_are_estimates);
 
   // Of the operations that are added from now on.
   void Enter(size_t group);
+  const Tactic& tactic() const { return tactic_; }
   int next_step() const { return static_cast<int>(ends_.size()); }
   int64_t now() const { return EndOf(next_step() - 1); }
   // For how many cycles loads for later operations could have run by now, within the free SRAM.
@@ -105,6 +107,7 @@ class Clock {
   int64_t IssueTimeOfNext(int64_t command_bytes) const;
 
   const Analysis& analysis_;
+  const Tactic tactic_;
   const KernelCosts& costs_;
   const std::vector<FreeSpace>& free_;
   const bool sizes_are_estimates_;

@@ -136,7 +136,7 @@ struct Stage {
 
   // The SRAM that neither the maps of these steps reach, nor the buffers that their route counts on.
   Range Unused(std::span<const TileStep> steps) const {
-    Range unused{0, analysis.CanBufferWeights() && analysis.options.deep_prefetch ? arrangement.capacity_bytes : 0};
+    Range unused{0, analysis.CanBufferWeights() && arrangement.route.tactic.deep_prefetch ? arrangement.capacity_bytes : 0};
     for (const TileStep& step : steps) {
       const Group& group = arrangement.route.groups[step.group];
       const int64_t buffer_bytes = Slides(step) || MayBeSliced(step) ? group.cost.buffers.bytes() : 0;
@@ -185,7 +185,7 @@ class Player {
         costs_(stage.analysis.costs),
         given_(steps),
         may_slice_(may_slice),
-        clock_(stage.analysis, stage.free, steps.empty() ? 0 : steps.front().group, may_slice) {}
+        clock_(stage.analysis, stage.arrangement.route.tactic, stage.free, steps.empty() ? 0 : steps.front().group, may_slice) {}
 
   Status Play(const Context& context) {
     ReserveSharedWeights();

@@ -28,6 +28,7 @@ class Slicer {
       direct_ = &CostOf(depth_, /*buffered=*/false);
       OfferRestFromFlash(0);
       TryDepths();
+      if (clock_.tactic().plain_weights) break;
     }
     return std::move(best_);
   }
@@ -41,7 +42,7 @@ class Slicer {
   }
 
   void TryDepths() {
-    const int64_t granule = costs_.SliceGranule(*direct_);
+    const int64_t granule = costs_.SliceGranule(*direct_) * (clock_.tactic().thick_slices ? 2 : 1);
     int64_t least = INT64_MAX;
     int misses = 0;
     for (int64_t depth = depth_; misses < tuning::kMostSliceMisses; depth = RoundUp(depth / 2, granule)) {
@@ -96,7 +97,7 @@ class Slicer {
     const int64_t overtaking = std::min(blocked, costs_.MoveCycles(room_bytes_) - before.state.lead);
     const int64_t delay = is_followed_ ? std::max<int64_t>(0, blocked + overtaking - time.cycles) : 0;
     slices_.push_back({{first, depth_}, direct_});
-    const int64_t score = Offer(delay);
+    const int64_t score = Offer(delay + time.cycles * clock_.tactic().direct_percent / 100);
     slices_.pop_back();
     clock_.WindBack(before);
     return score;

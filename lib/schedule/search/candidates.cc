@@ -132,10 +132,11 @@ class Finder {
     return paces;
   }
 
-  bool Skips(Pace pace, int64_t bands) const {
+  bool Skips(Pace pace, int64_t bands, int64_t map_bytes = 0) const {
     const int64_t rounds = CeilDiv(bands * pace.rounds, pace.bands);
     if (!residence_.spills()) return rounds > tuning::kMostRounds;
-    return rounds > tuning::kMostRoundsWithSpills || pace.rounds > 1;
+    const int64_t needed = 2 * tuning::kStripesInSram * map_bytes / std::max<int64_t>(1, most_bytes_);
+    return rounds > std::clamp(needed, tuning::kMostRoundsWithSpills, tuning::kMostRounds) || pace.rounds > 1;
   }
 
   void AddWhole(Time time) { found_.all.push_back({.kernels = {time, time + 1}, .sram_bytes = unstriped_[time]}); }
@@ -145,8 +146,11 @@ class Finder {
     const std::vector<int64_t> useful = UsefulStarts(last);
     const int32_t bands = RowsOf(last).bands;
     if (useful.empty() || bands == 1) return;
+    int64_t map_bytes = 0;
+    for (Time time = last + 1 - std::ssize(useful); time <= last; ++time)
+      map_bytes = std::max(map_bytes, residence_.WholeBytes(residence_.graph.kernels[time].output().storage));
     for (const Pace pace : PacesFor(bands)) {
-      if (!Skips(pace, bands)) Grow(last, {Axis::kRows, pace}, useful, most_bytes_);
+      if (!Skips(pace, bands, map_bytes)) Grow(last, {Axis::kRows, pace}, useful, most_bytes_);
     }
   }
 

@@ -13,11 +13,11 @@ using tuning::kRepeatCommandBytes;
 
 }  // namespace
 
-int64_t Score(const GroupCost& cost, int64_t spare_bytes) {
+int64_t Score(const GroupCost& cost, int64_t spare_bytes, const Tactic& tactic) {
   // The more room there is beside a buffer, the likelier it is filled beforehand.
   const double crowding =
       cost.buffers.count == 0 ? 0 : static_cast<double>(cost.buffers.bytes()) / static_cast<double>(spare_bytes);
-  const double exposed_share = tuning::kExposedWithRoom + tuning::kExposedByCrowding * crowding;
+  const double exposed_share = tuning::kExposedWithRoom + tuning::kExposedByCrowding * crowding / (tactic.large_buffers ? 4 : 1);
   const auto early =
       cost.exposed_cycles - static_cast<int64_t>(static_cast<double>(cost.exposed_cycles) * exposed_share);
   // What is loaded early still takes the flash's time, only in another group.
@@ -72,7 +72,7 @@ GroupCost Estimator::Sliced(Time time, const Member& member, int64_t spare_bytes
   return cost;
 }
 
-GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, Member& chosen) {
+GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, const Tactic& tactic, Member& chosen) {
   const Time time = candidate.kernels.begin;
   const packing::Kernel& kernel = residence.graph.kernels[time];
   chosen = MemberOf(candidate, time, {1, kernel.shape}, /*buffered=*/false);
@@ -98,7 +98,7 @@ GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, Memb
       ++tried;
       const Member member = MemberOf(candidate, time, {CeilDiv(kernel.shape.c, slice.c), slice}, /*buffered=*/true);
       const GroupCost cost = Sliced(time, member, spare_bytes);
-      if (cost.buffers.bytes() <= spare_bytes && Score(cost, spare_bytes) < Score(best, spare_bytes)) {
+      if (cost.buffers.bytes() <= spare_bytes && Score(cost, spare_bytes, tactic) < Score(best, spare_bytes, tactic)) {
         best = cost;
         chosen = member;
       }
@@ -153,12 +153,12 @@ Estimator::SlideCosts Estimator::Analyse(const Candidate& candidate) {
   return result;
 }
 
-GroupCost Estimator::Evaluate(CandidateId id, int64_t spare_bytes, Group* group) {
+GroupCost Estimator::Evaluate(CandidateId id, int64_t spare_bytes, const Tactic& tactic, Group* group) {
   const Candidate& candidate = candidates.all[id.index];
   const auto [begin, end] = candidate.kernels;
   if (!candidate.striping.valid()) {
     Member member;
-    const GroupCost cost = Whole(candidate, spare_bytes, member);
+    const GroupCost cost = Whole(candidate, spare_bytes, tactic, member);
     if (group == nullptr) return cost;
     *group = {{candidate.kernels}, {member}, candidate.sram_bytes, cost};
     return cost;

@@ -14,7 +14,7 @@
 namespace markeb::schedule {
 
 // To compare candidates by: their cycles, with a guess at what neighbours hide, and a price on the flash.
-int64_t Score(const GroupCost& cost, int64_t spare_bytes);
+int64_t Score(const GroupCost& cost, int64_t spare_bytes, const Tactic& tactic);
 
 class Estimator {
  public:
@@ -28,7 +28,7 @@ class Estimator {
   const Candidates candidates;
 
   // Fills in `group`, if it is given, with the choices that lead to this cost.
-  GroupCost Evaluate(CandidateId id, int64_t spare_bytes, Group* group = nullptr);
+  GroupCost Evaluate(CandidateId id, int64_t spare_bytes, const Tactic& tactic, Group* group = nullptr);
 
  private:
   // What holding one kernel's weights through a slide changes.
@@ -46,7 +46,7 @@ class Estimator {
 
   const Striping::Kernel& StripesOf(const Candidate& candidate, Time kernel) const;
   Member MemberOf(const Candidate& candidate, Time time, const Tiles& tiles, bool buffered);
-  GroupCost Whole(const Candidate& candidate, int64_t spare_bytes, Member& chosen);
+  GroupCost Whole(const Candidate& candidate, int64_t spare_bytes, const Tactic& tactic, Member& chosen);
   GroupCost Sliced(Time time, const Member& member, int64_t spare_bytes) const;
   SlideCosts Analyse(const Candidate& candidate);
 

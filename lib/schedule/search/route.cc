@@ -24,7 +24,7 @@ void AddUp(const Analysis& analysis, int64_t capacity_bytes, int64_t peak_bytes,
       early = std::min(loaded_ahead, early);
       loaded_ahead -= early;
       // A filter that is used again stays in SRAM, if there is room above the peak.
-      if (shared && analysis.options.deep_prefetch && cost.loadable_cycles <= resident_room) {
+      if (shared && route.tactic.deep_prefetch && cost.loadable_cycles <= resident_room) {
         resident_room -= cost.loadable_cycles;
         resident[filter.index] = true;
       }
@@ -32,7 +32,7 @@ void AddUp(const Analysis& analysis, int64_t capacity_bytes, int64_t peak_bytes,
     route.cycles += cost.Cycles(early);
     route.command_bytes += cost.command_bytes;
 
-    if (!analysis.options.deep_prefetch) loaded_ahead = 0;
+    if (!route.tactic.deep_prefetch) loaded_ahead = 0;
     loaded_ahead += cost.Cycles(early) - (cost.flash_cycles - early);
     // Gaps in time and address are never used to the full.
     const int64_t free_bytes =
@@ -45,7 +45,8 @@ void AddUp(const Analysis& analysis, int64_t capacity_bytes, int64_t peak_bytes,
 }  // namespace
 
 StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t capacity_bytes, const Context& context,
-                          int64_t command_price) {
+                          Tactic tactic) {
+  tactic.deep_prefetch &= estimator.residence.analysis.options.deep_prefetch;
   struct Arrival {
     std::pair<int64_t, int64_t> price;  // Bytes over the limit, then the score.
     CandidateId by;
@@ -66,17 +67,18 @@ StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t cap
     price.first += std::max<int64_t>(0, candidate.sram_bytes - limit_bytes) * candidate.kernels.size();
     std::optional<Arrival>& best = arrivals[candidate.kernels.end];
     if (best && best->price <= price) continue;
-    const GroupCost cost = estimator.Evaluate(id, spare(id));
-    price.second += Score(cost, spare(id)) + cost.command_bytes * command_price;
+    const GroupCost cost = estimator.Evaluate(id, spare(id), tactic);
+    price.second += Score(cost, spare(id), tactic) + cost.command_bytes * tactic.command_price;
+    if (!tactic.cascades && candidate.striping.valid()) price.second += cost.Cycles(0);
     if (!best || price < best->price) best = {price, id};
   }
   if (!arrivals.back()) return Internal("the search found no way through the kernels");
 
-  Route route;
+  Route route{tactic};
   int64_t peak_bytes = estimator.residence.SramAcross(0);
   for (Time end = std::ssize(arrivals) - 1; end > 0; end = route.groups.back().nest.kernels.begin) {
     Group& group = route.groups.emplace_back();
-    estimator.Evaluate(arrivals[end]->by, spare(arrivals[end]->by), &group);
+    estimator.Evaluate(arrivals[end]->by, spare(arrivals[end]->by), tactic, &group);
     peak_bytes = std::max(peak_bytes, group.sram_bytes + group.cost.buffers.bytes());
   }
   std::reverse(route.groups.begin(), route.groups.end());

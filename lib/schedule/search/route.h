@@ -10,9 +10,8 @@
 namespace markeb::schedule {
 
 // Where no candidate fits `limit_bytes`, takes the leanest, up to Landmarks::smallest_bytes. The cycles assume that
-// weights are prefetched into whatever is free of `capacity_bytes`. Each byte of commands counts as `command_price`
-// more cycles in the choice.
+// weights are prefetched into whatever is free of `capacity_bytes`.
 StatusOr<Route> FindRoute(Estimator& estimator, int64_t limit_bytes, int64_t capacity_bytes, const Context& context,
-                          int64_t command_price = 0);
+                          Tactic tactic = {});
 
 }  // namespace markeb::schedule
