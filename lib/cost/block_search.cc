@@ -101,13 +101,12 @@ class BlockSearch {
 
   double Try(int row, int column, int depth, Choice& best) {
     const bool double_buffered = variant_.double_buffered(npu_, workload_, At(row, column, depth));
-    const double score =
-        Score(model_.Evaluate(rows_.cut(row), columns_.cut(column), depths_.cut(depth), double_buffered));
-    if (Hedged(score, nominal_.LeastCycles()) >= best.score) return score;
     const Hwc& block = blocking_.block;
-    const double hedged = Hedged(score, Score(nominal_.Evaluate(nominal_.CutRows(block.h), nominal_.CutColumns(block.w),
-                                                                nominal_.CutDepth(block.c), double_buffered)));
-    if (hedged < best.score) best = {blocking_, hedged};
+    const double score =
+        Hedged(Score(model_.Evaluate(rows_.cut(row), columns_.cut(column), depths_.cut(depth), double_buffered)),
+               Score(nominal_.Evaluate(nominal_.CutRows(block.h), nominal_.CutColumns(block.w), nominal_.CutDepth(block.c),
+                                       double_buffered)));
+    if (score < best.score) best = {blocking_, score};
     return score;
   }
 
@@ -157,14 +156,15 @@ std::optional<target::Blocking> ChooseBlocking(const target::Target& target, con
   if (std::max({shape.h, shape.w, shape.c}) > std::numeric_limits<int32_t>::max() / 2) return std::nullopt;
 
   const Variant& variant = VariantOf(target.npu);
-  const Timing timing = CalibratedTiming(target.npu);
+  const Timing calibrated = CalibratedTiming(target.npu);
+  const Timing nominal = NominalTiming();
   const std::vector<target::Blocking> traversals = variant.traversals(target.npu, workload);
   std::vector<Models> models;
   models.reserve(traversals.size());
   std::vector<std::pair<double, size_t>> by_bound;
   by_bound.reserve(traversals.size());
   for (const target::Blocking& traversal : traversals) {
-    models.push_back({{target, workload, traversal, timing}, {target, workload, traversal, NominalTiming()}});
+    models.push_back({{target, workload, traversal, calibrated}, {target, workload, traversal, nominal}});
     by_bound.emplace_back(Hedged(models.back().calibrated.LeastCycles(), models.back().nominal.LeastCycles()), by_bound.size());
   }
   std::sort(by_bound.begin(), by_bound.end());

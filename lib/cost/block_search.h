@@ -14,6 +14,6 @@ constexpr double Score(const Breakdown& breakdown) {
 
 // The two timing models agree on most blocks. Where they do not, the fitted one may be wrong too, so a block that only it
 // likes is a poor bet.
-constexpr double Hedged(double calibrated, double nominal) { return 0.7 * calibrated + 0.3 * nominal; }
+constexpr double Hedged(double calibrated, double nominal) { return 0.8 * calibrated + 0.2 * nominal; }
 
 }  // namespace markeb::cost

@@ -57,11 +57,13 @@ Interval ElementwiseRange(const ir::Elementwise& op, Interval a, Interval b, Dat
 // Padding reads as 0, so `input` includes it.
 Interval ChannelRange(const Filter& filter, int64_t channel, Interval input) {
   const int64_t count = filter.height * filter.width * filter.input_depth;
+  int64_t total = 0;
   int64_t positive = 0;
-  int64_t negative = 0;
-  for (int64_t i = channel * count; i < (channel + 1) * count; ++i) {
-    (filter.values[i] > 0 ? positive : negative) += filter.values[i];
+  for (const int16_t weight : std::span(filter.values).subspan(channel * count, count)) {
+    total += weight;
+    positive += std::max<int16_t>(weight, 0);
   }
+  const int64_t negative = total - positive;
   return input * positive + input * negative + filter.biases[channel];
 }
 

@@ -15,6 +15,8 @@ class Slicer {
         kernel_(kernel),
         situation_(whole.situation),
         depth_(analysis.graph->kernels[kernel.index].shape.c),
+        first_command_bytes_(schedule::CommandBytes(analysis.graph->kernels[kernel.index])),
+        repeat_command_bytes_(schedule::CommandBytes(analysis.graph->kernels[kernel.index], /*repeats=*/true)),
         clock_(clock),
         start_(clock.Save()),
         start_time_(clock.now()),
@@ -86,7 +88,7 @@ class Slicer {
     return least;
   }
 
-  int64_t CommandBytes() const { return slices_.empty() ? tuning::kKernelCommandBytes : tuning::kRepeatCommandBytes; }
+  int64_t CommandBytes() const { return slices_.empty() ? first_command_bytes_ : repeat_command_bytes_; }
 
   int64_t OfferRestFromFlash(int64_t first) {
     const Clock::Mark before = clock_.Save();
@@ -106,7 +108,7 @@ class Slicer {
   int64_t Shortfall() const { return std::max<int64_t>(0, wanted_lead_ - clock_.lead()); }
 
   int64_t Offer(int64_t delay = 0) {
-    const int64_t command_bytes = std::ssize(slices_) * tuning::kRepeatCommandBytes +
+    const int64_t command_bytes = std::ssize(slices_) * repeat_command_bytes_ +
                                   std::ranges::count_if(slices_, &Slice::buffered) * tuning::kLoadCommandBytes;
     const int64_t score = clock_.now() + delay + Shortfall() * tuning::kLeadEighths / 8 +
                           command_bytes / tuning::kCommandBytesPerCycle +
@@ -122,6 +124,8 @@ class Slicer {
   const KernelId kernel_;
   Situation situation_;
   const int64_t depth_;
+  const int64_t first_command_bytes_;
+  const int64_t repeat_command_bytes_;
   Clock& clock_;
   const Clock::Mark start_;
   const int64_t start_time_;

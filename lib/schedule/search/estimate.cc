@@ -9,7 +9,6 @@ namespace {
 
 using tuning::kKernelCommandBytes;
 using tuning::kLoadCommandBytes;
-using tuning::kRepeatCommandBytes;
 
 }  // namespace
 
@@ -58,7 +57,7 @@ GroupCost Estimator::Sliced(Time time, const Member& member, int64_t spare_bytes
   cost.busy_cycles = in_all(slice.buffered.cycles);
   cost.exposed_cycles = costs_.LoadCycles(slice.weight_bytes);
   cost.loadable_cycles = in_all(cost.exposed_cycles);
-  cost.command_bytes = kKernelCommandBytes + member.tiles.count * (kLoadCommandBytes + kRepeatCommandBytes);
+  cost.command_bytes = kKernelCommandBytes + member.tiles.count * (kLoadCommandBytes + CommandBytes(kernels[time], /*repeats=*/true));
   cost.flash_cycles =
       cost.loadable_cycles + in_all(slice.buffered.flash_cycles) + costs_.FetchCycles(cost.command_bytes);
   // With one buffer, loading and computing take turns.
@@ -78,13 +77,15 @@ GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, cons
   chosen = MemberOf(candidate, time, {1, kernel.shape}, /*buffered=*/false);
   if (chosen.cost == nullptr) return {};
   const TileCost& whole = *chosen.cost;
-  GroupCost best{.busy_cycles = whole.direct.cycles,
-                 .flash_cycles = whole.direct.flash_cycles + costs_.FetchCycles(kKernelCommandBytes),
-                 .command_bytes = kKernelCommandBytes};
+  const int64_t command_bytes = CommandBytes(kernel);
+  const int64_t reading = costs_.ReadCycles(command_bytes);
+  GroupCost best{.busy_cycles = std::max(whole.direct.cycles, reading),
+                 .flash_cycles = whole.direct.flash_cycles + costs_.FetchCycles(command_bytes),
+                 .command_bytes = command_bytes};
   if (kernel.filter == nullptr || !residence.analysis.CanBufferWeights()) return best;
   if (whole.weight_reads == 1) {
     // Read once, they gain from SRAM only by arriving early, which the prefetcher sees to.
-    best.busy_cycles = whole.buffered.cycles;
+    best.busy_cycles = std::max(whole.buffered.cycles, reading);
     best.loadable_cycles = whole.direct.flash_cycles - whole.buffered.flash_cycles;
     best.flash_cycles = std::max(best.flash_cycles, whole.direct.cycles - whole.buffered.cycles / 2);
   }

@@ -10,7 +10,8 @@ namespace markeb::cost {
 namespace {
 
 double ScoreOf(const target::Target& target, const Workload& workload, const target::Blocking& blocking) {
-  return Score(Analyse(target, workload, blocking, CalibratedTiming(target.npu)));
+  return Hedged(Score(Analyse(target, workload, blocking, CalibratedTiming(target.npu))),
+ Score(Analyse(target, workload, blocking, NominalTiming())));
 }
 
 double BestScore(const target::Target& target, const Workload& workload) {

@@ -156,10 +156,15 @@ TEST_CASE("equal filters are stored once and stay in SRAM") {
     %b = conv2d %a weights=random(1) : i8[1,1,1,64]
     %y = conv2d %b weights=random(1) : i8[1,1,1,64]
     output %y)");
-  CHECK(built.plan.blobs.size() == 1);
-  const std::vector<Step>& steps = built.plan.steps[0];
-  CHECK(std::count_if(steps.begin(), steps.end(),
-                      [](const Step& step) { return std::holds_alternative<Load>(step); }) == 1);
+  size_t stored_bytes = 0;
+  for (const Blob& blob : built.plan.blobs) stored_bytes += blob->bytes.size();
+  CHECK(stored_bytes < 64 * (64 + 16));
+  size_t loaded_blobs = 0;
+  for (const Step& step : built.plan.steps[0]) {
+    if (const auto* load = std::get_if<Load>(&step)) loaded_blobs += load->blobs.size();
+    if (const auto* compute = std::get_if<Compute>(&step)) CHECK(compute->weights.loaded);
+  }
+  CHECK(loaded_blobs == built.plan.blobs.size());
   CheckExact(built);
 }
 

@@ -77,17 +77,17 @@ TEST_CASE("a group takes as long as its kernels or the flash, less what was load
 TEST_CASE("spare SRAM buys slices of a filter that is read many times, and never more than there is") {
   Searched searched(kHeavyFilter);
   Group group;
-  const GroupCost direct = searched.estimator.Evaluate({0}, 0, &group);
+  const GroupCost direct = searched.estimator.Evaluate({0}, 0, {}, &group);
   CHECK(group.members[0].tiles.count == 1);
   CHECK_FALSE(group.members[0].buffered);
 
-  const GroupCost sliced = searched.estimator.Evaluate({0}, 30000, &group);
+  const GroupCost sliced = searched.estimator.Evaluate({0}, 30000, {}, &group);
   CHECK(group.members[0].tiles.count > 1);
   CHECK(sliced.buffers.count == 2);
   CHECK(sliced.buffers.bytes() <= 30000);
   CHECK(sliced.flash_cycles < direct.flash_cycles);
   CHECK(sliced.Cycles(0) < direct.Cycles(0));
-  CHECK(Searched(kHeavyFilter, {.buffer_weights = false}).estimator.Evaluate({0}, 30000).buffers.count == 0);
+  CHECK(Searched(kHeavyFilter, {.buffer_weights = false}).estimator.Evaluate({0}, 30000, {}).buffers.count == 0);
 }
 
 }  // namespace
