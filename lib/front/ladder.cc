@@ -45,11 +45,11 @@ Status Ladder::AddGraphs(schedule::Scheduler& scheduler, const Context& context)
   MARKEB_ASSIGN_OR_RETURN(const std::optional<schedule::Peak> first, scheduler.AddGraph(graphs_.front(), context));
   schedule::Peak peak = first.value();
   bool has_helped = true;
-  for (int count = 0; leaner_ && count < tuning::kMostLeanerGraphs; ++count) {
+  for (int count = 0; leaner_ && count <= tuning::kMostLeanerGraphs; ++count) {
     if (peak.sram_bytes <= peak.interface_bytes + peak.interface_bytes / tuning::kAtFloorParts) break;
-    if (peak.kernel_count > std::max(tuning::kMostLeanerKernels, 2 * first->kernel_count)) break;
+    if (peak.kernel_count > std::max(tuning::kMostLeanerKernels, 2 * first->kernel_count)) count = tuning::kMostLeanerGraphs;
     StatusOr<std::optional<ir::Graph>> graph =
-        leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped});
+        leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped, count == tuning::kMostLeanerGraphs});
     if (graph.ok() && !*graph) break;
     StatusOr<std::optional<schedule::Peak>> lower =
         graph.ok() ? scheduler.AddGraph(graphs_.emplace_back(**std::move(graph)), context) : graph.status();
@@ -193,6 +193,11 @@ Status Ladder::Build(const Context& context) {
     landmarks.insert(landmarks.end(), {0, usual_bytes});
   }
   for (const int64_t size : landmarks) MARKEB_RETURN_IF_ERROR(AddSize(size, /*with_rival=*/true, context));
+  // A form that is nearly as small as the leanest may be far faster.
+  for (const int64_t size : scheduler_.SmallestSizes()) {
+    if (size <= marks.smallest_bytes + marks.smallest_bytes / tuning::kDeepSpareParts)
+      MARKEB_RETURN_IF_ERROR(AddSize(size, /*with_rival=*/false, context));
+  }
   if (rungs_.empty()) return refusal_;
 
   const int64_t most_work = Work() + std::max(tuning::kLeastWork, tuning::kWorkMultiple * first_work);

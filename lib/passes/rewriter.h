@@ -57,6 +57,7 @@ class Rewriter : public ir::Builder {
 
   // Whether a rule should take the slower of two forms, which spares a value of this size.
   bool PrefersLean(int64_t bytes) { return thrift_ != nullptr && thrift_->Chooses(source_op(), bytes); }
+  bool Prefers(Thrift::Choice Thrift::* choice) { return thrift_ != nullptr && (thrift_->*choice).Ask(); }
 
   using Builder::Add;
   ValueId Add(Draft draft) { return Add(std::move(draft.op), std::move(draft.operands), std::move(draft.type)); }

@@ -9,8 +9,21 @@
 namespace markeb::passes {
 
 struct Thrift {
+  // One that all the rules make alike, wherever they are.
+  struct Choice {
+    bool is_wanted = false;
+    bool is_offered = false;
+
+    bool Ask() {
+      is_offered = true;
+      return is_wanted;
+    }
+  };
+
   std::set<int> source_ops;
   int64_t piece_bytes = 0;  // Smaller values are not worth it.
+  Choice keeps_cascades;  // No fast form may read a map in another shape than it is written in.
+  Choice last_resort;     // Even forms that are several times as slow are taken.
   // For each source operator that has kept a fast form, the most bytes that a lean one would have spared.
   std::map<int, int64_t> declined;
 

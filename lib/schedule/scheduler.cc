@@ -106,8 +106,8 @@ StatusOr<std::optional<Peak>> Scheduler::AddGraph(const ir::Graph& graph, const 
     MARKEB_ASSIGN_OR_RETURN(Form form, MakeForm(graph, cut, packing, context));
     // Copying a concatenation's early pieces costs cycles, and saves SRAM only.
     const bool may_copy = ConcatenationWaitsAtPeak(form.estimator) && packing::HasDistantPieces(graph, cut);
-    const int64_t least_gain = form.smallest_bytes() / tuning::kLeanerParts;
-    if (leanest_ == nullptr || (form.smallest_bytes() + least_gain < leanest_->smallest_bytes() &&
+    const int64_t least_gain = std::max<int64_t>(1, form.smallest_bytes() / tuning::kLeanerParts);
+    if (leanest_ == nullptr || (form.smallest_bytes() + least_gain <= leanest_->smallest_bytes() &&
                                 form.FirmwareBytes() < leanest_->FirmwareBytes()))
       leanest_ = &forms_.emplace_back(std::move(form));
     if (!may_copy) break;
@@ -138,6 +138,12 @@ Landmarks Scheduler::landmarks() const {
   Landmarks marks = forms_.front().estimator.candidates.landmarks;
   marks.smallest_bytes = leanest_->smallest_bytes();
   return marks;
+}
+
+std::vector<int64_t> Scheduler::SmallestSizes() const {
+  std::vector<int64_t> sizes;
+  for (const Form& form : forms_) sizes.push_back(form.smallest_bytes());
+  return sizes;
 }
 
 Status Scheduler::AddSpillingForms(int64_t sram_bytes, std::deque<Form>& forms, const Context& context) {

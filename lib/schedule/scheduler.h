@@ -52,6 +52,9 @@ class Scheduler {
   // Those of the first graph, but for the smallest size of any. They leave out plans that spill.
   Landmarks landmarks() const;
 
+  // Of each form that spills nothing.
+  std::vector<int64_t> SmallestSizes() const;
+
   // Adds the leanest form again without chains, whose commands are longer. It does nothing if that has none.
   Status AddUnchainedForm(const Context& context);
 

@@ -137,7 +137,7 @@ inline constexpr int64_t kTightParts = 16;
 // once that plan is within one part in kAtFloorParts of the inputs or the outputs.
 inline constexpr int64_t kPieceParts = 32;
 inline constexpr int kMostLeanerGraphs = 3;
-// Nor after one with more kernels than this, and than twice the first graph.
+// Only the last resort follows those, or one with more kernels than this and than twice the first graph.
 inline constexpr int64_t kMostLeanerKernels = 1000;
 // A concatenation's early pieces may be copied if it takes over one part in this many of the smallest plan.
 inline constexpr int64_t kWaitingParts = 5;
@@ -161,7 +161,7 @@ inline constexpr int64_t kPlainSlices = 3;
 // Performance may always take this much.
 inline constexpr int64_t kSmallSramBytes = 16384;
 // The share of the cycles that all the SRAM which Performance may take is worth.
-inline constexpr double kSramPrice = 0.025;
+inline constexpr double kSramPrice = 0.03;
 // A budget is suggested if it saves over this much of the cycles, and this much of what the largest would.
 inline constexpr int64_t kWorthwhilePercent = 10;
 inline constexpr int64_t kMostOfTheGainPercent = 80;

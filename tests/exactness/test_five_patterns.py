@@ -78,6 +78,7 @@ def test_a_softmax_keeps_no_wide_map_whole(softmax, report):
 
 def test_every_step_of_a_softmax_can_cascade_its_reversed_subtractions_too(softmax, report):
     result = report(softmax[1], "--force-stripe-rows", 1)
-    assert all(step["stripes"] > 1 for step in steps_of(result, "SOFTMAX"))
+    _fetch_of_constants, *steps = steps_of(result, "SOFTMAX")
+    assert all(step["stripes"] > 1 for step in steps)
     assert len(result["plan"]["cascades"]) == 1
     assert_exact(softmax[0], npu="ethos-u55-128", force_stripe_rows=1)

@@ -181,11 +181,11 @@ def test_parameters_that_no_input_brings_into_play_are_unchecked_until_one_is_gi
 
 
 def with_hidden_channels(hidden, channels=8, change=None, fused=True, size=4):
-    """The last channels are far below their clamp."""
+    """The last channels are far below their clamp. Only extremes with all the right signs would lift them over it."""
     b = Builder(2)
-    y = b.conv(b.input((1, size, size, 8)), channels, activation="RELU" if fused else "NONE")
+    y = b.conv(b.input((1, size, size, 64), quantisation=(1 / 128, 0)), channels, activation="RELU" if fused else "NONE")
     weights, bias = (tensor.data for tensor in b.operators[-1].inputs[1:3])
-    bias[-hidden:] = -(2**24) + (change == "bias")
+    bias[-hidden:] = -110 * np.abs(weights[-hidden:], dtype=int).sum((1, 2, 3)) + (change == "bias")
     weights[-hidden:, 0, 0, 0] ^= change == "weight"
     return b.finish(y if fused else b.unary("RELU", y)).to_bytes()
 
@@ -201,9 +201,20 @@ def test_a_channel_that_its_clamp_hides_is_compared_by_its_sums(hidden, channels
         assert (report["verdict"], report["layers"][0]["differing_channels"]) == ("unchecked", hidden)
 
 
+def test_a_channel_that_no_input_can_lift_over_its_clamp_may_have_any_weights():
+    def network(weight):
+        b = Builder(2)
+        y = b.conv(b.input((1, 4, 4, 8)), 8, activation="RELU")
+        weights, bias = (tensor.data for tensor in b.operators[-1].inputs[1:3])
+        bias[-1], weights[-1] = -(2**24), weight
+        return b.finish(y).to_bytes()
+
+    assert check(network(1), markeb.compile(network(2)))["verdict"] == "exact"
+
+
 def test_blank_inputs_do_not_use_up_the_runs_that_compare_sums():
     source, spoilt = (with_hidden_channels(1, 32, change, size=192) for change in (None, "weight"))
-    blank = np.zeros((24, 1, 192, 192, 8), np.int8)
+    blank = np.zeros((24, 1, 192, 192, 64), np.int8)
     assert check(source, markeb.compile(spoilt), inputs=[blank], max_runs=32)["verdict"] == "unchecked"
 
 

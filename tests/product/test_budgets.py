@@ -2,11 +2,12 @@
 
 import itertools
 import random
+import subprocess
 
 import markeb
 import pytest
 
-from tests.harness import networks
+from tests.harness import networks, paths
 from tests.harness.builder import Builder
 from tests.harness.checking import memory_settings
 
@@ -104,3 +105,20 @@ def test_size_avoids_the_known_peaks(shared, name, most_bytes):
 def test_the_promises_hold_where_a_plan_fits_only_on_paper():
     options = {"npu": "ethos-u65-256", "memory_mode": "Dedicated_Sram", "force_stripe_rows": 3}
     check_promises(tangle(374), options)
+
+
+def test_performance_names_a_budget_that_buys_a_lot(tmp_path):
+    b = Builder()
+    x = b.fully_connected(b.input((1, 256)), 256)
+    for _ in range(7):
+        x = b.fully_connected(x, 256)
+        b.operators[-1].inputs[1] = b.operators[0].inputs[1]
+    model = tmp_path / "cell.tflite"
+    model.write_bytes(b.finish(x).to_bytes())
+    report = markeb.compile(model).report
+    budget, cycles = (report["plan"]["worthwhile_budget"][key] for key in ("sram_bytes", "cycles"))
+    assert cycles < report["estimate"]["cycles"] / 2
+    given = markeb.compile(model, arena_cache_size=budget).report
+    assert (given["estimate"]["cycles"], given["plan"]["worthwhile_budget"]) == (cycles, None)
+    done = subprocess.run([paths.CLI, model, "--output-dir", tmp_path], capture_output=True, text=True, check=True)
+    assert f"--arena-cache-size {budget} would take {cycles:,} cycles" in done.stdout

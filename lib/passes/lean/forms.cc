@@ -35,7 +35,8 @@ StatusOr<ir::Graph> Forms::Fastest(const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(passes::Fastest fastest, FindFastest(imported_, target_, context));
   source_ = std::move(fastest.source);
   thrift_ = std::move(fastest.thrift);
-  offers_straight_ = fastest.is_turned;
+  offers_straight_ = fastest.is_turned || thrift_.keeps_cascades.is_offered;
+  thrift_.keeps_cascades.is_wanted = true;
   return std::move(fastest.primitive);
 }
 
@@ -49,7 +50,7 @@ StatusOr<ir::Graph> Forms::Restructured(Thrift& thrift, const Context& context) 
     constexpr Rule kRecomputing[] = {RecomputeAfterReduction};
     MARKEB_RETURN_IF_ERROR(Rewriter::Run(graph, kRecomputing, target_, context, &thrift).status());
     for (const auto split : {SplitAtConcatenations, SplitIntoHeads, SplitIntoBands, SplitFloatIslands}) {
-      if (split == SplitIntoHeads && target_.npu.has.matmul) continue;
+      if (split == SplitIntoHeads && (target_.npu.has.matmul || thrift.last_resort.is_wanted)) continue;
       MARKEB_RETURN_IF_ERROR(context.Progress("rewriting", 0));
       graph = split(graph, thrift);
       // This drops the joined values that nothing reads.
@@ -59,7 +60,24 @@ StatusOr<ir::Graph> Forms::Restructured(Thrift& thrift, const Context& context) 
   return HoistSlices(std::move(graph), thrift, target_, context);
 }
 
+void Forms::Accept(const Demand& demand) {
+  thrift_.source_ops.insert(demand.source_ops.begin(), demand.source_ops.end());
+  thrift_.piece_bytes = std::max(demand.piece_bytes, target::kAlignment);
+}
+
 StatusOr<std::optional<ir::Graph>> Forms::Leaner(const Demand& demand, const Context& context) {
+  if (!demand.wants_last_resort) {
+    StatusOr<std::optional<ir::Graph>> graph = NextForm(demand, context);
+    if (!graph.ok() || graph->has_value()) return graph;
+  }
+  if (!thrift_.last_resort.is_offered || std::exchange(thrift_.last_resort.is_wanted, true)) return std::nullopt;
+  Accept(demand);
+  MARKEB_ASSIGN_OR_RETURN(ir::Graph graph, Restructured(thrift_, context));
+  types_ = TypesOf(graph);
+  return OptimizeOrRefuse(std::move(graph), target_, context, thrift_);
+}
+
+StatusOr<std::optional<ir::Graph>> Forms::NextForm(const Demand& demand, const Context& context) {
   if (std::exchange(offers_straight_, false)) {
     was_straight_ = true;
     thrift_.declined.clear();
@@ -74,8 +92,7 @@ StatusOr<std::optional<ir::Graph>> Forms::Leaner(const Demand& demand, const Con
     MARKEB_ASSIGN_OR_RETURN(const ir::Graph unchanged, Restructured(none, context));
     types_ = TypesOf(unchanged);
   }
-  thrift_.source_ops.insert(demand.source_ops.begin(), demand.source_ops.end());
-  thrift_.piece_bytes = std::max(demand.piece_bytes, target::kAlignment);
+  Accept(demand);
   MARKEB_ASSIGN_OR_RETURN(ir::Graph graph, Restructured(thrift_, context));
   const bool has_offer = std::ranges::any_of(
       thrift_.declined, [&](const auto& entry) { return thrift_.Covers(entry.first, entry.second); });

@@ -17,6 +17,7 @@ struct Demand {
   std::set<int> source_ops;
   int64_t piece_bytes = 0;  // Smaller values are not worth it.
   bool has_helped = true;   // The last form did need less than those before it.
+  bool wants_last_resort = false;  // And no other form.
 };
 
 class Forms {
@@ -31,13 +32,15 @@ class Forms {
   StatusOr<std::optional<ir::Graph>> Leaner(const Demand& demand, const Context& context);
 
  private:
+  StatusOr<std::optional<ir::Graph>> NextForm(const Demand& demand, const Context& context);
+  void Accept(const Demand& demand);
   StatusOr<ir::Graph> Restructured(Thrift& thrift, const Context& context);
 
   const ir::Graph& imported_;
   ir::Graph source_;  // What the lean forms start from.
   const target::Target& target_;
   Thrift thrift_;
-  bool offers_straight_ = false;  // The fastest form is turned, which may leave few rows to cascade along.
+  bool offers_straight_ = false;  // The fastest form is turned or refolded, which may break cascades.
   bool was_straight_ = false;
   bool may_turn_ = true;
   bool has_turned_ = false;

@@ -10,7 +10,7 @@ namespace markeb::passes {
 namespace {
 
 // Values that are joined channel for channel, so that all lose the same ones. Dense convolutions write and read them.
-struct Family {
+struct ValueSet {
   std::vector<bool> kept;
   std::vector<const ir::Node*> writers;
 };
@@ -18,14 +18,14 @@ struct Family {
 class Pruner {
  public:
   Pruner(const ir::Graph& graph, int64_t granule)
-      : graph_(graph), granule_(granule), constants_(FindConstantChannels(graph)), families_(graph.values.size()) {}
+      : graph_(graph), granule_(granule), constants_(FindConstantChannels(graph)), sets_(graph.values.size()) {}
 
   Pruned Run() {
-    JoinFamilies();
+    JoinValues();
     KeepWhatIsSeen();
     do {
       KeepWhatIsRead();
-      for (size_t index = 0; index < families_.size(); ++index) RoundUpFamily(index);
+      for (size_t index = 0; index < sets_.size(); ++index) RoundUpSet(index);
     } while (!unvisited_.empty());
     return Rebuild();
   }
@@ -42,7 +42,7 @@ class Pruner {
     return index;
   }
 
-  void JoinFamilies() {
+  void JoinValues() {
     parents_.resize(graph_.values.size());
     std::iota(parents_.begin(), parents_.end(), 0);
     for (const ir::Node& node : graph_.nodes) {
@@ -53,26 +53,26 @@ class Pruner {
     }
     for (const ir::Node& node : graph_.nodes) {
       if (DenseConvOf(graph_, node) == nullptr) continue;
-      Family& family = families_[RootOf(node.results[0])];
-      family.kept.resize(DepthOf(node.results[0]));
-      family.writers.push_back(&node);
+      ValueSet& set = sets_[RootOf(node.results[0])];
+      set.kept.resize(DepthOf(node.results[0]));
+      set.writers.push_back(&node);
     }
   }
 
-  // A family that no convolution writes keeps all its channels, and has no list of them.
+  // A set that no convolution writes keeps all its channels, and has no list of them.
   bool IsKept(ValueId x, int64_t channel) {
-    const std::vector<bool>& kept = families_[RootOf(x)].kept;
+    const std::vector<bool>& kept = sets_[RootOf(x)].kept;
     return kept.empty() || kept[channel];
   }
 
-  void Keep(size_t family, int64_t channel) {
-    if (families_[family].kept[channel]) return;
-    families_[family].kept[channel] = true;
-    unvisited_.emplace_back(family, channel);
+  void Keep(size_t set, int64_t channel) {
+    if (sets_[set].kept[channel]) return;
+    sets_[set].kept[channel] = true;
+    unvisited_.emplace_back(set, channel);
   }
 
   void KeepAll(ValueId x) {
-    for (size_t channel = 0; channel < families_[RootOf(x)].kept.size(); ++channel) Keep(RootOf(x), channel);
+    for (size_t channel = 0; channel < sets_[RootOf(x)].kept.size(); ++channel) Keep(RootOf(x), channel);
   }
 
   void KeepWhatIsSeen() {
@@ -91,17 +91,17 @@ class Pruner {
 
   void KeepWhatIsRead() {
     while (!unvisited_.empty()) {
-      const auto [family, channel] = unvisited_.back();
+      const auto [set, channel] = unvisited_.back();
       unvisited_.pop_back();
-      for (const ir::Node* writer : families_[family].writers) {
+      for (const ir::Node* writer : sets_[set].writers) {
         const ValueId x = writer->operands[0];
         const size_t source = RootOf(x);
-        if (families_[source].kept.empty() || IsConstant(writer->results[0], channel)) continue;
+        if (sets_[source].kept.empty() || IsConstant(writer->results[0], channel)) continue;
         const ir::Conv& conv = std::get<ir::Conv>(writer->op);
         const Filter& filter = *conv.filter;
         const int64_t taps = filter.height * filter.width;
         for (int64_t i = 0; i < filter.input_depth; ++i) {
-          if (families_[source].kept[i] || FixedFactor(conv, constants_[x.index], i)) continue;
+          if (sets_[source].kept[i] || FixedFactor(conv, constants_[x.index], i)) continue;
           for (int64_t tap = 0; tap < taps; ++tap) {
             if (filter.values[(channel * taps + tap) * filter.input_depth + i] != 0) Keep(source, i);
           }
@@ -111,14 +111,14 @@ class Pruner {
   }
 
   // Constant channels fill it up first, since they read nothing.
-  void RoundUpFamily(size_t index) {
-    const Family& family = families_[index];
-    const int64_t count = std::ranges::count(family.kept, true);
+  void RoundUpSet(size_t index) {
+    const ValueSet& set = sets_[index];
+    const int64_t count = std::ranges::count(set.kept, true);
     int64_t wanted = RoundUp(std::max<int64_t>(count, 1), granule_) - count;
     for (const bool only_constant : {true, false}) {
-      for (int64_t channel = 0; channel < std::ssize(family.kept) && wanted > 0; ++channel) {
+      for (int64_t channel = 0; channel < std::ssize(set.kept) && wanted > 0; ++channel) {
         const auto is_constant = [&](const ir::Node* writer) { return IsConstant(writer->results[0], channel); };
-        if (family.kept[channel] || (only_constant && !std::ranges::all_of(family.writers, is_constant))) continue;
+        if (set.kept[channel] || (only_constant && !std::ranges::all_of(set.writers, is_constant))) continue;
         Keep(index, channel);
         --wanted;
       }
@@ -133,7 +133,7 @@ class Pruner {
     return channels;
   }
 
-  bool LosesChannels(ValueId x) { return std::ranges::count(families_[RootOf(x)].kept, false) > 0; }
+  bool LosesChannels(ValueId x) { return std::ranges::count(sets_[RootOf(x)].kept, false) > 0; }
 
   // A constant output needs no weights: its bias alone gives it, once it holds the fixed inputs' part.
   std::shared_ptr<const Filter> PrunedFilter(const ir::Conv& conv, ValueId x, ValueId result) {
@@ -208,7 +208,7 @@ class Pruner {
   const int64_t granule_;
   const std::vector<ConstantChannels> constants_;
   std::vector<size_t> parents_;
-  std::vector<Family> families_;                       // At each one's root.
+  std::vector<ValueSet> sets_;                       // At each one's root.
   std::vector<std::pair<size_t, int64_t>> unvisited_;  // Kept channels whose inputs are not marked yet.
 };
 

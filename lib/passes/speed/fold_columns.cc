@@ -25,7 +25,7 @@ Replacement FoldColumns(Rewriter& rewriter, const Draft& draft) {
   const bool has_idle_lanes = old.input_depth < rewriter.has().input_lanes;
   if (!has_idle_lanes || group == 1 || axis.dilation > 1 || input[2] % group != 0 || output[2] % kPixels != 0) return kKeep;
   // Two views of one map keep it out of bricks, and so out of most rings.
-  if (rewriter.Producer<ir::Input>(draft.x()) == nullptr && rewriter.PrefersLean(draft.type.SizeBytes())) return kKeep;
+  if (rewriter.Producer<ir::Input>(draft.x()) == nullptr && rewriter.Prefers(&Thrift::keeps_cascades)) return kKeep;
   input = {input[0], input[1], input[2] / group, input[3] * group};
   output = {output[0], output[1], output[2] / kPixels, output[3] * kPixels};
 
@@ -62,7 +62,7 @@ Replacement UnfoldDepth(Rewriter& rewriter, const Draft& draft) {
   const bool has_idle_lanes = conv->filter->input_depth < 4 * kDepth && conv->filter->input_depth % kDepth == 0;
   if (!has_idle_lanes || parts == 1 || axis.taps == 1 || axis.dilation > 1) return kKeep;
   // A ring must be in bricks, and those cannot be read so.
-  if (rewriter.PrefersLean(rewriter.type(draft.x()).SizeBytes())) return kKeep;
+  if (rewriter.Prefers(&Thrift::keeps_cascades)) return kKeep;
 
   Filter filter = *conv->filter;
   filter.width *= parts;

@@ -62,7 +62,7 @@ Replacement MultiplyByStreamedWeights(Rewriter& rewriter, const Draft& draft) {
   const int64_t products = draft.type.Elements() * rewriter.shape(draft.x())[2];
   const bool is_cheaper =
       products * kMacsPerProduct / rewriter.npu().macs > *price || PriceOf(rewriter, draft).value_or(INT64_MAX) > *price;
-  return is_cheaper ? streamed : kKeep;
+  return is_cheaper && !rewriter.Prefers(&Thrift::last_resort) ? streamed : kKeep;
 }
 
 Replacement MultiplyByDepthwise(Rewriter& rewriter, const Draft& draft) {
@@ -76,6 +76,8 @@ Replacement MultiplyByDepthwise(Rewriter& rewriter, const Draft& draft) {
       factors.Elements() != factors.shape.back() || rewriter.shape(x) != draft.type.shape) {
     return kKeep;
   }
+  // Only an elementwise operation can write over its input.
+  if (rewriter.PrefersLean(draft.type.SizeBytes())) return kKeep;
   const Dims values = ir::ElementsOf(*constant, factors.element);
   const int32_t zero_point = (side == 1 ? op->rhs : op->lhs).zero_point;
   Filter filter = UniformFilter(draft.type.shape.back(), 1, 1, 1, 0, op->stage.scale);

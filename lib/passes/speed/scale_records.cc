@@ -18,7 +18,7 @@ struct LessButForScales {
   }
 };
 
-struct Family {
+struct Siblings {
   std::set<Scale> scales;
   std::optional<bool> shares;  // Its first layer decides.
 };
@@ -39,21 +39,21 @@ bool SharingPays(const Rewriter& rewriter, const Draft& draft, int64_t scale_cou
 }  // namespace
 
 Rewriter::Closure ShareScaleRecords(const ir::Graph& graph) {
-  std::map<std::shared_ptr<const Filter>, Family, LessButForScales> families;
+  std::map<std::shared_ptr<const Filter>, Siblings, LessButForScales> groups;
   for (const ir::Node& node : graph.nodes) {
     const auto* conv = std::get_if<ir::Conv>(&node.op);
     if (const std::optional<Scale> scale = conv != nullptr ? UniformScale(node.op) : std::nullopt)
-      families[conv->filter].scales.insert(*scale);
+      groups[conv->filter].scales.insert(*scale);
   }
-  std::erase_if(families, [](const auto& entry) { return entry.second.scales.size() < 2; });
-  if (families.empty()) return nullptr;
-  return [families = std::move(families)](Rewriter& rewriter, const Draft& draft) mutable -> Replacement {
+  std::erase_if(groups, [](const auto& entry) { return entry.second.scales.size() < 2; });
+  if (groups.empty()) return nullptr;
+  return [groups = std::move(groups)](Rewriter& rewriter, const Draft& draft) mutable -> Replacement {
     const auto* conv = draft.As<ir::Conv>();
-    const auto entry = conv != nullptr && UniformScale(draft.op) ? families.find(conv->filter) : families.end();
-    if (entry == families.end()) return kKeep;
-    Family& family = entry->second;
-    if (!family.shares) family.shares = SharingPays(rewriter, draft, std::ssize(family.scales));
-    if (!*family.shares || rewriter.PrefersLean(draft.type.Elements() * SizeOf(kInt32))) return kKeep;
+    const auto entry = conv != nullptr && UniformScale(draft.op) ? groups.find(conv->filter) : groups.end();
+    if (entry == groups.end()) return kKeep;
+    Siblings& siblings = entry->second;
+    if (!siblings.shares) siblings.shares = SharingPays(rewriter, draft, std::ssize(siblings.scales));
+    if (!*siblings.shares || rewriter.PrefersLean(draft.type.Elements() * SizeOf(kInt32))) return kKeep;
     return ScaleAfterwards(rewriter, draft);
   };
 }

@@ -28,6 +28,14 @@ TEST_CASE("each goal takes its own plan of one front") {
   CHECK(picked(kSize, 22000) == 0);
 }
 
+TEST_CASE("a budget is suggested only where it saves much, and then the least that saves most of it") {
+  const schedule::FrontPoint front[] = {{1000, 1000}, {2000, 850}, {4000, 590}, {8000, 520}, {64000, 500}};
+  CHECK(WorthwhileBudget(front, 1000).value_or(front[0]).sram_bytes == 4000);
+  CHECK(WorthwhileBudget(front, 590).value_or(front[0]).sram_bytes == 64000);
+  CHECK_FALSE(WorthwhileBudget(front, 520));
+  CHECK_FALSE(WorthwhileBudget(front, 500));
+}
+
 TEST_CASE("Size does not buy a few bytes with a huge file, but does buy many") {
   const Cost plain{100000, 0, 1000000, 200000};
   const Cost few[] = {plain, {95000, 0, 1000000, 900000}};
