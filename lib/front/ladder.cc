@@ -158,10 +158,12 @@ std::optional<int64_t> Ladder::NextSize() const {
     if (*high - low < 4 * target::kAlignment || std::min(width, gain) < tuning::kClosestShare) continue;
     const double hidden = width * gain * (at_knee ? tuning::kKneeWeight : 1);
     if (hidden <= most_hidden) continue;
-    most_hidden = hidden;
     // The front is steepest at a gap's lower end.
-    const int64_t span = std::min(*high - low, 4 * (low + tiny_bytes));
-    next = RoundUp(Roundest(low + span / 4, low + span * 5 / 8), target::kAlignment);
+    const int64_t span = std::min(*high - low, 4 * std::max(low + tiny_bytes, target::kAlignment));
+    const int64_t size = RoundUp(Roundest(low + span / 4, low + span * 5 / 8), target::kAlignment);
+    if (sizes_.contains(size)) continue;
+    most_hidden = hidden;
+    next = size;
   }
   return next;
 }

@@ -90,10 +90,6 @@ StatusOr<PackedGraph> PackByCost(const ir::Graph& graph, const packing::Segmenta
   return packing::Pack(graph, cut, target.npu, options, context);
 }
 
-int64_t ExposedLoadCycles(const target::Target& target, int64_t size_bytes) {
-  return cost::DmaCycles(target, target.constant_port, target.cache_port, size_bytes) / tuning::kHiddenLoadParts;
-}
-
 StatusOr<int64_t> RoughPrice(const ir::Graph& graph, target::Target target, const Context& context) {
   target.arena_port = target.cache_port;
   Memo memo(target);
@@ -113,7 +109,7 @@ StatusOr<int64_t> RoughPrice(const ir::Graph& graph, target::Target target, cons
     price += costs.Price(kernel, cost);
     if (const FilterId filter = filters.FilterOf(KernelAt(time)); filter.valid() && !is_stored[filter.index]) {
       is_stored[filter.index] = true;
-      price += ExposedLoadCycles(target, cost.weight_bytes) + cost.weight_bytes / tuning::kWeightBytesPerCycle;
+      price += filters.LoadCycles(cost.weight_bytes) / tuning::kHiddenLoadParts + cost.weight_bytes / tuning::kWeightBytesPerCycle;
     }
   }
   return price;

@@ -16,7 +16,4 @@ StatusOr<packing::PackedGraph> PackByCost(const ir::Graph& graph, const packing:
 // Of a graph of primitive operators with every map in SRAM: its cycles, and the scheduler's price on its flash.
 StatusOr<int64_t> RoughPrice(const ir::Graph& graph, target::Target target, const Context& context = {});
 
-// The part of a load of constants that kernels are likely to wait for.
-int64_t ExposedLoadCycles(const target::Target& target, int64_t size_bytes);
-
 }  // namespace markeb::schedule

@@ -165,7 +165,8 @@ StatusOr<Arrangement> Scheduler::Place(Form& form, Route route, const Order& ord
   const int64_t sram_bytes = order.sram_bytes;
   const int64_t smallest_bytes = leanest_->smallest_bytes();
   // With room to spare or maps to spill, a leaner route costs little. Otherwise only the allocator's search can help.
-  const bool tight = sram_bytes <= smallest_bytes + smallest_bytes / tuning::kTightParts && !residence.spills();
+  const bool tight = (sram_bytes <= smallest_bytes + smallest_bytes / tuning::kTightParts || sram_bytes == form.smallest_bytes()) &&
+ !residence.spills();
   const memory::Effort effort{.thorough = tight, .restarts = tight};
   MARKEB_ASSIGN_OR_RETURN(Arrangement best, Arrange(residence, route, sram_bytes, effort, context));
   for (const int64_t percent : tuning::kTighteningPercent) {

@@ -105,7 +105,7 @@ inline constexpr int64_t kWorkMultiple = 3;
 inline constexpr int64_t kLeastWork = 20'000;
 inline constexpr int64_t kWeightsPerStep = 500;
 // Other tactics are tried if the first plan took no more work than this. In larger plans, chance evens out.
-inline constexpr int64_t kMostWorkForTactics = 2000;
+inline constexpr int64_t kMostWorkForTactics = 4000;
 // Nothing is planned between two sizes that differ by under this share, in bytes or in cycles.
 inline constexpr double kClosestShare = 0.01;
 // What a gap below plain execution is taken to hide, in cycles, for each doubling of the size across it.

@@ -6,7 +6,6 @@
 #include "passes/idioms.h"
 #include "passes/ranges.h"
 #include "passes/speed/rules.h"
-#include "schedule/rough_cost.h"
 
 namespace markeb::passes {
 namespace {
@@ -28,12 +27,16 @@ Replacement ScaleAfterwards(Rewriter& rewriter, const Draft& draft) {
   return fits ? DetachStage(rewriter, draft) : kKeep;
 }
 
-bool SharingPays(const Rewriter& rewriter, const Draft& draft, int64_t scale_count) {
-  const std::optional<int64_t> detached = PriceOf(rewriter, draft, ScaleAfterwards);
-  const std::optional<int64_t> kept = PriceOf(rewriter, draft);
-  const int64_t records =
-      schedule::ExposedLoadCycles(rewriter.target(), draft.type.shape.back() * target::kScaleRecordBytes);
-  return detached && kept && (*detached - *kept) * scale_count < records * (scale_count - 1);
+bool SharingPays(Rewriter& rewriter, const Draft& draft, int64_t scale_count) {
+  const ValueId scaled = ScaleAfterwards(rewriter, draft).value_or(kKeep);
+  if (!scaled.valid()) return false;
+  const ir::Node scaling = rewriter.NodeOf(scaled);
+  const std::optional<int64_t> price = PriceOf(rewriter, {scaling.op, scaling.operands, draft.type});
+  // About half of the time that the records take on the bus is waited for.
+  const target::Target& target = rewriter.target();
+  const auto records = static_cast<int64_t>(static_cast<double>(draft.type.shape.back() * target::kScaleRecordBytes) /
+                                            target.memories[target.constant_port].bytes_per_cycle / 2);
+  return price && *price * scale_count < records * (scale_count - 1);
 }
 
 }  // namespace
