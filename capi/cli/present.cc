@@ -84,8 +84,8 @@ std::string BudgetLine(const Json& report) {
   if (report["plan"].is_null() || report["plan"]["worthwhile_budget"].is_null()) return "";
   const Json& point = report["plan"]["worthwhile_budget"];
   const int64_t cycles = report["estimate"]["cycles"];
-  return Line("", "--arena-cache-size " + point["sram_bytes"].dump() + " would take " + Number(point, "cycles") + " cycles, " +
-                      Grouped(100 * (cycles - point["cycles"].get<int64_t>()) / cycles) + "% fewer");
+  return Line("", "--arena-cache-size " + point["sram_bytes"].dump() + " would take " + Number(point, "cycles") +
+                      " cycles, " + Grouped(100 * (cycles - point["cycles"].get<int64_t>()) / cycles) + "% fewer");
 }
 
 std::string PeakLines(const Json& report) {
@@ -197,7 +197,8 @@ std::string NeedLines(const Json& document) {
 
 std::string Summary(const Json& report) {
   const int64_t copies = StateCopies(report);
-  return Heading(report) + MemoryLines(report) + LatencyLine(report) + BudgetLine(report) + PeakLines(report) + ShareLine(report) +
+  return Heading(report) + MemoryLines(report) + LatencyLine(report) + BudgetLine(report) + PeakLines(report) +
+         ShareLine(report) +
          (copies > 0 ? Line("", "the CPU copies the state with " + Counted(copies, "RESHAPE")) : "") +
          CpuLines(report) + NeedLines(report);
 }

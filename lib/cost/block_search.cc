@@ -68,8 +68,8 @@ struct Models {
 // Searches the blocks of one micro-block and weight order.
 class BlockSearch {
  public:
-  BlockSearch(const target::Npu& npu, const Workload& workload, const Models& models,
-              const target::Blocking& traversal, const Hwc& step)
+  BlockSearch(const target::Npu& npu, const Workload& workload, const Models& models, const target::Blocking& traversal,
+              const Hwc& step)
       : npu_(npu),
         workload_(workload),
         variant_(VariantOf(npu)),
@@ -104,8 +104,8 @@ class BlockSearch {
     const Hwc& block = blocking_.block;
     const double score =
         Hedged(Score(model_.Evaluate(rows_.cut(row), columns_.cut(column), depths_.cut(depth), double_buffered)),
-               Score(nominal_.Evaluate(nominal_.CutRows(block.h), nominal_.CutColumns(block.w), nominal_.CutDepth(block.c),
-                                       double_buffered)));
+               Score(nominal_.Evaluate(nominal_.CutRows(block.h), nominal_.CutColumns(block.w),
+                                       nominal_.CutDepth(block.c), double_buffered)));
     if (score < best.score) best = {blocking_, score};
     return score;
   }
@@ -165,7 +165,8 @@ std::optional<target::Blocking> ChooseBlocking(const target::Target& target, con
   by_bound.reserve(traversals.size());
   for (const target::Blocking& traversal : traversals) {
     models.push_back({{target, workload, traversal, calibrated}, {target, workload, traversal, nominal}});
-    by_bound.emplace_back(Hedged(models.back().calibrated.LeastCycles(), models.back().nominal.LeastCycles()), by_bound.size());
+    by_bound.emplace_back(Hedged(models.back().calibrated.LeastCycles(), models.back().nominal.LeastCycles()),
+                          by_bound.size());
   }
   std::sort(by_bound.begin(), by_bound.end());
 

@@ -12,8 +12,8 @@ constexpr double Score(const Breakdown& breakdown) {
          8 * breakdown.blocks;
 }
 
-// The two timing models agree on most blocks. Where they do not, the fitted one may be wrong too, so a block that only it
-// likes is a poor bet.
+// The two timing models agree on most blocks. Where they do not, the fitted one may be wrong too, so a block that only
+// it likes is a poor bet.
 constexpr double Hedged(double calibrated, double nominal) { return 0.8 * calibrated + 0.2 * nominal; }
 
 }  // namespace markeb::cost

@@ -10,8 +10,9 @@ namespace markeb::cost {
 // Of the operation by itself, with the fill and the drain of the pipeline.
 int64_t LoneCycles(const target::Target& target, const Workload& workload, const target::Blocking& blocking);
 
-// The fastest legal blocking by both timing models, fill and drain included. It is also legal for any smaller box of the same operation:
-// fewer rows or columns, or channels cut at a multiple of the block's depth. Empty if no block fits.
+// The fastest legal blocking by both timing models, fill and drain included. It is also legal for any smaller box of
+// the same operation: fewer rows or columns, or channels cut at a multiple of the block's depth. Empty if no block
+// fits.
 std::optional<target::Blocking> ChooseBlocking(const target::Target& target, const Workload& workload);
 
 int64_t DmaCycles(const target::Target& target, int source_port, int destination_port, int64_t size_bytes);

@@ -47,9 +47,10 @@ Status Ladder::AddGraphs(schedule::Scheduler& scheduler, const Context& context)
   bool has_helped = true;
   for (int count = 0; leaner_ && count <= tuning::kMostLeanerGraphs; ++count) {
     if (peak.sram_bytes <= peak.interface_bytes + peak.interface_bytes / tuning::kAtFloorParts) break;
-    if (peak.kernel_count > std::max(tuning::kMostLeanerKernels, 2 * first->kernel_count)) count = tuning::kMostLeanerGraphs;
-    StatusOr<std::optional<ir::Graph>> graph =
-        leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped, count == tuning::kMostLeanerGraphs});
+    if (peak.kernel_count > std::max(tuning::kMostLeanerKernels, 2 * first->kernel_count))
+      count = tuning::kMostLeanerGraphs;
+    StatusOr<std::optional<ir::Graph>> graph = leaner_(
+        {peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped, count == tuning::kMostLeanerGraphs});
     if (graph.ok() && !*graph) break;
     StatusOr<std::optional<schedule::Peak>> lower =
         graph.ok() ? scheduler.AddGraph(graphs_.emplace_back(**std::move(graph)), context) : graph.status();
@@ -119,15 +120,17 @@ Status Ladder::AddSize(int64_t sram_bytes, bool with_rival, const Context& conte
   const bool is_heavy = rungs_[first].command_bytes * tuning::kHeavyCommandParts > fastest.flash_bytes;
   if (!is_heavy || fastest.flash_bytes <= tuning::kModestFlashBytes) return OkStatus();
   if (!std::exchange(has_unchained_, true)) MARKEB_RETURN_IF_ERROR(UnlessRefusal(scheduler_.AddUnchainedForm(context)));
-  // To Size, a share of the flash is worth twice that share of the cycles.
-  return AddRungs(scheduler_,
-                  {.sram_bytes = sram_bytes, .tactic = {.command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)}},
-                  context);
+  // To Size, a share of the flash is worth at least twice that share of the cycles.
+  return AddRungs(
+      scheduler_,
+      {.sram_bytes = sram_bytes, .tactic = {.command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)}},
+      context);
 }
 
 Status Ladder::AddOtherTactics(int64_t sram_bytes, const Context& context) {
-  constexpr schedule::Tactic kTactics[] = {
-      {.cascades = false}, {.deep_prefetch = false}, {.large_buffers = true}, {.thick_slices = true}, {.plain_weights = true}, {.direct_percent = 200}, {.direct_percent = -10}, {.maps_percent = 80}};
+  constexpr schedule::Tactic kTactics[] = {{.cascades = false},     {.deep_prefetch = false}, {.large_buffers = true},
+                                           {.thick_slices = true},  {.plain_weights = true},  {.direct_percent = 200},
+                                           {.direct_percent = -10}, {.maps_percent = 80}};
   for (const schedule::Tactic& tactic : kTactics)
     MARKEB_RETURN_IF_ERROR(AddRungs(scheduler_, {sram_bytes, /*with_rival=*/true, tactic}, context));
   return OkStatus();

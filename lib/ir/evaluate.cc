@@ -182,7 +182,9 @@ class Evaluator {
       int64_t sum = 0;
       for (int64_t i = 0; i < depth; ++i) {
         const int64_t stored = Read(1, b + i);
-        const int64_t factor = !op.sign_magnitude ? stored - op.rhs_zero_point : stored % 2 == 0 ? stored / 2 : -(stored / 2);
+        const int64_t factor = !op.sign_magnitude ? stored - op.rhs_zero_point
+                               : stored % 2 == 0  ? stored / 2
+                                                  : -(stored / 2);
         sum += (Read(0, a + i) - op.lhs_zero_point) * factor;
       }
       Emit(op.stage, sum);

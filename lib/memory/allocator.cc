@@ -69,7 +69,8 @@ class Allocator {
   static double FirstRank(const Request& request, Rule rule) {
     if (rule == Rule::kEarly) return static_cast<double>(request.live.begin);
     if (rule == Rule::kLargeThenGaps && request.is_gap) return 0;
-    return -static_cast<double>(request.size_bytes) * static_cast<double>(rule == Rule::kLongLived ? request.live.size() : 1);
+    return -static_cast<double>(request.size_bytes) *
+           static_cast<double>(rule == Rule::kLongLived ? request.live.size() : 1);
   }
 
   uint32_t Random(size_t bound) {

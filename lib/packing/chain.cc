@@ -31,7 +31,8 @@ bool CanStartChain(const Kernel& kernel) {
 }
 
 // `uses` counts the views of each storage.
-bool TryLink(const PackedGraph& packed, const std::vector<int>& uses, const LinkTest& pays, const Kernel& next, Kernel& head) {
+bool TryLink(const PackedGraph& packed, const std::vector<int>& uses, const LinkTest& pays, const Kernel& next,
+             Kernel& head) {
   if (next.engine != Engine::kNpu || !IsElementwise(next.function) || !CanStartChain(head)) return false;
   const View between = head.output();
   if (next.shape != head.shape || next.order != StoreOrder::kHwc || head.links.size() == kMaxLinks) return false;
@@ -71,7 +72,8 @@ void ChainKernels(PackedGraph& packed, const LinkTest& pays) {
     const size_t first = kernels.size();
     for (int64_t index = segment.kernels.begin; index < segment.kernels.end; ++index) {
       Kernel& next = packed.kernels[index];
-      if (kernels.size() == first || !TryLink(packed, uses, pays, next, kernels.back())) kernels.push_back(std::move(next));
+      if (kernels.size() == first || !TryLink(packed, uses, pays, next, kernels.back()))
+        kernels.push_back(std::move(next));
     }
     segment.kernels = {static_cast<int64_t>(first), static_cast<int64_t>(kernels.size())};
   }

@@ -220,7 +220,10 @@ Status KernelList::AddStreamedMatMul(const ir::MatMul& op, const Strided& lhs, c
 }
 
 Status KernelList::AddDma(const Strided& source, const Strided& destination) {
-  return Add({.engine = Engine::kCopy, .shape = {1, 1, 1}, .inputs = {{WholeView(source)}}, .outputs = {WholeView(destination)}});
+  return Add({.engine = Engine::kCopy,
+              .shape = {1, 1, 1},
+              .inputs = {{WholeView(source)}},
+              .outputs = {WholeView(destination)}});
 }
 
 Status KernelList::AddCopyInBursts(const Strided& source, const Strided& destination) {
@@ -232,7 +235,8 @@ Status KernelList::AddCopyInBursts(const Strided& source, const Strided& destina
     };
     return Product(shape) == 0 ? OkStatus() : AddCopy(part(source), part(destination));
   };
-  if (size_bytes % kBrickDepth == 0 && size_bytes <= 2 * kRowBytes) return copy(0, {size_bytes / kBrickDepth, kBrickDepth});
+  if (size_bytes % kBrickDepth == 0 && size_bytes <= 2 * kRowBytes)
+    return copy(0, {size_bytes / kBrickDepth, kBrickDepth});
   MARKEB_RETURN_IF_ERROR(copy(0, {size_bytes / kRowBytes, kRowBytes / kBrickDepth, kBrickDepth}));
   return copy(RoundDown(size_bytes, kRowBytes), {size_bytes % kRowBytes});
 }

@@ -58,7 +58,7 @@ struct Plan {
   std::vector<schedule::CascadeSummary> cascades;
   std::vector<schedule::FrontPoint> front;  // Of the whole model, from the smallest plan to the fastest.
   std::optional<schedule::FrontPoint> worthwhile_budget;
-  int64_t peak_time = 0;                    // In the first subgraph that has a plan.
+  int64_t peak_time = 0;  // In the first subgraph that has a plan.
   int64_t macs = 0;
   int64_t raw_weight_bytes = 0;
   int64_t encoded_weight_bytes = 0;

@@ -56,7 +56,7 @@ struct Tactic {
   bool plain_weights = false;  // None of the U85's other formats, outside cascades.
   int64_t direct_percent = 0;  // Added to the time of a kernel that reads its weights where they lie.
   int64_t maps_percent = 100;  // Of the size, that the route may count on. Loads have all of it.
-  int64_t command_price = 0;  // In cycles for each byte, to save flash.
+  int64_t command_price = 0;   // In cycles for each byte, to save flash.
 };
 
 struct Route {

@@ -80,7 +80,8 @@ target::WeightFormat KernelCosts::FormatOf(KernelId id, Situation situation) {
   situation.weights_in_sram = true;
   const auto score = [&](target::WeightFormat format) {
     situation.format = format;
-    const TileCost cost = PriceTile(graph_.kernels[id.index], situation, &filter(FilterOf(id)).statistics, target_, memo_);
+    const TileCost cost =
+        PriceTile(graph_.kernels[id.index], situation, &filter(FilterOf(id)).statistics, target_, memo_);
     if (!cost.fits) return std::numeric_limits<int64_t>::max();
     return std::max(cost.buffered.cycles, FetchCycles(cost.weight_bytes)) +
            cost.weight_bytes / tuning::kWeightBytesPerCycle;

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "cost/operation_model.h"
-#include "cost/operation_model.h"
 #include "packing/kernel.h"
 #include "schedule/options.h"
 #include "schedule/tile_cost.h"

@@ -12,7 +12,8 @@ bool Memo::WorkloadLess::operator()(const cost::Workload& a, const cost::Workloa
   const auto first = [](const cost::Workload& w) { return std::tie(w.weight_bytes, w.ofm, w.ifm); };
   const auto rest = [](const cost::Workload& w) {
     return std::tie(w.function, w.weight_port, w.window, w.ifm2, w.resize_y, w.resize_x, w.order, w.wide_accumulator,
-                    w.scales_operands, w.clamps, w.lookup, w.scale_bytes, w.weight_format, w.zero_weight_share, w.block_depth, w.part_kernel_extra_bytes);
+                    w.scales_operands, w.clamps, w.lookup, w.scale_bytes, w.weight_format, w.zero_weight_share,
+                    w.block_depth, w.part_kernel_extra_bytes);
   };
   return first(a) != first(b) ? first(a) < first(b) : rest(a) < rest(b);
 }

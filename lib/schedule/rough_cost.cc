@@ -8,7 +8,6 @@
 #include "schedule/kernel_cost.h"
 #include "schedule/tuning.h"
 
-
 namespace markeb::schedule {
 namespace {
 
@@ -109,7 +108,8 @@ StatusOr<int64_t> RoughPrice(const ir::Graph& graph, target::Target target, cons
     price += costs.Price(kernel, cost);
     if (const FilterId filter = filters.FilterOf(KernelAt(time)); filter.valid() && !is_stored[filter.index]) {
       is_stored[filter.index] = true;
-      price += filters.LoadCycles(cost.weight_bytes) / tuning::kHiddenLoadParts + cost.weight_bytes / tuning::kWeightBytesPerCycle;
+      price += filters.LoadCycles(cost.weight_bytes) / tuning::kHiddenLoadParts +
+               cost.weight_bytes / tuning::kWeightBytesPerCycle;
     }
   }
   return price;

@@ -41,7 +41,8 @@ Status CheckSize(const Plan& plan, int64_t arena_base) {
 }
 
 int64_t ScoreOf(const Route& route) {
-  return route.cycles + route.command_bytes / tuning::kCommandBytesPerCycle + route.command_bytes * route.tactic.command_price;
+  return route.cycles + route.command_bytes / tuning::kCommandBytesPerCycle +
+         route.command_bytes * route.tactic.command_price;
 }
 
 // The search prices each group by itself. So it takes a narrower limit to find cascades that only leave room for the
@@ -165,14 +166,16 @@ StatusOr<Arrangement> Scheduler::Place(Form& form, Route route, const Order& ord
   const int64_t sram_bytes = order.sram_bytes;
   const int64_t smallest_bytes = leanest_->smallest_bytes();
   // With room to spare or maps to spill, a leaner route costs little. Otherwise only the allocator's search can help.
-  const bool tight = (sram_bytes <= smallest_bytes + smallest_bytes / tuning::kTightParts || sram_bytes == form.smallest_bytes()) &&
- !residence.spills();
+  const bool tight =
+      (sram_bytes <= smallest_bytes + smallest_bytes / tuning::kTightParts || sram_bytes == form.smallest_bytes()) &&
+      !residence.spills();
   const memory::Effort effort{.thorough = tight, .restarts = tight};
   MARKEB_ASSIGN_OR_RETURN(Arrangement best, Arrange(residence, route, sram_bytes, effort, context));
   for (const int64_t percent : tuning::kTighteningPercent) {
     // A leaner route would give back the flash that this one saves.
     if (best.capacity_bytes == sram_bytes || order.tactic.command_price > 0) break;
-    MARKEB_ASSIGN_OR_RETURN(Route leaner, FindRoute(form.estimator, sram_bytes * percent / 100, sram_bytes, context, order.tactic));
+    MARKEB_ASSIGN_OR_RETURN(Route leaner,
+                            FindRoute(form.estimator, sram_bytes * percent / 100, sram_bytes, context, order.tactic));
     if (leaner.cycles == std::exchange(route, leaner).cycles) continue;
     work_ += residence.liveness.end();
     MARKEB_ASSIGN_OR_RETURN(Arrangement placed, Arrange(residence, std::move(leaner), sram_bytes, effort, context));

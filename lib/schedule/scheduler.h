@@ -34,7 +34,7 @@ struct Peak {
 
 struct Order {
   int64_t sram_bytes = 0;
-  bool with_rival = false;    // Draft the second best form too, if its estimate comes near.
+  bool with_rival = false;  // Draft the second best form too, if its estimate comes near.
   Tactic tactic;
   bool may_spill = true;
 };

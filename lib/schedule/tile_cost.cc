@@ -120,12 +120,12 @@ int64_t CommandBytes(const Kernel& kernel, bool repeats) {
 }
 
 TileCost PriceTile(const Kernel& kernel, const Situation& situation, const weights::Statistics* statistics,
- const target::Target& target, Memo& memo) {
+                   const target::Target& target, Memo& memo) {
   TileCost result{situation};
   if (kernel.engine != packing::Engine::kNpu) {
     const packing::View& moved = kernel.engine == packing::Engine::kScatter ? kernel.inputs[0].view : kernel.output();
-    const int64_t cycles =
-        cost::DmaCycles(target, situation.inputs[0].port, situation.output.port, moved.shape.Elements() * SizeOf(moved.type));
+    const int64_t cycles = cost::DmaCycles(target, situation.inputs[0].port, situation.output.port,
+                                           moved.shape.Elements() * SizeOf(moved.type));
     result.direct = result.buffered = {cycles, 0, cycles};
     return result;
   }

@@ -20,7 +20,7 @@ struct Situation {
   Hwc tile;
   bool weights_in_sram = false;
   Map output;
-  std::array<Map, 5> inputs;  // Two of its own, and one for each link of the longest chain.
+  std::array<Map, 5> inputs;                   // Two of its own, and one for each link of the longest chain.
   std::optional<target::WeightFormat> format;  // If not, the one that suits the filter's first kernel in one piece.
 
   bool operator==(const Situation&) const = default;

@@ -87,7 +87,10 @@ def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         runner = Runner(str(ROOT / "build" / "bin" / "markeb"), Path(scratch), find_vela(), arguments.cache)
-        for rival, run, most in (("Vela", race_vela, MOST_AGAINST_VELA), ("a switch", race_switches, MOST_AGAINST_SWITCH)):
+        for rival, run, most in (
+            ("Vela", race_vela, MOST_AGAINST_VELA),
+            ("a switch", race_switches, MOST_AGAINST_SWITCH),
+        ):
             for setting in COMPARED:
                 models = further if run is race_vela else find_models(SHARED, setting, [])
                 races = [race for some in pool.map(partial(run, runner, setting), models) for race in some]

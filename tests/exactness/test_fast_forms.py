@@ -82,7 +82,10 @@ def test_maps_of_odd_width_are_turned(exact_plan):
     x = b.input((1, 24, 3, 32))
     for _ in range(3):
         x = b.conv(b.depthwise(x), 64)
-    assert "[3x24x64]" in exact_plan(b.finish(b.reduce("MEAN", x, (1, 2))), npu="ethos-u55-128", memory_mode="Sram_Only")[0]
+    assert (
+        "[3x24x64]"
+        in exact_plan(b.finish(b.reduce("MEAN", x, (1, 2))), npu="ethos-u55-128", memory_mode="Sram_Only")[0]
+    )
 
 
 @pytest.mark.parametrize("npu", FAMILIES)
@@ -161,7 +164,9 @@ def network_with_dead_channels(seed, share):
         if pick(False, True):
             y = b.binary("MUL", y, b.conv(b.conv(b.reduce("MEAN", y, (1, 2), keep_dims=True), 16), 64))
         if pick(False, False, True):
-            y = b.pool(pick("MAX_POOL_2D", "AVERAGE_POOL_2D"), b.pad(y, [(0, 0), (1, 0), (0, 1), (0, 0)]), stride=(1, 1))
+            y = b.pool(
+                pick("MAX_POOL_2D", "AVERAGE_POOL_2D"), b.pad(y, [(0, 0), (1, 0), (0, 1), (0, 0)]), stride=(1, 1)
+            )
         y = b.conv(y, 48, pick((1, 1), (3, 3)))
         x = b.binary("ADD", x, y) if x.shape == y.shape else y
     x = b.conv(x, 8)

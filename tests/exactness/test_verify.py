@@ -183,7 +183,9 @@ def test_parameters_that_no_input_brings_into_play_are_unchecked_until_one_is_gi
 def with_hidden_channels(hidden, channels=8, change=None, fused=True, size=4):
     """The last channels are far below their clamp. Only extremes with all the right signs would lift them over it."""
     b = Builder(2)
-    y = b.conv(b.input((1, size, size, 64), quantisation=(1 / 128, 0)), channels, activation="RELU" if fused else "NONE")
+    y = b.conv(
+        b.input((1, size, size, 64), quantisation=(1 / 128, 0)), channels, activation="RELU" if fused else "NONE"
+    )
     weights, bias = (tensor.data for tensor in b.operators[-1].inputs[1:3])
     bias[-hidden:] = -110 * np.abs(weights[-hidden:], dtype=int).sum((1, 2, 3)) + (change == "bias")
     weights[-hidden:, 0, 0, 0] ^= change == "weight"

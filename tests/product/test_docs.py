@@ -85,7 +85,7 @@ def test_the_convolution_is_traced_through_real_output_and_real_code(tmp_path):
             assert re.search(".*".join(map(re.escape, line.split("..."))), text), line
 
     program = markeb.compile(paths.DEMO, "ethos-u55-128", force_stripe_rows=2, disable_buffering=True)
-    assert program.artifact("constants.bin")[384:394].hex(" ") in (DOCS / "architecture.md").read_text()
+    assert program.artifact("constants.bin")[1408:1418].hex(" ") in (DOCS / "architecture.md").read_text()
 
     places = re.findall(r"`(\w+)`\s\(`([\w/]+\.\w+)`\)", (DOCS / "architecture.md").read_text())
     assert len(places) > 15

@@ -11,7 +11,8 @@ namespace markeb::cost::u55 {
 namespace {
 
 std::vector<target::Blocking> Traversals(const target::Npu& npu, const Workload& workload) {
-  if (workload.function != Function::kConvolution || workload.block_depth > 0) return {{.micro_block = npu.micro_block}};
+  if (workload.function != Function::kConvolution || workload.block_depth > 0)
+    return {{.micro_block = npu.micro_block}};
   return {{.micro_block = npu.micro_block}, {.micro_block = npu.micro_block, .part_kernel_first = true}};
 }
 

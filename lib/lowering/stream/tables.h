@@ -11,7 +11,6 @@
 
 namespace markeb::lowering {
 
-
 // Whether TableImage can hold the entries of `stage`.
 Status CheckTable(const OutputStage& stage);
 
@@ -30,7 +29,6 @@ class TableMemory {
   void Clear() { slots_ = {}; }
 
  private:
-
   struct Slot {
     Span table;
     int64_t last_use = -1;

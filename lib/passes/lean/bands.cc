@@ -212,7 +212,8 @@ class Splitter {
     for (const auto& [id, given] : region) {
       const ValueId value = graph_.node(id).results[0];
       for (const ir::NodeId reader : readers_[value.index]) {
-        if (taken_.contains(reader) || region.contains(reader) || JoinsHeads(graph_.node(first), graph_.node(reader))) continue;
+        if (taken_.contains(reader) || region.contains(reader) || JoinsHeads(graph_.node(first), graph_.node(reader)))
+          continue;
         if (std::optional<Cutting> next = Follow(graph_.node(reader), value, given)) region[reader] = *std::move(next);
       }
     }

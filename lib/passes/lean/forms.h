@@ -15,8 +15,8 @@ namespace markeb::passes {
 // Where the next form should need less memory than the leanest so far.
 struct Demand {
   std::set<int> source_ops;
-  int64_t piece_bytes = 0;  // Smaller values are not worth it.
-  bool has_helped = true;   // The last form did need less than those before it.
+  int64_t piece_bytes = 0;         // Smaller values are not worth it.
+  bool has_helped = true;          // The last form did need less than those before it.
   bool wants_last_resort = false;  // And no other form.
 };
 

@@ -87,7 +87,8 @@ std::optional<ir::Graph> HoistOnce(const ir::Graph& graph, const Thrift& thrift,
 
 }  // namespace
 
-StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Target& target, const Context& context) {
+StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Target& target,
+                                const Context& context) {
   constexpr Rule kMerging[] = {SimplifyViews};
   FilterParts filters;
   for (int round = 0; round < kMostRounds; ++round) {

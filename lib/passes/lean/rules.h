@@ -32,6 +32,7 @@ ir::Graph SplitIntoBands(const ir::Graph& graph, Thrift& thrift);
 ir::Graph SplitFloatIslands(const ir::Graph& graph, Thrift& thrift);
 // Where a value is only read through slices, makes each of those by itself, when it is needed. So an LSTM takes its
 // gates in turn.
-StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Target& target, const Context& context);
+StatusOr<ir::Graph> HoistSlices(ir::Graph graph, const Thrift& thrift, const target::Target& target,
+                                const Context& context);
 
 }  // namespace markeb::passes

@@ -67,7 +67,8 @@ Replacement TurnWideMaps(Rewriter& rewriter, const Draft& draft) {
 
 Replacement TurnAllMaps(Rewriter& rewriter, const Draft& draft) {
   if (draft.operands.empty()) return kKeep;
-  return Slides(draft.op, rewriter.shape(draft.x())) ? AddTurned(rewriter, draft) : SinkTransposeIf(IsTurn, rewriter, draft);
+  return Slides(draft.op, rewriter.shape(draft.x())) ? AddTurned(rewriter, draft)
+                                                     : SinkTransposeIf(IsTurn, rewriter, draft);
 }
 
 }  // namespace markeb::passes

@@ -1,9 +1,10 @@
 // Reductions as pools over a view of their operand.
+#include "passes/legalize/reduce.h"
+
 #include <cmath>
 #include <numeric>
 
 #include "passes/idioms.h"
-#include "passes/legalize/reduce.h"
 #include "passes/legalize/rules.h"
 #include "passes/ranges.h"
 

@@ -169,7 +169,8 @@ Replacement NarrowScaledSum(Rewriter& rewriter, const Draft& draft, const ir::Co
   const int32_t left_shift = SizeOf(type) == 1 ? 20 : 15;
   if (std::max(lhs->scale.shift, rhs->scale.shift) + left_shift > 63) return kKeep;
   const auto values_of = [&](const Widened& operand) {
-    return rewriter.Producer<ir::Constant>(operand.narrow) != nullptr ? rewriter.RangeOf(operand.narrow) : Interval::Of(type);
+    return rewriter.Producer<ir::Constant>(operand.narrow) != nullptr ? rewriter.RangeOf(operand.narrow)
+                                                                      : Interval::Of(type);
   };
   for (const InputStage& left : CandidateStages(*lhs, left_shift)) {
     for (const InputStage& right : CandidateStages(*rhs, left_shift)) {

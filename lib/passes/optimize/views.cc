@@ -135,7 +135,8 @@ Replacement TransposeMatMul(Rewriter& rewriter, const Draft& draft) {
   const ValueId x = rewriter.Producer<ir::Reshape>(draft.x()) ? rewriter.OperandOf(draft.x()) : draft.x();
   const size_t rank = draft.type.shape.size();
   const auto* given = rewriter.Producer<ir::MatMul>(x);
-  if (given == nullptr || given->sign_magnitude || rewriter.Readers(x) != 1 || rewriter.Readers(draft.x()) != 1 || rank < 2)
+  if (given == nullptr || given->sign_magnitude || rewriter.Readers(x) != 1 || rewriter.Readers(draft.x()) != 1 ||
+      rank < 2)
     return kKeep;
   Dims order = transpose->permutation;
   std::swap(order[rank - 2], order[rank - 1]);

@@ -22,7 +22,8 @@ bool IsPlainWindow(const Window& window) {
 
 class Separability {
  public:
-  Separability(const ir::Type& input, const ir::Type& result) : last_(result.shape.size() - 1), input_(input), result_(result) {}
+  Separability(const ir::Type& input, const ir::Type& result)
+      : last_(result.shape.size() - 1), input_(input), result_(result) {}
 
   bool operator()(const ir::Conv& op) const { return op.depthwise && IsPlainWindow(op.window) && IsAsDeep(); }
   bool operator()(const ir::Pool& op) const { return op.function != Function::kDepthSum && IsPlainWindow(op.window); }
@@ -56,7 +57,8 @@ ConstantChannels OfConstant(const ir::Constant& constant, const ir::Type& type) 
   const Bytes& data = *constant.data;
   if (data.empty() || !std::equal(data.begin() + row_bytes, data.end(), data.begin())) return {};
   ConstantChannels channels;
-  for (int64_t at = 0; at < row_bytes; at += SizeOf(type.element)) channels.emplace_back(LoadElement(type.element, &data[at]));
+  for (int64_t at = 0; at < row_bytes; at += SizeOf(type.element))
+    channels.emplace_back(LoadElement(type.element, &data[at]));
   return channels;
 }
 
@@ -100,7 +102,8 @@ class Propagator {
     const std::optional<int64_t> first = At(known_[node_.operands.front().index], channel);
     const std::optional<int64_t> last = At(known_[node_.operands.back().index], channel);
     if (const auto* op = std::get_if<ir::Elementwise>(&node_.op); op != nullptr && op->function == Function::kMul) {
-      if (first == op->lhs.zero_point || last == op->rhs.zero_point) return ir::ApplyStage(op->stage, 0, result_.element);
+      if (first == op->lhs.zero_point || last == op->rhs.zero_point)
+        return ir::ApplyStage(op->stage, 0, result_.element);
     }
     if (!first || !last) return std::nullopt;
     if (IsPointwise(node_.op)) return ir::ApplyPointwise(node_.op, *first, *last, input_.element, result_.element);

@@ -187,7 +187,8 @@ class Pruner {
         const ValueId x = node.operands[0];
         const Filter& old = *conv->filter;
         all_weights += std::ssize(old.values);
-        if (LosesChannels(x) || LosesChannels(result) || !constants_[x.index].empty() || !constants_[result.index].empty()) {
+        if (LosesChannels(x) || LosesChannels(result) || !constants_[x.index].empty() ||
+            !constants_[result.index].empty()) {
           std::shared_ptr<const Filter> filter = PrunedFilter(*conv, x, result);
           const int64_t new_zeros = std::ranges::count(filter->values, 0) - std::ranges::count(old.values, 0);
           dropped += std::ssize(old.values) - std::ssize(filter->values) + std::max<int64_t>(0, new_zeros);
@@ -208,7 +209,7 @@ class Pruner {
   const int64_t granule_;
   const std::vector<ConstantChannels> constants_;
   std::vector<size_t> parents_;
-  std::vector<ValueSet> sets_;                       // At each one's root.
+  std::vector<ValueSet> sets_;                         // At each one's root.
   std::vector<std::pair<size_t, int64_t>> unvisited_;  // Kept channels whose inputs are not marked yet.
 };
 

@@ -60,7 +60,8 @@ class Search {
 
  private:
   StatusOr<int64_t> PriceOfPrimitive(const StatusOr<ir::Graph>& graph) const {
-    const StatusOr<int64_t> price = graph.ok() ? schedule::RoughPrice(Partition(*graph), target_, context_) : graph.status();
+    const StatusOr<int64_t> price =
+        graph.ok() ? schedule::RoughPrice(Partition(*graph), target_, context_) : graph.status();
     return price.status().code() == error::kUnsupported ? INT64_MAX : price;
   }
 

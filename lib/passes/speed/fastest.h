@@ -8,7 +8,7 @@ namespace markeb::passes {
 
 struct Fastest {
   ir::Graph primitive;
-  ir::Graph source;  // As imported, but for its dead channels.
+  ir::Graph source;        // As imported, but for its dead channels.
   bool is_turned = false;  // `primitive` has height and width exchanged, and `source` has not.
   Thrift thrift;           // What the rules declined in `primitive`.
 };

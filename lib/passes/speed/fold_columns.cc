@@ -23,7 +23,8 @@ Replacement FoldColumns(Rewriter& rewriter, const Draft& draft) {
   const int64_t group = kPixels * axis.stride;
   // It adds weights that are zero, so only idle lanes can pay for it.
   const bool has_idle_lanes = old.input_depth < rewriter.has().input_lanes;
-  if (!has_idle_lanes || group == 1 || axis.dilation > 1 || input[2] % group != 0 || output[2] % kPixels != 0) return kKeep;
+  if (!has_idle_lanes || group == 1 || axis.dilation > 1 || input[2] % group != 0 || output[2] % kPixels != 0)
+    return kKeep;
   // Two views of one map keep it out of bricks, and so out of most rings.
   if (rewriter.Producer<ir::Input>(draft.x()) == nullptr && rewriter.Prefers(&Thrift::keeps_cascades)) return kKeep;
   input = {input[0], input[1], input[2] / group, input[3] * group};
@@ -70,9 +71,11 @@ Replacement UnfoldDepth(Rewriter& rewriter, const Draft& draft) {
   ir::Conv shallow = *conv;
   shallow.filter = Share(std::move(filter));
   WindowAxis& unfolded = shallow.window.x;
-  for (int64_t* figure : {&unfolded.taps, &unfolded.stride, &unfolded.pad_before, &unfolded.pad_after}) *figure *= parts;
+  for (int64_t* figure : {&unfolded.taps, &unfolded.stride, &unfolded.pad_before, &unfolded.pad_after})
+    *figure *= parts;
   const Dims input = rewriter.shape(draft.x());
-  const Draft result{std::move(shallow), {rewriter.AddReshape(draft.x(), {input[0], input[1], input[2] * parts, kDepth})}, draft.type};
+  const Draft result{
+      std::move(shallow), {rewriter.AddReshape(draft.x(), {input[0], input[1], input[2] * parts, kDepth})}, draft.type};
   return IsPrimitive(rewriter, result) ? rewriter.Add(result) : kKeep;
 }
 

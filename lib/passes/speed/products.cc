@@ -9,7 +9,8 @@
 namespace markeb::passes {
 namespace {
 
-// A plain weight has a sign and 7 bits, so each element becomes two or three, and the other matrix is repeated to match.
+// A plain weight has a sign and 7 bits, so each element becomes two or three, and the other matrix is repeated to
+// match.
 Replacement AsStreamedWeights(Rewriter& rewriter, const Draft& draft) {
   const auto* op = draft.As<ir::MatMul>();
   if (op == nullptr || op->sign_magnitude) return kKeep;
@@ -46,7 +47,8 @@ Replacement AsStreamedWeights(Rewriter& rewriter, const Draft& draft) {
     const ValueId padded = rewriter.AddPad(rewriter.AddConcat(std::move(codes), 2), {0, 0, depth - real_depth},
                                            {0, RoundUp(count, kBrickDepth) - count, 0}, weights::CodeOf(0));
     const ir::MatMul streamed{op->lhs_zero_point, 0, op->stage, /*sign_magnitude=*/true};
-    products.push_back(rewriter.AddAxisSlice(rewriter.AddMatMul(input, padded, streamed, draft.type.element), 2, 0, count));
+    products.push_back(
+        rewriter.AddAxisSlice(rewriter.AddMatMul(input, padded, streamed, draft.type.element), 2, 0, count));
   }
   return rewriter.AddConcat(std::move(products), 2);
 }
@@ -57,11 +59,12 @@ Replacement MultiplyByStreamedWeights(Rewriter& rewriter, const Draft& draft) {
   MARKEB_ASSIGN_OR_RETURN(const ValueId streamed, AsStreamedWeights(rewriter, draft));
   const std::optional<int64_t> price = streamed.valid() ? PriceOf(rewriter, draft, AsStreamedWeights) : std::nullopt;
   if (!price) return kKeep;
-  // The output stage makes at most one product a cycle for this many MACs. So a large elementwise form need not be built.
+  // The output stage makes at most one product a cycle for this many MACs. So a large elementwise form need not be
+  // built.
   constexpr int64_t kMacsPerProduct = 64;
   const int64_t products = draft.type.Elements() * rewriter.shape(draft.x())[2];
-  const bool is_cheaper =
-      products * kMacsPerProduct / rewriter.npu().macs > *price || PriceOf(rewriter, draft).value_or(INT64_MAX) > *price;
+  const bool is_cheaper = products * kMacsPerProduct / rewriter.npu().macs > *price ||
+                          PriceOf(rewriter, draft).value_or(INT64_MAX) > *price;
   return is_cheaper && !rewriter.Prefers(&Thrift::last_resort) ? streamed : kKeep;
 }
 

@@ -9,7 +9,8 @@ namespace markeb::passes {
 namespace {
 
 // Of a reduction of 8- or 16-bit data that has one of these functions.
-std::optional<Lanes> LanesIfOneOf(const Rewriter& rewriter, const Draft& draft, std::initializer_list<Function> functions) {
+std::optional<Lanes> LanesIfOneOf(const Rewriter& rewriter, const Draft& draft,
+                                  std::initializer_list<Function> functions) {
   const auto* op = draft.As<ir::Reduce>();
   if (op == nullptr || std::ranges::count(functions, op->function) == 0) return std::nullopt;
   const ir::Type input = rewriter.type(draft.x());
@@ -49,7 +50,8 @@ Replacement ReduceAcrossLanes(Rewriter& rewriter, const Draft& draft) {
   const ir::Type type = rewriter.type(image);
   if (rewriter.PrefersLean(type.SizeBytes() / type.shape[1])) return kKeep;
   const ValueId columns = rewriter.AddTranspose(image, {0, 1, 3, 2});
-  return rewriter.AddReshape(rewriter.AddReduce(columns, {2}, *draft.As<ir::Reduce>(), draft.type.element), draft.type.shape);
+  return rewriter.AddReshape(rewriter.AddReduce(columns, {2}, *draft.As<ir::Reduce>(), draft.type.element),
+                             draft.type.shape);
 }
 
 Replacement ReduceByFactors(Rewriter& rewriter, const Draft& draft) {
@@ -65,7 +67,8 @@ Replacement ReduceByFactors(Rewriter& rewriter, const Draft& draft) {
   if (SizeOf(rewriter.element(image)) > 1 || lanes->length > kMaxByteKeys) return kKeep;
   int64_t key_count = lanes->length;
   while (WithoutSmallFactors(key_count) > 1) ++key_count;
-  const ValueId index = ArgMaxOfBytes(rewriter, image, key_count, std::bind_front(MaximumByFactors, std::ref(rewriter)));
+  const ValueId index =
+      ArgMaxOfBytes(rewriter, image, key_count, std::bind_front(MaximumByFactors, std::ref(rewriter)));
   return rewriter.AddReshape(rewriter.AddConvert(index, {.stage = op.stage}, draft.type.element), draft.type.shape);
 }
 
@@ -73,13 +76,15 @@ Replacement SumInTwoSteps(Rewriter& rewriter, const Draft& draft) {
   // A run is whole passes of the array, and about as long as there are runs.
   constexpr int64_t kRunStep = 32;
   const std::optional<Lanes> lanes = LanesIfOneOf(rewriter, draft, {Function::kSumPool});
-  if (!lanes || lanes->length < 4 * kRunStep * kRunStep || !AccumulatorRange(rewriter, draft).Fits(kInt32)) return kKeep;
+  if (!lanes || lanes->length < 4 * kRunStep * kRunStep || !AccumulatorRange(rewriter, draft).Fits(kInt32))
+    return kKeep;
   const ir::Reduce& op = *draft.As<ir::Reduce>();
   const auto [outer, length, inner, contiguous] = *lanes;
   const int64_t run = RoundUp(static_cast<int64_t>(std::sqrt(static_cast<double>(length))), kRunStep);
   const ValueId x = rewriter.AddReshape(draft.x(), {outer, length, inner});
   const auto sums = [&](int64_t first, int64_t count, int64_t each) {
-    const ValueId runs = rewriter.AddReshape(rewriter.AddAxisSlice(x, 1, first, count * each), {outer, count, each, inner});
+    const ValueId runs =
+        rewriter.AddReshape(rewriter.AddAxisSlice(x, 1, first, count * each), {outer, count, each, inner});
     return rewriter.AddReduce(runs, {2}, {op.function, op.input_zero_point}, kInt32);
   };
   std::vector<ValueId> parts = {sums(0, length / run, run)};

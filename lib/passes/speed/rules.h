@@ -40,7 +40,9 @@ template <int64_t kRowsAtOnce>
 Replacement TransposeByConvolution(Rewriter& rewriter, const Draft& draft);
 
 inline constexpr Rule kSpeedRules[] = {
-    Lacking<&Capabilities::separate_operand_scales, UseWholeFactors>, ByCost<FoldColumns<1>, FoldColumns<2>, FoldColumns<4>, FoldColumns<8>, UnfoldDepth, FillShallowArray, MultiplyByDepthwise>,
+    Lacking<&Capabilities::separate_operand_scales, UseWholeFactors>,
+    ByCost<FoldColumns<1>, FoldColumns<2>, FoldColumns<4>, FoldColumns<8>, UnfoldDepth, FillShallowArray,
+           MultiplyByDepthwise>,
     Lacking<&Capabilities::permuted_stores, ByCost<TransposeByConvolution<8>, TransposeByConvolution<16>>>};
 
 // ---- Last.

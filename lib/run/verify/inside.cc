@@ -161,7 +161,8 @@ StatusOr<std::vector<LayerCheck>> Inside::Judge(bool outputs_agree, ByteSpan com
       check.differing_elements = matches[i].missing_elements;
     } else if (is_compared) {
       check.state = LayerState::kCompared;
-    } else if (mixers < kNoWay || (HasVaried(i) && IsWhollyDead(dead_channels[i])) || (has_sums && impostor == Impostor::kNone)) {
+    } else if (mixers < kNoWay || (HasVaried(i) && IsWhollyDead(dead_channels[i])) ||
+               (has_sums && impostor == Impostor::kNone)) {
       check.state = LayerState::kExercised;
     } else if (!HasVaried(i)) {
       check.state = impostor == Impostor::kNone ? LayerState::kConstant : LayerState::kUnseen;

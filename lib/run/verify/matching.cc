@@ -77,7 +77,8 @@ class Demand {
       : counts_(histories.size()), missing_(std::ssize(histories)) {
     for (size_t i = 0; i < histories.size(); ++i) {
       const bool is_new = counts_.count(counts_.Add(histories[i])) == 1;
-      varied_ += is_new && HasVaried(histories[i]) && (dead_channels.empty() || !dead_channels[i % dead_channels.size()]);
+      varied_ +=
+          is_new && HasVaried(histories[i]) && (dead_channels.empty() || !dead_channels[i % dead_channels.size()]);
     }
     supplied_.resize(counts_.slots());
   }
@@ -137,7 +138,8 @@ Tally TallyOf(const Histories& histories) {
 
 class Matcher {
  public:
-  Matcher(std::span<const model::Layer> layers, std::span<const Histories> results, std::span<const std::vector<bool>> dead_channels, std::span<const Written> written)
+  Matcher(std::span<const model::Layer> layers, std::span<const Histories> results,
+          std::span<const std::vector<bool>> dead_channels, std::span<const Written> written)
       : layers_(layers),
         results_(results),
         dead_channels_(dead_channels),
@@ -369,7 +371,8 @@ class Matcher {
 }  // namespace
 
 StatusOr<std::vector<LayerMatch>> MatchLayers(std::span<const model::Layer> layers, std::span<const Histories> results,
- std::span<const std::vector<bool>> dead_channels, std::span<const Written> written, const Context& context) {
+                                              std::span<const std::vector<bool>> dead_channels,
+                                              std::span<const Written> written, const Context& context) {
   return Matcher(layers, results, dead_channels, written).Run(context);
 }
 

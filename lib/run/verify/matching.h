@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-
 #include <span>
 #include <vector>
 
@@ -48,7 +47,7 @@ inline bool IsWhollyDead(const std::vector<bool>& dead_channels) {
 // `results` and `dead_channels` have an entry for each layer, which may be empty. A dead channel may be missing, but
 // must have the right values if it is there.
 StatusOr<std::vector<LayerMatch>> MatchLayers(std::span<const model::Layer> layers, std::span<const Histories> results,
- std::span<const std::vector<bool>> dead_channels,
+                                              std::span<const std::vector<bool>> dead_channels,
                                               std::span<const Written> written, const Context& context);
 
 }  // namespace markeb::run

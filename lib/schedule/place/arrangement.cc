@@ -151,8 +151,9 @@ class Arranger {
   // These only keep gaps open. The prefetcher places the weights, when their sizes are known.
   void AddWeightRequests(memory::Problem& problem) const {
     for (const Group& group : result_.route.groups)
-      problem.requests.insert(problem.requests.end(), group.cost.buffers.count,
-                              {.size_bytes = group.cost.buffers.each_bytes, .live = group.nest.kernels, .is_gap = true});
+      problem.requests.insert(
+          problem.requests.end(), group.cost.buffers.count,
+          {.size_bytes = group.cost.buffers.each_bytes, .live = group.nest.kernels, .is_gap = true});
   }
 
   void ChooseDirections() {

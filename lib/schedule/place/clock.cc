@@ -13,7 +13,8 @@ constexpr int64_t kFirstCommandBytes = tuning::kOpeningCommandBytes + tuning::kK
 
 }  // namespace
 
-Clock::Clock(const Analysis& analysis, const Tactic& tactic, const std::vector<FreeSpace>& free, size_t group, bool sizes_are_estimates)
+Clock::Clock(const Analysis& analysis, const Tactic& tactic, const std::vector<FreeSpace>& free, size_t group,
+             bool sizes_are_estimates)
     : analysis_(analysis),
       tactic_(tactic),
       costs_(analysis.costs),
@@ -88,7 +89,8 @@ int64_t Clock::OpenTimeAt(int64_t time) const {
 
 int64_t Clock::After(int64_t start, int64_t cycles) const {
   const int64_t open_time = OpenTimeAt(start) + cycles;
-  const auto step = std::min<int64_t>(std::ranges::lower_bound(open_time_, open_time) - open_time_.begin(), next_step() - 1);
+  const auto step =
+      std::min<int64_t>(std::ranges::lower_bound(open_time_, open_time) - open_time_.begin(), next_step() - 1);
   return std::max(start, step < 0 ? open_time : ends_[step] + open_time - open_time_[step]);
 }
 

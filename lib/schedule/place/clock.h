@@ -30,9 +30,10 @@ struct Transfer {
 
 class Clock {
  public:
-  // `free` has the SRAM that the maps leave in each group. The stream starts with `group`. Sizes that are estimates have
-  // a margin, which takes room but no time.
-  Clock(const Analysis& analysis, const Tactic& tactic, const std::vector<FreeSpace>& free, size_t group, bool sizes_are_estimates);
+  // `free` has the SRAM that the maps leave in each group. The stream starts with `group`. Sizes that are estimates
+  // have a margin, which takes room but no time.
+  Clock(const Analysis& analysis, const Tactic& tactic, const std::vector<FreeSpace>& free, size_t group,
+        bool sizes_are_estimates);
 
   // Of the operations that are added from now on.
   void Enter(size_t group);
@@ -96,8 +97,8 @@ class Clock {
   int64_t MoveCycles(int64_t size_bytes) const;
   int64_t OpenTimeAt(int64_t time) const;
   size_t GroupOf(int step) const { return step < next_step() ? groups_[step] : group_; }
-  // Goes back to step `earliest`, and calls keeps(space) whenever the space that is free ever since changes. Returns the
-  // earliest step at which that still held.
+  // Goes back to step `earliest`, and calls keeps(space) whenever the space that is free ever since changes. Returns
+  // the earliest step at which that still held.
   template <typename Keeps>
   std::optional<int> LookBack(int earliest, Keeps keeps) const;
   std::optional<Transfer> PlanJoined(int64_t size_bytes) const;

@@ -62,7 +62,8 @@ class FreeSpace {
   }
 
   bool Contains(const Range& range) const {
-    return std::ranges::any_of(gaps_, [&](const Range& gap) { return gap.begin <= range.begin && range.end <= gap.end; });
+    return std::ranges::any_of(gaps_,
+                               [&](const Range& gap) { return gap.begin <= range.begin && range.end <= gap.end; });
   }
 
   int64_t TotalBytes() const {

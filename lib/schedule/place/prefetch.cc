@@ -52,7 +52,8 @@ std::vector<int64_t> WantedLeads(const Arrangement& arrangement, const std::vect
     int64_t load = group.cost.loadable_cycles;
     if (const TileCost* slice = group.members[0].cost; !group.nest.slide && slice != nullptr) {
       const int64_t depth = analysis.graph->kernels[group.nest.kernels.begin].shape.c;
-      busy = std::max(slice->buffered.cycles * depth / slice->situation.tile.c, costs.ReadCycles(tuning::kKernelCommandBytes));
+      busy = std::max(slice->buffered.cycles * depth / slice->situation.tile.c,
+                      costs.ReadCycles(tuning::kKernelCommandBytes));
       load = costs.MoveCycles(slice->weight_bytes * depth / slice->situation.tile.c);
     } else {
       busy -= std::min(busy, group.cost.flash_cycles - load);
@@ -76,8 +77,8 @@ class BlobTable {
     const Range channels{first, first + compute.box.size.c};
     const FilterInfo& info = analysis_.costs.filter(analysis_.costs.FilterOf(compute.kernel));
     const weights::Traversal& traversal = step.cost->traversal;
-    const int64_t all_bytes = step.cost->LikelyBytes(static_cast<double>(channels.size()) /
-                                                     static_cast<double>(step.cost->situation.tile.c));
+    const int64_t all_bytes =
+        step.cost->LikelyBytes(static_cast<double>(channels.size()) / static_cast<double>(step.cost->situation.tile.c));
     if (!info.scales_differ) {
       compute.weights.blob = Intern({info.filter, channels, traversal, weights::Parts::kBoth}, all_bytes);
       return;
@@ -136,7 +137,8 @@ struct Stage {
 
   // The SRAM that neither the maps of these steps reach, nor the buffers that their route counts on.
   Range Unused(std::span<const TileStep> steps) const {
-    Range unused{0, analysis.CanBufferWeights() && arrangement.route.tactic.deep_prefetch ? arrangement.capacity_bytes : 0};
+    Range unused{
+        0, analysis.CanBufferWeights() && arrangement.route.tactic.deep_prefetch ? arrangement.capacity_bytes : 0};
     for (const TileStep& step : steps) {
       const Group& group = arrangement.route.groups[step.group];
       const int64_t buffer_bytes = Slides(step) || MayBeSliced(step) ? group.cost.buffers.bytes() : 0;
@@ -185,7 +187,8 @@ class Player {
         costs_(stage.analysis.costs),
         given_(steps),
         may_slice_(may_slice),
-        clock_(stage.analysis, stage.arrangement.route.tactic, stage.free, steps.empty() ? 0 : steps.front().group, may_slice) {}
+        clock_(stage.analysis, stage.arrangement.route.tactic, stage.free, steps.empty() ? 0 : steps.front().group,
+               may_slice) {}
 
   Status Play(const Context& context) {
     ReserveSharedWeights();

@@ -4,7 +4,6 @@
 
 #include "schedule/tuning.h"
 
-
 namespace markeb::schedule {
 namespace {
 

@@ -1,5 +1,5 @@
-// How one kernel gets its weights: in which slices of channels, and which of those come through SRAM. Each way is played
-// on the clock, so the choice knows the real gaps, and what the flash was doing before.
+// How one kernel gets its weights: in which slices of channels, and which of those come through SRAM. Each way is
+// played on the clock, so the choice knows the real gaps, and what the flash was doing before.
 //
 //   flash    | w0 | w1 | w2 |  the rest  |             three slices set out under earlier kernels,
 //   kernel                  |0|1|2| rest |             and the rest is read where it lies

@@ -16,7 +16,8 @@ int64_t Score(const GroupCost& cost, int64_t spare_bytes, const Tactic& tactic) 
   // The more room there is beside a buffer, the likelier it is filled beforehand.
   const double crowding =
       cost.buffers.count == 0 ? 0 : static_cast<double>(cost.buffers.bytes()) / static_cast<double>(spare_bytes);
-  const double exposed_share = tuning::kExposedWithRoom + tuning::kExposedByCrowding * crowding / (tactic.large_buffers ? 4 : 1);
+  const double exposed_share =
+      tuning::kExposedWithRoom + tuning::kExposedByCrowding * crowding / (tactic.large_buffers ? 4 : 1);
   const auto early =
       cost.exposed_cycles - static_cast<int64_t>(static_cast<double>(cost.exposed_cycles) * exposed_share);
   // What is loaded early still takes the flash's time, only in another group.
@@ -57,7 +58,8 @@ GroupCost Estimator::Sliced(Time time, const Member& member, int64_t spare_bytes
   cost.busy_cycles = in_all(slice.buffered.cycles);
   cost.exposed_cycles = costs_.LoadCycles(slice.weight_bytes);
   cost.loadable_cycles = in_all(cost.exposed_cycles);
-  cost.command_bytes = kKernelCommandBytes + member.tiles.count * (kLoadCommandBytes + CommandBytes(kernels[time], /*repeats=*/true));
+  cost.command_bytes =
+      kKernelCommandBytes + member.tiles.count * (kLoadCommandBytes + CommandBytes(kernels[time], /*repeats=*/true));
   cost.flash_cycles =
       cost.loadable_cycles + in_all(slice.buffered.flash_cycles) + costs_.FetchCycles(cost.command_bytes);
   // With one buffer, loading and computing take turns.

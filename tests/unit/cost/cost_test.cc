@@ -11,7 +11,7 @@ namespace {
 
 double ScoreOf(const target::Target& target, const Workload& workload, const target::Blocking& blocking) {
   return Hedged(Score(Analyse(target, workload, blocking, CalibratedTiming(target.npu))),
- Score(Analyse(target, workload, blocking, NominalTiming())));
+                Score(Analyse(target, workload, blocking, NominalTiming())));
 }
 
 double BestScore(const target::Target& target, const Workload& workload) {

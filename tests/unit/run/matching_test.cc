@@ -35,7 +35,8 @@ LayerMatch MatchTwoRows(const std::vector<std::vector<int>>& commands) {
   const model::Layer layer = {.elements = 128, .element_bytes = 1};
   const Histories results = HistoriesOf(rows);
   const std::vector<bool> dead_channels;
-  const StatusOr<std::vector<LayerMatch>> matches = MatchLayers({&layer, 1}, {&results, 1}, {&dead_channels, 1}, written, {});
+  const StatusOr<std::vector<LayerMatch>> matches =
+      MatchLayers({&layer, 1}, {&results, 1}, {&dead_channels, 1}, written, {});
   REQUIRE(matches.ok());
   return matches->front();
 }

@@ -17,8 +17,7 @@ constexpr const char* kHeavyTail = R"(
 
 struct Loads {
   Loads(Searched& searched, int64_t sram_bytes)
-      : placed(searched.PlaceWithin(sram_bytes)),
-        prefetched(Prefetch(placed, {}).value()) {}
+      : placed(searched.PlaceWithin(sram_bytes)), prefetched(Prefetch(placed, {}).value()) {}
 
   // The most kernels by which any load runs ahead of its reader.
   int64_t Reach() const {

@@ -50,7 +50,8 @@ int64_t DepthOf(const Tensor& tensor) { return tensor.shape.empty() || tensor.is
 
 // Of the first `depth` elements. Floats count as their bits.
 FixedChannels ElementsOf(ByteSpan pixel, const Tensor& tensor) {
-  const std::optional<DataType> type = tensor.type == TensorType::kFloat32 ? DataType::kInt32 : IntegerTypeOf(tensor.type);
+  const std::optional<DataType> type =
+      tensor.type == TensorType::kFloat32 ? DataType::kInt32 : IntegerTypeOf(tensor.type);
   FixedChannels channels(DepthOf(tensor));
   if (!type || std::ssize(pixel) < DepthOf(tensor) * SizeOf(*type)) return channels;
   for (size_t c = 0; c < channels.size(); ++c) channels[c] = LoadElement(*type, &pixel[c * SizeOf(*type)]);
@@ -96,15 +97,17 @@ class Analysis {
     const Tensor& tensor = subgraph_.tensors[index];
     const ByteSpan data = tensor.data;
     const int64_t row_bytes = Depth(index) * BitsOf(tensor.type) / 8;
-    const bool has_equal_rows =
-        tensor.is_constant && std::ssize(data) >= row_bytes && std::equal(data.begin() + row_bytes, data.end(), data.begin());
+    const bool has_equal_rows = tensor.is_constant && std::ssize(data) >= row_bytes &&
+                                std::equal(data.begin() + row_bytes, data.end(), data.begin());
     return fixed_[index] = ElementsOf(has_equal_rows ? data : ByteSpan(), tensor);
   }
 
   // Empty unless it keeps their channels apart. One that is not as deep as the result is broadcast.
   std::span<const int> DataInputs(const Operator& op) const {
     const Kind kind = op.outputs.size() == 1 && !op.inputs.empty() ? KindOf(subgraph_, op) : Kind::kMixes;
-    const std::span<const int> inputs = std::span(op.inputs).first(kind == Kind::kMixes ? 0 : kind == Kind::kOfAll ? op.inputs.size() : 1);
+    const std::span<const int> inputs = std::span(op.inputs).first(kind == Kind::kMixes   ? 0
+                                                                   : kind == Kind::kOfAll ? op.inputs.size()
+                                                                                          : 1);
     const bool may_broadcast = kind == Kind::kOfAll && op.code != Builtin::kConcatenation;
     const auto fits = [&](int input) {
       return input != kNoTensor && (Depth(input) == Depth(op.outputs[0]) || (may_broadcast && Depth(input) == 1));
@@ -134,8 +137,9 @@ class Analysis {
     if (!filter && inputs.empty()) return;
     FixedChannels channels = ElementsOf(first_pixels_[step], subgraph_.tensors[op.outputs[0]]);
     for (int64_t c = 0; c < std::ssize(channels); ++c) {
-      const bool is_fixed = filter ? std::ssize(channels) == filter->outputs() && filter->IsFixed(c, Fixed(op.inputs[0]))
-                                   : IsFixedByInputs(op, inputs, c);
+      const bool is_fixed = filter
+                                ? std::ssize(channels) == filter->outputs() && filter->IsFixed(c, Fixed(op.inputs[0]))
+                                : IsFixedByInputs(op, inputs, c);
       if (!is_fixed) channels[c].reset();
     }
     fixed_[op.outputs[0]] = std::move(channels);

@@ -23,7 +23,8 @@ bool IsPadded(const Operator& op, const Tensor& input, const Tensor& filter, con
 std::pair<double, double> ClampOf(Activation activation, const Tensor& result) {
   const DataType type = IntegerTypeOf(result.type).value();
   const auto stored = [&](double real) {
-    const double value = static_cast<double>(result.quantization.zero_point()) + std::round(real / result.quantization.scale());
+    const double value =
+        static_cast<double>(result.quantization.zero_point()) + std::round(real / result.quantization.scale());
     return std::clamp(value, static_cast<double>(MinOf(type)), static_cast<double>(MaxOf(type)));
   };
   if (activation == Activation::kRelu) return {stored(0), stored(HUGE_VAL)};
@@ -109,7 +110,8 @@ bool FilterReach::IsFixed(int64_t output, const FixedChannels& input) const {
 
 bool IgnoresItsInput(const Subgraph& subgraph, const Operator& op) {
   if (op.code == Builtin::kMul) {
-    return std::ranges::any_of(op.inputs, [&](int input) { return input != kNoTensor && IsAllZero(subgraph.tensors[input]); });
+    return std::ranges::any_of(op.inputs,
+                               [&](int input) { return input != kNoTensor && IsAllZero(subgraph.tensors[input]); });
   }
   const std::optional<FilterReach> reach = FilterReach::Of(subgraph, op);
   for (int64_t output = 0; reach && output < reach->outputs(); ++output) {
