@@ -200,3 +200,17 @@ def test_verify_still_sees_a_wrong_live_channel_among_dead_ones():
     weights = graph.operators[0].inputs[1]
     weights.data[:] = np.flip(weights.data, 1).copy()
     assert markeb.verify(graph.to_bytes(), program, litert=False).report["verdict"] == "wrong"
+
+
+def test_a_long_filter_in_dram_is_read_directly_and_loaded_at_once(exact_plan):
+    b = Builder()
+    x = b.pool("AVERAGE_POOL_2D", b.conv(b.input((1, 28, 28, 1)), 8, (3, 3)))
+    graph = b.finish(b.fully_connected(b.reshape(x, (1, x.size)), 32))
+    settings = memory_settings("ethos-u85-256", "Dedicated_Sram")
+    cycles = exact_plan(graph, **settings)[1]["estimate"]["cycles"]
+    without = {
+        switch: markeb.compile(graph.to_bytes(), **settings, **{switch: True}).report["estimate"]["cycles"]
+        for switch in ("disable_buffering", "disable_fwd")
+    }
+    assert cycles < 0.85 * without["disable_buffering"]
+    assert cycles <= 1.01 * without["disable_fwd"]

@@ -38,6 +38,7 @@ class Clock {
   // Of the operations that are added from now on.
   void Enter(size_t group);
   const Tactic& tactic() const { return tactic_; }
+  bool loads_leave_bandwidth() const { return load_demand_ < 1; }
   int next_step() const { return static_cast<int>(ends_.size()); }
   int64_t now() const { return EndOf(next_step() - 1); }
   // For how many cycles loads for later operations could have run by now, within the free SRAM.

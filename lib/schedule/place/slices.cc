@@ -1,6 +1,7 @@
 #include "schedule/place/slices.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schedule/tuning.h"
 
@@ -29,6 +30,7 @@ class Slicer {
       direct_ = &CostOf(depth_, /*buffered=*/false);
       OfferRestFromFlash(0);
       TryDepths();
+      if (has_waited_ && clock_.loads_leave_bandwidth()) TryHeadsFromFlash();
       if (clock_.tactic().plain_weights) break;
     }
     return std::move(best_);
@@ -59,12 +61,28 @@ class Slicer {
     }
   }
 
+  // Where latency limits each reader, the kernel reads its first channels while the DMA fetches the others.
+  void TryHeadsFromFlash() {
+    const int64_t granule = costs_.SliceGranule(*direct_);
+    int64_t tried = 0;
+    for (int64_t eighths = 1; eighths < 8; ++eighths) {
+      const int64_t head = RoundUp(depth_ * eighths / 8, granule);
+      const int64_t rest = depth_ - head;
+      if (std::exchange(tried, head) == head || rest <= 0 || direct_->weight_bytes * rest / depth_ > room_bytes_) continue;
+      const TileCost& cost = CostOf(rest, /*buffered=*/true);
+      if (!cost.fits) continue;
+      clock_.Run(direct_->direct.Times(static_cast<double>(head) / static_cast<double>(depth_)), CommandBytes());
+      slices_.push_back({{0, head}, direct_});
+      TrySlicesOf(cost, head);
+    }
+  }
+
   // Returns the best score of those that load at least one.
-  int64_t TrySlicesOf(const TileCost& cost) {
+  int64_t TrySlicesOf(const TileCost& cost, int64_t first = 0) {
     const int64_t depth = cost.situation.tile.c;
     int64_t least = INT64_MAX;
     has_waited_ = true;
-    for (int64_t first = 0; first < depth_; first += depth) {
+    for (; first < depth_; first += depth) {
       const Range channels{first, std::min(first + depth, depth_)};
       const double share = static_cast<double>(channels.size()) / static_cast<double>(depth);
       const std::optional<Transfer> transfer = clock_.Plan(cost.LikelyBytes(share));
