@@ -37,8 +37,8 @@ struct Workload {
   Lookup lookup = Lookup::kNone;
 
   int64_t weight_bytes = 0;  // Encoded. Read again, with the scales, for every block position in H and W.
-  int64_t part_kernel_extra_bytes =
-      0;  // What the other order adds, while that is still to be chosen. It may be negative.
+  // What the other order adds, while that is still to be chosen. It may be negative.
+  int64_t part_kernel_extra_bytes = 0;
   int64_t scale_bytes = 0;
   int weight_port = 0;
   target::WeightFormat weight_format;

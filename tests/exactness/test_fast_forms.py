@@ -90,10 +90,10 @@ def test_maps_of_odd_width_are_turned(exact_plan):
 
 @pytest.mark.parametrize("npu", FAMILIES)
 @pytest.mark.parametrize("slopes", [(0.05, 0.9), (-0.8, 0.8), (-1.5, 2.0)])
-def test_prelu_is_exact_and_multiplies_on_the_array_of_a_u55(exact_plan, npu, slopes):
+def test_prelu_is_exact_and_multiplies_on_the_array_before_the_u85(exact_plan, npu, slopes):
     b = Builder()
     graph = b.finish(b.prelu(b.input((1, 24, 24, 16)), b.constant(b.rng.uniform(*slopes, (1, 1, 16)), "int8")))
-    assert "depthwise" in exact_plan(graph, npu=npu)[0] or "u55" not in npu
+    assert "depthwise" in exact_plan(graph, npu=npu)[0] or "u85" in npu
 
 
 @pytest.mark.parametrize("npu", FAMILIES)
@@ -176,14 +176,60 @@ def network_with_dead_channels(seed, share):
     return b.finish(x)
 
 
+@pytest.mark.parametrize("goal", ["Size", "Performance"])
 @pytest.mark.parametrize("seed", range(22))
-def test_a_network_without_its_dead_channels_is_exact_and_verifies(seed):
+def test_a_network_without_its_dead_channels_is_exact_and_verifies(seed, goal):
     share = (0.3, 0.6, 0.85)[seed % 3]
     graph, npu = network_with_dead_channels(seed, share), NPUS[seed % len(NPUS)]
-    assert_exact(graph, npu=npu)
-    report = markeb.verify(graph.to_bytes(), markeb.compile(graph.to_bytes(), npu), litert=False).report
+    assert_exact(graph, npu=npu, optimise=goal)
+    report = markeb.verify(graph.to_bytes(), markeb.compile(graph.to_bytes(), npu, optimise=goal), litert=False).report
     # With so few channels left, whole layers saturate and no input can show them.
     assert report["verdict"] in (("exact", "unchecked") if share > 0.8 else ("exact",)), report["message"]
+
+
+BETWEEN_FILTERS = {
+    "resize": lambda b, x: b.resize("RESIZE_BILINEAR", x, (18, 16)),
+    "prelu": lambda b, x: b.prelu(x, b.constant(b.rng.uniform(-1, 1, (1, 1, 40)), "int8")),
+    "pack": lambda b, x: b.pack([x, x], 1),
+}
+
+
+@pytest.mark.parametrize("npu", ["ethos-u55-128", "ethos-u85-256"])
+@pytest.mark.parametrize("between", BETWEEN_FILTERS)
+@pytest.mark.parametrize("seed", range(3))
+def test_verify_follows_dead_channels_through_other_operators(npu, between, seed):
+    b = Builder(seed)
+    x = b.conv(b.input((1, 9, 8, 8)), 40, (3, 3))
+    deaden(b, b.operators[0], 0.5)
+    y = b.fully_connected(BETWEEN_FILTERS[between](b, x), 8)
+    b.operators[-1].inputs[1].data[..., b.rng.random(40) < 0.3] = 0
+    source = b.finish(y).to_bytes()
+    program = markeb.compile(source, npu, optimise="Size", memory_mode="Shared_Sram")
+    report = markeb.verify(source, program, litert=False).report
+    assert report["verdict"] == "exact", report["message"]
+
+
+DROPPING_THE_LAST_AXIS = {
+    "mean": lambda b, x: b.reduce("MEAN", x, (3,), rescale=False),
+    "maximum": lambda b, x: b.reduce("REDUCE_MAX", x, (-1,), rescale=False),
+    "slice": lambda b, x: b.strided_slice(x, np.s_[:, :, :, 0]),
+}
+
+
+@pytest.mark.parametrize("between", DROPPING_THE_LAST_AXIS)
+def test_verify_does_not_take_an_equally_long_axis_for_the_channels(between):
+    def network(sign):
+        """Channel 0 fires only on inputs that match its weights well. The first column is unread."""
+        b = Builder(3)
+        x = b.conv(b.input((1, 4, 16, 32)), 16, (3, 3), activation="RELU")
+        _, weights, bias = b.operators[-1].inputs
+        bias.data[0] = -90 * np.abs(weights.data[0], dtype=int).sum()
+        weights.data[0] *= sign
+        y = b.fully_connected(DROPPING_THE_LAST_AXIS[between](b, x), 8)
+        b.operators[-1].inputs[1].data[:, 0] = 0
+        return b.finish(y).to_bytes()
+
+    assert not markeb.verify(network(1), markeb.compile(network(-1), "ethos-u55-128"), litert=False).exact
 
 
 def test_dead_channels_take_their_work_with_them():

@@ -57,6 +57,7 @@ Replacement ReduceAcrossLanes(Rewriter& rewriter, const Draft& draft) {
 Replacement ReduceByFactors(Rewriter& rewriter, const Draft& draft) {
   const std::optional<Lanes> lanes = LanesIfOneOf(rewriter, draft, {Function::kMaxPool, Function::kArgMaxPool});
   if (!lanes || lanes->inner > 1 || lanes->outer == 1) return kKeep;
+  if (rewriter.Prefers(&Thrift::last_resort)) return kKeep;
   const ir::Reduce& op = *draft.As<ir::Reduce>();
   const ValueId image = AsImage(rewriter, draft, lanes->length);
   if (op.function == Function::kMaxPool) {
@@ -78,6 +79,7 @@ Replacement SumInTwoSteps(Rewriter& rewriter, const Draft& draft) {
   const std::optional<Lanes> lanes = LanesIfOneOf(rewriter, draft, {Function::kSumPool});
   if (!lanes || lanes->length < 4 * kRunStep * kRunStep || !AccumulatorRange(rewriter, draft).Fits(kInt32))
     return kKeep;
+  if (rewriter.Prefers(&Thrift::last_resort)) return kKeep;
   const ir::Reduce& op = *draft.As<ir::Reduce>();
   const auto [outer, length, inner, contiguous] = *lanes;
   const int64_t run = RoundUp(static_cast<int64_t>(std::sqrt(static_cast<double>(length))), kRunStep);

@@ -74,13 +74,16 @@ class SampleIndex {
 class Demand {
  public:
   explicit Demand(std::span<const History> histories, const std::vector<bool>& dead_channels = {})
-      : counts_(histories.size()), missing_(std::ssize(histories)) {
+      : counts_(histories.size()),
+        supplied_(counts_.slots()),
+        required_(counts_.slots()),
+        missing_(std::ssize(histories)) {
     for (size_t i = 0; i < histories.size(); ++i) {
-      const bool is_new = counts_.count(counts_.Add(histories[i])) == 1;
-      varied_ +=
-          is_new && HasVaried(histories[i]) && (dead_channels.empty() || !dead_channels[i % dead_channels.size()]);
+      const size_t slot = counts_.Add(histories[i]);
+      if (!dead_channels.empty() && dead_channels[i % dead_channels.size()]) continue;
+      varied_ += required_[slot]++ == 0 && HasVaried(histories[i]);
+      ++missing_live_;
     }
-    supplied_.resize(counts_.slots());
   }
 
   bool Includes(std::span<const History> histories) const {
@@ -106,7 +109,7 @@ class Demand {
       } else {
         supply.fresh += HasVaried(history) && supplied_[slot] == 0;
         supply.needed += HasVaried(history);
-        ++supplied_[slot];
+        missing_live_ -= ++supplied_[slot] <= required_[slot];
         --missing_;
       }
     }
@@ -115,12 +118,15 @@ class Demand {
   }
 
   int64_t missing() const { return missing_; }
+  int64_t missing_live() const { return missing_live_; }
   bool IsMostlyFound() const { return found_ > 0 && 2 * found_ >= varied_; }
 
  private:
   HistoryCounts counts_;
   std::vector<uint32_t> supplied_;
+  std::vector<uint32_t> required_;  // Of each history's elements, those in live channels.
   int64_t missing_;
+  int64_t missing_live_ = 0;
   int64_t varied_ = 0;  // Different histories.
   int64_t found_ = 0;
 };
@@ -215,9 +221,15 @@ class Matcher {
       const bool has_gone_flat = supply.fresh > 0 && supply.constants > 0 && supply.repeated == 0;
       (has_gone_flat && !is_unfinished ? suspects : included).push_back(command);
     }
+    const auto flat_count = std::ssize(suspects);
     for (const int command : others) {
       const Demand::Supply supply = demand.Take(written_[command].histories.all());
       if (supply.needed > supply.repeated) suspects.push_back(command);
+    }
+    // Constants of the layer's own have displaced nothing if only dead channels are missing. Foreign values may have.
+    if (demand.missing_live() == 0) {
+      included.insert(included.end(), suspects.begin(), suspects.begin() + flat_count);
+      suspects.erase(suspects.begin(), suspects.begin() + flat_count);
     }
     for (const int command : included) is_explained_[command] = true;
     const bool is_found = demand.IsMostlyFound();
@@ -262,10 +274,10 @@ class Matcher {
   bool IsFusedWithReader(size_t layer) const {
     for (std::optional<size_t> reader = OnlyReaderOf(layer); reader && layers_[*reader].weights == 0;
          reader = OnlyReaderOf(*reader)) {
-      if (!results_[*reader].AnyHasVaried()) continue;
-      Demand demand(results_[*reader].all());
+      if (!results_[*reader].AnyHasVaried() || IsWhollyDead(dead_channels_[*reader])) continue;
+      Demand demand(results_[*reader].all(), dead_channels_[*reader]);
       for (const int command : candidates_[layer]) demand.Take(written_[command].histories.all());
-      if (demand.missing() == 0) return true;
+      if (demand.missing_live() == 0) return true;
     }
     return false;
   }

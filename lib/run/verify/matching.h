@@ -44,8 +44,7 @@ inline bool IsWhollyDead(const std::vector<bool>& dead_channels) {
   return !dead_channels.empty() && std::ranges::count(dead_channels, false) == 0;
 }
 
-// `results` and `dead_channels` have an entry for each layer, which may be empty. A dead channel may be missing, but
-// must have the right values if it is there.
+// `results` and `dead_channels` have an entry for each layer, which may be empty. A dead channel may be missing.
 StatusOr<std::vector<LayerMatch>> MatchLayers(std::span<const model::Layer> layers, std::span<const Histories> results,
                                               std::span<const std::vector<bool>> dead_channels,
                                               std::span<const Written> written, const Context& context);

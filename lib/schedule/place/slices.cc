@@ -68,7 +68,8 @@ class Slicer {
     for (int64_t eighths = 1; eighths < 8; ++eighths) {
       const int64_t head = RoundUp(depth_ * eighths / 8, granule);
       const int64_t rest = depth_ - head;
-      if (std::exchange(tried, head) == head || rest <= 0 || direct_->weight_bytes * rest / depth_ > room_bytes_) continue;
+      if (std::exchange(tried, head) == head || rest <= 0 || direct_->weight_bytes * rest / depth_ > room_bytes_)
+        continue;
       const TileCost& cost = CostOf(rest, /*buffered=*/true);
       if (!cost.fits) continue;
       clock_.Run(direct_->direct.Times(static_cast<double>(head) / static_cast<double>(depth_)), CommandBytes());

@@ -15,19 +15,28 @@ enum class Kind : uint8_t {
   kPads,     // The same as kOfFirst, but it adds elements of its own.
 };
 
+// Another axis may happen to be as long as the last one, and take its place.
 bool KeepsLastAxis(const Subgraph& subgraph, const Operator& op) {
-  const bool transposes = op.code == Builtin::kTranspose;
-  const int parameter = op.input(transposes ? 1 : 3);
+  const int64_t rank = std::ssize(subgraph.tensors[op.inputs[0]].shape);
+  if (op.code == Builtin::kPack) return op.options.axis != -1 && op.options.axis != rank;
+  const int parameter = op.input(op.code == Builtin::kStridedSlice ? 3 : 1);
   const auto list = parameter == kNoTensor ? std::nullopt : subgraph.tensors[parameter].Integers();
   if (!list || list->empty()) return false;
-  return transposes ? list->back() == std::ssize(*list) - 1 : std::ranges::min(*list) > 0;
+  if (op.code == Builtin::kTranspose) return list->back() == rank - 1;
+  if (op.code != Builtin::kStridedSlice)
+    return std::ranges::count(*list, -1) + std::ranges::count(*list, rank - 1) == 0;
+  // The masks count the entries of the lists, which are axes only without these two.
+  const bool is_plain = op.options.ellipsis_mask == 0 && op.options.new_axis_mask == 0;
+  const bool drops_last =
+      rank > 0 && rank <= 32 && (static_cast<uint32_t>(op.options.shrink_axis_mask) >> (rank - 1) & 1) != 0;
+  return std::ranges::min(*list) > 0 && is_plain && !drops_last;
 }
 
 Kind KindOf(const Subgraph& subgraph, const Operator& op) {
   using enum Builtin;
   // clang-format off
   switch (op.code) {
-    case kAveragePool2d: case kMaxPool2d: case kMean: case kSum: case kReduceMax: case kReduceMin: case kResizeBilinear:
+    case kAveragePool2d: case kMaxPool2d: case kResizeBilinear:
     case kResizeNearestNeighbor: case kReshape: case kSqueeze: case kExpandDims: case kSlice: case kTile:
     case kBroadcastTo: case kMirrorPad: case kBatchToSpaceNd: case kQuantize: case kDequantize: case kCast: case kRelu:
     case kRelu6: case kReluN1To1: case kRelu0To1: case kLeakyRelu: case kLogistic: case kTanh: case kHardSwish:
@@ -38,13 +47,17 @@ Kind KindOf(const Subgraph& subgraph, const Operator& op) {
       return Kind::kOfAll;
     case kPad: case kPadv2: case kSpaceToBatchNd:
       return Kind::kPads;
-    case kTranspose: case kStridedSlice:
+    case kTranspose: case kStridedSlice: case kMean: case kSum: case kReduceMax: case kReduceMin:
       return KeepsLastAxis(subgraph, op) ? Kind::kOfFirst : Kind::kMixes;
+    case kPack:
+      return KeepsLastAxis(subgraph, op) ? Kind::kOfAll : Kind::kMixes;
     default:
       return Kind::kMixes;
   }
   // clang-format on
 }
+
+bool Joins(const Operator& op) { return op.code == Builtin::kConcatenation || op.code == Builtin::kPack; }
 
 int64_t DepthOf(const Tensor& tensor) { return tensor.shape.empty() || tensor.is_dynamic ? 1 : tensor.shape.back(); }
 
@@ -104,11 +117,11 @@ class Analysis {
 
   // Empty unless it keeps their channels apart. One that is not as deep as the result is broadcast.
   std::span<const int> DataInputs(const Operator& op) const {
-    const Kind kind = op.outputs.size() == 1 && !op.inputs.empty() ? KindOf(subgraph_, op) : Kind::kMixes;
+    const Kind kind = op.outputs.size() == 1 && op.input(0) != kNoTensor ? KindOf(subgraph_, op) : Kind::kMixes;
     const std::span<const int> inputs = std::span(op.inputs).first(kind == Kind::kMixes   ? 0
                                                                    : kind == Kind::kOfAll ? op.inputs.size()
                                                                                           : 1);
-    const bool may_broadcast = kind == Kind::kOfAll && op.code != Builtin::kConcatenation;
+    const bool may_broadcast = kind == Kind::kOfAll && !Joins(op);
     const auto fits = [&](int input) {
       return input != kNoTensor && (Depth(input) == Depth(op.outputs[0]) || (may_broadcast && Depth(input) == 1));
     };
@@ -124,9 +137,8 @@ class Analysis {
     if (op.code == Builtin::kPadv2 && op.input(2) != kNoTensor)
       return element(inputs[0]) && element(inputs[0]) == Fixed(op.inputs[2]).at(0);
     if (KindOf(subgraph_, op) == Kind::kPads) return is_zero(inputs[0]);
-    return std::ranges::all_of(inputs, [&](int input) {
-      return element(input) && (op.code != Builtin::kConcatenation || element(input) == element(inputs[0]));
-    });
+    return std::ranges::all_of(
+        inputs, [&](int input) { return element(input) && (!Joins(op) || element(input) == element(inputs[0])); });
   }
 
   // Once a channel is proven fixed, any run shows its element.
