@@ -120,7 +120,7 @@ Status Ladder::AddSize(int64_t sram_bytes, bool with_rival, const Context& conte
   const bool is_heavy = rungs_[first].command_bytes * tuning::kHeavyCommandParts > fastest.flash_bytes;
   if (!is_heavy || fastest.flash_bytes <= tuning::kModestFlashBytes) return OkStatus();
   if (!std::exchange(has_unchained_, true)) MARKEB_RETURN_IF_ERROR(UnlessRefusal(scheduler_.AddUnchainedForm(context)));
-  // To Size, a share of the flash is worth at least twice that share of the cycles.
+  // To Size, a share of the flash is worth twice that share of the cycles.
   return AddRungs(
       scheduler_,
       {.sram_bytes = sram_bytes, .tactic = {.command_price = CeilDiv(2 * fastest.cycles + 1, fastest.flash_bytes)}},

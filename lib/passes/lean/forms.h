@@ -30,6 +30,8 @@ class Forms {
   // Meets this demand and the earlier ones. Gives nothing if no rule has more to offer, and is Unsupported if the NPU
   // cannot run the result.
   StatusOr<std::optional<ir::Graph>> Leaner(const Demand& demand, const Context& context);
+  // Whether the next one only undoes fast forms.
+  bool offers_straight() const { return offers_straight_; }
 
  private:
   StatusOr<std::optional<ir::Graph>> NextForm(const Demand& demand, const Context& context);

@@ -29,6 +29,7 @@ inline StatusOr<std::optional<ir::Graph>> Leanest(const ir::Graph& graph, const 
   MARKEB_RETURN_IF_ERROR(forms.Fastest({}).status());
   Demand demand{.piece_bytes = piece_bytes};
   for (const ir::Node& node : graph.nodes) demand.source_ops.insert(node.source_op);
+  if (forms.offers_straight()) MARKEB_RETURN_IF_ERROR(forms.Leaner(demand, {}).status());
   return forms.Leaner(demand, {});
 }
 
