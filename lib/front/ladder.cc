@@ -46,11 +46,12 @@ Status Ladder::AddGraphs(schedule::Scheduler& scheduler, const Context& context)
   schedule::Peak peak = first.value();
   bool has_helped = true;
   for (int count = 0; leaner_ && count <= tuning::kMostLeanerGraphs; ++count) {
-    if (peak.sram_bytes <= peak.interface_bytes + peak.interface_bytes / tuning::kAtFloorParts) break;
+    if (peak.sram_bytes < peak.interface_bytes + peak.interface_bytes / tuning::kLeanerParts) break;
+    const bool is_near_floor = peak.sram_bytes <= peak.interface_bytes + peak.interface_bytes / tuning::kAtFloorParts;
     if (peak.kernel_count > std::max(tuning::kMostLeanerKernels, 2 * first->kernel_count))
       count = tuning::kMostLeanerGraphs;
-    StatusOr<std::optional<ir::Graph>> graph = leaner_(
-        {peak.source_ops, peak.sram_bytes / tuning::kPieceParts, has_helped, count == tuning::kMostLeanerGraphs});
+    StatusOr<std::optional<ir::Graph>> graph = leaner_({peak.source_ops, peak.sram_bytes / tuning::kPieceParts,
+                                                        has_helped, count == tuning::kMostLeanerGraphs, is_near_floor});
     if (graph.ok() && !*graph) break;
     StatusOr<std::optional<schedule::Peak>> lower =
         graph.ok() ? scheduler.AddGraph(graphs_.emplace_back(**std::move(graph)), context) : graph.status();

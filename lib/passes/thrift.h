@@ -22,7 +22,7 @@ struct Thrift {
 
   std::set<int> source_ops;
   int64_t piece_bytes = 0;  // Smaller values are not worth it.
-  Choice keeps_cascades;    // No fast form may read a map in another shape than it is written in.
+  Choice keeps_cascades;    // No fast form may keep a map out of a ring, or from being overwritten in place.
   Choice last_resort;       // Even forms that are several times as slow are taken.
   // For each source operator that has kept a fast form, the most bytes that a lean one would have spared.
   std::map<int, int64_t> declined;

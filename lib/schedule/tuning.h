@@ -133,8 +133,8 @@ inline constexpr int64_t kRoutePercent[] = {100, 90, 80, 70};
 inline constexpr int64_t kTighteningPercent[] = {97, 94, 88, 70};
 // The allocator searches its hardest within one part in this many of the smallest plan (35% of the cycles).
 inline constexpr int64_t kTightParts = 16;
-// Each leaner graph cuts its large maps into pieces of one part in so many of the smallest plan so far. None is made
-// once that plan is within one part in kAtFloorParts of the inputs or the outputs.
+// Each leaner graph cuts its large maps into pieces of one part in so many of the smallest plan so far. Only fast
+// forms are undone once that plan is within one part in kAtFloorParts of the inputs or the outputs.
 inline constexpr int64_t kPieceParts = 32;
 inline constexpr int kMostLeanerGraphs = 3;
 // Only the last resort follows those, or one with more kernels than this and than twice the first graph.

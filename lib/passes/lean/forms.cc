@@ -66,6 +66,7 @@ void Forms::Accept(const Demand& demand) {
 }
 
 StatusOr<std::optional<ir::Graph>> Forms::Leaner(const Demand& demand, const Context& context) {
+  if (demand.is_near_floor && !offers_straight_) return std::nullopt;
   if (!demand.wants_last_resort) {
     StatusOr<std::optional<ir::Graph>> graph = NextForm(demand, context);
     if (!graph.ok() || graph->has_value()) return graph;

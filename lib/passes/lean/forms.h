@@ -18,6 +18,7 @@ struct Demand {
   int64_t piece_bytes = 0;         // Smaller values are not worth it.
   bool has_helped = true;          // The last form did need less than those before it.
   bool wants_last_resort = false;  // And no other form.
+  bool is_near_floor = false;      // Only undoing fast forms is worth the time.
 };
 
 class Forms {

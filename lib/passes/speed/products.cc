@@ -80,7 +80,7 @@ Replacement MultiplyByDepthwise(Rewriter& rewriter, const Draft& draft) {
     return kKeep;
   }
   // Only an elementwise operation can write over its input.
-  if (rewriter.PrefersLean(draft.type.SizeBytes())) return kKeep;
+  if (rewriter.Prefers(&Thrift::keeps_cascades)) return kKeep;
   const Dims values = ir::ElementsOf(*constant, factors.element);
   const int32_t zero_point = (side == 1 ? op->rhs : op->lhs).zero_point;
   Filter filter = UniformFilter(draft.type.shape.back(), 1, 1, 1, 0, op->stage.scale);
