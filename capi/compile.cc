@@ -11,6 +11,13 @@ using markeb::StatusOr;
 
 struct markeb_program {
   driver::Compiled compiled;
+  std::unique_ptr<driver::Linked> linked;  // In its place.
+
+  // Of the form that firmware without an interpreter runs.
+  StatusOr<const report::Report*> Facts() const {
+    if (linked) return markeb::InvalidArgument("linked models have only artifacts; report.json describes each");
+    return &compiled.WithoutInterpreter();
+  }
 };
 
 // The enumerators that cross the boundary by a cast.
@@ -35,12 +42,32 @@ markeb_error* markeb_compile(const markeb_model* model, const markeb_config* con
   });
 }
 
+markeb_error* markeb_link(const markeb_model* const* models, const markeb_config* const* configs, size_t count,
+                          const markeb_config* config, const markeb_hooks* hooks, markeb_program** out) {
+  return capi::GuardNew(out, [&]() -> StatusOr<markeb_program*> {
+    MARKEB_REQUIRE(models);
+    MARKEB_REQUIRE(configs);
+    MARKEB_REQUIRE(config);
+    std::vector<driver::LinkPart> parts;
+    for (size_t i = 0; i < count; ++i) {
+      MARKEB_REQUIRE(models[i]);
+      MARKEB_REQUIRE(configs[i]);
+      parts.push_back({models[i]->entry.model.get(), configs[i]->config.options()});
+    }
+    const driver::Options options = config->config.options();
+    MARKEB_ASSIGN_OR_RETURN(const markeb::Context context, capi::ContextOf(hooks, options.threads));
+    MARKEB_ASSIGN_OR_RETURN(std::unique_ptr<driver::Linked> linked, driver::Link(parts, options, context));
+    return new markeb_program{driver::Compiled(), std::move(linked)};
+  });
+}
+
 void markeb_program_free(markeb_program* program) { delete program; }
 
 markeb_error* markeb_program_get_info(const markeb_program* program, markeb_program_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_program_info> {
     MARKEB_REQUIRE(program);
-    const report::Report& facts = program->compiled.WithoutInterpreter();
+    MARKEB_ASSIGN_OR_RETURN(const report::Report* whole, program->Facts());
+    const report::Report& facts = *whole;
     return markeb_program_info{.segment_count = facts.segments.size(),
                                .input_count = facts.inputs.size(),
                                .output_count = facts.outputs.size(),
@@ -51,7 +78,8 @@ markeb_error* markeb_program_get_info(const markeb_program* program, markeb_prog
                                .arena_bytes = facts.region_bytes[MARKEB_REGION_ARENA],
                                .fast_bytes = facts.region_bytes[MARKEB_REGION_FAST],
                                .input_region_bytes = facts.region_bytes[MARKEB_REGION_INPUTS],
-                               .output_region_bytes = facts.region_bytes[MARKEB_REGION_OUTPUTS]};
+                               .output_region_bytes = facts.region_bytes[MARKEB_REGION_OUTPUTS],
+ .band_bytes = facts.bands ? facts.bands->size_bytes : 0, .resident_bytes = facts.resident ? facts.resident->size_bytes : 0};
   });
 }
 
@@ -60,9 +88,13 @@ markeb_error* markeb_program_command_stream(const markeb_program* program, size_
     MARKEB_REQUIRE(out);
     *out = {};
     MARKEB_REQUIRE(program);
-    const std::vector<markeb::model::Stream>& streams = program->compiled.WithoutInterpreter().streams;
+    MARKEB_ASSIGN_OR_RETURN(const report::Report* facts, program->Facts());
+    std::vector<markeb::ByteSpan> streams;
+    streams.reserve(facts->streams.size() + 1);
+    for (const markeb::model::Stream& stream : facts->streams) streams.push_back(stream.bytes);
+    if (facts->resident) streams.push_back(facts->loader.bytes);
     MARKEB_RETURN_IF_ERROR(capi::CheckIndex("segment", segment, streams.size()));
-    *out = {streams[segment].bytes.data(), streams[segment].bytes.size()};
+    *out = {streams[segment].data(), streams[segment].size()};
     return markeb::OkStatus();
   });
 }
@@ -70,15 +102,16 @@ markeb_error* markeb_program_command_stream(const markeb_program* program, size_
 markeb_error* markeb_program_tensor(const markeb_program* program, size_t index, markeb_tensor_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_tensor_info> {
     MARKEB_REQUIRE(program);
-    const report::Report& facts = program->compiled.WithoutInterpreter();
-    return capi::TensorInfo(facts, index);
+    MARKEB_ASSIGN_OR_RETURN(const report::Report* facts, program->Facts());
+    return capi::TensorInfo(*facts, index);
   });
 }
 
 markeb_error* markeb_program_buffer(const markeb_program* program, size_t index, markeb_buffer_info* out) {
   return capi::GuardFill(out, [&]() -> StatusOr<markeb_buffer_info> {
     MARKEB_REQUIRE(program);
-    const std::vector<report::Buffer>& buffers = program->compiled.WithoutInterpreter().plan->buffers;
+    MARKEB_ASSIGN_OR_RETURN(const report::Report* facts, program->Facts());
+    const std::vector<report::Buffer>& buffers = facts->plan->buffers;
     MARKEB_RETURN_IF_ERROR(capi::CheckIndex("buffer", index, buffers.size()));
     const report::Buffer& buffer = buffers[index];
     return markeb_buffer_info{.name = buffer.name.c_str(),
@@ -97,6 +130,6 @@ markeb_error* markeb_program_artifact(const markeb_program* program, const char*
   return capi::GuardNew(out, [&]() -> StatusOr<markeb_blob*> {
     MARKEB_REQUIRE(program);
     MARKEB_REQUIRE(name);
-    return capi::NewBlob(driver::MakeArtifact(program->compiled, name));
+    return capi::NewBlob(program->linked ? driver::MakeArtifact(*program->linked, name) : driver::MakeArtifact(program->compiled, name));
   });
 }

@@ -1,7 +1,9 @@
 #include "arguments.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <optional>
 
 #include "failure.h"
 #include "json.h"
@@ -26,13 +28,16 @@ std::vector<Flag> OwnFlags() {
   return {
       {"config", "FILE", kAnyCommand, "Target",
        "An .ini file of systems and memory modes; may be repeated. Arm/vela.ini is built in."},
-      {"output-dir", "DIR", kCompile, "Output", "Where to write. Default: output."},
+      {"output-dir", "DIR", kCompile | kLink, "Output", "Where to write. Default: output."},
       {"output-format", "{tflite,raw}", kCompile, "Output",
-       "NAME_vela.tflite, or NAME_vela.npz. Default: tflite, and raw for TOSA."},
-      {"emit", "{micro,bare,html,json,layers},...", kCompile, "Output",
-       "Also write C++ for TFLite Micro, C for the bare driver, the HTML or JSON report, or a CSV of the layers."},
+       "NAME_vela.tflite, or NAME_vela.npz. Default: tflite, and raw for TOSA or where a flag is for bare output alone."},
+      {"emit", "{micro,bare,html,json,layers},...", kCompile | kLink, "Output",
+       "Also write C++ for TFLite Micro, C for the bare driver, the HTML or JSON report, or a CSV of the layers. link "
+       "writes micro unless this names bare."},
       {"enable-debug-db", "", kCompile, "Output",
        "Also write NAME_debug.xml, which maps commands to source operators."},
+      {"set", "MODEL:FLAG[=VALUE]", kLink, "Linking", "An option for one model alone, as in detector:input-rows=8."},
+      {"keep", "MODEL:TENSOR", kLink, "Linking", "A tensor that the other models must leave alone, as in wake:output0."},
       {"input", "FILE", kRun | kVerify, "Running",
        "An input, as raw bytes or .npy; for verify also several, as a batched .npy or a folder. Repeat it for each "
        "input."},
@@ -83,7 +88,7 @@ std::vector<Flag> OwnFlags() {
 
 // Every command takes the options and --config, so that a script can give one list of flags to them all.
 unsigned CommandsThatHeed(const std::string& name) {
-  constexpr unsigned kCompiling = kCompile | kCompare;
+  constexpr unsigned kCompiling = kCompile | kCompare | kLink;
   if (name == "threads") return kAnyCommand;
   if (name == "runs" || name == "max-runs" || name == "seed") return kVerify;
   if (name == "runtime-habits") return kVerify | kRun;
@@ -141,6 +146,8 @@ const Flag& FindFlag(const std::vector<Flag>& flags, const std::string& name, Co
     if (flag.name == name) return flag;
     if (flag.name.starts_with(name)) candidates.push_back(&flag);
   }
+  const auto is_heeded = [&](const Flag* flag) { return !flag->is_option || (CommandsThatHeed(flag->name) & command) != 0; };
+  if (std::ranges::any_of(candidates, is_heeded)) std::erase_if(candidates, std::not_fn(is_heeded));
   if (candidates.size() == 1) return *candidates[0];
   if (!candidates.empty()) {
     FailUsage("--" + name + " could be --" + candidates[0]->name + " or --" + candidates[1]->name);
@@ -199,13 +206,45 @@ void Arguments::ExpectPaths(size_t count, const char* names) const {
   if (paths.size() < count) FailUsage(std::string("expected ") + names + "; see --help");
   if (paths.size() == count) return;
   if (command == kCompile && !FileExists(paths[0])) {
-    FailUsage("'" + paths[0] + "' is no file; a command comes first, and is compile, verify, run, inspect or compare");
+    FailUsage("'" + paths[0] + "' is no file; a command comes first, and is compile, verify, run, inspect, compare or link");
   }
   FailUsage("'" + paths[count] + "' is one argument too many; expected " + names);
 }
 
+std::vector<Setting> SettingsOfModel(const Arguments& arguments, size_t index) {
+  // What follows the model's path or name and a colon.
+  const auto rest = [&](const std::string& value, const std::string& path) -> std::optional<std::string> {
+    for (const std::string& label : {path + ":", Stem(path) + ":"}) {
+      if (value.starts_with(label)) return value.substr(label.size());
+    }
+    return std::nullopt;
+  };
+  std::vector<Setting> own;
+  std::string kept = arguments.Last("keep-tensors", "");
+  for (const Setting& setting : arguments.settings) {
+    if (setting.flag != "set" && setting.flag != "keep") continue;
+    if (std::ranges::none_of(arguments.paths, [&](const std::string& path) { return !rest(setting.value, path).value_or("").empty(); })) {
+      FailUsage("--" + setting.flag + ": '" + setting.value + "' must be a model's name, a colon and more, as in " +
+                Stem(arguments.paths[0]) + (setting.flag == "set" ? ":optimise=Size" : ":output0"));
+    }
+    const std::optional<std::string> text = rest(setting.value, arguments.paths[index]);
+    if (!text) continue;
+    if (setting.flag == "keep") {
+      kept += "," + *text;
+      continue;
+    }
+    const Setting parsed = ParseArguments({"compile", text->starts_with("--") ? *text : "--" + *text}).settings.at(0);
+    if (!parsed.is_option) FailUsage("--set: --" + parsed.flag + " is for all the models at once");
+    if (parsed.flag == "keep-tensors") kept += "," + parsed.value;
+    own.push_back(parsed);
+  }
+  own.push_back({"keep-tensors", kept});
+  return own;
+}
+
 Command CommandOf(const std::string& word) {
   if (word == "verify") return kVerify;
+  if (word == "link") return kLink;
   if (word == "run") return kRun;
   if (word == "inspect") return kInspect;
   return word == "compare" ? kCompare : kCompile;
@@ -250,7 +289,8 @@ std::string Help() {
       "  markeb run COMPILED --input FILE --output FILE   run one inference on the PC\n"
       "  markeb inspect FILE                              describe a model from any compiler\n"
       "  markeb compare MODEL                             try several NPUs, memory modes, goals and budgets,\n"
-      "                                                   given as lists with commas\n";
+      "                                                   given as lists with commas\n"
+      "  markeb link MODEL MODEL...                       compile models that take turns in one arena\n";
   const std::vector<Flag> flags = AllFlags();
   std::vector<std::string> groups;
   for (const Flag& flag : flags) {

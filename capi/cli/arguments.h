@@ -9,7 +9,7 @@
 
 namespace markeb::cli {
 
-enum Command : unsigned { kCompile = 1, kVerify = 2, kRun = 4, kInspect = 8, kCompare = 16, kAnyCommand = 31 };
+enum Command : unsigned { kCompile = 1, kVerify = 2, kRun = 4, kInspect = 8, kCompare = 16, kLink = 32, kAnyCommand = 63 };
 
 struct Setting {
   std::string flag;
@@ -34,6 +34,9 @@ struct Arguments {
   // `names` is for the message.
   void ExpectPaths(size_t count, const char* names) const;
 };
+
+// For `link`: what --set and --keep say about the model at `index`. It fails on one that names no model.
+std::vector<Setting> SettingsOfModel(const Arguments& arguments, size_t index);
 
 // What a first word names, and kCompile for any other.
 Command CommandOf(const std::string& word);

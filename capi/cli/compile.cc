@@ -51,9 +51,7 @@ std::vector<Setting> ImpliedSettings(const Arguments& arguments) {
   if (arguments.Wants("verbose-graph")) stages += ",import,partition";
   if (arguments.Wants("verbose-high-level-command-stream")) stages += ",plan";
   std::vector<Setting> settings = {{"dump-ir", stages}};
-  const std::vector<std::string> extras = arguments.Items("emit");
-  if (arguments.Last("output-format", "") == "raw" && std::count(extras.begin(), extras.end(), "micro") == 0)
-    settings.push_back({"no-interpreter", "true"});
+  if (IsForBareAlone(arguments)) settings.push_back({"no-interpreter", "true"});
   return settings;
 }
 
@@ -61,13 +59,13 @@ std::vector<Setting> ImpliedSettings(const Arguments& arguments) {
 std::vector<std::vector<Setting>> Combinations(const Arguments& arguments) {
   std::vector<std::vector<Setting>> combinations(1);
   for (const std::string flag :
-       {"accelerator-config", "system-config", "memory-mode", "optimise", "arena-cache-size"}) {
+       {"accelerator-config", "system-config", "memory-mode", "optimise", "arena-cache-size", "sram-budget"}) {
     std::vector<std::string> values = arguments.Items(flag);
     if (values.empty() && flag == "accelerator-config") {
       const Json targets = Parse(Describe("targets.json"));
       for (const Json& npu : targets["npus"]) values.push_back(npu["name"]);
     }
-    if (values.empty() && flag == "optimise" && !arguments.Has("arena-cache-size")) values = {"Size", "Performance"};
+    if (values.empty() && flag == "optimise" && !arguments.Has("arena-cache-size") && !arguments.Has("sram-budget")) values = {"Size", "Performance"};
     if (values.empty()) values = {""};
     std::vector<std::vector<Setting>> longer;
     for (const std::vector<Setting>& combination : combinations) {
@@ -103,11 +101,13 @@ Row TrialRow(const Json& trial) {
     return value.is_null() ? "" : value.get<std::string>();
   };
   const Json& target = trial["target"];
-  const std::string budget = option("arena-cache-size");
+  std::string goal = option("optimise");
+  for (const std::string& budget : {option("arena-cache-size"), option("sram-budget")})
+    goal += (goal.empty() || budget.empty() ? "" : " ") + budget;
   Row row = {option("accelerator-config"),
              target.is_null() ? option("system-config") : target["system_config"].get<std::string>(),
              target.is_null() ? option("memory-mode") : target["memory_mode"].get<std::string>(),
-             option("optimise") + (budget.empty() || option("optimise").empty() ? "" : " ") + budget};
+             goal};
   if (!trial["error"].is_null()) {
     const std::string message = trial["error"]["message"];
     row.push_back(message.substr(0, std::min(message.find(". "), message.find_first_of(";\n"))));
@@ -117,9 +117,10 @@ Row TrialRow(const Json& trial) {
   const auto kibibytes = [](const Json& bytes) { return Format("%.1f", bytes.get<double>() / 1024); };
   row.insert(
       row.end(),
-      {kibibytes(memory["sram_bytes"]), target["fast_memory"].is_null() ? "" : kibibytes(memory["arena_bytes"]),
-       kibibytes(memory["file_bytes"]), Grouped(trial["estimate"]["cycles"]),
-       Format("%.3f", trial["estimate"]["seconds"].get<double>() * 1e3), Grouped(trial["operator_counts"]["cpu"])});
+      {kibibytes(memory["sram_bytes"]), kibibytes(memory["total_sram_bytes"]), target["fast_memory"].is_null() ? "" : kibibytes(memory["arena_bytes"]),
+       kibibytes(memory["flash_bytes"]), Grouped(trial["estimate"]["cycles"]),
+       Milliseconds(trial["estimate"]["total_seconds"]), Grouped(trial["operator_counts"]["cpu"]),
+       trial["estimate"]["cpu_cycles"] > 0 ? Milliseconds(trial["estimate"]["cpu_seconds"]) : ""});
   return row;
 }
 
@@ -183,7 +184,7 @@ int CompareCommand(const Arguments& arguments) {
     PrintJson(document);
   } else if (!arguments.Has("quiet")) {
     Print(Table(
-        {"NPU", "System", "Memory mode", "Goal", "#SRAM KiB", "#DRAM KiB", "#Flash KiB", "#Cycles", "#ms", "#On CPU"},
+        {"NPU", "System", "Memory mode", "Goal", "#SRAM KiB", "#In all", "#DRAM KiB", "#Flash KiB", "#Cycles", "#ms", "#On CPU", "#CPU ms"},
         rows));
   }
   if (failures.size() < rows.size()) return kExitSuccess;

@@ -24,6 +24,8 @@ int Dispatch(const Arguments& arguments) {
       return InspectCommand(arguments);
     case kCompare:
       return CompareCommand(arguments);
+    case kLink:
+      return LinkCommand(arguments);
     default:
       return CompileCommand(arguments);
   }

@@ -35,9 +35,19 @@ std::string_view ModelNameIn(std::string_view source) {
 
 }  // namespace
 
+bool IsForBareAlone(const Arguments& arguments) {
+  const std::vector<std::string> extras = arguments.Items("emit");
+  if (std::ranges::count(extras, "micro") > 0) return false;
+  if (arguments.Has("output-format")) return arguments.Last("output-format", "") == "raw";
+  // A budget binds one kind of output, and a .tflite file beside it might not fit.
+  const bool has_budget = arguments.Has("sram-budget") || arguments.Has("flash-budget");
+  return arguments.Has("input-rows") || LowerCase(arguments.Last("resident-weights", "")) == "true" ||
+         (has_budget && std::ranges::count(extras, "bare") > 0);
+}
+
 Product MainProduct(const Arguments& arguments, const Model& model) {
-  const std::string format =
-      arguments.Last("output-format", model.info().format == MARKEB_FORMAT_TOSA ? "raw" : "tflite");
+  const bool is_raw = model.info().format == MARKEB_FORMAT_TOSA || IsForBareAlone(arguments);
+  const std::string format = arguments.Last("output-format", is_raw ? "raw" : "tflite");
   if (format == "raw") return kArchive;
   if (format != "tflite") FailUsage("--output-format: '" + format + "' is not one of tflite, raw");
   return kTflite;
@@ -74,7 +84,7 @@ std::vector<OutputFile> OutputFolder::MakeOutputs(const Product& main, const std
   outputs.push_back({JoinPath(folder_, summary_name_), program_.Artifact("summary.csv")});
   for (const Product& product : extras) {
     outputs.push_back({JoinPath(folder_, NameOf(product)), program_.Artifact(product.artifact)});
-    if (product.is_source) CheckIdentifier(outputs.back().content.view());
+    if (product.is_source) CheckIdentifier(folder_, identifier_, outputs.back().content.view());
   }
   return outputs;
 }
@@ -111,15 +121,15 @@ void OutputFolder::CheckLetterCase(const std::string& name) const {
 }
 
 // The two kinds of C output share macros, so a name belongs to one model across both.
-void OutputFolder::CheckIdentifier(std::string_view source) const {
+void CheckIdentifier(const std::string& folder, const std::string& identifier, std::string_view source) {
   constexpr size_t kBannerBytes = 1 << 16;
   for (const Product& product : kExtras) {
     if (!product.is_source) continue;
-    const std::string path = JoinPath(folder_, NameOf(product));
+    const std::string path = JoinPath(folder, identifier + product.suffix);
     const std::string earlier = ReadStart(path, kBannerBytes).value_or("");
     const std::string_view owner = ModelNameIn(earlier);
     if (owner.empty() || owner == ModelNameIn(source)) continue;
-    FailUsage("the model " + std::string(ModelNameIn(source)) + " would get the C name " + identifier_ +
+    FailUsage("the model " + std::string(ModelNameIn(source)) + " would get the C name " + identifier +
               ", which the model " + std::string(owner) + " has in '" + path +
               "'. Give this one another --name, or delete the other's C files");
   }

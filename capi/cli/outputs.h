@@ -17,9 +17,15 @@ struct Product {
   bool is_source = false;  // Named after the C identifier.
 };
 
+// Whether the flags describe firmware without an interpreter, and no other.
+bool IsForBareAlone(const Arguments& arguments);
+
 // These two fail on a flag's bad value.
 Product MainProduct(const Arguments& arguments, const Model& model);
 std::vector<Product> ExtraProducts(const Arguments& arguments);
+
+// Fails if generated C would take a name that another model's has in the folder.
+void CheckIdentifier(const std::string& folder, const std::string& identifier, std::string_view source);
 
 class OutputFolder {
  public:
@@ -34,7 +40,6 @@ class OutputFolder {
  private:
   std::string NameOf(const Product& product) const;
   void CheckLetterCase(const std::string& name) const;
-  void CheckIdentifier(std::string_view source) const;
   bool IsCurrent(const Product& product) const;
 
   const Program& program_;

@@ -40,7 +40,7 @@ std::string Heading(const Json& report) {
   const Json& target = report["target"];
   if (target.is_null()) return Text(report, "name") + ": a " + Text(report, "format") + " model, not compiled\n";
   return Text(report, "name") + " for " + Text(target, "npu") + " (" + Text(target, "system_config") + ", " +
-         Text(target, "memory_mode") + (report["plan"].is_null() ? " assumed" : "") + ")\n";
+         Text(target, "memory_mode") + (report["target_is_assumed"] == true ? " assumed" : "") + ")\n";
 }
 
 std::string MemoryLines(const Json& report) {
@@ -63,7 +63,9 @@ std::string MemoryLines(const Json& report) {
                                      Number(micro, "tensor_bytes") + " tensors + " + Number(micro, "variable_bytes") +
                                      " variables + " + Number(micro, "runtime_bytes") + " its own");
   }
-  std::string flash = Size(memory["file_bytes"]);
+  if (memory["resident_bytes"] > 0) text += Line("Resident", Size(memory["resident_bytes"]) + " of that SRAM keeps weights");
+  if (!target.is_null()) text += Line("SRAM in all", Size(memory["total_sram_bytes"]));
+  std::string flash = Size(memory["flash_bytes"]);
   if (!report["segments"].empty()) {
     flash += ": " + Kibibytes(memory["constant_bytes"]) + " NPU constants, " + Kibibytes(memory["command_bytes"]) +
              " commands";
@@ -71,13 +73,27 @@ std::string MemoryLines(const Json& report) {
   return text + Line("Flash", flash);
 }
 
-std::string LatencyLine(const Json& report) {
-  if (report["segments"].empty()) return "";
+std::string LatencyLines(const Json& report) {
   const Json& estimate = report["estimate"];
-  return Line("Latency", Format("%.3f ms at %g MHz (", estimate["seconds"].get<double>() * 1e3,
-                                report["target"]["clock_hz"].get<double>() / 1e6) +
-                             Number(estimate, "cycles") + " cycles, estimated)" +
-                             (report["operator_counts"]["cpu"] > 0 ? ", plus the CPU's time" : ""));
+  const std::string cpu = "roughly " + Number(estimate, "cpu_cycles") + " cycles on the CPU";
+  if (report["target"].is_null()) return estimate["cpu_cycles"] > 0 ? Line("Latency", cpu) : "";
+  const std::string total = Milliseconds(estimate["total_seconds"]) +
+                            Format(" ms at %g MHz", report["target"]["clock_hz"].get<double>() / 1e6);
+  const std::string npu = Number(estimate, "cycles") + " cycles, estimated";
+  if (estimate["cpu_cycles"] == 0) return report["segments"].empty() ? "" : Line("Latency", total + " (" + npu + ")");
+  return Line("Latency", total) +
+         (report["segments"].empty() ? "" : Line("", Milliseconds(estimate["seconds"]) + " ms on the NPU (" + npu + ")")) +
+         Line("", Milliseconds(estimate["cpu_seconds"]) + " ms on the CPU (roughly " + Number(estimate, "cpu_cycles") +
+                      " cycles, with reference kernels)");
+}
+
+std::string BandLines(const Json& report) {
+  const Json& bands = report["bands"];
+  if (bands.is_null()) return "";
+  const double seconds = bands["longest_before_last_cycles"].get<double>() / report["target"]["clock_hz"].get<double>();
+  return Line("Bands", Number(bands, "count") + " of " + Counted(bands["rows"], "row") + " (" +
+                           Number(bands, "size_bytes") + " bytes); the longest takes " +
+                           Milliseconds(bands["longest_seconds"]) + " ms, and before the last " + Milliseconds(seconds) + " ms");
 }
 
 std::string BudgetLine(const Json& report) {
@@ -197,10 +213,30 @@ std::string NeedLines(const Json& document) {
 
 std::string Summary(const Json& report) {
   const int64_t copies = StateCopies(report);
-  return Heading(report) + MemoryLines(report) + LatencyLine(report) + BudgetLine(report) + PeakLines(report) +
+  return Heading(report) + MemoryLines(report) + LatencyLines(report) + BandLines(report) + BudgetLine(report) + PeakLines(report) +
          ShareLine(report) +
          (copies > 0 ? Line("", "the CPU copies the state with " + Counted(copies, "RESHAPE")) : "") +
          CpuLines(report) + NeedLines(report);
+}
+
+std::string LinkSummary(const Json& link) {
+  const Json& memory = link["memory"];
+  std::string text = Heading({{"name", link["name"]}, {"target", link["target"]}, {"target_is_assumed", false}}) +
+                     Line("Arena", Size(memory["arena_bytes"]) + " in " + Text(link["target"], "arena_memory") + "; " +
+                                       Number(memory, "lasting_bytes") + " of them hold state and kept tensors");
+  if (memory["fast_bytes"] > 0) text += Line("Fast SRAM", Size(memory["fast_bytes"]));
+  text += Line("SRAM in all", Size(memory["total_sram_bytes"])) +
+          Line("Flash", Size(memory["flash_bytes"]) + "; sharing saves " + Number(memory, "saved_flash_bytes"));
+  std::vector<Row> rows;
+  for (const Json& model : link["models"]) {
+    const Json& micro = model["tflite_micro"];
+    const bool is_bare = link["runtime"] == "bare";
+    rows.push_back({Name(model), is_bare ? Number(model["memory"], "arena_bytes") : Number(micro, "tensor_bytes"),
+                    is_bare ? "" : Grouped(micro["variable_bytes"].get<int64_t>() + micro["runtime_bytes"].get<int64_t>()),
+                    Number(model["estimate"], "cycles"), Milliseconds(model["estimate"]["total_seconds"]),
+                    Number(model["operator_counts"], "cpu")});
+  }
+  return text + Table({"Model", "#Uses bytes", "#Its interpreter's", "#NPU cycles", "#ms", "#On CPU"}, rows);
 }
 
 std::string TargetTable(const Json& report) {
@@ -259,7 +295,7 @@ std::string OperatorTable(const Json& report) {
   std::vector<Row> rows;
   for (const Json& op : report["operators"]) {
     rows.push_back(
-        {Position(op), Text(op, "kind"), Text(op, "placement"), Number(op, "cycles"), Text(op, "bound"), Name(op)});
+        {Position(op), Text(op, "kind"), Text(op, "placement"), Number(op, op["placement"] == "cpu" ? "cpu_cycles" : "cycles"), Text(op, "bound"), Name(op)});
   }
   return Section("Operators", Table({"#Index", "Kind", "Place", "#Cycles", "Bound by", "Name"}, rows));
 }
@@ -270,10 +306,10 @@ std::string PeakTables(const Json& report) {
   std::vector<Row> buffers;
   for (const Json& index : plan["peak"]["buffers"]) buffers.push_back(BufferRow(plan["buffers"][index.get<size_t>()]));
   std::vector<Row> front;
-  for (const Json& point : plan["front"]) front.push_back({Number(point, "sram_bytes"), Number(point, "cycles")});
+  for (const Json& point : plan["front"]) front.push_back({Number(point, "sram_bytes"), Number(point, "cycles"), Number(point, "total_sram_bytes"), Number(point, "flash_bytes")});
   return Section("Peak", "  step " + plan["peak"]["step"].dump() + ", " + StepLabel(report, plan["peak"]) + "\n" +
                              BufferRows(buffers)) +
-         Section("The fastest plan for each size", Table({"#SRAM bytes", "#Cycles"}, front));
+         Section("The fastest plan for each size", Table({"#SRAM bytes", "#Cycles", "#SRAM in all", "#Flash bytes"}, front));
 }
 
 std::string ScheduleTable(const Json& report) {

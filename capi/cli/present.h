@@ -13,6 +13,7 @@ std::string Line(const std::string& label, const std::string& text);
 int64_t StateCopies(const Json& report);
 // One screen: memory, time, the peak, and what is on the CPU.
 std::string Summary(const Json& report);
+std::string LinkSummary(const Json& link);
 std::string NeedLines(const Json& document);  // Of a report or a verification.
 
 std::string TargetTable(const Json& report);

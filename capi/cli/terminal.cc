@@ -68,6 +68,11 @@ std::string Grouped(int64_t number) {
 
 std::string Kibibytes(int64_t bytes) { return Format("%.1f KiB", static_cast<double>(bytes) / 1024); }
 
+std::string Milliseconds(double seconds) {
+  const double time = seconds * 1e3;
+  return time > 0 && time < 1e-3 ? Format("%.1g", time) : Format("%.3f", time);
+}
+
 std::string Counted(int64_t count, const std::string& noun) {
   return Grouped(count) + " " + noun + (count == 1 ? "" : "s");
 }

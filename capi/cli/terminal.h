@@ -25,6 +25,8 @@ void PrintPath(const char* label, const std::string& path);
 std::string Grouped(int64_t number);
 // "12.1 KiB".
 std::string Kibibytes(int64_t bytes);
+// "1.250", with no unit. A short time keeps a digit.
+std::string Milliseconds(double seconds);
 // "1 operator", "2 operators".
 std::string Counted(int64_t count, const std::string& noun);
 // Keeps both ends of a long name.

@@ -88,7 +88,7 @@ enum {
   MARKEB_ERROR_INVALID_MODEL = 2,    /* A damaged or inconsistent file, or a stream that breaks a hardware rule. */
   MARKEB_ERROR_INVALID_CONFIG = 3,   /* A bad option or .ini file. */
   MARKEB_ERROR_UNSUPPORTED = 4,      /* Valid, but it cannot be done for this model or this NPU. */
-  MARKEB_ERROR_OVER_BUDGET = 5,      /* No plan fits the SRAM. The message gives the smallest size that would. */
+  MARKEB_ERROR_OVER_BUDGET = 5,      /* No plan fits a budget. The message gives the smallest size that would. */
   MARKEB_ERROR_LIMIT_EXCEEDED = 6,   /* Past one of the documented size limits. */
   MARKEB_ERROR_CANCELLED = 7,        /* The progress hook asked for it. */
   MARKEB_ERROR_OUT_OF_MEMORY = 8,
@@ -232,6 +232,14 @@ MARKEB_API markeb_error* markeb_config_describe(const markeb_config* config, con
  * model, options and version give the same bytes on every host and with any number of threads. */
 MARKEB_API markeb_error* markeb_compile(const markeb_model* model, const markeb_config* config,
                                         const markeb_hooks* hooks, markeb_program** out);
+/* Compiles `count` models that take turns in one arena, each with its own config, in which "name" must differ. Their
+ * state and kept tensors survive the others, and equal constants are stored once. `config` is for the whole: its
+ * "name", the sections, "sram-budget", "flash-budget", "allow-over-budget", "threads", and "no-interpreter" for bare
+ * output. The program has only artifacts: "report.json"; "bare.h" and "bare.c", or "micro.h" and "micro.cc"; and each
+ * model's own after its C name, as in "wake/model.tflite", for markeb_verify. Since 1.1. */
+MARKEB_API markeb_error* markeb_link(const markeb_model* const* models, const markeb_config* const* configs,
+                                     size_t count, const markeb_config* config, const markeb_hooks* hooks,
+                                     markeb_program** out);
 MARKEB_API void markeb_program_free(markeb_program* program);
 
 typedef struct markeb_program_info {
@@ -247,6 +255,11 @@ typedef struct markeb_program_info {
   int64_t fast_bytes;
   int64_t input_region_bytes;
   int64_t output_region_bytes;
+  /* Since 1.1. If not 0, the largest input arrives in bands of this size, each at that input's offset before a segment of
+   * its own. */
+  int64_t band_bytes;
+  /* Since 1.1. If not 0, the stream with the number `segment_count` loads resident weights, and must run once first. */
+  int64_t resident_bytes;
 } markeb_program_info;
 
 enum {
@@ -286,7 +299,7 @@ MARKEB_API markeb_error* markeb_program_command_stream(const markeb_program* pro
 MARKEB_API markeb_error* markeb_program_tensor(const markeb_program* program, size_t index, markeb_tensor_info* out);
 MARKEB_API markeb_error* markeb_program_buffer(const markeb_program* program, size_t index, markeb_buffer_info* out);
 
-/* Makes one of the program's results. Those marked * need a model that is one segment with no CPU operator, and those
+/* Makes one of the program's results. Those marked * need a model with no CPU operator and one subgraph, and those
  * marked + a TFLite source; for other models they fail with MARKEB_ERROR_UNSUPPORTED. So does the C++ for a model that
  * TFLite Micro cannot start.
  *   "model.tflite"   + the compiled model, for TFLite Micro
@@ -307,7 +320,7 @@ MARKEB_API markeb_error* markeb_program_artifact(const markeb_program* program, 
 /* ---- Reading, running and verifying compiled models, from any compiler ---- */
 
 /* Describes a model. `topic` is "report.json" (docs/report.md) or "commands.txt". The file names its NPU; `config`,
- * which may be NULL, gives the memory system for the cycle estimate. */
+ * which may be NULL, gives the memory system for the cycle estimate, in place of the one that markeb's files record. */
 MARKEB_API markeb_error* markeb_inspect(const markeb_model* model, const markeb_config* config, const char* topic,
                                         const markeb_hooks* hooks, markeb_blob** out);
 

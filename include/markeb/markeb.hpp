@@ -211,6 +211,11 @@ class Program {
   Program(const Model& model, const Config& config, const Hooks& hooks = {})
       : handle_(detail::MakeWithHooks<markeb_program, markeb_program_free>(hooks, markeb_compile, model.get(),
                                                                            config.get())) {}
+  // Links. There is one of `configs` for each model.
+  Program(const std::vector<Model>& models, const std::vector<Config>& configs, const Config& config,
+          const Hooks& hooks = {})
+      : handle_(detail::MakeWithHooks<markeb_program, markeb_program_free>(
+            hooks, markeb_link, Handles(models).data(), Handles(configs, models.size()).data(), models.size(), config.get())) {}
 
   markeb_program_info info() const { return detail::Query<markeb_program_info>(markeb_program_get_info, get()); }
   markeb_bytes command_stream(size_t segment) const {
@@ -230,6 +235,14 @@ class Program {
   const markeb_program* get() const { return handle_.get(); }
 
  private:
+  // Missing ones are null, which the library refuses.
+  template <typename T>
+  static auto Handles(const std::vector<T>& objects, size_t count = 0) -> std::vector<decltype(objects[0].get())> {
+    std::vector<decltype(objects[0].get())> handles(objects.size() + count + 1);
+    for (size_t i = 0; i < objects.size(); ++i) handles[i] = objects[i].get();
+    return handles;
+  }
+
   detail::Handle<markeb_program, markeb_program_free> handle_;
 };
 

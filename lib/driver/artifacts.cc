@@ -5,6 +5,7 @@
 #include "emit/firmware.h"
 #include "report/build.h"
 #include "report/formats.h"
+#include "report/text.h"
 #include "support/text.h"
 
 namespace markeb::driver {
@@ -14,27 +15,16 @@ Status Always(const Compiled&) { return OkStatus(); }
 Status HasFile(const Compiled& compiled) { return compiled.main.file.status(); }
 Status StartsOnMicro(const Compiled& compiled) { return compiled.main.starts_on_micro; }
 
-Status NeedsNoInterpreter(const Compiled& compiled) {
-  const report::Report& report = compiled.WithoutInterpreter();
-  MARKEB_RETURN_IF_ERROR(compiled.why_not_bare);
-  MARKEB_RETURN_IF_ERROR(
-      WithContext(RefuseCpuOperators(report.operators), "it needs a model that is wholly on the NPU"));
-  if (report.streams.size() != 1 || report.streams.front().subgraph != 0)
-    return Unsupported("it needs exactly one command stream, and this model has %d", report.streams.size());
-  for (const std::vector<model::Tensor>* tensors : {&report.inputs, &report.outputs}) {
-    for (const model::Tensor& tensor : *tensors) {
-      if (tensor.region != model::kNoRegion) continue;
-      return Unsupported("tensor '%s' has no place in the NPU's memory; remove it from the model", tensor.name);
-    }
-  }
-  return OkStatus();
-}
-
 using Content = StatusOr<std::string>;
 
 template <std::string (*kFormat)(const report::Report&)>
 Content FromReport(const Compiled& compiled) {
   return kFormat(compiled.main.report);
+}
+
+report::Linked Alone(const Compiled& compiled) {
+  const report::Report& report = compiled.WithoutInterpreter();
+  return {report.name, {&report}, report.Use()};
 }
 
 struct Artifact {
@@ -56,16 +46,29 @@ constexpr Artifact kArtifacts[] = {
     {"commands.txt", Always, [](const Compiled& c) -> Content { return report::Disassembly(c.main.report.streams); }},
     {"micro.h", StartsOnMicro, FromReport<emit::MicroHeader>},
     {"micro.cc", StartsOnMicro,
-     [](const Compiled& c) -> Content {
-       return emit::MicroSource(c.main.report, *c.main.file, c.options.linker_section);
-     }},
-    {"bare.h", NeedsNoInterpreter,
-     [](const Compiled& c) -> Content { return emit::BareHeader(c.WithoutInterpreter()); }},
+     [](const Compiled& c) -> Content { return emit::MicroSource(c.main.report, *c.main.file, c.options.sections); }},
+    {"bare.h", NeedsNoInterpreter, [](const Compiled& c) -> Content { return emit::BareHeader(Alone(c)); }},
     {"bare.c", NeedsNoInterpreter,
-     [](const Compiled& c) -> Content { return emit::BareSource(c.WithoutInterpreter(), c.options.linker_section); }},
+     [](const Compiled& c) -> Content { return emit::BareSource(Alone(c), c.options.sections, c.options.asks_for_cop2); }},
 };
 
 }  // namespace
+
+Status NeedsNoInterpreter(const Compiled& compiled) {
+  const report::Report& report = compiled.WithoutInterpreter();
+  MARKEB_RETURN_IF_ERROR(compiled.why_not_bare);
+  MARKEB_RETURN_IF_ERROR(
+      WithContext(RefuseCpuOperators(report.operators), "it needs a model that is wholly on the NPU"));
+  if ((report.streams.size() != 1 && !report.bands) || report.streams.front().subgraph != 0)
+    return Unsupported("it needs exactly one command stream, and this model has %d", report.streams.size());
+  for (const std::vector<model::Tensor>* tensors : {&report.inputs, &report.outputs}) {
+    for (const model::Tensor& tensor : *tensors) {
+      if (tensor.region != model::kNoRegion) continue;
+      return Unsupported("tensor '%s' has no place in the NPU's memory; remove it from the model", tensor.name);
+    }
+  }
+  return OkStatus();
+}
 
 StatusOr<std::string> MakeArtifact(const Compiled& compiled, const std::string& name) {
   std::vector<std::string> names;
@@ -76,6 +79,26 @@ StatusOr<std::string> MakeArtifact(const Compiled& compiled, const std::string& 
     return artifact.make(compiled);
   }
   return InvalidArgument("there is no artifact '%s'; there are %s", name, absl::StrJoin(names, ", "));
+}
+
+StatusOr<std::string> MakeArtifact(const Linked& linked, const std::string& name) {
+  const report::Linked& report = linked.report;
+  const Options& options = linked.options;
+  const bool is_bare = options.source.no_interpreter;
+  if (name == "report.json") return report::ToJson(report);
+  if (is_bare && name == "bare.h") return emit::BareHeader(report);
+  if (is_bare && name == "bare.c") return emit::BareSource(report, options.sections, /*keeps_cop2=*/true);
+  if (!is_bare && name == "micro.h") return emit::MicroHeader(report, linked.files);
+  if (!is_bare && name == "micro.cc") return emit::MicroSource(report, linked.files, options.sections);
+  for (const Compiled& part : linked.parts) {
+    const std::string prefix = report::Identifier(part.options.name) + "/";
+    if (!name.starts_with(prefix)) continue;
+    const std::string own = name.substr(prefix.size());
+    // A model's own C would size the arena for it alone.
+    if (!own.starts_with("bare.") && !own.starts_with("micro.")) return MakeArtifact(part, own);
+  }
+  return InvalidArgument("linked models have no artifact '%s'; there are report.json, %s, and each model's own, as in %s/report.json",
+                         name, is_bare ? "bare.h, bare.c" : "micro.h, micro.cc", report::Identifier(report.models.front()->name));
 }
 
 }  // namespace markeb::driver

@@ -1,12 +1,16 @@
-// A compile's results, by the names that markeb.h lists.
+// The named results of a compile or a link. markeb.h lists them.
 #pragma once
 
 #include <string>
 
-#include "driver/compile.h"
+#include "driver/link.h"
 
 namespace markeb::driver {
 
 StatusOr<std::string> MakeArtifact(const Compiled& compiled, const std::string& name);
+StatusOr<std::string> MakeArtifact(const Linked& linked, const std::string& name);
+
+// Whether firmware could run it with the driver alone.
+Status NeedsNoInterpreter(const Compiled& compiled);
 
 }  // namespace markeb::driver

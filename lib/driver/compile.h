@@ -3,19 +3,9 @@
 
 #include <optional>
 
-#include "driver/options.h"
-#include "model/model.h"
-#include "report/report.h"
+#include "driver/stages.h"
 
 namespace markeb::driver {
-
-// One pass through the pipeline.
-struct Build {
-  report::Report report;
-  StatusOr<Bytes> file;  // This and the next are as in model::Package.
-  Status starts_on_micro;
-  bool has_bare_form = false;
-};
 
 struct Compiled {
   Options options;

@@ -42,6 +42,10 @@ int FormatNumber(const model::Model& model) {
   return static_cast<int>(std::ranges::find(kFormats, model.format, &Format::name) - kFormats);
 }
 
+StatusOr<Bytes> JoinFiles(std::span<const ByteSpan> files, std::vector<int64_t>& starts) {
+  return tflite::JoinFiles(files, starts);
+}
+
 StatusOr<std::string> WriteArchive(const model::Program& program) { return raw::WriteArchive(program); }
 
 StatusOr<std::string> CanonicalOperator(const std::string& text) {

@@ -12,7 +12,10 @@ StatusOr<model::Entry> LoadModel(ByteSpan file);
 // As markeb.h numbers them.
 int FormatNumber(const model::Model& model);
 
-// For a program of one stream and nothing else.
+// See tflite::JoinFiles.
+StatusOr<Bytes> JoinFiles(std::span<const ByteSpan> files, std::vector<int64_t>& starts);
+
+// For a program with no CPU operator.
 StatusOr<std::string> WriteArchive(const model::Program& program);
 
 // The name of an operator that can be left on the CPU, from the user's spelling.

@@ -7,7 +7,7 @@
 namespace markeb::driver {
 namespace {
 
-// A file does not say which memory mode it was compiled for, but whether it has a fast region rules some out.
+// Another compiler's file does not say which memory mode it is for, but whether it has a fast region rules some out.
 StatusOr<target::ResolvedTarget> GuessTarget(Options options, const target::Npu& npu, bool has_fast_region) {
   const bool is_unnamed = options.memory_mode.empty() && options.files.empty();
   // Asked for by name, the default draws no warning, which is for a compile.
@@ -31,9 +31,17 @@ Status AddTarget(const Options& options, report::Report& report) {
     if (stream.payload.npu != &npu)
       return InvalidModel("the file has streams for both %s and %s", npu.name, stream.payload.npu->name);
   }
+  const std::optional<target::Target> recorded = report.notes.TargetFor(npu);
+  const bool is_named = !options.system_config.empty() || !options.memory_mode.empty() || !options.files.empty();
+  if (recorded && !is_named) {
+    report.target = recorded;
+    if (options.request.budget_bytes) report.target->arena_cache_size = options.request.budget_bytes;
+    return OkStatus();
+  }
   MARKEB_ASSIGN_OR_RETURN(const target::ResolvedTarget resolved,
                           GuessTarget(options, npu, report.region_bytes[target::kFastRegion] > 0));
   report.target = resolved.target;
+  report.target_is_assumed = !recorded || !recorded->HasSameMemories(resolved.target);
   report.warnings.insert(report.warnings.end(), resolved.warnings.begin(), resolved.warnings.end());
   return OkStatus();
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "emit/firmware.h"
 #include "front/request.h"
 #include "model/source.h"
 #include "run/verify.h"
@@ -29,7 +30,8 @@ struct Options {
   bool require_npu = false;
 
   std::string name;
-  std::string linker_section;
+  emit::Sections sections;
+  bool asks_for_cop2 = false;  // Otherwise bare C has COP1, whatever the file has.
 
   bool check_hazards = true;
   run::VerifyOptions verify;  // Its `run` is for the runner too.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "driver/jobs.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "lowering/executable.h"
+#include "model/lasting.h"
 #include "model/refusal.h"
 #include "passes/lean/forms.h"
 #include "passes/passes.h"
@@ -12,6 +14,7 @@
 #include "run/check.h"
 #include "schedule/plan_text.h"
 #include "schedule/sketch.h"
+#include "support/text.h"
 
 namespace markeb::driver {
 namespace {
@@ -45,16 +48,12 @@ Status RequireWhole(const Job& job, const model::Source& source, size_t subgraph
   return model::ExplainRefusal(job.model.format, source.subgraphs[subgraph], status, job.target.npu, trial, context);
 }
 
-bool IsNpuWork(const ir::Node& node) {
-  return !std::holds_alternative<ir::Input>(node.op) && !std::holds_alternative<ir::Constant>(node.op) &&
-         !std::holds_alternative<ir::Opaque>(node.op);
-}
-
-schedule::Options ScheduleOptions(const Job& job, const model::ImportedSubgraph& imported) {
+schedule::Options ScheduleOptions(const Job& job, const model::ImportedSubgraph& imported, bool optimises) {
   schedule::Options options = job.options.schedule;
-  options.chain &= job.optimises;
-  for (const auto& [tensor, at] : imported.variable_addresses)
-    options.variable_addresses[tensor] = {at.region, at.offset};
+  options.chain &= optimises;
+  if (const std::optional<int64_t> rows = job.options.source.input_rows) options.bands = BandsOf(imported, *rows).value();
+  for (const auto& [tensor, at] : imported.fixed_addresses)
+    options.fixed_addresses[tensor] = {at.region, at.offset};
   options.io_regions_may_coincide = imported.io_regions_coincide;
   return options;
 }
@@ -73,9 +72,62 @@ front::Leaner LeanerGraphs(std::shared_ptr<passes::Forms> forms, const model::Im
   };
 }
 
+// An entry for each subgraph, which is empty if nothing of that runs on the NPU.
+using Subjects = std::vector<std::optional<front::Subject>>;
+
+StatusOr<Subjects> RunPasses(const Job& job, const model::Source& source, bool optimises, const Context& context) {
+  Subjects subjects(source.subgraphs.size());
+  for (size_t s = 0; s < subjects.size(); ++s) {
+    const model::ImportedSubgraph& imported = source.subgraphs[s];
+    if (!imported.HasNpuWork()) continue;
+    const auto forms = std::make_shared<passes::Forms>(imported.graph, job.target);
+    const StatusOr<ir::Graph> primitive =
+        optimises ? forms->Fastest(context) : passes::Legalize(imported.graph, job.target, context);
+    MARKEB_RETURN_IF_ERROR(source.can_use_cpu ? primitive.status() : RequireWhole(job, source, s, primitive, context));
+    MARKEB_RETURN_IF_ERROR(EndStage(job, "passes", s, *primitive, context));
+    subjects[s] = {Partitioned(*primitive, imported), optimises ? LeanerGraphs(forms, imported, context) : nullptr,
+                   ScheduleOptions(job, imported, optimises), job.options.max_block_dependency};
+  }
+  return subjects;
+}
+
+std::vector<report::Planned> TakePlanned(front::Choice& choice) {
+  std::vector<report::Planned> planned(choice.plans.size());
+  for (size_t s = 0; s < planned.size(); ++s) {
+    if (!choice.plans[s]) continue;
+    planned[s].summary = &choice.plans[s]->summary;
+    for (model::Stage& stage : choice.compilation.subgraphs[s]->stages) {
+      if (!stage.cpu_node.valid()) planned[s].origins.push_back(std::move(stage.origins));
+    }
+  }
+  return planned;
+}
+
 }  // namespace
 
-StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, const Context& context) {
+WarningLog::WarningLog(const Context& caller, std::string prefix) : context(caller) {
+  context.log = [this, &caller, prefix = std::move(prefix)](Severity severity, const std::string& message) {
+    if (severity != Severity::kWarning) return caller.Log(severity, message);
+    // Two forms of one model have most of their warnings in common.
+    if (std::string text = Printable(message); said_.insert(text).second)
+      caller.Log(severity, prefix + warnings.emplace_back(std::move(text)));
+  };
+}
+
+StatusOr<target::Target> Prepare(const model::Model& model, const Options& options, const Context& context) {
+  if (model.is_compiled)
+    return InvalidModel("this model is already compiled for an Ethos-U; compile the original, or inspect this file");
+  MARKEB_ASSIGN_OR_RETURN(const target::ResolvedTarget resolved, ResolveTarget(options));
+  for (const std::string& warning : resolved.warnings) context.Log(Severity::kWarning, warning);
+  for (const std::string& warning : model.warnings) context.Log(Severity::kWarning, warning);
+  if (options.source.resident_weights && resolved.target.IsInSram(target::kConstantRegion)) {
+    return InvalidConfig("resident-weights: in the memory mode %s all weights are in SRAM already; leave the option out",
+                         resolved.target.memory_mode);
+  }
+  return resolved.target;
+}
+
+StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, int64_t lasting_offset, const Context& context) {
   // A trial can be cancelled, but its progress is that of the import.
   const char* stage = "importing";
   double done = 0;
@@ -93,51 +145,61 @@ StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, const Context& c
     MARKEB_RETURN_IF_ERROR(EndStage(job, "import", s, source->subgraphs[s].graph, context));
   if (job.options.require_npu)
     MARKEB_RETURN_IF_ERROR(WithContext(RefuseCpuOperators(report::OperatorList(*source).operators), "require-npu"));
+  MARKEB_ASSIGN_OR_RETURN(source->lasting_bytes,
+                          PlaceLastingTensors(*source, lasting_offset, job.options.schedule.cpu_tensor_alignment));
+  MARKEB_RETURN_IF_ERROR(CheckJobOptions(*source));
   return source;
 }
 
-StatusOr<Subjects> RunPasses(const Job& job, const model::Source& source, const Context& context) {
-  Subjects subjects(source.subgraphs.size());
-  for (size_t s = 0; s < subjects.size(); ++s) {
-    const model::ImportedSubgraph& imported = source.subgraphs[s];
-    if (std::ranges::none_of(imported.graph.nodes, IsNpuWork)) continue;
-    const auto forms = std::make_shared<passes::Forms>(imported.graph, job.target);
-    const StatusOr<ir::Graph> primitive =
-        job.optimises ? forms->Fastest(context) : passes::Legalize(imported.graph, job.target, context);
-    MARKEB_RETURN_IF_ERROR(source.can_use_cpu ? primitive.status() : RequireWhole(job, source, s, primitive, context));
-    MARKEB_RETURN_IF_ERROR(EndStage(job, "passes", s, *primitive, context));
-    subjects[s] = {Partitioned(*primitive, imported), job.optimises ? LeanerGraphs(forms, imported, context) : nullptr,
-                   ScheduleOptions(job, imported), job.options.max_block_dependency};
-  }
-  return subjects;
+StatusOr<std::unique_ptr<front::Offers>> MakeOffers(const Job& job, const model::Source& source, const Context& context) {
+  auto offers = std::make_unique<front::Offers>(
+      job.target, [&source](const model::Compilation& compilation) { return source.Measure(compilation); },
+      source.lasting_bytes);
+  MARKEB_ASSIGN_OR_RETURN(Subjects subjects, RunPasses(job, source, /*optimises=*/true, context));
+  const Status optimised = offers->Build(std::move(subjects), context);
+  if (optimised.ok()) return offers;
+  if (optimised.code() != error::kUnsupported) return optimised;
+  // Each operator was tried alone, unoptimised and unchained. So only that form is known to suit the back end.
+  MARKEB_ASSIGN_OR_RETURN(subjects, RunPasses(job, source, /*optimises=*/false, context));
+  MARKEB_RETURN_IF_ERROR(offers->Build(std::move(subjects), context));
+  passes::WarnOfOptimiserFailure(optimised, context);
+  return offers;
 }
 
-StatusOr<front::Choice> Schedule(const Job& job, const model::Source& source, Subjects subjects,
-                                 const Context& context) {
-  const auto measure = [&](const model::Compilation& compilation) { return source.Measure(compilation); };
-  MARKEB_ASSIGN_OR_RETURN(front::Choice choice,
-                          front::Choose(std::move(subjects), job.target, job.options.request, measure, context));
-  for (size_t s = 0; s < choice.plans.size(); ++s) {
-    if (choice.plans[s])
-      MARKEB_RETURN_IF_ERROR(EndStage(job, "partition", s, *choice.compilation.subgraphs[s]->graph, context));
-  }
-  return choice;
-}
-
-Status Lower(const Job& job, front::Choice& choice, const Context& context) {
-  Bytes& constants = choice.compilation.constants;
+Status Lower(const Job& job, const model::Source& source, front::Choice& choice, lowering::ConstantPool& constants,
+             const Context& context) {
   for (size_t s = choice.plans.size(); s-- > 0;) {
     if (!choice.plans[s]) continue;
     const schedule::Plan& plan = *choice.plans[s];
     model::Executable& executable = *choice.compilation.subgraphs[s];
+    MARKEB_RETURN_IF_ERROR(EndStage(job, "partition", s, *executable.graph, context));
     if (Dumps(job, "plan")) context.Log(Severity::kDebug, schedule::ToText(*executable.graph, plan));
+    MARKEB_RETURN_IF_ERROR(CheckJobs(source, plan, context));
     const lowering::Options options = choice.ladders[s]->lowering_options();
     MARKEB_RETURN_IF_ERROR(lowering::Lower(plan, job.target.npu, options, context, executable, constants));
     if (job.options.check_hazards)
-      MARKEB_RETURN_IF_ERROR(run::CheckExecutable(executable, job.target.npu, std::ssize(constants),
+      MARKEB_RETURN_IF_ERROR(run::CheckExecutable(executable, job.target.npu, std::ssize(constants.bytes),
                                                   options.io_regions_may_coincide, context));
   }
   return OkStatus();
+}
+
+StatusOr<Build> Package(const Job& job, const model::Source& source, front::Choice choice, Bytes constants,
+                        const Context& context) {
+  const std::vector<report::Planned> planned = TakePlanned(choice);
+  choice.compilation.constants = std::move(constants);
+  MARKEB_ASSIGN_OR_RETURN(model::Package package, source.MakePackage(std::move(choice.compilation), context));
+
+  report::Report report = {std::move(package.program), Printable(job.options.name), job.model.format, job.target};
+  const front::Request& asked = job.options.request;
+  report.plan = {.goal = asked.goal == front::Goal::kSize ? "Size" : "Performance", .budget_bytes = asked.budget_bytes};
+  if (std::ranges::any_of(planned, &report::Planned::summary)) report.plan->front = std::move(choice.front);
+  report.plan->worthwhile_budget = choice.worthwhile_budget;
+  MARKEB_RETURN_IF_ERROR(report::DescribeCompile(source, planned, context, report));
+  if (std::ranges::none_of(planned, &report::Planned::summary))
+    report.warnings.push_back("NOTHING in this model runs on the NPU: " + report::WhyNothingRuns(source, report));
+  report.warnings.insert(report.warnings.end(), package.warnings.begin(), package.warnings.end());
+  return Build{std::move(report), std::move(package.file), package.starts_on_micro, source.has_bare_form};
 }
 
 }  // namespace markeb::driver

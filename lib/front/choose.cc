@@ -1,104 +1,33 @@
 #include "front/choose.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "front/objective.h"
+#include "front/resident.h"
 #include "schedule/summarise.h"
-#include "schedule/tuning.h"
 
 namespace markeb::front {
 namespace {
 
-namespace tuning = schedule::tuning;
-
-// One plan for each subgraph.
-struct Point {
-  struct Part {
-    size_t subgraph = 0;
-    Rung* rung = nullptr;
-    int64_t arena_base = 0;
-  };
-
-  std::vector<Part> parts;
-  Cost cost;
-  int64_t beside_bytes = 0;   // Of SRAM, that the run-time adds to the plans'.
-  int64_t runtime_bytes = 0;  // Of those, the CPU operators' tensors.
-};
-
-// Each subgraph gets the arena above those before it, since one may run in the middle of another. They share the fast
-// region, which keeps nothing between streams.
-Point With(Point point, size_t subgraph, Rung& rung, int64_t alignment, bool has_fast_region) {
-  Cost& cost = point.cost;
-  int64_t& arena_bytes = has_fast_region ? cost.arena_bytes : cost.sram_bytes;
-  point.parts.push_back({subgraph, &rung, RoundUp(arena_bytes, alignment)});
-  arena_bytes = point.parts.back().arena_base + rung.draft.plan.arena_bytes;
-  if (has_fast_region) cost.sram_bytes = std::max(cost.sram_bytes, rung.cost.sram_bytes);
-  cost.cycles += rung.cost.cycles;
-  cost.flash_bytes += rung.cost.flash_bytes;
-  return point;
+std::optional<int64_t> RegionLimit(const Request& request, const target::Target& target) {
+  return request.budget_bytes ? request.budget_bytes : target.arena_cache_size;
 }
 
-// Drops each point that one with no more memory and flash all but matches, and thins out the rest if they are many.
-// Beside a dedicated SRAM no flash excuses a point, so that Size's is never beaten in memory and cycles at once.
-void Prune(std::vector<Point>& points, bool has_fast_region) {
-  std::ranges::stable_sort(points, {}, [](const Point& point) {
-    return std::tuple(point.cost.sram_bytes, point.cost.arena_bytes, point.cost.cycles);
-  });
-  for (int64_t parts = tuning::kNegligibleParts; parts > 0; parts /= 2) {
-    const auto nearly_within = [&](int64_t a, int64_t b) { return a <= b + b / parts; };
-    std::vector<Point> kept;
-    for (Point& point : points) {
-      const Cost& own = point.cost;
-      const auto matches = [&](const Point& other) {
-        return other.cost.arena_bytes <= own.arena_bytes && nearly_within(other.cost.cycles, own.cycles) &&
-               (has_fast_region || nearly_within(other.cost.flash_bytes,
-                                                 own.flash_bytes + own.flash_bytes / tuning::kNegligibleFlashParts));
-      };
-      if (std::ranges::none_of(kept, matches)) kept.push_back(std::move(point));
-    }
-    points = std::move(kept);
-    if (std::ssize(points) <= tuning::kMostPoints) break;
-  }
+// Whether the user gets the fastest plan that fits, whatever the goal.
+bool WantsFastest(const Request& request, const target::Target& target) {
+  return request.budget_bytes || request.board_sram_bytes ||
+         (request.goal == Goal::kPerformance && target.arena_cache_size);
 }
 
-model::Compilation LayOut(const Point& point, size_t subgraph_count) {
-  model::Compilation compilation;
-  compilation.subgraphs.resize(subgraph_count);
-  for (const auto& [subgraph, rung, arena_base] : point.parts)
-    compilation.subgraphs[subgraph].emplace(lowering::LayOut(rung->draft.plan, arena_base)).graph = rung->draft.graph;
-  return compilation;
+std::string PeakSentence(const Offer& offer) {
+  if (offer.parts.empty()) return "";
+  const schedule::Draft& largest =
+      std::ranges::max(offer.parts, {}, [](const Offer::Part& part) { return part.rung->cost.sram_bytes; }).rung->draft;
+  return " The peak is " + schedule::DescribePeak(*largest.graph, largest.arrangement) + ".";
 }
 
-// A run-time's own tensors fill the gaps of a plan, so what they add is known only for each plan by itself.
-Status AddRuntime(const Measurer& measure, size_t subgraph_count, const Context& context, std::vector<Point>& points) {
-  std::vector<Point> measured;
-  Status refusal;
-  for (Point& point : points) {
-    MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 1));
-    const StatusOr<model::Program> program = measure(LayOut(point, subgraph_count));
-    if (!program.ok()) {
-      // A smaller plan may keep within the format's limits.
-      if (program.status().code() != error::kLimitExceeded) return program.status();
-      refusal.Update(program.status());
-      continue;
-    }
-    point.beside_bytes = program->SramBytes(/*has_fast_region=*/false) - point.cost.sram_bytes;
-    point.runtime_bytes = program->unplanned_bytes - program->state_bytes;
-    measured.push_back(std::move(point));
-  }
-  points = std::move(measured);
-  return points.empty() ? refusal : OkStatus();
-}
-
-std::vector<Cost> CostsOf(const std::vector<Point>& points, bool with_runtime) {
-  std::vector<Cost> costs;
-  for (const Point& point : points) costs.emplace_back(point.cost).sram_bytes += with_runtime ? point.beside_bytes : 0;
-  return costs;
-}
-
-std::string WhyNothingFits(const Point& smallest, const Request& request, int64_t limit_bytes) {
-  const int64_t needed = smallest.cost.sram_bytes + smallest.beside_bytes;
+std::string WhyRegionIsShort(const Offer& smallest, const Request& request, int64_t limit_bytes) {
+  const int64_t needed = smallest.RegionBytes();
   const char* origin = request.budget_bytes ? "" : ", the memory mode's arena_cache_size";
   if (smallest.parts.empty())
     return safe::StrFormat("no plan fits in %d bytes%s; the smallest needs %d. Raise --arena-cache-size to that",
@@ -107,59 +36,93 @@ std::string WhyNothingFits(const Point& smallest, const Request& request, int64_
   if (smallest.runtime_bytes > 0)
     safe::StrAppendFormat(&text, ", of which %d are CPU operators' tensors that the run-time places",
                           smallest.runtime_bytes);
-  const schedule::Draft& largest = std::ranges::max(smallest.parts, {}, [](const Point::Part& part) {
-                                     return part.rung->cost.sram_bytes;
-                                   }).rung->draft;
-  return text +
-         safe::StrFormat(
-             ", and the budget is %d%s. The peak is %s. Raise --arena-cache-size to %d, or make those tensors smaller",
-             limit_bytes, origin, schedule::DescribePeak(*largest.graph, largest.arrangement), needed);
+  return text + safe::StrFormat(", and the budget is %d%s.%s Raise --arena-cache-size to %d, or make those tensors smaller",
+                                limit_bytes, origin, PeakSentence(smallest), needed);
+}
+
+std::string WhySramIsShort(const Offer& smallest, int64_t limit_bytes, const target::Target& target) {
+  const int64_t needed = smallest.use.SramBytes(target);
+  return safe::StrFormat("the firmware needs at least %d bytes of SRAM (%s), and the budget is %d.%s Raise --sram-budget to %d",
+                         needed, smallest.use.DescribeSram(target), limit_bytes, PeakSentence(smallest), needed);
+}
+
+std::string WhyFlashIsShort(const Offer& leanest, const Offers& offers, int64_t limit_bytes) {
+  const int64_t needed = leanest.use.flash_bytes;
+  std::string text = safe::StrFormat(
+      "the model needs at least %d bytes of flash, and the budget is %d. Raise --flash-budget to %d", needed,
+      limit_bytes, needed);
+  int64_t sram_bytes = INT64_MAX;
+  for (const Offer& offer : offers.all()) {
+    if (offer.use.flash_bytes <= limit_bytes) sram_bytes = std::min(sram_bytes, offer.use.SramBytes(offers.target()));
+  }
+  if (sram_bytes < INT64_MAX) safe::StrAppendFormat(&text, ", or allow %d bytes of SRAM in all", sram_bytes);
+  return text;
+}
+
+// Keeps the offers whose `figure` is within the limit. If there is none, it keeps the least or fails.
+Status Narrow(std::vector<Offer>& offers, std::optional<int64_t> limit_bytes, auto figure, auto explain,
+              const Request& request, const Context& context) {
+  if (!limit_bytes) return OkStatus();
+  const Offer least = std::ranges::min(offers, {}, figure);
+  const int64_t most_bytes = std::max(*limit_bytes, figure(least));
+  std::erase_if(offers, [&](const Offer& offer) { return figure(offer) > most_bytes; });
+  if (most_bytes == *limit_bytes) return OkStatus();
+  if (!request.allow_over_budget) return OverBudget("%s", explain(least));
+  context.Log(Severity::kWarning, explain(least));
+  return OkStatus();
+}
+
+StatusOr<Offer> AddResidentWeights(Offers& offers, const Offer& picked, const Request& request, const Context& context) {
+  const Spare spare = [&](const Offer& offer) { return SpareBytes(offer, request, offers.target()); };
+  Offer best = picked;
+  // A leaner plan leaves more room, and a roomy one gives back its buffers.
+  for (const Offer& offer : WantsFastest(request, offers.target()) ? offers.all() : std::vector{picked}) {
+    MARKEB_ASSIGN_OR_RETURN(const Offer other, WithResidentWeights(offers, offer, 0, spare, context));
+    if (spare(other) >= 0 && other.cost.cycles < best.cost.cycles) best = other;
+  }
+  return best;
 }
 
 }  // namespace
 
-StatusOr<Choice> Choose(std::vector<std::optional<Subject>> subjects, const target::Target& target,
-                        const Request& request, const Measurer& measure, const Context& context) {
-  const bool has_fast_region = target.HasFastRegion();
-  Choice choice;
-  choice.ladders.resize(subjects.size());
-  choice.plans.resize(subjects.size());
-  std::vector<Point> points(1);
-  int64_t plain_bytes = 0;
-  for (size_t s = subjects.size(); s-- > 0;) {
-    if (!subjects[s]) continue;
-    const int64_t alignment = subjects[s]->options.cpu_tensor_alignment;
-    Ladder& ladder = *(choice.ladders[s] = std::make_unique<Ladder>(*std::move(subjects[s]), target));
-    MARKEB_RETURN_IF_ERROR(ladder.Build(context));
-    plain_bytes = has_fast_region ? std::max(plain_bytes, ladder.plain_bytes())
-                                  : RoundUp(plain_bytes, alignment) + ladder.plain_bytes();
-    std::vector<Point> longer;
-    for (const Point& point : points) {
-      for (Rung& rung : ladder.rungs()) longer.push_back(With(point, s, rung, alignment, has_fast_region));
-    }
-    points = std::move(longer);
-    Prune(points, has_fast_region);
-  }
-  if (measure && !has_fast_region) MARKEB_RETURN_IF_ERROR(AddRuntime(measure, subjects.size(), context, points));
-  choice.front = FrontOf(CostsOf(points, /*with_runtime=*/true));
+int64_t SpareBytes(const Offer& offer, const Request& request, const target::Target& target) {
+  constexpr int64_t kAny = schedule::kUnlimitedBytes;
+  if (offer.use.flash_bytes > request.flash_bytes.value_or(kAny)) return -1;
+  return std::min(RegionLimit(request, target).value_or(kAny) - offer.RegionBytes(),
+                  request.board_sram_bytes.value_or(kAny) - offer.use.SramBytes(target));
+}
+
+StatusOr<Offer> PickOffer(const Offers& offers, const Request& request, const Context& context) {
+  const target::Target& target = offers.target();
+  const std::optional<int64_t> region_limit = RegionLimit(request, target);
+  std::vector<Offer> allowed = offers.all();
+  MARKEB_RETURN_IF_ERROR(Narrow(
+      allowed, region_limit, [](const Offer& offer) { return offer.RegionBytes(); },
+      [&](const Offer& least) { return WhyRegionIsShort(least, request, *region_limit); }, request, context));
+  MARKEB_RETURN_IF_ERROR(Narrow(
+      allowed, request.board_sram_bytes, [&](const Offer& offer) { return offer.use.SramBytes(target); },
+      [&](const Offer& least) { return WhySramIsShort(least, *request.board_sram_bytes, target); }, request, context));
+  MARKEB_RETURN_IF_ERROR(Narrow(
+      allowed, request.flash_bytes, [](const Offer& offer) { return offer.use.flash_bytes; },
+      [&](const Offer& least) { return WhyFlashIsShort(least, offers, *request.flash_bytes); }, request, context));
 
   // The goals weigh the plans alone. Only a limit binds the run-time's part too.
-  const std::optional<int64_t> limit_bytes = request.budget_bytes ? request.budget_bytes : target.arena_cache_size;
-  const std::vector<Cost> costs = CostsOf(points, limit_bytes.has_value());
-  std::optional<size_t> picked = Pick(costs, request, target.arena_cache_size, plain_bytes);
-  if (!picked) {
-    picked = Pick(costs, {.budget_bytes = choice.front.front().sram_bytes}, std::nullopt, plain_bytes);
-    const std::string message = WhyNothingFits(points[*picked], request, *limit_bytes);
-    if (!request.allow_over_budget) return OverBudget("%s", message);
-    context.Log(Severity::kWarning, message);
+  std::vector<Cost> costs;
+  for (const Offer& offer : allowed) costs.emplace_back(offer.cost).sram_bytes += region_limit ? offer.beside_bytes : 0;
+  Request wish = {.goal = request.goal};
+  if (WantsFastest(request, target)) wish.budget_bytes = schedule::kUnlimitedBytes;
+  return allowed[*Pick(costs, wish, offers.plain_bytes())];
+}
+
+StatusOr<Choice> Choose(Offers& offers, const Request& request, const Context& context) {
+  MARKEB_ASSIGN_OR_RETURN(Offer picked, PickOffer(offers, request, context));
+  if (request.resident_weights) {
+    MARKEB_ASSIGN_OR_RETURN(picked, AddResidentWeights(offers, picked, request, context));
   }
-  if (request.goal == Goal::kPerformance && !limit_bytes)
-    choice.worthwhile_budget = WorthwhileBudget(choice.front, points[*picked].cost.cycles);
-  choice.compilation = LayOut(points[*picked], subjects.size());
-  for (const auto& [subgraph, rung, arena_base] : points[*picked].parts) {
-    MARKEB_ASSIGN_OR_RETURN(choice.plans[subgraph], schedule::Finish(std::move(rung->draft), arena_base, context));
-    choice.ladders[subgraph]->rungs().clear();
-  }
+  MARKEB_ASSIGN_OR_RETURN(Choice choice, offers.Take(picked, context));
+  const bool is_free = !WantsFastest(request, offers.target()) && !request.flash_bytes && !request.resident_weights;
+  if (request.goal == Goal::kPerformance && is_free)
+    choice.worthwhile_budget = WorthwhileBudget(choice.front, picked.cost.cycles);
   return choice;
 }
 

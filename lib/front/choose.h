@@ -1,35 +1,21 @@
-// From the graphs of a model to one plan for each, as the goal and the budget ask.
+// From the graphs of a model to one plan for each, as the goal and the budgets ask.
 //
 //   ladders   the plans of each subgraph, whatever is asked     ladder.h
-//   points    one plan from each ladder, with their sum         choose.cc
-//   choice    the point that the user gets                      objective.h
+//   offers    one plan from each ladder, with their sum         offers.h
+//   choice    the offer that the user gets                      objective.h
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <vector>
-
-#include "front/ladder.h"
+#include "front/offers.h"
 #include "front/request.h"
-#include "model/program.h"
 
 namespace markeb::front {
 
-// The memory that a format's run-time needs for a compilation, which has no commands yet.
-using Measurer = std::function<StatusOr<model::Program>(const model::Compilation&)>;
+// The SRAM that an offer leaves of the request's limits. Negative if it breaks any, that on flash included.
+int64_t SpareBytes(const Offer& offer, const Request& request, const target::Target& target);
 
-// Each vector has an entry for each subgraph, which is empty if nothing of that runs on the NPU.
-struct Choice {
-  std::vector<std::unique_ptr<Ladder>> ladders;  // They own the graphs that the rest points into.
-  std::vector<std::optional<schedule::Plan>> plans;
-  model::Compilation compilation;  // Laid out, but without commands and constants.
-  std::vector<schedule::FrontPoint> front;
-  std::optional<schedule::FrontPoint> worthwhile_budget;  // Only for Performance without a limit.
-};
+// Without resident weights.
+StatusOr<Offer> PickOffer(const Offers& offers, const Request& request, const Context& context);
 
-// Without `measure`, the run-time adds nothing to the arena.
-StatusOr<Choice> Choose(std::vector<std::optional<Subject>> subjects, const target::Target& target,
-                        const Request& request, const Measurer& measure, const Context& context);
+StatusOr<Choice> Choose(Offers& offers, const Request& request, const Context& context);
 
 }  // namespace markeb::front

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "model/assign.h"
 #include "schedule/tuning.h"
@@ -71,25 +72,29 @@ Status Ladder::AddGraphsBesideFastRegion(const Context& context) {
   return UnlessRefusal(scheduler_.AddGraph(in_arena_.leanest_graph(), context).status());
 }
 
-StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context) {
+StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context, std::map<int, int64_t>* operator_cycles) {
   const schedule::Plan& plan = draft.plan;
   model::Executable executable = lowering::LayOut(plan);
-  Bytes constants;
+  lowering::ConstantPool constants;
   MARKEB_RETURN_IF_ERROR(lowering::Lower(plan, target_.npu, lowering_options_, context, executable, constants));
   Cost cost{.sram_bytes = plan.arena_bytes};
   if (target_.HasFastRegion()) cost.arena_bytes = std::exchange(cost.sram_bytes, plan.fast_bytes);
-  int64_t command_bytes = 0;
+  std::vector<int64_t> stage_bytes;
   for (const model::Stage& stage : executable.stages) {
+    stage_bytes.push_back(std::ssize(stage.commands));
     if (stage.cpu_node.valid()) continue;
     MARKEB_RETURN_IF_ERROR(context.Progress("estimating cycles", 0));
     MARKEB_ASSIGN_OR_RETURN(const sim::StreamEstimate estimate,
                             sim::EstimateStream(target_, stage.commands, cost::CalibratedTiming(target_.npu)));
     cost.cycles += estimate.cycles;
-    command_bytes += std::ssize(stage.commands);
+    for (size_t i = 0; operator_cycles != nullptr && i < estimate.operations.size(); ++i)
+      (*operator_cycles)[model::SourceOperatorAt(stage.origins, estimate.operations[i].offset)] += estimate.operations[i].cycles;
     steps_ += std::ssize(estimate.operations);
   }
-  cost.flash_bytes = std::ssize(constants) + command_bytes;
-  return Rung{std::move(draft), cost, command_bytes};
+  stage_bytes.push_back(std::ssize(executable.loader.commands));
+  const int64_t command_bytes = std::accumulate(stage_bytes.begin(), stage_bytes.end(), int64_t{0});
+  cost.flash_bytes = std::ssize(constants.bytes) + command_bytes;
+  return Rung{std::move(draft), cost, command_bytes, std::move(stage_bytes)};
 }
 
 // Another size or form may have a plan that keeps within the NPU's limits.

@@ -10,6 +10,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -41,6 +42,7 @@ struct Rung {
   schedule::Draft draft;
   Cost cost;
   int64_t command_bytes = 0;
+  std::vector<int64_t> stage_bytes;  // Of each stage's commands, and then of the loader's.
 };
 
 class Ladder {
@@ -48,6 +50,8 @@ class Ladder {
   Ladder(Subject subject, const target::Target& target);
 
   Status Build(const Context& context);
+  // `operator_cycles` gets the share of each source operator.
+  StatusOr<Rung> Measure(schedule::Draft draft, const Context& context, std::map<int, int64_t>* operator_cycles = nullptr);
 
   std::vector<Rung>& rungs() { return rungs_; }
   // What plain execution needs: whole maps, and a buffer for weights.
@@ -62,7 +66,6 @@ class Ladder {
   Status AddSize(int64_t sram_bytes, bool with_rival, const Context& context);
   Status AddRungs(schedule::Scheduler& scheduler, const schedule::Order& order, const Context& context);
   Status UnlessRefusal(const Status& status);
-  StatusOr<Rung> Measure(schedule::Draft draft, const Context& context);
   bool IsAtKnee(int64_t sram_bytes) const;
   std::optional<int64_t> NextSize() const;
   int64_t Work() const;

@@ -42,12 +42,9 @@ std::optional<size_t> Cheapest(std::span<const Cost> plans, int64_t most_bytes, 
 
 }  // namespace
 
-std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, std::optional<int64_t> ceiling_bytes,
-                           int64_t plain_bytes) {
-  const std::optional<int64_t> limit = request.budget_bytes ? request.budget_bytes : ceiling_bytes;
-  if (request.goal == Goal::kSize && !request.budget_bytes)
-    return Cheapest(plans, limit.value_or(schedule::kUnlimitedBytes), PriceToSize);
-  if (limit) return Cheapest(plans, *limit, [](const Cost& plan) { return plan.cycles; });
+std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, int64_t plain_bytes) {
+  if (request.budget_bytes) return Cheapest(plans, *request.budget_bytes, [](const Cost& plan) { return plan.cycles; });
+  if (request.goal == Goal::kSize) return Cheapest(plans, schedule::kUnlimitedBytes, PriceToSize);
   const int64_t smallest_bytes = std::ranges::min(plans, {}, &Cost::sram_bytes).sram_bytes;
   const int64_t allowed_bytes = std::max({plain_bytes, tuning::kSmallSramBytes, smallest_bytes});
   return Cheapest(plans, allowed_bytes, [&](const Cost& plan) { return PriceToPerformance(plan, allowed_bytes); });

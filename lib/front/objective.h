@@ -1,4 +1,4 @@
-// Which plan the user gets. This is the only part of the back end that reads the goal and the budget.
+// Which plan the user gets. Only this and its callers read the goal and the budgets.
 //
 //   SRAM      20 KB   22 KB   40 KB   64 KB   128 KB
 //   cycles    900     500     400     399     380
@@ -18,10 +18,8 @@
 
 namespace markeb::front {
 
-// The index of the plan, or nothing if none fits. `ceiling_bytes` is the memory mode's size, which a budget replaces.
-// Performance takes it as a budget, and Size only as a limit.
-std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, std::optional<int64_t> ceiling_bytes,
-                           int64_t plain_bytes);
+// The index of the plan for the request's goal or its `budget_bytes`, or nothing if none fits.
+std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, int64_t plain_bytes);
 
 // The plans that some budget gives, from the smallest.
 std::vector<schedule::FrontPoint> FrontOf(std::span<const Cost> plans);

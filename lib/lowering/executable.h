@@ -1,6 +1,7 @@
 // A plan in; command streams, constants and a memory layout out.
 #pragma once
 
+#include "lowering/constant_pool.h"
 #include "model/executable.h"
 #include "schedule/plan.h"
 #include "support/context.h"
@@ -17,10 +18,10 @@ struct Options {
 // fills in the graph.
 model::Executable LayOut(const schedule::Plan& plan, int64_t arena_base = 0);
 
-// Writes the commands of the plan's layout. Weights, tables and constant maps are appended to `constants`, the content
-// of region 0, which a model's graphs share.
+// Writes the commands of the plan's layout. Weights, tables and constant maps are added to `constants`, which a
+// model's graphs share.
 Status Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& options, const Context& context,
-             model::Executable& executable, Bytes& constants);
+             model::Executable& executable, ConstantPool& constants);
 
 // Whether the steps of a sketch (schedule/sketch.h) can be written as commands. A refusal is Unsupported and gives the
 // rule.

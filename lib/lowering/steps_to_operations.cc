@@ -4,6 +4,8 @@
 
 #include "lowering/command_writer.h"
 #include "packing/footprint.h"
+#include "packing/kernel_list.h"
+#include "schedule/place/bands.h"
 #include "schedule/tiling/sweep.h"
 #include "target/multipliers.h"
 
@@ -17,21 +19,7 @@ bool RowsInterleave(const packing::View& view, const Hwc& size) {
 
 }  // namespace
 
-int64_t ConstantPool::Append(ByteSpan bytes) {
-  const int64_t offset = RoundUp(static_cast<int64_t>(constants_.size()), target::kAlignment);
-  constants_.resize(offset);
-  constants_.insert(constants_.end(), bytes.begin(), bytes.end());
-  constants_.resize(RoundUp(static_cast<int64_t>(constants_.size()), target::kAlignment));
-  return offset;
-}
-
-int64_t ConstantPool::Share(ByteSpan bytes) {
-  const auto [entry, is_new] = shared_.emplace(Bytes(bytes.begin(), bytes.end()), 0);
-  if (is_new) entry->second = Append(bytes);
-  return entry->second;
-}
-
-StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants, int64_t arena_base)
+StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, ConstantPool& constants, int64_t arena_base)
     : plan_(plan),
       npu_(npu),
       arena_base_(arena_base),
@@ -48,7 +36,7 @@ const std::vector<NpuOperation>& StepLowerer::Lower(const schedule::Step& step) 
 int64_t StepLowerer::WeightsOffset(schedule::BlobId blob) {
   const weights::Encoded& encoded = plan_.blob(blob);
   std::optional<int64_t>& offset = weight_offsets_[blob.index];
-  if (!offset) offset = encoded.weights.empty() ? pool_.Share(encoded.bytes) : pool_.Append(encoded.bytes);
+  if (!offset) offset = encoded.weights.empty() ? pool_.Share(encoded.bytes) : pool_.AddWeights(encoded.bytes);
   return *offset;
 }
 
@@ -63,14 +51,10 @@ Span StepLowerer::TableOf(const OutputStage& stage) {
   return entry->second;
 }
 
-int64_t StepLowerer::OffsetOf(const schedule::Address& address) const {
-  return address.offset + (address.region == target::kArenaRegion ? arena_base_ : 0);
-}
-
 FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, const schedule::Access& access) {
   const packing::Storage& storage = plan_.graph->storage(view.storage);
   const schedule::Buffer& buffer = plan_.buffer(view.storage);
-  int64_t start = OffsetOf(buffer.at);
+  auto [region, start] = schedule::Resolved(buffer.at, arena_base_);
   if (storage.role == packing::Role::kConstant) {
     std::optional<int64_t>& offset = storage_offsets_[view.storage.index];
     if (!offset) offset = pool_.Share(*storage.data);
@@ -85,7 +69,7 @@ FeatureMap StepLowerer::MapOf(const packing::View& view, const Box& box, const s
   if (buffer.ring) slot %= rows;
   int64_t within_row = view.OffsetOf(box.begin) % dense_row_bytes;
 
-  FeatureMap map{view.type, buffer.layout, box.size, buffer.at.region, 0, view.stride_y, view.stride_x, element_bytes};
+  FeatureMap map{view.type, buffer.layout, box.size, region, 0, view.stride_y, view.stride_x, element_bytes};
   const int64_t row_step = view.shape.h > 1 ? view.stride_y / dense_row_bytes : 1;
   if (buffer.layout == Layout::kBricks) {
     const int64_t pixel_bytes = storage.shape.c * element_bytes;
@@ -128,7 +112,7 @@ void StepLowerer::SetWeights(const schedule::Compute& step, KernelOperation& ope
     if (!use.blob.valid()) continue;
     const weights::Encoded& encoded = plan_.blob(use.blob);
     const int region = use.loaded ? use.loaded->region : target::kConstantRegion;
-    const int64_t start = use.loaded ? OffsetOf(*use.loaded) : WeightsOffset(use.blob);
+    const int64_t start = use.loaded ? schedule::Resolved(*use.loaded, arena_base_).offset : WeightsOffset(use.blob);
     for (const Range& range : encoded.weights) operation.weights.push_back({region, start + range.begin, range.size()});
     for (const Range& range : encoded.scales) operation.scales.push_back({region, start + range.begin, range.size()});
   }
@@ -151,7 +135,7 @@ void StepLowerer::SetStreamedWeights(const schedule::Compute& step, KernelOperat
 
 // Blobs lie among the constants in the order of their first use, so most follow each other there too.
 void StepLowerer::Add(const schedule::Load& load) {
-  int64_t to = OffsetOf(load.to);
+  int64_t to = schedule::Resolved(load.to, arena_base_).offset;
   for (const schedule::BlobId blob : load.blobs) {
     const int64_t size_bytes = std::ssize(plan_.blob(blob).bytes);
     const int64_t from = WeightsOffset(blob);
@@ -169,6 +153,30 @@ void StepLowerer::Add(const schedule::Load& load) {
 
 void StepLowerer::Add(const schedule::TableLoad& load) {
   operations_.emplace_back(TableOperation{load.stage, TableOf(*load.stage), load.offset});
+}
+
+// A DMA would need aligned rows. No move is longer than a band, so none overlaps its source.
+void StepLowerer::Add(const schedule::NextBand& next) {
+  constexpr int64_t kMostPixels = 1 << 15;
+  const packing::BandedInput& banded = *plan_.graph->banded;
+  const int64_t row_bytes = plan_.graph->storage(banded.storage).RowBytes(Layout::kNhwc);
+  const int64_t band_bytes = banded.band_rows * row_bytes;
+  const schedule::Address window = schedule::Resolved(plan_.buffer(banded.storage).at, arena_base_);
+  int64_t from = window.offset + (next.kept_rows.begin - schedule::WindowAt(banded, next.band).origin.h) * row_bytes;
+  for (const int64_t end = from + next.kept_rows.size() * row_bytes; from < end;) {
+    const int64_t bytes = std::min({end - from, band_bytes, kMostPixels * kBrickDepth});
+    const int64_t depth = std::min(bytes, kBrickDepth);
+    const Hwc shape{1, bytes / depth, depth};
+    const auto map_at = [&](int64_t base) {
+      return FeatureMap{DataType::kInt8, Layout::kNhwc, shape, window.region, base, shape.Elements(), depth, 1};
+    };
+    operations_.emplace_back(KernelOperation{.ifm = {map_at(from)},
+                                             .shape = shape,
+                                             .ofm = map_at(from - band_bytes),
+                                             .stage = &packing::CopyStage(),
+                                             .blocking = next.blocking});
+    from += shape.Elements();
+  }
 }
 
 void StepLowerer::AddDma(const packing::Kernel& kernel) {

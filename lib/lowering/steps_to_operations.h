@@ -4,28 +4,16 @@
 #include <map>
 #include <vector>
 
+#include "lowering/constant_pool.h"
 #include "lowering/npu_operation.h"
 #include "schedule/plan.h"
 #include "target/npu.h"
 
 namespace markeb::lowering {
 
-// Lays out region 0 in the order of first use, storing equal maps and tables once.
-class ConstantPool {
- public:
-  explicit ConstantPool(Bytes& constants) : constants_(constants) {}
-
-  int64_t Append(ByteSpan bytes);
-  int64_t Share(ByteSpan bytes);
-
- private:
-  Bytes& constants_;
-  std::map<Bytes, int64_t> shared_;
-};
-
 class StepLowerer {
  public:
-  StepLowerer(const schedule::Plan& plan, const target::Npu& npu, Bytes& constants, int64_t arena_base = 0);
+  StepLowerer(const schedule::Plan& plan, const target::Npu& npu, ConstantPool& constants, int64_t arena_base = 0);
 
   // Usually one operation. A chain has one for each link, and a box is cut where it would leave the envelope. The
   // result lasts until the next call.
@@ -34,6 +22,7 @@ class StepLowerer {
  private:
   void Add(const schedule::Load& load);
   void Add(const schedule::TableLoad& load);
+  void Add(const schedule::NextBand& next);
   void Add(const schedule::Compute& step);
   void AddLines(const schedule::Compute& step);
   void AddKernel(const schedule::Compute& step);
@@ -47,7 +36,6 @@ class StepLowerer {
   // Whether it is a copy that, with height and width exchanged, interleaves only its output.
   bool MayTurn(const schedule::Compute& step) const;
   void AddTurned(const schedule::Compute& step);
-  int64_t OffsetOf(const schedule::Address& address) const;
   FeatureMap MapOf(const packing::View& view, const Box& box, const schedule::Access& access);
   Operand OperandOf(const schedule::Compute& step, size_t index);
   void SetOutput(const schedule::Compute& step, KernelOperation& operation);
@@ -59,7 +47,7 @@ class StepLowerer {
   const schedule::Plan& plan_;
   const target::Npu& npu_;
   const int64_t arena_base_;
-  ConstantPool pool_;
+  ConstantPool& pool_;
   // Offsets in region 0, from the first use on.
   std::vector<std::optional<int64_t>> weight_offsets_;
   std::vector<std::optional<int64_t>> storage_offsets_;

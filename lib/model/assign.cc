@@ -112,6 +112,13 @@ StatusOr<ir::Graph> TryPart(const Part& part, const Trial& trial) {
 
 }  // namespace
 
+bool ImportedSubgraph::HasNpuWork() const {
+  return std::ranges::any_of(graph.nodes, [](const ir::Node& node) {
+    return !std::holds_alternative<ir::Input>(node.op) && !std::holds_alternative<ir::Constant>(node.op) &&
+           !std::holds_alternative<ir::Opaque>(node.op);
+  });
+}
+
 bool ImportedSubgraph::MustKeepOrder(int op) const {
   const auto is_hidden = [&](int tensor) { return HasUnknownMemory(source.tensors[tensor]); };
   const Operator& own = source.operators[op];

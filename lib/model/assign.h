@@ -35,11 +35,14 @@ struct ImportedSubgraph {
   ir::Graph graph;
   std::vector<std::string> cpu_reasons;  // For each operator. Empty if it runs on the NPU.
 
+  bool is_entry = false;  // An application can invoke it.
+
   // What the run-time asks of the plan.
-  std::map<int, Address> variable_addresses;  // By source tensor: variables in regions of their own.
-  int64_t state_bytes = 0;                    // Of such regions. They share the arena's memory.
+  std::map<int, Address> fixed_addresses;  // By source tensor: variables in regions of their own, and lasting tensors.
+  int64_t state_bytes = 0;                    // Of the variables' regions. They share the arena's memory.
   bool io_regions_coincide = false;           // It puts the lone input and the lone output in one place.
 
+  bool HasNpuWork() const;
   // The graph shows neither side effects nor the tensors that it leaves out.
   bool MustKeepOrder(int op) const;
 };

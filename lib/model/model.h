@@ -41,6 +41,7 @@ class Model {
   bool is_compiled = false;
   bool knows_signs = false;                             // Otherwise a signed type may stand for the unsigned one.
   std::vector<std::pair<std::string, int>> signatures;  // Each key, and the subgraph that it names.
+  Notes notes;
   std::vector<std::string> warnings;                    // What the reader corrected.
 };
 

@@ -2,17 +2,54 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
 #include "isa/registers.h"
 
 namespace markeb::model {
 
-void Program::MeasureInterfaceRegions() {
-  for (const std::vector<Tensor>* tensors : {&inputs, &outputs}) {
-    for (const Tensor& tensor : *tensors) {
-      if (tensor.region < target::kInputRegion) continue;
-      region_bytes[tensor.region] = std::max(region_bytes[tensor.region], tensor.offset + tensor.ByteSize());
-    }
+int64_t BoardUse::SramBytes(const target::Target& target) const {
+  return fast_bytes + (target.IsInSram(target::kArenaRegion) ? arena_bytes + own_bytes : 0) +
+         (target.IsInSram(target::kConstantRegion) ? flash_bytes : 0);
+}
+
+std::string BoardUse::DescribeSram(const target::Target& target) const {
+  std::vector<std::string> parts;
+  const auto add = [&](int region, int64_t bytes, const char* what) {
+    if (bytes > 0 && target.IsInSram(region)) parts.push_back(safe::StrFormat("%d %s", bytes, what));
+  };
+  add(target::kFastRegion, fast_bytes, "of fast memory");
+  add(target::kArenaRegion, arena_bytes, "for tensors");
+  add(target::kArenaRegion, own_bytes, "for the run-time or the I/O regions");
+  add(target::kConstantRegion, flash_bytes, "for the model itself");
+  return absl::StrJoin(parts, ", ");
+}
+
+void BoardUse::Join(const BoardUse& other) {
+  arena_bytes = std::max(arena_bytes, other.arena_bytes);
+  fast_bytes = std::max(fast_bytes, other.fast_bytes);
+  own_bytes += other.own_bytes;
+  flash_bytes += other.flash_bytes;
+}
+
+BoardUse Program::Use() const {
+  const auto lines = [&](int region) { return target::WholeLines(region_bytes[region]); };
+  if (micro_arena && !is_bare) {
+    return {micro_arena->tensor_bytes, lines(target::kFastRegion), micro_arena->Total() - micro_arena->tensor_bytes,
+            file_bytes};
   }
+  int64_t flash_bytes = lines(target::kConstantRegion) + target::WholeLines(std::ssize(loader.bytes));
+  for (const Stream& stream : streams) flash_bytes += target::WholeLines(std::ssize(stream.bytes));
+  return {lines(target::kArenaRegion), lines(target::kFastRegion),
+          lines(target::kInputRegion) + lines(target::kOutputRegion), flash_bytes};
+}
+
+void Program::MeasureInterfaceRegions() {
+  const auto include = [&](const Tensor& tensor, int64_t size_bytes) {
+    if (tensor.region >= target::kInputRegion)
+      region_bytes[tensor.region] = std::max(region_bytes[tensor.region], tensor.offset + size_bytes);
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) include(inputs[i], InputBytes(i));
+  for (const Tensor& output : outputs) include(output, output.ByteSize());
 }
 
 std::vector<std::string> DriverNeeds(const Program& program) {

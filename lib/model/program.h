@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "isa/payload.h"
+#include "model/jobs.h"
+#include "model/notes.h"
 #include "model/tensor.h"
 #include "target/target.h"
 
@@ -50,6 +52,19 @@ struct RuntimeOperator {
   std::string resolver_method;  // "AddConv2D", or empty if TFLite Micro has no kernel.
 };
 
+// All that firmware must provide for a model, in whole cache lines where it may be written.
+struct BoardUse {
+  int64_t arena_bytes = 0;  // Models that take turns can share this, and the next.
+  int64_t fast_bytes = 0;
+  int64_t own_bytes = 0;    // In the arena's memory too: an interpreter's variables and records, or the I/O regions.
+  int64_t flash_bytes = 0;  // The file, or without an interpreter the commands and the constants.
+
+  int64_t SramBytes(const target::Target& target) const;
+  std::string DescribeSram(const target::Target& target) const;  // Its parts.
+  // With another model, which takes turns with these.
+  void Join(const BoardUse& other);
+};
+
 struct Program : Interface {
   std::vector<Tensor> variables;  // Those that the NPU updates in place.
   std::vector<Signature> signatures;
@@ -60,6 +75,14 @@ struct Program : Interface {
   std::array<int64_t, target::kOutputRegion + 1> region_bytes = {};
   int64_t file_bytes = 0;
   std::vector<std::string> needs;  // Of the driver and the run-time, beyond what every one gives.
+
+  Notes notes;
+
+  // These are for firmware without an interpreter.
+  bool is_bare = false;
+  std::optional<Bands> bands;  // Each stream is then one band's.
+  std::optional<Resident> resident;
+  Stream loader;  // Of the resident weights.
 
   // The rest is for a file that an interpreter runs.
   int64_t unplanned_bytes = 0;      // What the tensors that it places add to the arena.
@@ -72,6 +95,11 @@ struct Program : Interface {
   // What a budget binds: the SRAM that the model needs beside any constants there.
   int64_t SramBytes(bool has_fast_region) const {
     return has_fast_region ? region_bytes[target::kFastRegion] : region_bytes[target::kArenaRegion] + unplanned_bytes;
+  }
+  BoardUse Use() const;
+  // What lies at the input's offset: all of it, or one band.
+  int64_t InputBytes(size_t index) const {
+    return bands && bands->input == index ? bands->size_bytes : inputs[index].ByteSize();
   }
   // Makes the input and output regions hold the interface's tensors that lie there.
   void MeasureInterfaceRegions();

@@ -11,6 +11,11 @@ void Session::AddHazard(Hazard hazard) {
   if (has_room && std::ranges::count(hazards_, hazard.text, &Hazard::text) == 0) hazards_.push_back(std::move(hazard));
 }
 
+void Session::CheckKept(const Tensor& input, ByteSpan given, ByteSpan now) {
+  if (!std::ranges::equal(given, now))
+    AddHazard({safe::StrFormat("the file promises to keep its input '%s', but overwrites it", input.name)});
+}
+
 Status CheckRunMemory(int64_t bytes) {
   constexpr int64_t kMostMiB = 768;
   if (bytes <= kMostMiB << 20) return OkStatus();

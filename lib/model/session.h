@@ -161,6 +161,8 @@ class Session {
  protected:
   // Keeps each once, up to a limit.
   void AddHazard(Hazard hazard);
+  // For a file that promises to keep its inputs.
+  void CheckKept(const Tensor& input, ByteSpan given, ByteSpan now);
 
   Probe probe_;
 

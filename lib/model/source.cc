@@ -4,6 +4,12 @@
 
 namespace markeb::model {
 
+Notes Source::MakeNotes() const {
+  Notes notes = {.has_new_edges = has_new_edges, .keeps_inputs = request.options.keep_inputs};
+  notes.SetTarget(request.target);
+  return notes;
+}
+
 StatusOr<Bytes> Source::Wrap(ByteSpan commands, int64_t fast_bytes) const {
   Bytes stop;
   isa::AppendCommand(stop, isa::ShortCommand(isa::kOpStop, isa::kStopMask));

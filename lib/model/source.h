@@ -21,6 +21,17 @@ struct SourceOptions {
   bool assume_fast_memory = false;
   bool state_in_arena = false;
   bool no_interpreter = false;
+  bool shares_arena = false;  // With other models.
+
+  bool integer_io = false;
+  bool uint8_inputs = false;
+  bool keep_inputs = false;
+  std::vector<std::string> kept_tensors;
+  std::optional<int64_t> input_rows;
+  bool resident_weights = false;
+
+  // Then no interpreter could run the result.
+  bool MayTakeSeveralJobs() const { return input_rows || resident_weights; }
 };
 
 struct ImportRequest {
@@ -41,7 +52,7 @@ class Source {
   explicit Source(ImportRequest given) : request(std::move(given)) {}
   virtual ~Source() = default;
 
-  // Only the sizes of memory, which need no commands and no constants.
+  // Only the sizes of memory and of the file, for which any commands and constants of the right length will do.
   virtual StatusOr<Program> Measure(const Compilation& compilation) const = 0;
   virtual StatusOr<Package> MakePackage(Compilation compilation, const Context& context) const = 0;
 
@@ -52,6 +63,10 @@ class Source {
   bool can_use_cpu = true;
   bool has_bare_form = false;  // ImportRequest::is_bare would change the import.
 
+  bool has_new_edges = false;  // See Notes.
+  int64_t lasting_bytes = 0;   // Of the arena, for all the models that share it. See lasting.h.
+
+  Notes MakeNotes() const;
   // Adds the driver's header. Without commands, the stream only stops.
   StatusOr<Bytes> Wrap(ByteSpan commands, int64_t fast_bytes) const;
 };

@@ -19,7 +19,7 @@ bool IsIn(const PackedGraph& graph, const View& view, int region) {
 
 }  // namespace
 
-std::map<ir::ValueId, int64_t> LayOutIoRegions(const ir::Graph& graph, std::vector<Segment>& segments) {
+std::map<ir::ValueId, int64_t> LayOutIoRegions(const ir::Graph& graph, std::vector<Segment>& segments, const std::optional<BandRequest>& bands) {
   // Firmware that calls a model's only stream itself expects a place for every input, read or not.
   if (segments.size() == 1 && !segments[0].cpu_node.valid()) {
     std::erase_if(segments[0].inputs, [&](ir::ValueId value) { return !IsVariable(graph, value); });
@@ -44,8 +44,10 @@ std::map<ir::ValueId, int64_t> LayOutIoRegions(const ir::Graph& graph, std::vect
     if (offsets.contains(value) || IsVariable(graph, value)) continue;
     int64_t& offset = offsets[value];
     for (const size_t list : lists_of[value]) offset = std::max(offset, ends[list]);
-    for (const size_t list : lists_of[value])
-      ends[list] = offset + RoundUp(graph.type(value).SizeBytes(), target::kAlignment);
+    int64_t size_bytes = graph.type(value).SizeBytes();
+    if (bands && graph.value(value).source_tensor == bands->source_tensor)
+      size_bytes = size_bytes / bands->image_rows * bands->band_rows;
+    for (const size_t list : lists_of[value]) ends[list] = offset + RoundUp(size_bytes, target::kAlignment);
   }
   const auto rank = [&](ir::ValueId value) { return offsets.contains(value) ? offsets[value] : INT64_MAX; };
   for (std::vector<ir::ValueId>* list : lists)

@@ -127,6 +127,16 @@ struct Declared {
   std::optional<int> segment;
 };
 
+// An image that arrives a band of rows at a time, with the one kernel that reads it, from top to bottom. Its memory is
+// a window: the rows that are kept from earlier bands, and then the newest band.
+struct BandedInput {
+  StorageId storage;
+  int64_t reader = 0;  // Among the kernels.
+  int64_t band_rows = 0;
+  int64_t kept_rows = 0;
+  StorageId copy;  // What the reader writes, if it only copies the image for others.
+};
+
 struct PackedGraph {
   std::vector<Storage> storages;
   std::vector<Kernel> kernels;
@@ -134,8 +144,12 @@ struct PackedGraph {
   std::vector<Declared> declared;
   std::vector<StorageId> inputs;
   std::vector<StorageId> outputs;
+  std::optional<BandedInput> banded;
 
   const Storage& storage(StorageId id) const { return storages[id.index]; }
+  bool IsBanded(StorageId id) const { return banded && banded->storage == id; }
+  // Such a kernel must see each row once, so its channels cannot be cut.
+  bool ReadsBands(int64_t kernel) const { return banded && banded->reader == kernel; }
 };
 
 }  // namespace markeb::packing

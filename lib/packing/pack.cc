@@ -15,15 +15,21 @@
 namespace markeb::packing {
 namespace {
 
+// Copies that a first packing has shown to be needed.
+struct ExtraCopies {
+  bool of_outputs = false;                   // Each is made whole in memory of its own first.
+  std::optional<int64_t> image_pixel_bytes;  // One kernel reads the bands, in pixels of this size, for all others.
+};
+
 class Packer {
  public:
   Packer(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu, const PackOptions& options,
-         bool copies_outputs)
+         ExtraCopies copies)
       : graph_(graph),
         cut_(cut),
         npu_(npu),
         options_(options),
-        copies_outputs_(copies_outputs),
+        copies_(copies),
         list_(npu, packed_),
         places_(graph.values.size()) {
     homes_ = FindHomes(graph, cut, options.copy_distant_pieces, packed_.storages);
@@ -31,19 +37,22 @@ class Packer {
 
   StatusOr<PackedGraph> Run(const Context& context) {
     for (const ir::Node& node : graph_.nodes) AddSource(node);
+    for (const ir::ValueId input : graph_.inputs) {
+      if (!options_.separate_io_regions) packed_.inputs.push_back(places_[input.index].storage);
+    }
     packed_.segments = cut_.segments;
-    if (options_.separate_io_regions) io_offsets_ = LayOutIoRegions(graph_, packed_.segments);
+    if (options_.separate_io_regions) io_offsets_ = LayOutIoRegions(graph_, packed_.segments, options_.bands);
     for (int index = 0; index < std::ssize(cut_.nodes); ++index) {
       Segment& segment = packed_.segments[index];
       const bool has_own_regions = options_.separate_io_regions && !segment.cpu_node.valid();
       if (has_own_regions) PutInOwnRegion(index, segment.inputs, target::kInputRegion);
       segment.kernels.begin = static_cast<int64_t>(packed_.kernels.size());
+      if (options_.bands) MARKEB_RETURN_IF_ERROR(TakeImage(*options_.bands));
       MARKEB_RETURN_IF_ERROR(AddSegment(cut_.nodes[index], context));
       segment.kernels.end = static_cast<int64_t>(packed_.kernels.size());
       if (has_own_regions) PutInOwnRegion(index, segment.outputs, target::kOutputRegion);
     }
     if (!options_.separate_io_regions) {
-      for (const ir::ValueId input : graph_.inputs) packed_.inputs.push_back(places_[input.index].storage);
       for (const ir::ValueId output : graph_.outputs) {
         if (cut_.declared[output.index]) packed_.outputs.push_back(places_[output.index].storage);
       }
@@ -55,14 +64,46 @@ class Packer {
       ChainKernels(packed_, options_.link_pays);
       ShapeStorages(npu_, packed_);
     }
+    if (options_.bands) FindBands(*options_.bands);
     return std::move(packed_);
   }
+
+  StorageId image() const { return image_; }
 
  private:
   Storage& StorageOf(const Strided& place) { return packed_.storages[place.storage.index]; }
   Strided Fresh(ir::ValueId value) { return Dense(AddStorage(graph_, value, packed_.storages), graph_.type(value)); }
   Strided HomeOrFresh(ir::ValueId value) { return homes_[value.index] ? *homes_[value.index] : Fresh(value); }
   const Strided& Make(ir::ValueId value) { return places_[value.index] = HomeOrFresh(value); }
+
+  std::optional<Address> FixedAddress(ir::ValueId value) const {
+    const auto address = options_.fixed_addresses.find(graph_.value(value).source_tensor);
+    return address == options_.fixed_addresses.end() ? std::nullopt : std::optional(address->second);
+  }
+
+  Status TakeImage(const BandRequest& bands) {
+    const ir::ValueId value = *std::ranges::find(graph_.inputs, bands.source_tensor,
+                                                 [&](ir::ValueId input) { return graph_.value(input).source_tensor; });
+    image_ = places_[value.index].storage;
+    if (!copies_.image_pixel_bytes) return OkStatus();
+    const ir::Type& type = graph_.type(value);
+    const int64_t depth = *copies_.image_pixel_bytes / SizeOf(type.element);
+    const ir::Type map{type.element, {1, bands.image_rows, type.Elements() / bands.image_rows / depth, depth}};
+    image_copy_ = (places_[value.index] = Fresh(value)).storage;
+    const auto reader = std::ranges::find_if(
+        graph_.nodes, [&](const ir::Node& node) { return std::ranges::count(node.operands, value) > 0; });
+    list_.source_op = reader == graph_.nodes.end() ? -1 : reader->source_op;
+    return list_.AddForEachImage({.inputs = {{}}, .stage = &CopyStage()}, Dense(image_, map), Dense(image_copy_, map));
+  }
+
+  void FindBands(const BandRequest& bands) {
+    Storage& image = packed_.storages[image_.index];
+    if (image.shape.h != bands.image_rows) image.shape = {bands.image_rows, 1, image.type.Elements() / bands.image_rows};
+    packed_.banded = FindBandReader(packed_, image_, bands.band_rows);
+    // The caller's own buffer holds the band alone.
+    if (packed_.banded && image.fixed && packed_.banded->kept_rows > 0) packed_.banded.reset();
+    if (packed_.banded) packed_.banded->copy = image_copy_;
+  }
 
   void AddSource(const ir::Node& node) {
     const auto* input = std::get_if<ir::Input>(&node.op);
@@ -77,8 +118,7 @@ class Packer {
     } else {
       storage.role = input->variable ? Role::kVariable : Role::kDeclared;
       if (input->variable) variables_[value] = places_[value.index];
-      const auto address = options_.variable_addresses.find(graph_.value(value).source_tensor);
-      if (address != options_.variable_addresses.end()) storage.fixed = address->second;
+      storage.fixed = FixedAddress(value);
       packed_.declared.push_back({value, places_[value.index].storage});
     }
   }
@@ -123,17 +163,19 @@ class Packer {
   Status Declare(ir::ValueId value) {
     const Strided& place = places_[value.index];
     const Storage& storage = StorageOf(place);
-    const bool usable =
-        storage.role == Role::kInternal || (storage.role == Role::kDeclared && !options_.separate_io_regions);
+    const std::optional<Address> fixed = FixedAddress(value);
+    const bool may_share = !options_.separate_io_regions && !fixed && place.storage != image_;
+    const bool usable = storage.role == Role::kInternal || (storage.role == Role::kDeclared && may_share);
     if (options_.copied_out.contains(value)) {
       MARKEB_ASSIGN_OR_RETURN(const Strided made, Densely(value));
       MARKEB_RETURN_IF_ERROR(list_.AddCopyInBursts(made, places_[value.index] = Fresh(value)));
     } else if (!usable || !IsDense(place) || storage.size_bytes != graph_.type(value).SizeBytes()) {
       MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
     }
-    if (copies_outputs_) MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
+    if (copies_.of_outputs) MARKEB_RETURN_IF_ERROR(MoveTo(value, Fresh(value)));
     if (StorageOf(place).role == Role::kInternal) StorageOf(place).value = value;
     StorageOf(place).role = Role::kDeclared;
+    if (fixed) StorageOf(place).fixed = fixed;
     if (!options_.separate_io_regions) packed_.declared.push_back({value, place.storage});
     return OkStatus();
   }
@@ -315,7 +357,9 @@ class Packer {
   const Segmentation& cut_;
   const target::Npu& npu_;
   const PackOptions& options_;
-  const bool copies_outputs_;  // Each is made whole in memory of its own first.
+  const ExtraCopies copies_;
+  StorageId image_;  // The banded input.
+  StorageId image_copy_;
   PackedGraph packed_;
   KernelList list_;
   std::vector<std::optional<Strided>> homes_;
@@ -330,11 +374,19 @@ class Packer {
 
 StatusOr<PackedGraph> Pack(const ir::Graph& graph, const Segmentation& cut, const target::Npu& npu,
                            const PackOptions& options, const Context& context) {
-  MARKEB_ASSIGN_OR_RETURN(PackedGraph packed, Packer(graph, cut, npu, options, false).Run(context));
+  Packer packer(graph, cut, npu, options, {});
+  MARKEB_ASSIGN_OR_RETURN(PackedGraph packed, packer.Run(context));
+  if (options.bands && !packed.banded) {
+    const Storage& image = packed.storage(packer.image());
+    const int64_t pixel_bytes =
+        PixelBytesOfReaders(packed, packer.image()).value_or(image.shape.c * image.element_bytes);
+    MARKEB_ASSIGN_OR_RETURN(packed, Packer(graph, cut, npu, options, {.image_pixel_bytes = pixel_bytes}).Run(context));
+    if (!packed.banded) return Unsupported("one operation cannot read an image of this size; leave out input-rows");
+  }
   if (!options.io_regions_may_coincide || LastInputReader(packed) < FirstOutputWriter(packed)) return packed;
   PackOptions unchained = options;
   unchained.chain = false;
-  return Packer(graph, cut, npu, unchained, true).Run(context);
+  return Packer(graph, cut, npu, unchained, {.of_outputs = true}).Run(context);
 }
 
 }  // namespace markeb::packing

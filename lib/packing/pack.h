@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "packing/bands.h"
 #include "packing/chain.h"
 #include "packing/kernel.h"
 #include "packing/segments.h"
@@ -18,7 +19,8 @@ struct PackOptions {
   bool copy_distant_pieces = false;           // See FindHomes.
   bool separate_io_regions = false;           // See LayOutIoRegions.
   bool io_regions_may_coincide = false;       // Then no kernel reads the one after a kernel has written the other.
-  std::map<int, Address> variable_addresses;  // By source tensor. The scheduler places the others.
+  std::map<int, Address> fixed_addresses;  // By source tensor. The scheduler places the others.
+  std::optional<BandRequest> bands;
   LinkTest link_pays;                         // If it is empty, every link is made.
   bool fetch_scalars_together = false;        // See scalars.h.
   // Values that the run-time sees, but that are made elsewhere and then copied in long bursts.

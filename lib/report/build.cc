@@ -11,7 +11,7 @@ namespace markeb::report {
 namespace {
 
 Operator DescribeOperator(const model::Subgraph& subgraph, int subgraph_index, const model::Operator& op) {
-  Operator result = {.subgraph = subgraph_index, .index = op.index, .kind = Printable(op.kind), .kernel = op.window};
+  Operator result = {.subgraph = subgraph_index, .index = op.index, .kind = Printable(op.kind), .kernel = op.window, .cpu_cycles = op.cpu_cycles};
   if (op.outputs.empty()) return result;
   result.name = Printable(subgraph.tensors[op.outputs[0]].name);
   result.output_shape = subgraph.tensors[op.outputs[0]].shape;
@@ -135,8 +135,7 @@ Status DescribeCompile(const model::Source& source, std::span<const Planned> sub
     origins.push_back(number < known.size() ? known[number] : std::span<const model::Origin>());
   }
   const auto operator_at = [&](size_t stream, int64_t offset) {
-    const auto after = std::ranges::upper_bound(origins[stream], offset, {}, &model::Origin::offset);
-    const int op = after == origins[stream].begin() ? -1 : after[-1].source_op;
+    const int op = model::SourceOperatorAt(origins[stream], offset);
     return op < 0 ? -1 : list.numbers[report.streams[stream].subgraph][op];
   };
   return EstimateStreams(operator_at, context, report);

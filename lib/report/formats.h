@@ -9,6 +9,7 @@ namespace markeb::report {
 
 // docs/report.md lists the keys.
 std::string ToJson(const Report& report);
+std::string ToJson(const Linked& linked);
 
 // The others need a plan.
 std::string ToHtml(const Report& report);

@@ -69,6 +69,12 @@ std::string Key(const char* style, const char* text) {
   return safe::StrFormat("<span class=\"%s\"><i></i>%s</span>", style, text);
 }
 
+// A short time keeps a digit.
+std::string Milliseconds(double seconds) {
+  const double time = seconds * 1e3;
+  return time > 0 && time < 1e-3 ? safe::StrFormat("%.1g ms", time) : safe::StrFormat("%.3f ms", time);
+}
+
 std::string Heading(const Report& report) {
   const target::Target& target = *report.target;
   const auto card = [](const char* title, const std::string& value, const std::string& note) {
@@ -82,8 +88,9 @@ std::string Heading(const Report& report) {
       &html, "<div class=\"cards\">",
       card("SRAM", Kibibytes(report.SramBytes()), Grouped(report.SramBytes()) + " bytes"),
       card("Model file", Kibibytes(report.file_bytes), Grouped(report.file_bytes) + " bytes"),
-      card("Estimated NPU time", safe::StrFormat("%.3f ms", report.Seconds() * 1e3),
-           Grouped(report.Cycles()) + " cycles"),
+      card("Estimated time", Milliseconds(report.TotalSeconds()),
+           Grouped(report.Cycles()) + " NPU cycles" +
+               (report.CpuCycles() > 0 ? ", and roughly " + Grouped(report.CpuCycles()) + " of the CPU" : "")),
       card("Operators on the NPU", absl::StrCat(on_npu, " of ", on_npu + report.Count(Placement::kCpu)),
            absl::StrCat(report.segments.size(), report.segments.size() == 1 ? " command stream" : " command streams")),
       "</div>\n");
@@ -98,11 +105,11 @@ std::string CpuSection(const Report& report) {
   for (const Operator& op : report.operators) {
     if (op.placement != Placement::kCpu) continue;
     absl::StrAppend(&rows, "<tr>", Number(op.index), Word(EscapeMarkup(op.kind)), "<td>", EscapeMarkup(op.name),
-                    "</td><td>", EscapeMarkup(op.reason), "</td></tr>\n");
+                    "</td><td>", EscapeMarkup(op.reason), "</td>", Number(op.cpu_cycles), "</tr>\n");
   }
   if (rows.empty()) return "";
-  return Section("cpu", "On the CPU", "The estimate leaves out these operators' time.",
-                 Table({"#Index", "Operator", "Name", "Why"}, rows));
+  return Section("cpu", "On the CPU", "Their cycles are rough, and for TFLite Micro's reference kernels.",
+                 Table({"#Index", "Operator", "Name", "Why", "#CPU cycles"}, rows));
 }
 
 std::string MapSection(const Report& report, int region) {

@@ -1,5 +1,7 @@
 #include "report/json.h"
 
+#include <algorithm>
+
 #include "report/formats.h"
 #include "report/text.h"
 #include "target/config.h"
@@ -63,6 +65,7 @@ Json OperatorJson(const Report& report, const Operator& op) {
   json["placement"] = NameOf(op.placement);
   json["reason"] = TextOrNull(op.reason);
   json["cycles"] = op.placement == Placement::kNpu ? Json(op.cycles) : Json();
+  json["cpu_cycles"] = op.placement == Placement::kCpu ? Json(op.cpu_cycles) : Json();
   json["bound"] = TextOrNull(report.BoundOf(op));
   return json;
 }
@@ -90,6 +93,9 @@ Json MemoryUseJson(const Report& report) {
   json["constant_bytes"] = report.region_bytes[target::kConstantRegion];
   json["command_bytes"] = report.Sum(&Segment::payload_bytes);
   json["file_bytes"] = report.file_bytes;
+  json["resident_bytes"] = report.resident ? report.resident->size_bytes : 0;
+  json["total_sram_bytes"] = report.target ? Json(report.Use().SramBytes(*report.target)) : Json();
+  json["flash_bytes"] = report.Use().flash_bytes;
   return json;
 }
 
@@ -111,7 +117,25 @@ Json EstimateJson(const Report& report) {
   Json json;
   json["cycles"] = report.Cycles();
   json["baseline_cycles"] = report.Sum(&Segment::baseline_cycles);
-  json["seconds"] = report.Seconds();
+  json["seconds"] = report.Seconds(report.Cycles());
+  json["cpu_cycles"] = report.CpuCycles();
+  json["cpu_seconds"] = report.target ? Json(report.Seconds(report.CpuCycles())) : Json();
+  json["total_seconds"] = report.target ? Json(report.TotalSeconds()) : Json();
+  return json;
+}
+
+Json BandsJson(const Report& report) {
+  if (!report.bands) return Json();
+  Json json;
+  json["input"] = report.bands->input;
+  json["rows"] = report.bands->rows;
+  json["size_bytes"] = report.bands->size_bytes;
+  json["count"] = report.bands->count;
+  // The last one finishes the network too, when the camera has no more to give.
+  const auto longest = std::ranges::max_element(report.segments.begin(), report.segments.end() - 1, {}, &Segment::cycles);
+  json["longest_cycles"] = report.LongestSegmentCycles();
+  json["longest_seconds"] = report.Seconds(report.LongestSegmentCycles());
+  json["longest_before_last_cycles"] = longest->cycles;
   return json;
 }
 
@@ -151,6 +175,8 @@ Json FrontJson(const schedule::FrontPoint& point) {
   Json json;
   json["sram_bytes"] = point.sram_bytes;
   json["cycles"] = point.cycles;
+  json["total_sram_bytes"] = point.total_sram_bytes;
+  json["flash_bytes"] = point.flash_bytes;
   return json;
 }
 
@@ -181,6 +207,32 @@ Json PlanJson(const Report& report) {
   return json;
 }
 
+Json ReportJson(const Report& report) {
+  Json json = StartDocument("report");
+  json["name"] = report.name;
+  json["identifier"] = Identifier(report.name);
+  json["format"] = report.format;
+  json["target"] = report.target ? TargetJson(*report.target) : Json();
+  json["target_is_assumed"] = report.target_is_assumed;
+  json["memory"] = MemoryUseJson(report);
+  json["tflite_micro"] = MicroJson(report);
+  json["estimate"] = EstimateJson(report);
+  for (Placement placement : {Placement::kNpu, Placement::kCpu, Placement::kFolded}) {
+    json["operator_counts"][NameOf(placement)] = report.Count(placement);
+  }
+  json["needs"] = report.needs;
+  json["warnings"] = report.warnings;
+  json["inputs"] = ArrayOf(report.inputs, TensorJson);
+  json["outputs"] = ArrayOf(report.outputs, TensorJson);
+  json["bands"] = BandsJson(report);
+  json["variables"] = ArrayOf(report.variables, TensorJson);
+  json["signatures"] = ArrayOf(report.signatures, SignatureJson);
+  json["segments"] = ArrayOf(report.segments, SegmentJson);
+  json["operators"] = ArrayOf(report.operators, [&](const Operator& op) { return OperatorJson(report, op); });
+  json["plan"] = report.plan ? PlanJson(report) : Json();
+  return json;
+}
+
 }  // namespace
 
 Json StartDocument(const char* kind) {
@@ -207,27 +259,23 @@ Json TargetJson(const target::Target& target) {
   return json;
 }
 
-std::string ToJson(const Report& report) {
-  Json json = StartDocument("report");
-  json["name"] = report.name;
-  json["identifier"] = Identifier(report.name);
-  json["format"] = report.format;
-  json["target"] = report.target ? TargetJson(*report.target) : Json();
-  json["memory"] = MemoryUseJson(report);
-  json["tflite_micro"] = MicroJson(report);
-  json["estimate"] = EstimateJson(report);
-  for (Placement placement : {Placement::kNpu, Placement::kCpu, Placement::kFolded}) {
-    json["operator_counts"][NameOf(placement)] = report.Count(placement);
-  }
-  json["needs"] = report.needs;
-  json["warnings"] = report.warnings;
-  json["inputs"] = ArrayOf(report.inputs, TensorJson);
-  json["outputs"] = ArrayOf(report.outputs, TensorJson);
-  json["variables"] = ArrayOf(report.variables, TensorJson);
-  json["signatures"] = ArrayOf(report.signatures, SignatureJson);
-  json["segments"] = ArrayOf(report.segments, SegmentJson);
-  json["operators"] = ArrayOf(report.operators, [&](const Operator& op) { return OperatorJson(report, op); });
-  json["plan"] = report.plan ? PlanJson(report) : Json();
+std::string ToJson(const Report& report) { return Dump(ReportJson(report)); }
+
+std::string ToJson(const Linked& linked) {
+  const Report& first = *linked.models.front();
+  Json json = StartDocument("link");
+  json["name"] = linked.name;
+  json["identifier"] = Identifier(linked.name);
+  json["target"] = TargetJson(*first.target);
+  json["runtime"] = first.is_bare ? "bare" : "micro";
+  json["memory"] = {{"arena_bytes", linked.use.arena_bytes + (first.is_bare ? 0 : linked.use.own_bytes)},
+                    {"lasting_bytes", linked.lasting_bytes},
+                    {"fast_bytes", linked.use.fast_bytes},
+                    {"total_sram_bytes", linked.use.SramBytes(*first.target)},
+                    {"flash_bytes", linked.use.flash_bytes},
+                    {"saved_flash_bytes", linked.saved_flash_bytes}};
+  json["warnings"] = linked.warnings;
+  json["models"] = ArrayOf(linked.models, [](const Report* model) { return ReportJson(*model); });
   return Dump(json);
 }
 

@@ -19,10 +19,22 @@ int64_t Report::Sum(int64_t Segment::* field) const {
   return sum;
 }
 
-double Report::Seconds() const { return target ? static_cast<double>(Cycles()) / target->clock_hz : 0; }
+int64_t Report::CpuCycles() const {
+  int64_t sum = 0;
+  for (const Operator& op : operators) {
+    if (op.placement == Placement::kCpu && __builtin_add_overflow(sum, op.cpu_cycles, &sum)) return INT64_MAX;
+  }
+  return sum;
+}
+
+int64_t Report::LongestSegmentCycles() const {
+  return segments.empty() ? 0 : std::ranges::max(segments, {}, &Segment::cycles).cycles;
+}
+
+double Report::Seconds(int64_t cycles) const { return target ? static_cast<double>(cycles) / target->clock_hz : 0; }
 
 int Report::SramRegion() const {
-  return target && target->HasFastRegion() ? target::kFastRegion : target::kArenaRegion;
+  return target ? target->SramRegion() : target::kArenaRegion;
 }
 
 int64_t Report::SramBytes() const { return Program::SramBytes(SramRegion() == target::kFastRegion); }

@@ -26,6 +26,7 @@ struct Operator {
   std::vector<int64_t> output_shape;
   Hwc kernel = {1, 1, 1};
   int64_t cycles = 0;
+  int64_t cpu_cycles = 0;  // Rough: docs/cpu-time.md.
   std::optional<sim::Bound> bound;  // Of most of its cycles.
 };
 
@@ -68,6 +69,7 @@ struct Report : model::Program {
   std::string name;
   std::string format;                       // Of the file that was read.
   std::optional<target::Target> target;     // None for an inspected model that was never compiled.
+  bool target_is_assumed = false;           // The file does not say what it was compiled for.
   std::vector<Operator> operators;          // The source's after a compile; the file's own when it is inspected.
   std::vector<Segment> segments;            // One for each stream.
   std::optional<int64_t> bare_arena_bytes;  // Region 1 of raw and bare output, if their state has another form.
@@ -77,7 +79,11 @@ struct Report : model::Program {
   int64_t Count(Placement placement) const;
   int64_t Sum(int64_t Segment::* field) const;
   int64_t Cycles() const { return Sum(&Segment::cycles); }
-  double Seconds() const;
+  int64_t CpuCycles() const;
+  int64_t LongestSegmentCycles() const;
+  // At the NPU's clock, which the CPU is taken to share.
+  double Seconds(int64_t cycles) const;
+  double TotalSeconds() const { return Seconds(Cycles()) + Seconds(CpuCycles()); }
   // The region that the budget binds, and its use.
   int SramRegion() const;
   int64_t SramBytes() const;
@@ -85,6 +91,16 @@ struct Report : model::Program {
   std::vector<int> PeakBuffers() const;
   // What bounds `op`: "mac", "output", "latency", "commands", the name of a memory, or "".
   const char* BoundOf(const Operator& op) const;
+};
+
+// Models that take turns in one arena.
+struct Linked {
+  std::string name;
+  std::vector<const Report*> models;
+  model::BoardUse use;
+  int64_t lasting_bytes = 0;       // Of the arena.
+  int64_t saved_flash_bytes = 0;   // By storing equal constants once.
+  std::vector<std::string> warnings;
 };
 
 const char* NameOf(Placement placement);

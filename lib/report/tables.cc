@@ -113,7 +113,7 @@ std::string ToSummaryCsv(const Report& report) {
   const target::Target& target = *report.target;
   const Plan& plan = *report.plan;
   const std::array<Area, kAreaCount> areas = AreasOf(report);
-  const double rate = report.Cycles() > 0 ? 1 / report.Seconds() : 0;
+  const double rate = report.TotalSeconds() > 0 ? 1 / report.TotalSeconds() : 0;
   const int64_t cache_bytes = target.arena_cache_size.value_or(int64_t{1} << target.npu.address_bits);
   int64_t passes = std::ssize(plan.timeline);
   for (const schedule::CascadeSummary& cascade : plan.cascades) passes -= cascade.time.size() - 1;
@@ -134,7 +134,7 @@ std::string ToSummaryCsv(const Report& report) {
   record.Text("feature_map_storage_area", kAreaTitles[AreaOfRegion(target, target::kArenaRegion)]);
   record.Real("inferences_per_second", rate);
   record.Integer("batch_size", 1);
-  record.Real("inference_time", report.Seconds());
+  record.Real("inference_time", report.TotalSeconds());
   record.Integer("passes_before_fusing", std::ssize(plan.timeline));
   record.Integer("passes_after_fusing", passes);
   for (int i = 0; i < kAreaCount; ++i) {
@@ -154,12 +154,12 @@ std::string ToSummaryCsv(const Report& report) {
 }
 
 std::string ToLayerCsv(const Report& report) {
-  std::string csv = "subgraph,index,kind,name,placement,cycles,bound,reason\r\n";
+  std::string csv = "subgraph,index,kind,name,placement,cycles,bound,reason,cpu_cycles\r\n";
   for (const Operator& op : report.operators) {
-    safe::StrAppendFormat(&csv, "%d,%d,%s,%s,%s,%s,%s,%s\r\n", op.subgraph, op.index, CsvCell(op.kind),
+    safe::StrAppendFormat(&csv, "%d,%d,%s,%s,%s,%s,%s,%s,%s\r\n", op.subgraph, op.index, CsvCell(op.kind),
                           CsvCell(op.name), NameOf(op.placement),
                           op.placement == Placement::kNpu ? std::to_string(op.cycles) : "", report.BoundOf(op),
-                          CsvCell(op.reason));
+                          CsvCell(op.reason), op.placement == Placement::kCpu ? std::to_string(op.cpu_cycles) : "");
   }
   return csv;
 }

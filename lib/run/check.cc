@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "run/jobs.h"
 #include "run/npu.h"
 
 namespace markeb::run {
@@ -31,6 +32,18 @@ std::vector<Range> WaitingStages(const ir::Graph& graph, const std::vector<model
   return waiting;
 }
 
+// The arena below `end` is others', but for the stage's own lasting tensors.
+void PreserveBelow(int64_t end, std::vector<sim::Span> written, sim::Environment& environment) {
+  std::erase_if(written, [&](const sim::Span& span) { return span.region != target::kArenaRegion || span.offset >= end; });
+  std::ranges::sort(written, {}, &sim::Span::offset);
+  written.push_back({target::kArenaRegion, end, 0});
+  int64_t begin = 0;
+  for (const sim::Span& span : written) {
+    if (begin < span.offset) environment.preserved.push_back({target::kArenaRegion, begin, span.offset - begin});
+    begin = std::max(begin, span.offset + span.size_bytes);
+  }
+}
+
 }  // namespace
 
 Status CheckExecutable(const model::Executable& executable, const target::Npu& npu, int64_t constant_bytes,
@@ -40,35 +53,46 @@ Status CheckExecutable(const model::Executable& executable, const target::Npu& n
   std::vector<sim::Span> spans(graph.values.size());
   const auto place = [&](const std::vector<model::Placement>& placements, sim::Environment& environment) {
     for (const model::Placement& placement : placements) {
-      const int64_t size_bytes = graph.type(placement.value).SizeBytes();
+      const int64_t size_bytes = executable.BytesOf(placement.value);
       spans[placement.value.index] = {placement.region, placement.offset, size_bytes};
       int64_t& region_bytes = environment.region_bytes[placement.region];
       region_bytes = std::max(region_bytes, placement.offset + size_bytes);
     }
   };
+  const auto check = [&](const model::Stage& stage, const sim::Environment& environment) -> Status {
+    MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
+                            CheckStream(npu, stage.commands, environment, io_regions_coincide, context));
+    if (findings.empty()) return OkStatus();
+    return Internal("markeb made a stream that breaks a hardware rule, and refuses to write it: %s",
+                    (findings.hazards.empty() ? findings.cautions : findings.hazards).front().ToString());
+  };
   sim::Environment common = {.region_bytes = {constant_bytes, executable.arena_bytes, executable.fast_bytes}};
   place(executable.placements, common);
+  if (executable.resident) {
+    MARKEB_RETURN_IF_ERROR(check(executable.loader, ForLoader(common, *executable.resident)));
+    KeepResident(*executable.resident, common);
+  }
 
   for (int64_t i = 0; i < std::ssize(executable.stages); ++i) {
     const model::Stage& stage = executable.stages[i];
     if (stage.cpu_node.valid()) continue;
     sim::Environment environment = common;
     place(stage.placements, environment);
-    for (ir::ValueId value : stage.inputs) environment.inputs.push_back(spans[value.index]);
-    for (ir::ValueId value : stage.outputs) environment.outputs.push_back(spans[value.index]);
-    if (executable.arena_base > 0) environment.preserved.push_back({target::kArenaRegion, 0, executable.arena_base});
+    std::vector<sim::Span> written;
+    for (ir::ValueId value : stage.inputs) {
+      environment.inputs.push_back(spans[value.index]);
+      if (IsVariable(graph, value)) written.push_back(spans[value.index]);
+    }
+    for (ir::ValueId value : stage.outputs) environment.outputs.push_back(written.emplace_back(spans[value.index]));
+    PreserveBelow(executable.arena_base, std::move(written), environment);
     for (const model::Placement& placement : executable.placements) {
       const ir::ValueId value = placement.value;
-      const bool preserved = IsVariable(graph, value)
-                                 ? std::find(stage.inputs.begin(), stage.inputs.end(), value) == stage.inputs.end()
-                                 : waiting[value.index].Meets({i, i + 1}) && !waiting[value.index].empty();
-      if (preserved) environment.preserved.push_back(spans[value.index]);
+      const bool is_waiting = !executable.bands && waiting[value.index].Meets({i, i + 1}) && !waiting[value.index].empty();
+      if (IsVariable(graph, value) ? std::ranges::count(stage.inputs, value) == 0 : is_waiting)
+        environment.preserved.push_back(spans[value.index]);
     }
-    MARKEB_ASSIGN_OR_RETURN(const sim::Findings findings,
-                            CheckStream(npu, stage.commands, environment, io_regions_coincide, context));
-    if (findings.empty()) continue;
-    return Internal("markeb made a stream that breaks a hardware rule, and refuses to write it: %s",
-                    (findings.hazards.empty() ? findings.cautions : findings.hazards).front().ToString());
+    if (executable.bands) environment = ForBand(std::move(environment), i, executable.bands->count);
+    MARKEB_RETURN_IF_ERROR(check(stage, environment));
   }
   return OkStatus();
 }

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "packing/kernel.h"
+#include "packing/bands.h"
 
 namespace markeb::schedule {
 
@@ -24,8 +24,9 @@ struct Options {
   int64_t cpu_tensor_alignment = 16;
   bool separate_io_regions = false;
   bool io_regions_may_coincide = false;  // The input is then read to its end before the output is begun.
-  // By source tensor: variables in regions of their own. The others go into the arena.
-  std::map<int, packing::Address> variable_addresses;
+  // By source tensor: variables in regions of their own, and what must outlast an inference.
+  std::map<int, packing::Address> fixed_addresses;
+  std::optional<packing::BandRequest> bands;
 
   // For tests: cascade wherever that is legal, with stripes of this many rows.
   std::optional<int64_t> force_stripe_rows;

@@ -1,6 +1,7 @@
 // The third level: ordered high-level steps over placed buffers. plan_text.h shows one.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -12,11 +13,18 @@
 #include "schedule/summary.h"
 #include "schedule/tiling/nest.h"
 #include "target/blocking.h"
+#include "target/target.h"
 
 namespace markeb::schedule {
 
 using BlobId = Id<struct BlobTag>;
 using packing::Address;
+
+// What the NPU calls an address of a plan whose own part of the arena starts at `arena_base`.
+inline Address Resolved(const Address& at, int64_t arena_base) {
+  if (at.region == target::kLastingRegion) return {target::kArenaRegion, at.offset};
+  return {at.region, at.offset + (at.region == target::kArenaRegion ? arena_base : 0)};
+}
 
 // The part of a storage that exists at one time.
 struct Ring {
@@ -81,17 +89,31 @@ struct TableLoad {
   KernelId kernel;
 };
 
-using Step = std::variant<Compute, Load, TableLoad>;
+// Ends a job of the driver. The rows of the image that are needed again move up in its window, and the caller writes
+// the next band below them. The NPU's registers and tables do not last into the next job.
+struct NextBand {
+  int64_t band = 0;  // The one that ends.
+  Range kept_rows;
+  target::Blocking blocking;  // Of the move.
+  KernelId kernel;            // The image's reader.
+};
+
+using Step = std::variant<Compute, Load, TableLoad, NextBand>;
 
 struct Plan {
   std::shared_ptr<const packing::PackedGraph> graph;
   std::vector<Buffer> buffers;  // For each storage.
   std::vector<Blob> blobs;
   std::vector<std::vector<Step>> steps;  // For each segment.
+  std::optional<Load> resident;  // A job of its own, once: these weights stay in SRAM between inferences.
   int64_t arena_bytes = 0;
   int64_t fast_bytes = 0;
   Summary summary;  // Only of the plan that is chosen.
 
+  void Include(int region, int64_t end) {
+    if (region == target::kArenaRegion) arena_bytes = std::max(arena_bytes, end);
+    if (region == target::kFastRegion) fast_bytes = std::max(fast_bytes, end);
+  }
   const packing::Kernel& kernel(KernelId id) const { return graph->kernels[id.index]; }
   const Buffer& buffer(packing::StorageId id) const { return buffers[id.index]; }
   const weights::Encoded& blob(BlobId id) const { return *blobs[id.index]; }

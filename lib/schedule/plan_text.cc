@@ -44,6 +44,10 @@ std::string StepText(const TableLoad& load) {
   return safe::StrFormat("load the table of k%d at %d", load.kernel.index, load.offset);
 }
 
+std::string StepText(const NextBand& next) {
+  return safe::StrFormat("end band %d, keeping rows %d-%d", next.band, next.kept_rows.begin, next.kept_rows.end);
+}
+
 std::string StepText(const Compute& step) {
   const auto& [begin, size] = step.box;
   std::string text = safe::StrFormat("k%d rows %d-%d channels %d-%d block %s", step.kernel.index, begin.h,
@@ -77,6 +81,7 @@ std::string ToText(const ir::Graph& graph, const Plan& plan) {
     const packing::Kernel& kernel = plan.graph->kernels[index];
     safe::StrAppendFormat(&text, "k%d: %s  # operator %d\n", index, KernelText(kernel), kernel.source_op);
   }
+  if (plan.resident) text += "once:\n  " + StepText(*plan.resident) + "\n";
   for (size_t segment = 0; segment < plan.steps.size(); ++segment) {
     if (!plan.steps[segment].empty()) safe::StrAppendFormat(&text, "segment %d:\n", segment);
     for (const Step& step : plan.steps[segment])

@@ -7,6 +7,7 @@
 #include "packing/homes.h"
 #include "packing/order.h"
 #include "packing/pack.h"
+#include "schedule/place/bands.h"
 #include "schedule/rough_cost.h"
 #include "schedule/search/route.h"
 #include "schedule/summarise.h"
@@ -61,19 +62,22 @@ StatusOr<Route> BestRoute(Estimator& estimator, const Order& order, const Contex
 StatusOr<Draft> MakeDraft(const ir::Graph& graph, Arrangement placed, const Context& context) {
   MARKEB_ASSIGN_OR_RETURN(Prefetched prefetched, Prefetch(placed, context));
   Plan plan{placed.residence->analysis.graph, placed.buffers, std::move(prefetched.blobs), std::move(prefetched.steps)};
-  const auto include = [&](int region, Range bytes) {
-    if (region == target::kArenaRegion) plan.arena_bytes = std::max(plan.arena_bytes, bytes.end);
-    if (region == target::kFastRegion) plan.fast_bytes = std::max(plan.fast_bytes, bytes.end);
-  };
-  for (const Buffer& buffer : plan.buffers) {
-    if (!buffer.live.empty()) include(buffer.at.region, buffer.bytes());
-  }
-  for (const LoadedWeights& loaded : prefetched.loaded) include(placed.residence->sram_region(), loaded.bytes);
-  MARKEB_RETURN_IF_ERROR(CheckSize(plan, /*arena_base=*/0));
-  return Draft{&graph, std::move(plan), std::move(placed), std::move(prefetched.loaded)};
+  if (plan.graph->banded) CutIntoBands(placed.residence->analysis, plan);
+  Draft draft{&graph, std::move(plan), std::move(placed), std::move(prefetched.loaded)};
+  draft.MeasureRegions();
+  MARKEB_RETURN_IF_ERROR(CheckSize(draft.plan, /*arena_base=*/0));
+  return draft;
 }
 
 }  // namespace
+
+void Draft::MeasureRegions() {
+  plan.arena_bytes = plan.fast_bytes = 0;
+  for (const Buffer& buffer : plan.buffers) {
+    if (!buffer.live.empty()) plan.Include(buffer.at.region, buffer.bytes().end);
+  }
+  for (const LoadedWeights& weights : loaded) plan.Include(arrangement.residence->sram_region(), weights.bytes.end);
+}
 
 int64_t Scheduler::Form::FirmwareBytes() const {
   const auto on_cpu =
@@ -103,7 +107,7 @@ StatusOr<std::optional<Peak>> Scheduler::AddGraph(const ir::Graph& graph, const 
   const packing::Segmentation cut = packing::OrderSegments(graph);
   for (const bool copy_distant_pieces : {false, true}) {
     const packing::PackOptions packing{options_.chain, copy_distant_pieces, options_.separate_io_regions,
-                                       options_.io_regions_may_coincide, options_.variable_addresses};
+                                       options_.io_regions_may_coincide, options_.fixed_addresses, options_.bands};
     MARKEB_ASSIGN_OR_RETURN(Form form, MakeForm(graph, cut, packing, context));
     // Copying a concatenation's early pieces costs cycles, and saves SRAM only.
     const bool may_copy = ConcatenationWaitsAtPeak(form.estimator) && packing::HasDistantPieces(graph, cut);

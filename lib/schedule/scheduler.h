@@ -22,6 +22,9 @@ struct Draft {
   Plan plan;
   Arrangement arrangement;
   std::vector<LoadedWeights> loaded;
+
+  // Sets the plan's sizes, from its buffers and from `loaded`.
+  void MeasureRegions();
 };
 
 // What sets the smallest plan of one graph, on paper.

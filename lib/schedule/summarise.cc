@@ -99,7 +99,11 @@ Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const 
                                Layout::kNhwc, residence.sram_region(), buffer.bytes.begin, buffer.bytes.size(),
                                buffer.live});
   }
-  for (BufferSummary& buffer : summary.buffers) buffer.offset += buffer.region == target::kArenaRegion ? arena_base : 0;
+  for (BufferSummary& buffer : summary.buffers) {
+    const Address at = Resolved({buffer.region, buffer.offset}, arena_base);
+    buffer.region = at.region;
+    buffer.offset = at.offset;
+  }
   for (size_t index = 0; index < arrangement.route.groups.size(); ++index) {
     const Nest& nest = arrangement.route.groups[index].nest;
     const std::vector<Member>& members = arrangement.route.groups[index].members;

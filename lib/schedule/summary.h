@@ -38,6 +38,8 @@ struct CascadeSummary {
 struct FrontPoint {
   int64_t sram_bytes = 0;
   int64_t cycles = 0;
+  int64_t total_sram_bytes = 0;  // What the board's budgets bind: all that is in SRAM, and all that is stored.
+  int64_t flash_bytes = 0;
 };
 
 struct Summary {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "packing/footprint.h"
+#include "schedule/place/bands.h"
 
 namespace markeb::schedule {
 namespace {
@@ -106,7 +107,7 @@ class Ledger {
     bytes = {};
   }
 
-  std::array<std::vector<Page>, target::kRegionCount> regions_;
+  std::array<std::vector<Page>, target::kLastingRegion + 1> regions_;
   std::vector<Page>* pages_ = nullptr;
   Use use_ = Use::kRead;
   int64_t page_ = 0;
@@ -231,6 +232,7 @@ class PlanChecker {
     }
     MARKEB_RETURN_IF_ERROR(UseWhole(Use::kWrite, graph_.inputs));
     MARKEB_RETURN_IF_ERROR(UseWhole(Use::kWrite, variables));
+    if (plan_.resident) UseBlobs(Use::kWrite, *plan_.resident);
     for (size_t segment = 0; segment < graph_.segments.size(); ++segment) {
       if (graph_.segments[segment].cpu_node.valid()) {
         const KernelId id = KernelAt(graph_.segments[segment].kernels.begin);
@@ -246,6 +248,8 @@ class PlanChecker {
       }
       MARKEB_RETURN_IF_ERROR(UseWhole(Use::kRead, own[segment][1]));
     }
+    if (plan_.resident && !UseBlobs(Use::kRead, *plan_.resident))
+      return Internal("the plan overwrites resident weights");
     MARKEB_RETURN_IF_ERROR(UseWhole(Use::kRead, graph_.outputs));
     return UseWhole(Use::kRead, variables);
   }
@@ -257,6 +261,10 @@ class PlanChecker {
 
   Status UseWhole(Use use, const std::vector<StorageId>& storages) {
     for (const StorageId id : storages) {
+      if (graph_.IsBanded(id)) {
+        MARKEB_RETURN_IF_ERROR(WriteBand(0));
+        continue;
+      }
       const packing::View all{id, DataType::kInt8, {1, 1, graph_.storage(id).size_bytes}};
       if (!UseBox(use, all, {{}, all.shape}, {})) return Internal("the plan does not keep all of storage %d", id.index);
     }
@@ -270,13 +278,39 @@ class PlanChecker {
     return ledger_.End();
   }
 
-  Status Check(const Load& load) {
+  bool UseBlobs(Use use, const Load& load) {
     Address to = load.to;
+    bool found = true;
     for (const BlobId blob : load.blobs) {
-      UseBlob(Use::kWrite, blob, to);
+      found &= UseBlob(use, blob, to);
       to.offset += std::ssize(plan_.blob(blob).bytes);
     }
+    return found;
+  }
+
+  Status Check(const Load& load) {
+    UseBlobs(Use::kWrite, load);
     return OkStatus();
+  }
+
+  Status UseImageRows(Use use, Range rows, int64_t band) {
+    const packing::Storage& image = graph_.storage(graph_.banded->storage);
+    const int64_t row_bytes = image.RowBytes(Layout::kNhwc);
+    const packing::View all{graph_.banded->storage, DataType::kInt8, {image.shape.h, 1, row_bytes}, 0, row_bytes};
+    const Box box = Narrowed({{}, all.shape}, Axis::kRows, rows);
+    if (rows.empty() || UseBox(use, all, box, WindowAt(*graph_.banded, band))) return OkStatus();
+    return Internal("the window does not hold rows %d to %d of the image in band %d", rows.begin, rows.end, band);
+  }
+
+  Status WriteBand(int64_t band) {
+    const int64_t first = band * graph_.banded->band_rows;
+    return UseImageRows(Use::kWrite, {first, first + graph_.banded->band_rows}, band);
+  }
+
+  Status Check(const NextBand& next) {
+    MARKEB_RETURN_IF_ERROR(UseImageRows(Use::kRead, next.kept_rows, next.band));
+    MARKEB_RETURN_IF_ERROR(UseImageRows(Use::kWrite, next.kept_rows, next.band + 1));
+    return WriteBand(next.band + 1);
   }
 
   // The hazard check follows the tables.

@@ -6,14 +6,18 @@
 #include <optional>
 #include <string>
 
+#include "support/math.h"
 #include "target/npu.h"
 
 namespace markeb::target {
 
 // A run-time passes an operator's own tensors as the bases from here on.
 inline constexpr int kFirstTensorRegion = 3;
+// Not the NPU's: the compiler's name for the start of the arena, where tensors outlast other models' inferences.
+inline constexpr int kLastingRegion = kRegionCount;
 // Of the Cortex-M55 and M85. A driver has caches cleaned and invalidated by whole lines.
 inline constexpr int64_t kCacheLineBytes = 32;
+constexpr int64_t WholeLines(int64_t bytes) { return RoundUp(bytes, kCacheLineBytes); }
 
 enum class MemoryKind : uint8_t { kSram, kDram, kOnChipFlash, kOffChipFlash };
 
@@ -26,6 +30,8 @@ struct Memory {
   int64_t write_latency = 32;
   int64_t max_reads = 8;
   int64_t max_writes = 8;
+
+  bool operator==(const Memory&) const = default;
 };
 
 struct Target {
@@ -42,6 +48,14 @@ struct Target {
 
   // Whether the SRAM is a region of its own, beside an arena in slower memory.
   bool HasFastRegion() const { return cache_port != arena_port; }
+
+  int SramRegion() const { return HasFastRegion() ? kFastRegion : kArenaRegion; }
+  bool IsInSram(int region) const { return memories[PortOf(region)].kind == MemoryKind::kSram; }
+  // Names and the budget aside.
+  bool HasSameMemories(const Target& other) const {
+    return clock_hz == other.clock_hz && memories == other.memories && constant_port == other.constant_port &&
+           arena_port == other.arena_port && cache_port == other.cache_port;
+  }
 
   int PortOf(int region) const {
     if (region == kConstantRegion) return constant_port;

@@ -21,6 +21,7 @@ from markeb._errors import (
     OverBudgetError,
     UnsupportedError,
 )
+from markeb._linking import Linked, link
 from markeb._model import Model, Tensor
 from markeb._running import Runner, Verdict, Verification, run, simulate, verify
 
@@ -33,6 +34,7 @@ __all__ = [
     "InvalidConfigError",
     "InvalidModelError",
     "LimitExceededError",
+    "Linked",
     "Model",
     "OutOfMemoryError",
     "OverBudgetError",
@@ -45,6 +47,7 @@ __all__ = [
     "compile",
     "disassemble",
     "inspect",
+    "link",
     "main",
     "options",
     "run",

@@ -72,6 +72,7 @@ class ProgramInfo(ctypes.Structure):
         *_fields(c_size_t, "struct_size segment_count input_count output_count buffer_count"),
         *_fields(c_size_t, "npu_operator_count cpu_operator_count"),
         *_fields(c_int64, "constant_bytes arena_bytes fast_bytes input_region_bytes output_region_bytes"),
+        *_fields(c_int64, "band_bytes resident_bytes"),
     ]
 
 
@@ -106,6 +107,7 @@ _SIGNATURES = {
     "config_set": "ppss",
     "config_add_file": "ppspz",
     "compile": "ppppp",
+    "link": "pppzppp",
     "program_free": "vp",
     "program_get_info": "ppp",
     "program_command_stream": "ppzp",

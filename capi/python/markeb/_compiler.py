@@ -45,6 +45,8 @@ class Program:
         self.fast_bytes: int = info.fast_bytes
         self.input_region_bytes: int = info.input_region_bytes
         self.output_region_bytes: int = info.output_region_bytes
+        self.band_bytes: int = info.band_bytes
+        self.resident_bytes: int = info.resident_bytes
 
     def artifact(self, name: str) -> bytes:
         """One of the results that markeb.h lists, such as "model.npz", "report.html" or "micro.cc"."""
@@ -61,9 +63,9 @@ class Program:
 
     @functools.cached_property
     def command_streams(self) -> tuple[bytes, ...]:
-        """One for each run of NPU work, with the driver's header."""
+        """One for each run of NPU work, with the driver's header. One that loads resident weights comes last."""
         streams = []
-        for segment in range(self._info.segment_count):
+        for segment in range(self._info.segment_count + (self.resident_bytes > 0)):
             stream = _abi.Bytes()
             _abi.call("program_command_stream", self._handle, segment, ctypes.byref(stream))
             streams.append(ctypes.string_at(stream.data, stream.size))

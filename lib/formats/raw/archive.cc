@@ -16,11 +16,16 @@ namespace {
 constexpr int64_t kRawRank = 6;
 constexpr int64_t kMaxRawRegionBytes = int64_t{256} << 20;
 constexpr int64_t kMaxRawTensors = 65536;
-// Not a key, so that readers see exactly the keys of Vela's files.
+// It ends the comment, after the notes. They are no key, so that readers see exactly the keys of Vela's files.
 constexpr char kArchiveComment[] = "Compiled by markeb";
 
 using run::Array;
 using Entries = std::vector<std::pair<std::string, std::string>>;
+
+// A tensor's type, the bits of its scale, and its zero point.
+constexpr int64_t kFormFigures = 3;
+
+std::string JobKey(int64_t job) { return safe::StrFormat("job_%d_cmd_data", job); }
 
 // ---- Writing
 
@@ -105,6 +110,27 @@ Status AddTensors(Entries& entries, const std::string& role, const std::vector<m
   return OkStatus();
 }
 
+// What the source cannot tell a reader, since it differs there.
+void AddForms(Entries& entries, const std::string& role, const std::vector<model::Tensor>& tensors) {
+  std::vector<int64_t> forms;
+  for (const model::Tensor& tensor : tensors) {
+    forms.insert(forms.end(), {static_cast<int64_t>(tensor.type), absl::bit_cast<uint32_t>(tensor.quantization.scale()),
+                               tensor.quantization.zero_point()});
+  }
+  AddIntegers(entries, role + "_form", {std::ssize(tensors), kFormFigures}, forms);
+}
+
+void AddJobs(Entries& entries, const model::Program& program) {
+  if (!program.bands && !program.resident) return AddByteString(entries, "cmd_data", program.streams.front().bytes);
+  for (size_t job = 0; job < program.streams.size(); ++job) AddByteString(entries, JobKey(job), program.streams[job].bytes);
+  if (const std::optional<model::Bands>& bands = program.bands)
+    AddIntegers(entries, "bands", {3}, {bands->input, bands->rows, bands->size_bytes});
+  if (const std::optional<model::Resident>& resident = program.resident) {
+    AddByteString(entries, "load_cmd_data", program.loader.bytes);
+    AddIntegers(entries, "resident", {3}, {resident->region, resident->offset, resident->size_bytes});
+  }
+}
+
 // ---- Reading
 
 class ArchiveReader {
@@ -150,7 +176,7 @@ class ArchiveReader {
   std::map<std::string, ZipEntry> entries_;
 };
 
-Status CompleteTensor(model::Tensor& tensor, int64_t element_bytes, int64_t region, int64_t arena_bytes) {
+Status CompleteTensor(model::Tensor& tensor, int64_t element_bytes, int64_t region) {
   if (element_bytes < 1 || element_bytes > 8 || !std::has_single_bit(static_cast<uint64_t>(element_bytes))) {
     return InvalidModel("its elements have %d bytes", element_bytes);
   }
@@ -165,18 +191,63 @@ Status CompleteTensor(model::Tensor& tensor, int64_t element_bytes, int64_t regi
   tensor.region = static_cast<int>(region);
   constexpr TensorType kSignedTypes[] = {TensorType::kInt8, TensorType::kInt16, TensorType::kInt32, TensorType::kInt64};
   tensor.type = kSignedTypes[std::countr_zero(static_cast<uint64_t>(element_bytes))];
-  const int64_t room = region == target::kArenaRegion ? arena_bytes : kMaxRawRegionBytes;
-  if (tensor.offset < 0 || tensor.offset > room - tensor.ByteSize()) return InvalidModel("it lies outside its region");
   return OkStatus();
 }
 
-StatusOr<std::vector<model::Tensor>> ReadTensors(const ArchiveReader& archive, const std::string& role,
-                                                 int64_t arena_bytes) {
+Status SetForm(std::span<const int64_t> form, model::Tensor& tensor) {
+  const auto type = static_cast<TensorType>(form[0]);
+  if (BitsOf(type) != BitsOf(tensor.type)) return InvalidModel("its type does not have its elements' size");
+  tensor.type = type;
+  const auto scale = absl::bit_cast<float>(static_cast<uint32_t>(form[1]));
+  if (scale != 0) tensor.quantization = {.scales = {scale}, .zero_points = {static_cast<int32_t>(form[2])}};
+  return OkStatus();
+}
+
+Status CheckPlaces(const model::Program& program) {
+  for (const auto& [role, tensors] : {std::pair("input", &program.inputs), std::pair("output", &program.outputs),
+                                      std::pair("variable", &program.variables)}) {
+    for (size_t i = 0; i < tensors->size(); ++i) {
+      const model::Tensor& tensor = (*tensors)[i];
+      const int64_t room = tensor.region == target::kArenaRegion ? program.region_bytes[tensor.region] : kMaxRawRegionBytes;
+      if (tensor.offset < 0 || tensor.offset > room - (tensors == &program.inputs ? program.InputBytes(i) : tensor.ByteSize()))
+        return InvalidModel("the archive's %s %d: it lies outside its region", role, i);
+    }
+  }
+  return OkStatus();
+}
+
+Status ReadJobs(const ArchiveReader& archive, model::Program& program) {
+  MARKEB_ASSIGN_OR_RETURN(const auto bands, archive.Integers("bands"));
+  MARKEB_ASSIGN_OR_RETURN(const auto resident, archive.Integers("resident"));
+  if (!bands.empty()) {
+    const bool is_input = bands.size() == 3 && bands[0] >= 0 && bands[0] < std::ssize(program.inputs);
+    const int64_t image_bytes = is_input ? program.inputs[bands[0]].ByteSize() : 0;
+    if (!is_input || bands[1] < 1 || bands[2] < bands[1] || bands[2] > image_bytes)
+      return InvalidModel("the archive's bands are no part of an input");
+    program.bands = {static_cast<int>(bands[0]), bands[1], bands[2], CeilDiv(image_bytes, bands[2])};
+  }
+  if (!resident.empty()) {
+    const bool is_region = resident.size() == 3 && (resident[0] == target::kArenaRegion || resident[0] == target::kFastRegion);
+    if (!is_region || resident[1] < 0 || resident[2] < 1 || resident[2] > program.region_bytes[resident[0]] - resident[1])
+      return InvalidModel("the archive's resident weights lie outside their region");
+    program.resident = {static_cast<int>(resident[0]), resident[1], resident[2]};
+    MARKEB_ASSIGN_OR_RETURN(const Array loader, archive.Get("load_cmd_data"));
+    program.loader.bytes = loader.data;
+  }
+  for (int64_t job = 0; job < (program.bands ? program.bands->count : 1); ++job) {
+    MARKEB_ASSIGN_OR_RETURN(const Array commands, archive.Get(program.bands || program.resident ? JobKey(job) : "cmd_data"));
+    program.streams.push_back({.bytes = commands.data});
+  }
+  return OkStatus();
+}
+
+StatusOr<std::vector<model::Tensor>> ReadTensors(const ArchiveReader& archive, const std::string& role) {
   MARKEB_ASSIGN_OR_RETURN(const auto shapes, archive.Integers(role + "_shape"));
   MARKEB_ASSIGN_OR_RETURN(const auto element_sizes, archive.Integers(role + "_elem_size"));
   MARKEB_ASSIGN_OR_RETURN(const auto regions, archive.Integers(role + "_region"));
   MARKEB_ASSIGN_OR_RETURN(const auto offsets, archive.Integers(role + "_offset"));
   MARKEB_ASSIGN_OR_RETURN(const auto zero_points, archive.Integers(role + "_zero_point"));
+  MARKEB_ASSIGN_OR_RETURN(const auto forms, archive.Integers(role + "_form"));
   const size_t count = offsets.size();
   if (count > kMaxRawTensors) return LimitExceeded("the archive has %d %ss; the limit is 65,536", count, role);
   // Older versions of Vela pad shapes to four axes.
@@ -191,8 +262,10 @@ StatusOr<std::vector<model::Tensor>> ReadTensors(const ArchiveReader& archive, c
                   .is_variable = role == "variable",
                   .offset = offsets[i]};
     if (zero_points.size() == count) tensors[i].quantization = {.scales = {1.0f}, .zero_points = {zero_points[i]}};
-    MARKEB_RETURN_IF_ERROR(WithContext(CompleteTensor(tensors[i], element_sizes[i], regions[i], arena_bytes),
-                                       "the archive's %s %d", role, i));
+    Status status = CompleteTensor(tensors[i], element_sizes[i], regions[i]);
+    if (status.ok() && forms.size() == count * kFormFigures)
+      status = SetForm(std::span(forms).subspan(i * kFormFigures), tensors[i]);
+    MARKEB_RETURN_IF_ERROR(WithContext(status, "the archive's %s %d", role, i));
   }
   return tensors;
 }
@@ -202,7 +275,7 @@ StatusOr<std::vector<model::Tensor>> ReadTensors(const ArchiveReader& archive, c
 StatusOr<std::string> WriteArchive(const model::Program& program) {
   const int64_t fast_bytes = program.region_bytes[target::kFastRegion];
   Entries entries;
-  AddByteString(entries, "cmd_data", program.streams.front().bytes);
+  AddJobs(entries, program);
   AddByteString(entries, "weight_data", program.constants);
   AddIntegers(entries, "weight_region", {}, {target::kConstantRegion});
   AddScratch(entries, "scratch", program.region_bytes[target::kArenaRegion], target::kArenaRegion);
@@ -210,7 +283,11 @@ StatusOr<std::string> WriteArchive(const model::Program& program) {
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "input", program.inputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "output", program.outputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "variable", program.variables));
-  return WriteZip(entries, kArchiveComment);
+  if (program.notes.has_new_edges) {
+    AddForms(entries, "input", program.inputs);
+    AddForms(entries, "output", program.outputs);
+  }
+  return WriteZip(entries, ToText(program.notes) + kArchiveComment);
 }
 
 bool IsArchive(ByteSpan file) {
@@ -221,24 +298,26 @@ bool IsArchive(ByteSpan file) {
 bool IsMarkebsArchive(ByteSpan file) { return TextOf(file).ends_with(kArchiveComment); }
 
 StatusOr<model::Program> ReadArchive(ByteSpan file) {
-  MARKEB_ASSIGN_OR_RETURN(auto entries, ReadZip(file));
-  const ArchiveReader archive(std::move(entries));
-  MARKEB_ASSIGN_OR_RETURN(const Array commands, archive.Get("cmd_data"));
+  MARKEB_ASSIGN_OR_RETURN(Zip zip, ReadZip(file));
+  const ArchiveReader archive(std::move(zip.entries));
   MARKEB_ASSIGN_OR_RETURN(const Array constants, archive.Get("weight_data"));
   MARKEB_ASSIGN_OR_RETURN(const int64_t arena_bytes, archive.RegionBytes("scratch_shape"));
   MARKEB_ASSIGN_OR_RETURN(const int64_t fast_bytes, archive.RegionBytes("scratch_fast_shape"));
   model::Program program;
-  MARKEB_ASSIGN_OR_RETURN(program.inputs, ReadTensors(archive, "input", arena_bytes));
-  MARKEB_ASSIGN_OR_RETURN(program.outputs, ReadTensors(archive, "output", arena_bytes));
-  MARKEB_ASSIGN_OR_RETURN(program.variables, ReadTensors(archive, "variable", arena_bytes));
+  MARKEB_ASSIGN_OR_RETURN(program.inputs, ReadTensors(archive, "input"));
+  MARKEB_ASSIGN_OR_RETURN(program.outputs, ReadTensors(archive, "output"));
+  MARKEB_ASSIGN_OR_RETURN(program.variables, ReadTensors(archive, "variable"));
   if (program.outputs.empty()) return InvalidModel("the archive lists no output");
   if (std::ranges::any_of(program.variables,
                           [](const model::Tensor& state) { return state.region != target::kArenaRegion; }))
     return InvalidModel("the archive has a variable outside the arena");
 
-  program.streams = {{.bytes = commands.data}};
+  program.is_bare = true;
+  program.notes = model::ParseNotes(TextOf(zip.comment));
   program.constants = constants.data;
   program.region_bytes = {std::ssize(constants.data), arena_bytes, fast_bytes};
+  MARKEB_RETURN_IF_ERROR(ReadJobs(archive, program));
+  MARKEB_RETURN_IF_ERROR(CheckPlaces(program));
   program.MeasureInterfaceRegions();
   return program;
 }

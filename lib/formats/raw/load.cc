@@ -1,5 +1,7 @@
 #include "formats/raw/load.h"
 
+#include <algorithm>
+
 #include "formats/raw/archive.h"
 #include "formats/raw/session.h"
 #include "model/source.h"
@@ -14,21 +16,25 @@ class LoadedModel final : public model::Model {
   explicit LoadedModel(model::Program program) : program_(std::move(program)) {
     file = program_.storage.front();
     is_compiled = true;
+    notes = program_.notes;
+    knows_signs = notes.has_new_edges;
   }
 
   std::vector<model::Subgraph> Outline() const override {
-    return {
-        {.tensors = {program_.outputs.front()}, .operators = {{.kind = "ethos-u", .outputs = {0}, .is_stream = true}}}};
+    const model::Operator job = {.kind = "ethos-u", .outputs = {0}, .is_stream = true};
+    return {{.tensors = {program_.outputs.front()}, .operators = std::vector(program_.streams.size(), job)}};
   }
 
   model::Interface InterfaceOf(int) const override { return {program_.inputs, program_.outputs}; }
 
   StatusOr<model::Program> ReadProgram() const override {
     model::Program program = program_;
-    model::Stream& stream = program.streams.front();
-    MARKEB_ASSIGN_OR_RETURN(stream.payload, isa::ParsePayload(stream.bytes));
+    for (model::Stream& stream : program.streams) {
+      MARKEB_ASSIGN_OR_RETURN(stream.payload, isa::ParsePayload(stream.bytes));
+    }
     int64_t& fast_bytes = program.region_bytes[target::kFastRegion];
-    if (fast_bytes == program.region_bytes[target::kArenaRegion] && !WritesFastRegion(stream)) fast_bytes = 0;
+    const bool uses_fast = program.resident || std::ranges::any_of(program.streams, model::WritesFastRegion);
+    if (fast_bytes == program.region_bytes[target::kArenaRegion] && !uses_fast) fast_bytes = 0;
     program.needs = DriverNeeds(program);
     return program;
   }

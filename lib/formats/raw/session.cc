@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "run/jobs.h"
 #include "run/npu.h"
 #include "run/tensor_files.h"
 #include "support/math.h"
@@ -27,22 +28,48 @@ class BareSession final : public model::Session {
 
   StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) override {
     MARKEB_RETURN_IF_ERROR(run::CheckSizes("input", program_.inputs, inputs));
+    if (!is_checked_ && program_.resident)
+      MARKEB_RETURN_IF_ERROR(RunJob(program_.loader, run::ForLoader(Promises(), *program_.resident), {}, context));
     if (npu_.is_strict()) ScrambleAllButState();
-    for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i], At(program_.inputs[i]).begin());
-    MARKEB_ASSIGN_OR_RETURN(const isa::Payload payload, isa::ParsePayload(program_.streams.front().bytes));
-    std::vector<model::Hazard> found;
-    if (!is_checked_)
-      MARKEB_RETURN_IF_ERROR(npu_.Check(payload, Promises(), /*io_regions_coincide=*/false, found, context));
+    for (size_t i = 0; i < inputs.size(); ++i) Write(i, inputs[i]);
+    for (int64_t job = 0; job < std::ssize(program_.streams); ++job) {
+      if (job > 0) Write(program_.bands->input, inputs[program_.bands->input].subspan(job * program_.bands->size_bytes));
+      const sim::Environment promises = run::ForBand(Promises(), job, std::ssize(program_.streams));
+      MARKEB_RETURN_IF_ERROR(RunJob(program_.streams[job], promises, probe_, context));
+    }
     is_checked_ = true;
-    const Status status = npu_.Run(payload, regions_, probe_, /*subgraph=*/0, /*step=*/0, found, context);
-    for (model::Hazard& hazard : found) AddHazard(std::move(hazard));
-    MARKEB_RETURN_IF_ERROR(status);
+    for (size_t i = 0; program_.notes.keeps_inputs && i < inputs.size(); ++i)
+      if (program_.InputBytes(i) == std::ssize(inputs[i])) CheckKept(program_.inputs[i], inputs[i], At(InputSpan(i)));
     return Read(program_.outputs);
   }
 
  private:
-  std::span<uint8_t> At(const model::Tensor& tensor) const {
-    return regions_.writable[tensor.region].subspan(tensor.offset, tensor.ByteSize());
+  std::span<uint8_t> At(const sim::Span& span) const {
+    return regions_.writable[span.region].subspan(span.offset, span.size_bytes);
+  }
+  std::span<uint8_t> At(const model::Tensor& tensor) const { return At(SpanOf(tensor)); }
+  static sim::Span SpanOf(const model::Tensor& tensor) { return {tensor.region, tensor.offset, tensor.ByteSize()}; }
+  sim::Span InputSpan(size_t index) const {
+    return {program_.inputs[index].region, program_.inputs[index].offset, program_.InputBytes(index)};
+  }
+
+  // As much of `data` as the input holds at once. After a short band there is noise.
+  void Write(size_t input, ByteSpan data) {
+    const std::span<uint8_t> place = At(InputSpan(input));
+    const size_t size = std::min(place.size(), data.size());
+    std::ranges::copy(data.first(size), place.begin());
+    if (size < place.size()) npu_.FillWithNoise(place.subspan(size));
+  }
+
+  Status RunJob(const model::Stream& stream, const sim::Environment& promises, const model::Probe& probe,
+                const Context& context) {
+    MARKEB_ASSIGN_OR_RETURN(const isa::Payload payload, isa::ParsePayload(stream.bytes));
+    std::vector<model::Hazard> found;
+    if (!is_checked_) MARKEB_RETURN_IF_ERROR(npu_.Check(payload, promises, /*io_regions_coincide=*/false, found, context));
+    const int step = &stream == &program_.loader ? 0 : static_cast<int>(&stream - program_.streams.data());
+    const Status status = npu_.Run(payload, regions_, probe, /*subgraph=*/0, step, found, context);
+    for (model::Hazard& hazard : found) AddHazard(std::move(hazard));
+    return status;
   }
 
   std::vector<Bytes> Read(const std::vector<model::Tensor>& tensors) const {
@@ -53,21 +80,23 @@ class BareSession final : public model::Session {
   }
 
   void ScrambleAllButState() {
-    const std::vector<Bytes> state = Read(program_.variables);
+    std::vector<std::pair<sim::Span, Bytes>> state;
+    const auto save = [&](const sim::Span& span) { state.emplace_back(span, Bytes(At(span).begin(), At(span).end())); };
+    for (const model::Tensor& variable : program_.variables) save(SpanOf(variable));
+    if (const std::optional<model::Resident>& weights = program_.resident)
+      save({weights->region, weights->offset, weights->size_bytes});
     for (Bytes& region : memory_) npu_.FillWithNoise(region);
-    for (size_t i = 0; i < state.size(); ++i) std::ranges::copy(state[i], At(program_.variables[i]).begin());
+    for (const auto& [span, bytes] : state) std::ranges::copy(bytes, At(span).begin());
   }
 
   sim::Environment Promises() const {
     sim::Environment environment = {.region_bytes = {std::ssize(program_.constants)}};
     for (int region = target::kArenaRegion; region < std::ssize(memory_); ++region)
       environment.region_bytes[region] = std::ssize(memory_[region]);
-    const auto add = [](const std::vector<model::Tensor>& tensors, std::vector<sim::Span>& spans) {
-      for (const model::Tensor& tensor : tensors) spans.push_back({tensor.region, tensor.offset, tensor.ByteSize()});
-    };
-    add(program_.inputs, environment.inputs);
-    add(program_.variables, environment.inputs);
-    add(program_.outputs, environment.outputs);
+    for (size_t i = 0; i < program_.inputs.size(); ++i) environment.inputs.push_back(InputSpan(i));
+    for (const model::Tensor& variable : program_.variables) environment.inputs.push_back(SpanOf(variable));
+    for (const model::Tensor& output : program_.outputs) environment.outputs.push_back(SpanOf(output));
+    if (program_.resident) run::KeepResident(*program_.resident, environment);
     return environment;
   }
 

@@ -83,7 +83,7 @@ StatusOr<ByteSpan> ZipEntry::Content() const {
   return stored;
 }
 
-StatusOr<std::map<std::string, ZipEntry>> ReadZip(ByteSpan file) {
+StatusOr<Zip> ReadZip(ByteSpan file) {
   const auto damaged = [] { return InvalidModel("the zip archive is truncated or damaged"); };
   // A comment of up to 64 KiB may follow the last record.
   int64_t end = std::ssize(file) - kEndBytes;
@@ -110,7 +110,7 @@ StatusOr<std::map<std::string, ZipEntry>> ReadZip(ByteSpan file) {
         file.subspan(start, size), Load<uint32_t>(central + 16), Load<uint16_t>(central + 10) != 0};
   }
   if (HasRecord(file, offset, kCentralBytes, kCentralSignature)) return damaged();
-  return entries;
+  return Zip{std::move(entries), file.subspan(end + kEndBytes, Load<uint16_t>(file.data() + end + 20))};
 }
 
 }  // namespace markeb::raw

@@ -24,7 +24,12 @@ struct ZipEntry {
   StatusOr<ByteSpan> Content() const;
 };
 
+struct Zip {
+  std::map<std::string, ZipEntry> entries;
+  ByteSpan comment;
+};
+
 // `file` is untrusted, and the result points into it.
-StatusOr<std::map<std::string, ZipEntry>> ReadZip(ByteSpan file);
+StatusOr<Zip> ReadZip(ByteSpan file);
 
 }  // namespace markeb::raw

@@ -2,6 +2,7 @@
 
 #include "formats/tflite/file/outline.h"
 #include "formats/tflite/file/reader.h"
+#include "formats/tflite/file/writer.h"
 #include "formats/tflite/program.h"
 #include "formats/tflite/reference/kernels.h"
 #include "formats/tflite/runtime/session.h"
@@ -17,13 +18,17 @@ class LoadedModel final : public model::Model {
     is_compiled = IsCompiled(model_);
     knows_signs = true;
     for (const Signature& signature : model_.signatures) signatures.emplace_back(signature.key, signature.subgraph);
+    notes = NotesOf(model_);
     warnings = model_.warnings;
   }
 
   std::vector<model::Subgraph> Outline() const override {
     std::vector<model::Subgraph> subgraphs;
     subgraphs.reserve(model_.subgraphs.size());
-    for (const Subgraph& subgraph : model_.subgraphs) subgraphs.push_back(OutlineOf(subgraph));
+    for (const Subgraph& subgraph : model_.subgraphs) {
+      subgraphs.push_back(OutlineOf(subgraph));
+      AddCpuCycles(model_, std::ssize(subgraphs) - 1, subgraphs.back());
+    }
     return subgraphs;
   }
 
@@ -59,6 +64,17 @@ class LoadedModel final : public model::Model {
 StatusOr<std::unique_ptr<model::Model>> LoadModel(ByteSpan file) {
   MARKEB_ASSIGN_OR_RETURN(Model model, ReadModel(file));
   return std::make_unique<LoadedModel>(std::move(model));
+}
+
+StatusOr<Bytes> JoinFiles(std::span<const ByteSpan> files, std::vector<int64_t>& starts) {
+  std::vector<Model> models;
+  for (const ByteSpan file : files) {
+    starts.push_back(std::ssize(models) * kJoinedFileStride);
+    MARKEB_ASSIGN_OR_RETURN(models.emplace_back(), ReadModel(file));
+    // The writer drops the file's placeholders, as unused, and makes them again.
+    models.back().repeats_offsets = true;
+  }
+  return WriteJoinedModels(models);
 }
 
 }  // namespace markeb::tflite

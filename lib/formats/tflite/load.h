@@ -10,4 +10,7 @@ namespace markeb::tflite {
 // `file` is untrusted, and is copied.
 StatusOr<std::unique_ptr<model::Model>> LoadModel(ByteSpan file);
 
+// Compiled files in one array, with equal constants stored once. Each starts at the offset that `starts` gets for it.
+StatusOr<Bytes> JoinFiles(std::span<const ByteSpan> files, std::vector<int64_t>& starts);
+
 }  // namespace markeb::tflite

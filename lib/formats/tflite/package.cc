@@ -9,6 +9,7 @@
 #include "formats/tflite/micro/refusals.h"
 #include "formats/tflite/program.h"
 #include "formats/tflite/source.h"
+#include "model/bare.h"
 #include "support/math.h"
 #include "support/text.h"
 
@@ -89,6 +90,10 @@ struct MicroFit {
 Status SuitsAnInterpreter(const model::Program& program, const MicroFit& micro, const model::SourceOptions& options) {
   if (options.no_interpreter && !program.variables.empty())
     return Unsupported("an interpreter needs the state in another form; compile without no-interpreter");
+  const bool keeps_tensors = options.keep_inputs || !options.kept_tensors.empty();
+  const bool is_one_stream = program.streams.size() == 1 && program.runtime_operators.size() == 1;
+  if (keeps_tensors && options.separate_io_regions && !is_one_stream)
+    return Unsupported("with separate-io-regions, the run-time places the tensors and may overwrite them; leave it out");
   if (options.cop2 || micro.passes_regions) return OkStatus();
   return Unsupported(
       "with separate-io-regions, TFLite Micro can run only operators of one input, one output and no state, and Arm's "
@@ -126,8 +131,8 @@ std::vector<std::string> MicroWarnings(const model::Program& program, const Micr
   if (budget && !request.target.HasFastRegion() && tensors <= *budget && total > *budget) {
     warnings.push_back(safe::StrFormat(
         "the tensors take %d bytes and fit the budget of %d, but TFLite Micro needs an arena of %d with its own data "
-        "and its kernels' buffers. If the budget is all that it has, lower the budget by %d",
-        tensors, *budget, total, total - tensors));
+        "and its kernels' buffers. If the budget is all that it has, give it as --sram-budget",
+        tensors, *budget, total));
   }
   // The other needs follow from options whose help names them.
   if (!micro.passes_regions) {
@@ -182,11 +187,20 @@ StatusOr<SubgraphPlan> Source::PlanSubgraph(int subgraph, const model::Executabl
   return plan;
 }
 
+SubgraphPlan Source::PlanOnCpu(int subgraph) const {
+  SubgraphPlan plan;
+  for (int i = 0; i < std::ssize(model_.subgraphs[subgraph].operators); ++i)
+    plan.operators.emplace_back(KeptOperator{i});
+  for (const auto& [tensor, address] : subgraphs[subgraph].fixed_addresses)
+    plan.placements.push_back({tensor, address.offset});
+  return plan;
+}
+
 StatusOr<Model> Source::Assemble(const model::Compilation& compilation, Bytes constants) const {
   // A run-time passes null for a tensor of no bytes, which an older driver's cache hooks take for all of memory.
   constants.resize(std::max<size_t>(constants.size(), target::kAlignment));
-  ModelPlan plan = {.constants = std::move(constants)};
-  int64_t arena_bytes = 0;
+  ModelPlan plan = {.constants = std::move(constants), .lasting_bytes = lasting_bytes, .notes = MakeNotes()};
+  int64_t arena_bytes = lasting_bytes;
   int64_t fast_bytes = 0;
   for (int s = 0; s < std::ssize(subgraphs); ++s) {
     SubgraphPlan& part = plan.subgraphs.emplace_back();
@@ -195,7 +209,7 @@ StatusOr<Model> Source::Assemble(const model::Compilation& compilation, Bytes co
       arena_bytes = std::max(arena_bytes, part.scratch_offset + part.scratch_bytes);
       fast_bytes = std::max(fast_bytes, executable->fast_bytes);
     } else {
-      for (int i = 0; i < std::ssize(model_.subgraphs[s].operators); ++i) part.operators.emplace_back(KeptOperator{i});
+      part = PlanOnCpu(s);
     }
   }
   plan.fast_scratch_bytes = std::max(fast_bytes, target::kAlignment);
@@ -209,14 +223,29 @@ StatusOr<Model> Source::Assemble(const model::Compilation& compilation, Bytes co
   return assembled;
 }
 
+model::Program Source::Describe(const Model& assembled, const std::vector<Stream>& streams, int64_t file_bytes) const {
+  model::Program program = DescribeProgram(assembled, streams);
+  program.file_bytes = file_bytes;
+  program.is_bare = request.is_bare || request.options.no_interpreter;
+  return program;
+}
+
 StatusOr<model::Program> Source::Measure(const model::Compilation& compilation) const {
-  MARKEB_ASSIGN_OR_RETURN(const Model assembled, Assemble(compilation, {}));
+  if (request.options.MayTakeSeveralJobs()) return MakeBareProgram(*this, compilation);
+  MARKEB_ASSIGN_OR_RETURN(const Model assembled, Assemble(compilation, compilation.constants));
   MARKEB_ASSIGN_OR_RETURN(const std::vector<Stream> streams, StreamsOf(assembled, request.options));
-  return DescribeProgram(assembled, streams);
+  MARKEB_ASSIGN_OR_RETURN(const Bytes file, WriteModel(assembled));
+  return Describe(assembled, streams, std::ssize(file));
 }
 
 StatusOr<model::Package> Source::MakePackage(model::Compilation compilation, const Context& context) const {
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 0));
+  if (request.options.MayTakeSeveralJobs()) {
+    MARKEB_ASSIGN_OR_RETURN(model::Program program, MakeBareProgram(*this, std::move(compilation)));
+    const Status no_file = Unsupported("an interpreter cannot run it with %s; use bare output and the raw format",
+                                       request.options.input_rows ? "input-rows" : "resident-weights");
+    return model::Package{.program = std::move(program), .file = no_file, .starts_on_micro = no_file};
+  }
   Bytes constants = std::move(compilation.constants);
   MARKEB_ASSIGN_OR_RETURN(const Model assembled, Assemble(compilation, std::move(constants)));
   MARKEB_ASSIGN_OR_RETURN(const std::vector<Stream> streams, StreamsOf(assembled, request.options));
@@ -224,8 +253,7 @@ StatusOr<model::Package> Source::MakePackage(model::Compilation compilation, con
   MARKEB_ASSIGN_OR_RETURN(Bytes file, WriteModel(assembled));
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 1));
 
-  model::Program program = DescribeProgram(assembled, streams);
-  program.file_bytes = std::ssize(file);
+  model::Program program = Describe(assembled, streams, std::ssize(file));
   for (const StateHome& home : homes_)
     program.state_copies += std::ssize(home.copies.before) + std::ssize(home.copies.after);
   const MicroFit micro = {MicroPassesRegions(assembled, streams), MicroRefusals(assembled)};

@@ -8,6 +8,7 @@
 #include "formats/tflite/file/outline.h"
 #include "formats/tflite/file/reader.h"
 #include "formats/tflite/micro/arena.h"
+#include "formats/tflite/micro/cpu_time.h"
 #include "formats/tflite/micro/needs.h"
 #include "formats/tflite/micro/resolver.h"
 #include "support/text.h"
@@ -130,12 +131,23 @@ model::Program DescribeProgram(const Model& model, const std::vector<Stream>& st
   program.streams.assign(streams.begin(), streams.end());
   if (!streams.empty()) program.constants = streams.front().view.constants;
   program.storage = model.storage;
+  program.notes = NotesOf(model);
   program.needs = RuntimeNeeds(model, streams, model::DriverNeeds(program));
   DescribeVariables(model, streams, program);
   MeasureRegions(model, streams, program);
   program.micro_arena = EstimateMicroArena(model);
   program.runtime_operators = ListRuntimeOperators(model);
   return program;
+}
+
+void AddCpuCycles(const Model& model, int64_t subgraph, model::Subgraph& outline) {
+  const auto calls_once = [&](const Operator& op) {
+    return op.code == Builtin::kCallOnce && op.options.first_subgraph == subgraph;
+  };
+  if (subgraph > 0 && std::ranges::any_of(model.subgraphs.front().operators, calls_once)) return;
+  const Subgraph& own = model.subgraphs[subgraph];
+  for (size_t i = 0; i < own.operators.size(); ++i)
+    outline.operators[i].cpu_cycles = EstimateCpuCycles(own, own.operators[i]);
 }
 
 }  // namespace markeb::tflite

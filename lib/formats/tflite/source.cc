@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "formats/tflite/edges.h"
 #include "formats/tflite/import/import.h"
 #include "formats/tflite/import/resources.h"
+#include "formats/tflite/program.h"
+#include "model/pixels.h"
 
 namespace markeb::tflite {
 namespace {
@@ -40,8 +43,10 @@ bool HasAllStateOnNpu(const Subgraph& subgraph, const std::vector<std::string>& 
 }  // namespace
 
 // Resource variables become state that the NPU keeps if it can keep them all, and the run-time lets it.
-StatusOr<std::unique_ptr<model::Source>> Source::Import(const Model& model, const model::ImportRequest& request,
+StatusOr<std::unique_ptr<model::Source>> Source::Import(Model model, const model::ImportRequest& request,
                                                         const model::GraphTrial& runs_on_npu, const Context& context) {
+  bool has_new_edges = request.options.integer_io && DropFloatEdges(model, context);
+  has_new_edges |= ExposeTensors(model, request.options.kept_tensors);
   const StateChoice state = request.is_bare ? StateChoice() : ChooseStateForm(request.options, request.target);
   std::unique_ptr<Source> source;
   const bool may_rewrite = !IsIgnored(request.options, "CALL_ONCE") && !IsIgnored(request.options, "VAR_HANDLE");
@@ -52,13 +57,18 @@ StatusOr<std::unique_ptr<model::Source>> Source::Import(const Model& model, cons
   }
   const bool keeps_resources = source && !state.cpu_reason.empty();
   if (!source || keeps_resources) {
-    source = std::make_unique<Source>(model, request);
+    source = std::make_unique<Source>(std::move(model), request);
     MARKEB_RETURN_IF_ERROR(source->ImportSubgraphs(state, runs_on_npu, context));
   }
+  source->has_new_edges = has_new_edges;
   const Model& chosen = source->model_;
   for (int s = 0; s < std::ssize(chosen.subgraphs); ++s) {
     for (size_t i = 0; keeps_resources && i < chosen.subgraphs[s].operators.size(); ++i) {
       if (HandlesResource(chosen.subgraphs[s].operators[i])) source->subgraphs[s].cpu_reasons[i] = state.cpu_reason;
+    }
+    if ((source->subgraphs[s].is_entry = IsEntry(chosen, s))) {
+      source->ExplainFloatEdges(s);
+      if (request.options.uint8_inputs) MARKEB_RETURN_IF_ERROR(source->TakePixels(s));
     }
     source->GiveStateAHome(state.form, s);
   }
@@ -80,8 +90,38 @@ Status Source::ImportSubgraphs(const StateChoice& state, const model::GraphTrial
       return runs_on_npu(graph);
     };
     MARKEB_ASSIGN_OR_RETURN(subgraphs.emplace_back(), ImportSubgraph(subgraph, options, trial, context));
+    AddCpuCycles(model_, std::ssize(subgraphs) - 1, subgraphs.back().source);
   }
   homes_.resize(subgraphs.size());
+  return OkStatus();
+}
+
+void Source::ExplainFloatEdges(int subgraph) {
+  const Subgraph& source = model_.subgraphs[subgraph];
+  const std::vector<bool> is_edge = FloatEdgeOperators(source);
+  for (size_t i = 0; i < is_edge.size(); ++i) {
+    if (!is_edge[i] || request.options.integer_io) continue;
+    subgraphs[subgraph].cpu_reasons[i] =
+        safe::StrFormat("the model's %s is floating point; --integer-io makes it an integer, and drops this operator",
+                        source.operators[i].code == Builtin::kQuantize ? "input" : "output");
+  }
+}
+
+// Only the first subgraph must have such an input.
+Status Source::TakePixels(int subgraph) {
+  const StatusOr<bool> has_changed = TakeUnsignedInputs(subgraphs[subgraph]);
+  if (!has_changed.ok()) return subgraph == 0 ? has_changed.status() : OkStatus();
+  has_new_edges |= *has_changed;
+  const model::Subgraph& outline = subgraphs[subgraph].source;
+  Subgraph& source = model_.subgraphs[subgraph];
+  source.tensors.resize(outline.tensors.size());
+  for (size_t i = 0; i < outline.inputs.size(); ++i) {
+    if (outline.inputs[i] == source.inputs[i]) continue;
+    const model::Tensor& pixels = outline.tensors[outline.inputs[i]];
+    source.tensors[outline.inputs[i]] = {pixels.name, pixels.type, pixels.shape, pixels.quantization};
+    source.tensors[source.inputs[i]].name = pixels.name + "/int8";
+  }
+  ReplaceInputs(model_, subgraph, outline.inputs);
   return OkStatus();
 }
 
@@ -94,7 +134,7 @@ void Source::GiveStateAHome(StateForm form, int subgraph) {
     homes_[subgraph].copies = PassStateThrough(model_.subgraphs[subgraph], imported.graph);
     return;
   }
-  imported.variable_addresses = blocks->addresses;
+  imported.fixed_addresses = blocks->addresses;
   imported.state_bytes = blocks->Bytes();
   homes_[subgraph].blocks = *std::move(blocks);
 }
@@ -103,7 +143,8 @@ void Source::GiveStateAHome(StateForm form, int subgraph) {
 // in its arena, and so puts a lone input and a lone output in one place. One stream by itself can be made to bear that.
 bool Source::SuitsBothRuntimes() const {
   const model::ImportedSubgraph& main = subgraphs[0];
-  return request.options.separate_io_regions && request.options.cop2 && subgraphs.size() == 1 &&
+  return request.options.separate_io_regions && request.options.cop2 && !request.options.keep_inputs &&
+         !request.options.MayTakeSeveralJobs() && subgraphs.size() == 1 &&
          !AnyOperator(model_, ReadsVariable) &&
          std::ranges::all_of(main.cpu_reasons, [](const std::string& reason) { return reason.empty(); }) &&
          main.graph.inputs.size() == 1 && main.graph.outputs.size() == 1;

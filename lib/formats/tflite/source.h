@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "formats/tflite/micro/streams.h"
 #include "formats/tflite/state.h"
 #include "model/model.h"
 #include "model/source.h"
@@ -12,7 +13,7 @@ namespace markeb::tflite {
 
 class Source final : public model::Source {
  public:
-  static StatusOr<std::unique_ptr<model::Source>> Import(const Model& model, const model::ImportRequest& request,
+  static StatusOr<std::unique_ptr<model::Source>> Import(Model model, const model::ImportRequest& request,
                                                          const model::GraphTrial& runs_on_npu, const Context& context);
 
   Source(Model model, model::ImportRequest given) : model::Source(std::move(given)), model_(std::move(model)) {}
@@ -28,11 +29,16 @@ class Source final : public model::Source {
   };
 
   Status ImportSubgraphs(const StateChoice& state, const model::GraphTrial& runs_on_npu, const Context& context);
+  Status TakePixels(int subgraph);
+  void ExplainFloatEdges(int subgraph);
   void GiveStateAHome(StateForm form, int subgraph);
   bool SuitsBothRuntimes() const;
 
   StatusOr<SubgraphPlan> PlanSubgraph(int subgraph, const model::Executable& executable) const;
+  SubgraphPlan PlanOnCpu(int subgraph) const;
   StatusOr<Model> Assemble(const model::Compilation& compilation, Bytes constants) const;
+
+  model::Program Describe(const Model& assembled, const std::vector<Stream>& streams, int64_t file_bytes) const;
 
   Model model_;  // With the tensors that its state needs.
   std::vector<StateHome> homes_;

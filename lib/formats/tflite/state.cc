@@ -17,14 +17,15 @@ int AddStandIn(Subgraph& subgraph, int variable, const char* suffix) {
 }  // namespace
 
 StateChoice ChooseStateForm(const model::SourceOptions& options, const target::Target& target) {
-  if (options.state_in_arena || options.no_interpreter) return {StateForm::kInArena};
+  // One interpreter's start-up writes all over the planned part of a shared arena, and so over another's state.
+  if (options.no_interpreter || (options.state_in_arena && !options.shares_arena)) return {StateForm::kInArena};
   constexpr char kRemedy[] = "; state-in-arena keeps it on the NPU, as bare and raw output do";
   if (options.separate_io_regions) {
     return {StateForm::kOnCpu,
             std::string("with separate-io-regions, the run-time keeps no state for the NPU") + kRemedy};
   }
   // That delegate passes no further bases, and its interpreter cannot order two operators that share a variable.
-  if (target.npu.family == target::Family::kU65) {
+  if (target.npu.family == target::Family::kU65 && !options.shares_arena) {
     return {StateForm::kInArena,
             std::string("NXP's delegate for the U65 would reset this state at every inference") + kRemedy};
   }

@@ -1,14 +1,11 @@
 #include "formats/tosa/load.h"
 
-#include <algorithm>
-#include <tuple>
-
 #include "formats/tosa/file/outline.h"
 #include "formats/tosa/file/reader.h"
 #include "formats/tosa/import/import.h"
 #include "formats/tosa/session.h"
-#include "model/source.h"
-#include "support/math.h"
+#include "model/bare.h"
+#include "model/pixels.h"
 
 namespace markeb::tosa {
 namespace {
@@ -19,50 +16,11 @@ class Source final : public model::Source {
   using model::Source::Source;
 
   StatusOr<model::Program> Measure(const model::Compilation& compilation) const override {
-    model::Subgraph placed = subgraphs[0].source;
-    const std::optional<model::Executable>& executable = compilation.subgraphs[0];
-    if (!executable) return model::Program{InterfaceOf(placed)};
-    const auto place = [&](const std::vector<model::Placement>& placements) {
-      for (const auto& [value, region, offset] : placements) {
-        const int tensor = executable->graph->value(value).source_tensor;
-        if (tensor >= 0)
-          std::tie(placed.tensors[tensor].region, placed.tensors[tensor].offset) = std::pair(region, offset);
-      }
-    };
-    // An interface in regions of its own has no use for a place in the arena.
-    if (!request.options.separate_io_regions) place(executable->placements);
-    for (const model::Stage& stage : executable->stages) place(stage.placements);
-    model::Program program = {InterfaceOf(placed)};
-    for (model::Tensor& output : program.outputs) {
-      // It is an input too, and nothing copies it to the output region.
-      if (output.region == target::kInputRegion) output.region = model::kNoRegion;
-    }
-    // No base may be null.
-    program.region_bytes[target::kArenaRegion] =
-        RoundUp(std::max<int64_t>(executable->arena_bytes, 1), target::kAlignment);
-    program.region_bytes[target::kFastRegion] = executable->fast_bytes;
-    program.MeasureInterfaceRegions();
-    return program;
+    return MakeBareProgram(*this, compilation);
   }
 
   StatusOr<model::Package> MakePackage(model::Compilation compilation, const Context&) const override {
-    MARKEB_ASSIGN_OR_RETURN(model::Program program, Measure(compilation));
-    const auto keep = [&](Bytes bytes) -> ByteSpan {
-      program.file_bytes += std::ssize(bytes);
-      return *program.storage.emplace_back(std::make_shared<const Bytes>(std::move(bytes)));
-    };
-    if (const std::optional<model::Executable>& executable = compilation.subgraphs[0]) {
-      compilation.constants.resize(std::max<size_t>(compilation.constants.size(), target::kAlignment));
-      program.constants = keep(std::move(compilation.constants));
-      program.region_bytes[target::kConstantRegion] = std::ssize(program.constants);
-      for (const model::Stage& stage : executable->stages) {
-        MARKEB_ASSIGN_OR_RETURN(Bytes payload, Wrap(stage.commands, executable->fast_bytes));
-        model::Stream& stream = program.streams.emplace_back();
-        stream.bytes = keep(std::move(payload));
-        MARKEB_ASSIGN_OR_RETURN(stream.payload, isa::ParsePayload(stream.bytes));
-      }
-    }
-    program.needs = DriverNeeds(program);
+    MARKEB_ASSIGN_OR_RETURN(model::Program program, MakeBareProgram(*this, std::move(compilation)));
     const Status no_file = Unsupported("it needs a TFLite source; use the raw format");
     return model::Package{.program = std::move(program), .file = no_file, .starts_on_micro = no_file};
   }
@@ -90,7 +48,11 @@ class LoadedModel final : public model::Model {
     auto source = std::make_unique<Source>(request);
     source->subgraphs.push_back(
         {OutlineOf(model_), std::move(graph), std::vector<std::string>(model_.operators.size())});
+    source->subgraphs[0].is_entry = true;
     source->can_use_cpu = false;
+    if (request.options.uint8_inputs) {
+      MARKEB_ASSIGN_OR_RETURN(source->has_new_edges, TakeUnsignedInputs(source->subgraphs[0]));
+    }
     return source;
   }
 

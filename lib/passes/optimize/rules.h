@@ -10,6 +10,9 @@ Replacement FuseStage(Rewriter& rewriter, const Draft& draft);
 // The same for a producer that has yet to be expanded.
 Replacement FuseStageBeforeExpansion(Rewriter& rewriter, const Draft& draft);
 
+// A convolution or a conversion reads an input of the other signedness as it is, with another zero point.
+Replacement FoldSignChange(Rewriter& rewriter, const Draft& draft);
+
 // Merges chains of reshapes, slices and transposes, and drops those that do nothing.
 Replacement SimplifyViews(Rewriter& rewriter, const Draft& draft);
 // Moves a transpose below an operator that does not care about the order of axes, towards one that cancels it.

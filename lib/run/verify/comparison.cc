@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "absl/strings/str_join.h"
+#include "run/verify/edges.h"
 #include "run/verify/interfaces.h"
 
 namespace markeb::run {
@@ -57,7 +58,12 @@ StatusOr<Comparison::Outcome> Comparison::Run(const std::vector<Bytes>& inputs, 
   recorded_.clear();
   compiled_overflows_.clear();
   diverged_ = false;
-  const StatusOr<std::vector<Bytes>> actual = compiled_.Invoke(spans, context);
+  std::vector<Bytes> converted;
+  converted.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    converted.push_back(ToCompiledForm(source_.inputs()[i], compiled_.inputs()[i], inputs[i]));
+  const StatusOr<std::vector<Bytes>> actual =
+      compiled_.Invoke(std::vector<ByteSpan>(converted.begin(), converted.end()), context);
   if (actual.status().code() == error::kCancelled) return actual.status();
   const StatusOr<std::vector<Bytes>> expected = source_.Invoke(spans, context);
   for (const std::vector<model::Hazard>& hazards = compiled_.hazards(); hazards_seen_ < hazards.size();
@@ -80,7 +86,10 @@ StatusOr<Comparison::Outcome> Comparison::Run(const std::vector<Bytes>& inputs, 
   } else if (diverged_ && actual.status().code() == error::kInvalidArgument) {
     // The two sides have gone different ways, so that an index, say, may be out of range on only one.
   } else if (actual.ok()) {
-    for (size_t i = 0; i < actual->size(); ++i) Compare(source_.outputs()[i], (*expected)[i], (*actual)[i]);
+    for (size_t i = 0; i < expected->size(); ++i) {
+      const model::Tensor& output = source_.outputs()[i];
+      Compare(output, (*expected)[i], ToSourceForm(output, compiled_.outputs()[i], (*actual)[i]));
+    }
   } else {
     const absl::StatusCode code = actual.status().code();
     const bool is_fault = code == error::kInvalidModel || code == error::kInvalidArgument;

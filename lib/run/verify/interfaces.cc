@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/base/casts.h"
+#include "run/verify/edges.h"
 #include "support/text.h"
 
 namespace markeb::run {
@@ -11,8 +12,8 @@ namespace {
 
 // Empty if the two agree.
 std::string CompareInterface(const char* role, const std::vector<model::Tensor>& source,
-                             const std::vector<model::Tensor>& compiled) {
-  if (source.size() != compiled.size())
+                             const std::vector<model::Tensor>& compiled, bool may_differ, bool may_be_more) {
+  if (may_be_more ? source.size() > compiled.size() : source.size() != compiled.size())
     return safe::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
   const auto text = [](const model::Tensor& tensor) -> std::string {
     std::string plain = NameOf(tensor.type) + " " + ShapeText(tensor.shape);
@@ -21,7 +22,7 @@ std::string CompareInterface(const char* role, const std::vector<model::Tensor>&
                            tensor.quantization.zero_point());
   };
   for (size_t i = 0; i < source.size(); ++i) {
-    if (HoldsSameValues(source[i], compiled[i])) continue;
+    if (HoldsSameValues(source[i], compiled[i]) || (may_differ && IsOtherForm(source[i], compiled[i]))) continue;
     return safe::StrFormat("%s %d is %s in the source and %s in the compiled model", role, i, text(source[i]),
                            text(compiled[i]));
   }
@@ -39,9 +40,10 @@ bool HoldsSameValues(const model::Tensor& a, const model::Tensor& b) {
          absl::bit_cast<uint32_t>(a.quantization.scale()) == absl::bit_cast<uint32_t>(b.quantization.scale());
 }
 
-std::string CompareInterfaces(const model::Session& source, const model::Session& compiled) {
-  const std::string mismatch = CompareInterface("input", source.inputs(), compiled.inputs());
-  return mismatch.empty() ? CompareInterface("output", source.outputs(), compiled.outputs()) : mismatch;
+std::string CompareInterfaces(const model::Session& source, const model::Session& compiled, bool has_new_edges) {
+  const std::string mismatch = CompareInterface("input", source.inputs(), compiled.inputs(), has_new_edges, false);
+  if (!mismatch.empty()) return mismatch;
+  return CompareInterface("output", source.outputs(), compiled.outputs(), has_new_edges, has_new_edges);
 }
 
 std::string CompareSignatures(const model::Session& source, const model::Session& compiled) {

@@ -86,6 +86,7 @@ class Arranger {
   // It allows no overlap unless the tiles and the rings, which were sized going forward, suit that direction too.
   int64_t BackwardLead(const Group& group, const std::vector<RingNeed>& rings, const Reuse& reuse) {
     const int64_t apart = residence_.WholeBytes(reuse.output);
+    if (graph_.banded && group.nest.kernels.Meets({graph_.banded->reader, graph_.banded->reader + 1})) return apart;
     Nest nest = group.nest;
     nest.slide->direction = Direction::kBackward;
     set_.Play(nest);

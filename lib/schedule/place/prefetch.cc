@@ -130,10 +130,11 @@ struct Stage {
     const FilterId filter = analysis.costs.FilterOf(step.compute.kernel);
     return filter.valid() && analysis.costs.filter(filter).users > 1;
   }
-  // Slices of a shared filter would each be stored again for every way it is cut.
-  bool MayBeSliced(const TileStep& step) const {
-    return KernelOf(step).filter != nullptr && !Slides(step) && !SharesFilter(step);
+  bool MayCutChannels(const TileStep& step) const {
+    return KernelOf(step).filter != nullptr && !Slides(step) && !analysis.graph->ReadsBands(step.compute.kernel.index);
   }
+  // Slices of a shared filter would each be stored again for every way it is cut.
+  bool MayBeSliced(const TileStep& step) const { return MayCutChannels(step) && !SharesFilter(step); }
 
   // The SRAM that neither the maps of these steps reach, nor the buffers that their route counts on.
   Range Unused(std::span<const TileStep> steps) const {
@@ -158,7 +159,7 @@ std::vector<TileStep> CutSharedFilters(const Stage& stage, std::span<const TileS
   for (const TileStep& step : steps) {
     const int64_t depth = step.compute.box.size.c;
     int64_t held = depth;
-    if (stage.SharesFilter(step) && !stage.Slides(step) && stage.KernelOf(step).filter->output_depth == depth) {
+    if (stage.SharesFilter(step) && stage.MayCutChannels(step) && stage.KernelOf(step).filter->output_depth == depth) {
       const auto [entry, is_new] = held_channels.emplace(stage.analysis.costs.FilterOf(step.compute.kernel), depth);
       if (is_new) {
         const int64_t bytes = step.cost->LikelyBytes(1);
@@ -323,7 +324,7 @@ class Player {
     }
     const KernelId beside = transfer.position < std::ssize(played_) ? played_[transfer.position].compute.kernel : user;
     const auto [first, last] = std::minmax({user, beside, last_user});
-    loaded_.push_back({user, transfer.gap.bytes, {first.index, last.index + 1}});
+    loaded_.push_back({blob, user, transfer.gap.bytes, {first.index, last.index + 1}});
   }
 
   // Loads a blob for the next step, unless it is held already, no gap is free or `worthwhile` refuses the time at which

@@ -12,6 +12,7 @@
 namespace markeb::schedule {
 
 struct LoadedWeights {
+  BlobId blob;
   KernelId kernel;  // The first that reads them.
   Range bytes;
   Range live;  // In kernels.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "packing/footprint.h"
+#include "schedule/place/bands.h"
 #include "schedule/tuning.h"
 
 namespace markeb::schedule {
@@ -19,6 +20,7 @@ Residence::Residence(Analysis& analysis, int64_t spill_above_bytes) : analysis(a
 }
 
 int64_t Residence::WholeBytes(StorageId id) const {
+  if (graph.IsBanded(id)) return WindowBytes(analysis);
   const packing::Storage& storage = graph.storage(id);
   const bool dense = home(id).layout == Layout::kNhwc;
   return RoundUp(dense ? storage.size_bytes : storage.shape.h * storage.RowBytes(Layout::kBricks), target::kAlignment);

@@ -26,7 +26,7 @@ class Residence {
   const Liveness& liveness = analysis.liveness;
 
   // The region that budgets apply to, and that holds rings and buffered weights.
-  int sram_region() const { return analysis.target.HasFastRegion() ? target::kFastRegion : target::kArenaRegion; }
+  int sram_region() const { return analysis.target.SramRegion(); }
 
   const Home& home(StorageId id) const { return homes_[id.index]; }
   Layout PreferredLayout(StorageId id, int region) const {

@@ -162,6 +162,7 @@ std::optional<Reuse> WorkingSet::BestReuse() const {
     for (const Cascade::Track& read : cascade_.tracks()) {
       const StorageId input = read.storage;
       if (read.writers > 0 || liveness_.Of(input).last_use >= end || residence_.home(input).region != region) continue;
+      if (residence_.graph.IsBanded(input)) continue;
       const int64_t most_bytes = std::min(residence_.WholeBytes(input), residence_.WholeBytes(output));
       if (best && worth({input, output, 0, true, most_bytes}) <= worth(*best)) continue;
       const Reuse reuse = ReuseOf(input, output);

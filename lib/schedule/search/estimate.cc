@@ -93,7 +93,7 @@ GroupCost Estimator::Whole(const Candidate& candidate, int64_t spare_bytes, cons
   }
 
   // Slices of a shared filter would each be stored again for every way it is cut.
-  const bool may_slice = costs_.filter(costs_.FilterOf(KernelAt(time))).users == 1;
+  const bool may_slice = costs_.filter(costs_.FilterOf(KernelAt(time))).users == 1 && !residence.graph.ReadsBands(time);
   const int64_t granule = costs_.SliceGranule(whole);
   int tried = 0;
   for (Hwc slice = kernel.shape; tried < tuning::kSliceDepthsTried; slice.c = RoundUp(slice.c / 2, granule)) {

@@ -15,6 +15,7 @@ bool HasSeparableResult(const packing::Kernel& kernel) {
 // Whether the kernel at `time` is the only reader of all that the one before it writes, channel for channel.
 bool JoinsPrevious(const Liveness& liveness, Time time) {
   if (liveness.EarliestInCascade(time) == time) return false;
+  if (liveness.graph.ReadsBands(time) || liveness.graph.ReadsBands(time - 1)) return false;
   const packing::Kernel& reader = liveness.graph.kernels[time];
   const packing::Kernel& writer = liveness.graph.kernels[time - 1];
   if (!HasSeparableResult(reader) || !HasSeparableResult(writer) || MixesChannels(reader.function)) return false;

@@ -102,7 +102,7 @@ void Liveness::FindPieces() {
   for (StorageId id{0}; id.index < std::ssize(lives_); ++id.index) {
     const packing::Storage& storage = graph.storage(id);
     const bool declared = storage.role == packing::Role::kDeclared;
-    if (storage.fixed || (!declared && storage.role != packing::Role::kInternal)) continue;
+    if (storage.fixed || graph.IsBanded(id) || (!declared && storage.role != packing::Role::kInternal)) continue;
     const Lifetime& whole = Of(id);
     std::vector<Piece>& pieces = pieces_[id.index];
     for (Piece piece : CutAtTouches(storage, touches[id.index])) {

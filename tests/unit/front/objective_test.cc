@@ -15,17 +15,12 @@ constexpr Cost kPlans[] = {{20480, 0, 900000, 50000},
                            {131072, 0, 380000, 50000}};
 
 TEST_CASE("each goal takes its own plan of one front") {
-  const auto picked = [](const Request& request, std::optional<int64_t> ceiling = {}) {
-    return Pick(kPlans, request, ceiling, 65536);
-  };
+  const auto picked = [](const Request& request) { return Pick(kPlans, request, 65536); };
   CHECK(picked(kSize) == 1);
   CHECK(picked({}) == 2);
   CHECK(picked({.budget_bytes = 131072}) == 4);
   CHECK(picked({Goal::kSize, 131071}) == 3);
   CHECK_FALSE(picked({.budget_bytes = 20479}));
-  CHECK(picked({}, 131072) == 4);
-  CHECK(picked(kSize, 131072) == 1);
-  CHECK(picked(kSize, 22000) == 0);
 }
 
 TEST_CASE("a budget is suggested only where it saves much, and then the least that saves most of it") {
@@ -40,13 +35,13 @@ TEST_CASE("Size does not buy a few bytes with a huge file, but does buy many") {
   const Cost plain{100000, 0, 1000000, 200000};
   const Cost few[] = {plain, {95000, 0, 1000000, 900000}};
   const Cost many[] = {plain, {40000, 0, 1000000, 900000}};
-  CHECK(Pick(few, kSize, {}, 0) == 0);
-  CHECK(Pick(many, kSize, {}, 0) == 1);
+  CHECK(Pick(few, kSize, 0) == 0);
+  CHECK(Pick(many, kSize, 0) == 1);
 }
 
 TEST_CASE("beside a dedicated SRAM, Size counts the arena too") {
   const Cost plans[] = {{1000, 4000000, 1000000, 50000}, {60000, 1000000, 1000000, 50000}};
-  CHECK(Pick(plans, kSize, 393216, 0) == 1);
+  CHECK(Pick(plans, kSize, 0) == 1);
 }
 
 TEST_CASE("the front leaves out plans that no budget gives") {

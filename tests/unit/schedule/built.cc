@@ -52,14 +52,17 @@ target::Target TargetOf(const System& system) {
 ir::Graph Parsed(const std::string& text) { return Taken(ir::ParseGraph(text)); }
 
 Status TryPlanAndLower(Built& built, const Options& options, const front::Request& request) {
-  MARKEB_ASSIGN_OR_RETURN(front::Choice choice, front::Choose({front::Subject{built.graph, nullptr, options}},
-                                                              built.target, request, nullptr, {}));
+  front::Offers offers(built.target, nullptr);
+  MARKEB_RETURN_IF_ERROR(offers.Build({front::Subject{built.graph, nullptr, options}}, {}));
+  MARKEB_ASSIGN_OR_RETURN(front::Choice choice, front::Choose(offers, request, {}));
   built.plan = choice.plans[0].value();
   built.executable = choice.compilation.subgraphs[0].value();
   built.front = choice.front;
   built.ladder = std::move(choice.ladders[0]);
-  return lowering::Lower(built.plan, built.target.npu, built.ladder->lowering_options(), {}, built.executable,
-                         built.constants);
+  lowering::ConstantPool constants;
+  MARKEB_RETURN_IF_ERROR(lowering::Lower(built.plan, built.target.npu, built.ladder->lowering_options(), {}, built.executable, constants));
+  built.constants = std::move(constants.bytes);
+  return OkStatus();
 }
 
 void PlanAndLower(Built& built, const Options& options, const front::Request& request) {

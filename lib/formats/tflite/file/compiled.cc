@@ -4,11 +4,13 @@
 
 #include "formats/tflite/file/reader.h"
 #include "support/math.h"
+#include "support/text.h"
 
 namespace markeb::tflite {
 namespace {
 
 constexpr char kNpuOperatorName[] = "ethos-u";
+constexpr char kNotesName[] = "markeb";  // Of a metadata entry.
 // A FlexBuffer that holds the integer 1, which the run-time's kernel checks.
 constexpr uint8_t kNpuCustomOptions[] = {1, 4, 1};
 
@@ -81,19 +83,23 @@ bool MayNeedTemporaries(const Operator& op) {
   return op.code != kQuantize && op.code != kDequantize && op.code != kReshape && op.code != kAssignVariable;
 }
 
-// Whether a kernel could be given memory that holds a planned variable. Variables are safe while a scratch tensor that
-// covers them is alive, which is until the last `ethos-u` operator of the entry subgraph.
-bool VariablesAreExposed(const Model& model) {
+bool HasPlannedVariables(const Model& model) {
   const auto is_planned_variable = [](const Tensor& tensor) {
     return tensor.is_variable && tensor.arena_offset != kUnplanned;
   };
   const auto has_planned_variable = [&](const Subgraph& subgraph) {
     return std::any_of(subgraph.tensors.begin(), subgraph.tensors.end(), is_planned_variable);
   };
-  if (std::none_of(model.subgraphs.begin(), model.subgraphs.end(), has_planned_variable)) return false;
-  const Subgraph& entry = model.subgraphs[0];
+  return IsCompiled(model) && std::ranges::any_of(model.subgraphs, has_planned_variable);
+}
+
+// Whether the run-time could give a kernel memory in the planned arena. That is safe while a scratch tensor that covers
+// it is alive, which is until the last `ethos-u` operator of the entry subgraph.
+bool ArenaIsExposed(const Subgraph& entry) {
+  const auto is_unplanned = [&](int tensor) { return entry.tensors[tensor].arena_offset == kUnplanned; };
+  if (std::ranges::none_of(entry.operators, IsNpuOperator) && std::ranges::any_of(entry.inputs, is_unplanned))
+    return true;
   for (auto op = entry.operators.rbegin(); op != entry.operators.rend() && !IsNpuOperator(*op); ++op) {
-    const auto is_unplanned = [&](int output) { return entry.tensors[output].arena_offset == kUnplanned; };
     if (MayNeedTemporaries(*op) || std::any_of(op->outputs.begin(), op->outputs.end(), is_unplanned)) return true;
   }
   return false;
@@ -107,6 +113,11 @@ bool IsCompiled(const Model& model) {
   return std::any_of(model.subgraphs.begin(), model.subgraphs.end(), [](const Subgraph& subgraph) {
     return std::any_of(subgraph.operators.begin(), subgraph.operators.end(), IsNpuOperator);
   });
+}
+
+model::Notes NotesOf(const Model& model) {
+  const auto entry = std::ranges::find(model.metadata, kNotesName, &Metadata::name);
+  return entry == model.metadata.end() ? model::Notes() : model::ParseNotes(TextOf(entry->data));
 }
 
 uint8_t InitialStateByte(const Tensor& tensor) {
@@ -168,7 +179,10 @@ StatusOr<Model> AssembleCompiledModel(const Model& source, ModelPlan plan) {
   model.description = kCompiledDescription;
   model.is_assembled = true;
   const ByteSpan constants = model.Keep(std::move(plan.constants));
-  int64_t arena_bytes = 0;
+  const std::string notes = ToText(plan.notes);
+  std::erase_if(model.metadata, [](const Metadata& entry) { return entry.name == kNotesName; });
+  model.metadata.push_back({kNotesName, model.Keep(Bytes(notes.begin(), notes.end()))});
+  int64_t arena_bytes = plan.lasting_bytes;
   for (const SubgraphPlan& part : plan.subgraphs)
     arena_bytes = std::max(arena_bytes, part.scratch_offset + part.scratch_bytes);
   if (arena_bytes > kMaxTensorBytes || plan.fast_scratch_bytes > kMaxTensorBytes) {
@@ -199,7 +213,7 @@ StatusOr<Model> AssembleCompiledModel(const Model& source, ModelPlan plan) {
         AddKept(source.subgraphs[index], subgraph, std::get<KeptOperator>(step));
       }
     }
-    if (index == 0 && IsCompiled(model) && VariablesAreExposed(model)) {
+    if (index == 0 && (plan.lasting_bytes > 0 || HasPlannedVariables(model)) && ArenaIsExposed(subgraph)) {
       if (plan.idle_payload.empty()) return Internal("the plan has variables but no idle payload");
       adder.Add({.payload = std::move(plan.idle_payload)}, part.scratch_offset, scratch_bytes);
     }

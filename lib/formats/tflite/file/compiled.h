@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/tflite/file/model.h"
+#include "model/notes.h"
 #include "support/status.h"
 
 namespace markeb::tflite {
@@ -17,6 +18,8 @@ inline constexpr char kCompiledDescription[] = "Compiled by markeb";
 
 bool IsNpuOperator(const Operator& op);
 bool IsCompiled(const Model& model);
+// Empty for another compiler's file.
+model::Notes NotesOf(const Model& model);
 
 // What the run-times fill state with: the zero point for int8, otherwise 0.
 uint8_t InitialStateByte(const Tensor& tensor);
@@ -85,9 +88,12 @@ struct ModelPlan {
   Bytes constants;                      // Region 0, which all streams share.
   int64_t fast_scratch_bytes = 0;       // Region 2.
   int64_t fast_scratch_offset = 0;      // In the arena, for a driver that has no fast memory to put in its place.
-  // A payload whose stream only stops. TFLite Micro takes a planned variable for dead after its last use and may put a
-  // later kernel's temporaries on it, so where that could happen an operator with this payload ends the model.
+  int64_t lasting_bytes = 0;            // At the arena's start: see model/lasting.h.
+  // A payload whose stream only stops. TFLite Micro takes a planned variable or a lasting tensor for dead after its last
+  // use and may put a later kernel's temporaries on it, so where that could happen an operator with this payload ends
+  // the model.
   Bytes idle_payload;
+  model::Notes notes;
 };
 
 // The compiled model, ready for WriteModel. The source's interface, signatures and metadata are kept, and its memory

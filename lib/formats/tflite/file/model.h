@@ -164,4 +164,7 @@ struct Model {
   ByteSpan Keep(Bytes bytes) { return *storage.emplace_back(std::make_shared<const Bytes>(std::move(bytes))); }
 };
 
+// The first subgraph, or one that a signature names and no operator calls.
+bool IsEntry(const Model& model, int subgraph);
+
 }  // namespace markeb::tflite

@@ -28,14 +28,39 @@ const fb::QuantizationParameters* QuantizationRecord(const Tensor& tensor) {
   return tensor.record == nullptr ? nullptr : static_cast<const fb::Tensor*>(tensor.record)->quantization();
 }
 
+// A file that is being written, and that several models may share.
+struct OutputFile {
+  explicit OutputFile(const Model& model) : builder(StoredBytes(model) / 2 + 1024) {}
+
+  static size_t StoredBytes(const Model& model) {
+    size_t bytes = 0;
+    for (const auto& block : model.storage) bytes += block->size();
+    return std::min<size_t>(bytes, 8 << 20);
+  }
+
+  // Called after each part, this keeps the builder well below the format's 2 GiB.
+  Status CheckSize() const {
+    if (builder.GetSize() <= kMaxFileBytes) return OkStatus();
+    return LimitExceeded("the output file would be larger than the limit of %d MiB", kMaxFileBytes >> 20);
+  }
+
+  StatusOr<Bytes> Content() const {
+    MARKEB_RETURN_IF_ERROR(CheckSize());
+    return Bytes(builder.GetCurrentBufferPointer(), builder.GetCurrentBufferPointer() + builder.GetSize());
+  }
+
+  flatbuffers::FlatBufferBuilder builder;
+  std::map<std::pair<size_t, std::string_view>, Offset<fb::Buffer>> buffers;  // By their content.
+};
+
 class Writer {
  public:
-  explicit Writer(const Model& model) : model_(model), builder_(StoredBytes(model) / 2 + 1024) {
+  Writer(const Model& model, OutputFile& file) : model_(model), file_(file), builder_(file.builder) {
     // By convention buffer 0 is empty, and serves every tensor without data.
     buffers_.push_back(fb::CreateBuffer(builder_));
   }
 
-  StatusOr<Bytes> Write() {
+  StatusOr<Offset<fb::Model>> Write() {
     std::vector<Offset<fb::SubGraph>> subgraphs;
     const auto placeholders = Placeholders(model_);
     if (!placeholders) {
@@ -62,24 +87,12 @@ class Writer {
     const auto buffer_vector = builder_.CreateVector(buffers_);
     const auto metadata_vector = OptionalVector(metadata);
     const auto signature_vector = OptionalVector(signatures);
-    fb::FinishModelBuffer(builder_, fb::CreateModel(builder_, kSchemaVersion, code_vector, subgraph_vector, description,
-                                                    buffer_vector, 0, metadata_vector, signature_vector));
-    MARKEB_RETURN_IF_ERROR(CheckSize());
-    return Bytes(builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize());
+    return fb::CreateModel(builder_, kSchemaVersion, code_vector, subgraph_vector, description, buffer_vector, 0,
+                           metadata_vector, signature_vector);
   }
 
  private:
-  static size_t StoredBytes(const Model& model) {
-    size_t bytes = 0;
-    for (const auto& block : model.storage) bytes += block->size();
-    return std::min<size_t>(bytes, 8 << 20);
-  }
-
-  // Called after each part, this keeps the builder well below the format's 2 GiB.
-  Status CheckSize() const {
-    if (builder_.GetSize() <= kMaxFileBytes) return OkStatus();
-    return LimitExceeded("the output file would be larger than the limit of %d MiB", kMaxFileBytes >> 20);
-  }
+  Status CheckSize() const { return file_.CheckSize(); }
 
   Offset<flatbuffers::String> Text(const std::string& text) { return builder_.CreateSharedString(text); }
 
@@ -108,9 +121,10 @@ class Writer {
 
   uint32_t BufferIndex(ByteSpan data) {
     if (data.empty()) return 0;
-    const auto [entry, is_new] =
-        buffer_indices_.try_emplace({data.size(), AsText(data)}, static_cast<uint32_t>(buffers_.size()));
-    if (is_new) buffers_.push_back(fb::CreateBuffer(builder_, RawVector(data, 1, kBufferAlignment)));
+    Offset<fb::Buffer>& buffer = file_.buffers[{data.size(), AsText(data)}];
+    if (buffer.IsNull()) buffer = fb::CreateBuffer(builder_, RawVector(data, 1, kBufferAlignment));
+    const auto [entry, is_new] = buffer_indices_.try_emplace(buffer.o, static_cast<uint32_t>(buffers_.size()));
+    if (is_new) buffers_.push_back(buffer);
     return entry->second;
   }
 
@@ -320,18 +334,41 @@ class Writer {
   }
 
   const Model& model_;
-  flatbuffers::FlatBufferBuilder builder_;
+  OutputFile& file_;
+  flatbuffers::FlatBufferBuilder& builder_;
   std::vector<std::vector<int>> numbers_;  // For each subgraph so far.
   std::vector<int32_t> offsets_;
   std::vector<Offset<fb::Buffer>> buffers_;
-  std::map<std::pair<size_t, std::string_view>, uint32_t> buffer_indices_;
+  std::map<flatbuffers::uoffset_t, uint32_t> buffer_indices_;
   std::vector<Offset<fb::OperatorCode>> codes_;
   std::map<std::tuple<Builtin, std::string_view, int32_t>, uint32_t> code_indices_;
 };
 
 }  // namespace
 
-StatusOr<Bytes> WriteModel(const Model& model) { return Writer(model).Write(); }
+StatusOr<Bytes> WriteModel(const Model& model) {
+  OutputFile file(model);
+  MARKEB_ASSIGN_OR_RETURN(const Offset<fb::Model> root, Writer(model, file).Write());
+  fb::FinishModelBuffer(file.builder, root);
+  return file.Content();
+}
+
+// A file starts with the distance to its root and then its identifier, and all distances point forwards.
+StatusOr<Bytes> WriteJoinedModels(std::span<const Model> models) {
+  OutputFile file(models.front());
+  std::vector<Offset<fb::Model>> roots;
+  for (const Model& model : models) {
+    MARKEB_ASSIGN_OR_RETURN(roots.emplace_back(), Writer(model, file).Write());
+  }
+  file.builder.Align(kJoinedFileStride);
+  for (auto root = roots.rbegin(); root != roots.rend(); ++root) {
+    constexpr size_t kWordBytes = sizeof(flatbuffers::uoffset_t);
+    file.builder.Pad(kJoinedFileStride - 2 * kWordBytes);
+    file.builder.PushBytes(reinterpret_cast<const uint8_t*>(fb::ModelIdentifier()), kWordBytes);
+    file.builder.PushElement(*root);
+  }
+  return file.Content();
+}
 
 Model SingleOperatorModel(const Model& model, const Subgraph& subgraph, const Operator& op) {
   Model single;

@@ -262,7 +262,7 @@ model::MicroArena EstimateMicroArena(const Model& model) {
   const ArenaUse use = PlaceAll(model, {}, true);
   const int64_t tensor_bytes = use.planned_bytes + use.unplanned_bytes;
   // So that no neighbour shares the arena's last cache line.
-  const auto lines = [](int64_t bytes) { return RoundUp(bytes, target::kCacheLineBytes); };
+  const auto lines = target::WholeLines;
   return {lines(tensor_bytes), lines(VariableBytes(model)), lines(RuntimeBytes(model, tensor_bytes, 4)),
           lines(RuntimeBytes(model, tensor_bytes, 8))};
 }

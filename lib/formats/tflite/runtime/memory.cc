@@ -18,7 +18,7 @@ bool HasSeparateRegions(const Subgraph& subgraph, const Operator& op) {
 
 }  // namespace
 
-void RunMemory::TraceLifetimes(const Subgraph& subgraph, const model::Habits& habits) {
+void RunMemory::TraceLifetimes(const Subgraph& subgraph, const model::Habits& habits, bool keeps_inputs) {
   std::vector<Slot>& slots = slots_.emplace_back(subgraph.tensors.size());
   std::vector<bool> is_separate(slots.size());
   std::vector<bool> is_scratch(slots.size());
@@ -43,6 +43,7 @@ void RunMemory::TraceLifetimes(const Subgraph& subgraph, const model::Habits& ha
     }
   }
   for (int output : subgraph.outputs) slots[output].last_read = kNever;
+  for (int input : subgraph.inputs) slots[input].last_read = keeps_inputs ? kNever : slots[input].last_read;
   for (size_t i = 0; i < slots.size(); ++i) {
     const Tensor& tensor = subgraph.tensors[i];
     slots[i].in_use = !tensor.is_constant && (slots[i].first_write != kNever || slots[i].last_read >= 0);
@@ -55,9 +56,10 @@ StatusOr<RunMemory> RunMemory::Make(Model& model, const model::Habits& habits, u
   RunMemory memory;
   memory.model_ = &model;
   const bool has_plan = IsCompiled(model) || model.description == kCompiledDescription;
+  const bool keeps_inputs = NotesOf(model).keeps_inputs;
   int64_t arena_bytes = 0;
   for (int subgraph = 0; subgraph < std::ssize(model.subgraphs); ++subgraph) {
-    memory.TraceLifetimes(model.subgraphs[subgraph], habits);
+    memory.TraceLifetimes(model.subgraphs[subgraph], habits, keeps_inputs && IsEntry(model, subgraph));
     std::vector<int>& planned = memory.planned_.emplace_back();
     for (int index = 0; index < std::ssize(memory.slots_[subgraph]); ++index) {
       Slot& slot = memory.slots_[subgraph][index];

@@ -81,7 +81,7 @@ class RunMemory {
     int64_t planned_bytes = -1;         // Its room in the arena.
   };
 
-  void TraceLifetimes(const Subgraph& subgraph, const model::Habits& habits);
+  void TraceLifetimes(const Subgraph& subgraph, const model::Habits& habits, bool keeps_inputs);
 
   Model* model_ = nullptr;
   Bytes arena_;

@@ -151,6 +151,8 @@ class TfliteSession final : public model::Session {
     steps_ = 0;
     stack_.clear();
     MARKEB_RETURN_IF_ERROR(RunSubgraph(entry_, context));
+    for (size_t i = 0; keeps_inputs_ && IsEntry(model_, entry_) && i < inputs.size(); ++i)
+      CheckKept(inputs_[i], inputs[i], memory_.Read({entry_, entry().inputs[i]}));
     for (int tensor = 0; tensor < std::ssize(entry().tensors); ++tensor) {
       if (entry().tensors[tensor].is_variable && memory_.IsInUse({entry_, tensor})) Report({entry_, tensor});
     }
@@ -455,6 +457,7 @@ class TfliteSession final : public model::Session {
   };
 
   Model model_;  // `memory_` changes the shapes of its dynamic tensors.
+  const bool keeps_inputs_ = NotesOf(model_).keeps_inputs;
   const model::RunOptions options_;
   RunMemory memory_;
   NpuRunner npu_;

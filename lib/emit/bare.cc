@@ -1,0 +1,256 @@
+// C99 for Arm's core driver.
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "emit/c_text.h"
+#include "emit/firmware.h"
+
+namespace markeb::emit {
+namespace {
+
+// A writable region, with its names in the generated code. Linked models share the first two.
+struct BareRegion {
+  int number;
+  const char* parameter;
+  const char* macro;
+
+  bool IsShared() const { return number <= target::kFastRegion; }
+};
+
+std::vector<BareRegion> BareRegions(const report::Report& report) {
+  std::vector<BareRegion> regions = {{target::kArenaRegion, "arena", "ARENA_BYTES"},
+                                     {target::kFastRegion, "fast", "FAST_BYTES"},
+                                     {target::kInputRegion, "inputs", "INPUT_REGION_BYTES"},
+                                     {target::kOutputRegion, "outputs", "OUTPUT_REGION_BYTES"}};
+  // The signature follows the options, not the plan: a fast region that is not used this time keeps its parameter.
+  const bool separate = report.region_bytes[target::kOutputRegion] > 0;
+  std::erase_if(regions, [&](const BareRegion& region) {
+    return region.number == target::kFastRegion ? !report.target->HasFastRegion()
+                                                : region.number > target::kFastRegion && !separate;
+  });
+  return regions;
+}
+
+// An older driver with fast memory reads three bases whatever their count.
+int BaseCount(const report::Report& report) { return std::max(BareRegions(report).back().number, target::kFastRegion) + 1; }
+
+// With the type "void* " they are parameters, and with none arguments.
+std::string RegionList(const report::Report& report, const char* type) {
+  std::string text;
+  for (const BareRegion& region : BareRegions(report)) absl::StrAppend(&text, ", ", type, region.parameter);
+  return text;
+}
+
+std::string LoadSignature(const report::Report& report) {
+  return "int @name_load(struct ethosu_driver* driver" + RegionList(report, "void* ") + ")";
+}
+
+std::string InvokeSignature(const report::Report& report) {
+  return absl::StrCat("int @name_invoke", report.bands ? "_band" : "", "(struct ethosu_driver* driver",
+                      RegionList(report, "void* "), report.bands ? ", int band)" : ")");
+}
+
+std::string PrepareSignature(const report::Report& report) {
+  return absl::StrCat("int @name_prepare(struct @name_job* job", RegionList(report, "void* "), report.bands ? ", int band)" : ")");
+}
+
+std::string RegionMacro(const BareRegion& region, int64_t bytes, const target::Target& target) {
+  return Define(region.macro, safe::StrFormat("%d /* Region %d, in %s. */", target::WholeLines(bytes), region.number,
+                                              MemoryOf(target, region.number)));
+}
+
+constexpr char kLoadNote[] = R"(/* Copies the resident weights into SRAM, and returns the driver's result. Call it before the first inference, and again
+ * if that memory has lost its content or has moved. Until it has succeeded, an inference returns -1. */
+)";
+
+constexpr char kInvokeNote[] =
+    R"(/* Runs one inference and returns the driver's result, which is 0 on success. First write each input at its offset;
+ * %s The arena must keep its content between calls if the model has state. */
+)";
+
+constexpr char kBandNote[] =
+    R"(/* Takes one band of the image, and returns the driver's result, which is 0 on success. First write the band's rows at
+ * BAND_OFFSET, and before band 0 any other input at its offset. Call it for each band in order; after the last, the
+ * outputs are there. Meanwhile nothing else may use the arena or the fast memory, but band 0 always starts afresh. */
+)";
+
+constexpr char kAsyncNote[] = R"(
+/* The same in two halves, with the CPU free between them. @name_start takes a job after the driver, and then the other
+ * arguments. The job must last until @name_wait has returned, and until then the CPU must not write the memory that was
+ * passed. Both give 0 on success. They are macros, so that only firmware that uses them needs those driver calls. */
+struct @name_job {
+  const void* commands;
+  int command_bytes;
+  uint64_t bases[%1$d];
+  size_t sizes[%1$d];
+};
+%2$s;
+#define @name_start(driver, job, ...)         \
+  (@name_prepare((job), __VA_ARGS__) != 0 \
+       ? -1                                \
+       : ethosu_invoke_async((driver), (job)->commands, (job)->command_bytes, (job)->bases, (job)->sizes, %1$d, NULL))
+#define @name_wait(driver) ethosu_wait((driver), 1)
+)";
+
+std::string Declarations(const report::Report& report) {
+  std::string text;
+  for (const BareRegion& region : BareRegions(report)) {
+    if (!region.IsShared()) text += RegionMacro(region, report.region_bytes[region.number], *report.target);
+  }
+  absl::StrAppend(&text, InterfaceMacros(report, true), R"(
+/* Sets the model's state, if it has any, to its start. Call it before the first inference. */
+void @name_reset(void* arena);
+
+)");
+  if (report.resident) absl::StrAppend(&text, kLoadNote, LoadSignature(report), ";\n\n");
+  text += report.bands ? kBandNote
+                       : safe::StrFormat(kInvokeNote, report.notes.keeps_inputs ? "the run leaves it as it is." : "the run may destroy it.");
+  return absl::StrCat(text, InvokeSignature(report), ";\n", safe::StrFormat(kAsyncNote, BaseCount(report), PrepareSignature(report)));
+}
+
+std::string ResetBody(const report::Report& report) {
+  std::string text = report.variables.empty() ? "  (void)arena;\n" : "";
+  for (const model::Tensor& variable : report.variables) {
+    safe::StrAppendFormat(&text, "  for (size_t i = %d; i < %d; ++i) ((uint8_t*)arena)[i] = %d;\n", variable.offset,
+                          variable.offset + variable.ByteSize(), variable.InitialByte());
+  }
+  return text;
+}
+
+// An older driver takes a null base for all of memory. So a region that is unused, and whose pointer may be null,
+// repeats the arena's first line.
+std::string FillBody(const report::Report& report) {
+  std::vector<std::string> bases(BaseCount(report), "arena");
+  std::vector<std::string> sizes(bases.size(), "@WHOLE_ALIGNMENT");
+  bases[0] = "@whole_constants";
+  sizes[0] = "sizeof @whole_constants";
+  std::string text;
+  for (const BareRegion& region : BareRegions(report)) {
+    if (report.region_bytes[region.number] == 0) {
+      absl::StrAppend(&text, "  (void)", region.parameter, ";\n");
+      continue;
+    }
+    bases[region.number] = region.parameter;
+    sizes[region.number] = absl::StrCat(region.IsShared() ? "@WHOLE_" : "@NAME_", region.macro);
+  }
+  for (size_t i = 0; i < bases.size(); ++i)
+    safe::StrAppendFormat(&text, "  job->bases[%1$d] = (uintptr_t)%2$s;\n  job->sizes[%1$d] = %3$s;\n", i, bases[i], sizes[i]);
+  return text;
+}
+
+// The streams of one model, each at the start of a cache line; the loader's comes last.
+struct CommandArray {
+  Bytes bytes;
+  std::vector<std::string> places;  // "{offset, size}"
+};
+
+StatusOr<CommandArray> GatherCommands(const report::Report& report, bool keeps_cop2) {
+  std::vector<model::Stream> streams = report.streams;
+  if (report.resident) streams.push_back(report.loader);
+  CommandArray array;
+  for (const model::Stream& stream : streams) {
+    MARKEB_ASSIGN_OR_RETURN(const Bytes payload, isa::WritePayload(*stream.payload.npu, stream.payload.stream,
+                                              keeps_cop2 ? stream.payload.options : isa::PayloadOptions()));
+    array.bytes.resize(target::WholeLines(std::ssize(array.bytes)));
+    array.places.push_back(safe::StrFormat("{%d, %d}", array.bytes.size(), payload.size()));
+    array.bytes.insert(array.bytes.end(), payload.begin(), payload.end());
+  }
+  return array;
+}
+
+std::string Definitions(const report::Report& report, const CommandArray& commands) {
+  const std::string arguments = RegionList(report, "");
+  const std::string invoke = safe::StrFormat(
+      "ethosu_invoke_v3(driver, job.commands, job.command_bytes, job.bases, job.sizes, %d, NULL)", BaseCount(report));
+  std::string text = safe::StrFormat(R"(/* Each stream's offset and size. */
+static const uint32_t @name_streams[][2] = {%s};
+
+static void @name_fill(struct @name_job* job%s, int stream) {
+  job->commands = @name_commands + @name_streams[stream][0];
+  job->command_bytes = (int)@name_streams[stream][1];
+%s}
+
+void @name_reset(void* arena) {
+%s}
+
+)", absl::StrJoin(commands.places, ", "), RegionList(report, "void* "), FillBody(report), ResetBody(report));
+  std::string checks = report.bands ? "  if (band < 0 || band >= @NAME_BAND_COUNT) return -1;\n" : "";
+  if (report.resident) {
+    checks += "  if (!@name_is_loaded) return -1;\n";
+    safe::StrAppendFormat(&text, R"(static int @name_is_loaded;
+
+%s {
+  struct @name_job job;
+  int result;
+  @name_fill(&job%s, %d);
+  result = %s;
+  @name_is_loaded = result == 0;
+  return result;
+}
+
+)", LoadSignature(report), arguments, report.streams.size(), invoke);
+  }
+  safe::StrAppendFormat(&text, R"(%s {
+%s  @name_fill(job%s, %s);
+  return 0;
+}
+
+%s {
+  struct @name_job job;
+  if (@name_prepare(&job%s%s) != 0) return -1;
+  return %s;
+}
+)", PrepareSignature(report), checks, arguments, report.bands ? "band" : "0", InvokeSignature(report), arguments,
+                        report.bands ? ", band" : "", invoke);
+  return text;
+}
+
+}  // namespace
+
+std::string BareHeader(const report::Linked& linked) {
+  const report::Report& first = *linked.models.front();
+  const bool is_alone = linked.name == first.name;
+  std::string text = Banner(linked.name, *first.target) + R"(#ifndef @NAME_BARE_H_
+#define @NAME_BARE_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ethosu_driver;
+
+)" + CacheNotes();
+  text += is_alone ? "/* The memory that the functions below take. */\n"
+                   : "/* The memory in which the models take turns. Of it, only state, kept tensors and resident weights outlast "
+                     "another\n * model's inference. */\n";
+  for (const BareRegion& region : BareRegions(first)) {
+    const int64_t bytes = region.number == target::kArenaRegion ? linked.use.arena_bytes : linked.use.fast_bytes;
+    if (region.IsShared()) text += RegionMacro(region, bytes, *first.target);
+  }
+  text = Named(linked.name, text);
+  for (const report::Report* report : linked.models) {
+    const std::string title = is_alone ? "" : "\n/* ---- " + Quoted(report->name) + " ---- */\n";
+    text += Named(linked.name, report->name, title + Declarations(*report));
+  }
+  return text + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+}
+
+StatusOr<std::string> BareSource(const report::Linked& linked, const Sections& sections, bool keeps_cop2) {
+  const report::Report& first = *linked.models.front();
+  std::string text = Named(linked.name, Banner(linked.name, *first.target) + "#include \"@name_bare.h\"\n\n#include \"ethosu_driver.h\"\n\n");
+  const int64_t constant_bytes = target::WholeLines(std::ssize(first.constants));
+  text += ByteArray(Named(linked.name, safe::StrFormat("static const uint8_t @name_constants[%d]", constant_bytes)),
+                    first.constants, sections.constants);
+  for (const report::Report* report : linked.models) {
+    MARKEB_ASSIGN_OR_RETURN(const CommandArray commands, GatherCommands(*report, keeps_cop2));
+    absl::StrAppend(&text, report == &first ? "" : "\n",
+                    ByteArray(Named(report->name, "static const uint8_t @name_commands[]"), commands.bytes, sections.commands),
+                    Named(linked.name, report->name, Definitions(*report, commands)));
+  }
+  return text;
+}
+
+}  // namespace markeb::emit
