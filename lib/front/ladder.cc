@@ -87,6 +87,7 @@ StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context, st
     MARKEB_ASSIGN_OR_RETURN(const sim::StreamEstimate estimate,
                             sim::EstimateStream(target_, stage.commands, cost::CalibratedTiming(target_.npu)));
     cost.cycles += estimate.cycles;
+    if (executable.bands) cost.last_band_cycles = estimate.cycles;
     for (size_t i = 0; operator_cycles != nullptr && i < estimate.operations.size(); ++i)
       (*operator_cycles)[model::SourceOperatorAt(stage.origins, estimate.operations[i].offset)] += estimate.operations[i].cycles;
     steps_ += std::ssize(estimate.operations);

@@ -36,6 +36,7 @@ struct Cost {
   int64_t arena_bytes = 0;  // Only beside a dedicated SRAM.
   int64_t cycles = 0;
   int64_t flash_bytes = 0;  // Of commands and constants.
+  int64_t last_band_cycles = 0;
 };
 
 struct Rung {

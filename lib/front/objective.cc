@@ -14,12 +14,13 @@ namespace tuning = schedule::tuning;
 // The prices use square roots, since no other power is rounded alike on every host.
 
 // Memory, times the square root of the flash and the fourth root of the cycles. So halving the flash is worth 41% more
-// memory, and halving the cycles 19%. A plan that is no worse in any figure never has the higher price.
+// memory, and halving the cycles 19%. A plan that is no worse in any figure never has the higher price. A last
+// band counts twice, since no camera hides its time.
 double PriceToSize(const Cost& plan) {
   const int64_t bytes = plan.sram_bytes + plan.arena_bytes / tuning::kFastByteWeight + tuning::kFirmwareBytes;
   const int64_t flash_bytes = std::max(plan.flash_bytes, tuning::kModestFlashBytes);
   return static_cast<double>(bytes) *
-         std::sqrt(static_cast<double>(flash_bytes) * std::sqrt(static_cast<double>(plan.cycles)));
+         std::sqrt(static_cast<double>(flash_bytes) * std::sqrt(static_cast<double>(plan.cycles + plan.last_band_cycles)));
 }
 
 // The nearer to its allowance, the dearer each byte. Halving the flash is worth 4% more cycles.

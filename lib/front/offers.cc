@@ -21,6 +21,7 @@ Offer With(Offer offer, size_t subgraph, Rung& rung, int64_t alignment, bool has
   arena_bytes = offer.parts.back().arena_base + rung.draft.plan.arena_bytes;
   if (has_fast_region) cost.sram_bytes = std::max(cost.sram_bytes, rung.cost.sram_bytes);
   cost.cycles += rung.cost.cycles;
+  cost.last_band_cycles += rung.cost.last_band_cycles;
   cost.flash_bytes += rung.cost.flash_bytes;
   return offer;
 }

@@ -98,6 +98,13 @@ Access WindowAt(const packing::BandedInput& banded, int64_t band) {
   return {.origin = {.h = band * banded.band_rows - banded.kept_rows}};
 }
 
+int64_t SpentWindowRows(const packing::PackedGraph& graph, int64_t first_needed_row, int64_t read_rows) {
+  const packing::BandedInput& banded = *graph.banded;
+  const int64_t last_band_row = RoundDown(graph.storage(banded.storage).shape.h - 1, banded.band_rows);
+  const int64_t most_rows = banded.kept_rows + (read_rows > last_band_row ? banded.band_rows : 0);
+  return std::clamp<int64_t>(first_needed_row - last_band_row + banded.kept_rows, 0, most_rows);
+}
+
 void CutIntoBands(Analysis& analysis, Plan& plan) {
   const packing::BandedInput& banded = *plan.graph->banded;
   Buffer& window = plan.buffers[banded.storage.index];

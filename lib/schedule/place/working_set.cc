@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "packing/footprint.h"
+#include "schedule/place/bands.h"
 
 namespace markeb::schedule {
 
@@ -122,12 +123,14 @@ Reuse WorkingSet::ReuseOf(StorageId input, StorageId output) const {
   const Cascade::Track& written = cascade_.TrackOf(output);
   const int64_t input_row = residence_.graph.storage(input).RowBytes(residence_.home(input).layout);
   const int64_t output_row = residence_.graph.storage(output).RowBytes(residence_.home(output).layout);
+  const bool is_window = residence_.graph.IsBanded(input);
   // If a round's reads are over before its writes begin, those need only spare the rounds that follow.
   const auto lead = [&](bool reads_come_first) {
     const int ahead = reads_come_first ? 1 : 0;
     int64_t bytes = 0;
     for (int round = ahead; round < cascade_.rounds(); ++round) {
-      const int64_t needed_from = read.LiveLines(round - ahead).begin;
+      int64_t needed_from = read.LiveLines(round - ahead).begin;
+      if (is_window) needed_from = SpentWindowRows(residence_.graph, needed_from, read.LiveLines(round + 1).end);
       if (needed_from != kNoLine)
         bytes = std::max(bytes, written.LiveLines(round).end * output_row - needed_from * input_row);
     }
@@ -135,7 +138,7 @@ Reuse WorkingSet::ReuseOf(StorageId input, StorageId output) const {
   };
   Reuse reuse{input, output};
   const Layout layout = residence_.home(input).layout;
-  reuse.in_place = layout == residence_.home(output).layout && WritesWhereItReads(input, output, layout) &&
+  reuse.in_place = !is_window && layout == residence_.home(output).layout && WritesWhereItReads(input, output, layout) &&
                    lead(/*reads_come_first=*/true) == 0;
   if (!reuse.in_place)
     reuse.lead_bytes = lead(read.last_reader < cascade_.BundleOf(liveness_.Of(output).first_write).kernels.begin);
@@ -162,7 +165,6 @@ std::optional<Reuse> WorkingSet::BestReuse() const {
     for (const Cascade::Track& read : cascade_.tracks()) {
       const StorageId input = read.storage;
       if (read.writers > 0 || liveness_.Of(input).last_use >= end || residence_.home(input).region != region) continue;
-      if (residence_.graph.IsBanded(input)) continue;
       const int64_t most_bytes = std::min(residence_.WholeBytes(input), residence_.WholeBytes(output));
       if (best && worth({input, output, 0, true, most_bytes}) <= worth(*best)) continue;
       const Reuse reuse = ReuseOf(input, output);
