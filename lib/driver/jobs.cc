@@ -46,8 +46,8 @@ Status CheckJobOptions(const model::Source& source) {
 Status CheckJobs(const model::Source& source, const schedule::Plan& plan, const Context& context) {
   if (schedule::HoldsWholeImage(plan)) {
     return Unsupported(
-        "input-rows: every plan holds all of the image at some time, since the model reads it whole or again later, "
-        "or would save nothing; leave the option out");
+        "input-rows: every plan holds all of the image at some time, since the model reads it whole, out of order "
+        "or again much later; leave the option out");
   }
   if (source.request.options.resident_weights && !plan.resident)
     context.Log(Severity::kWarning, "resident-weights: no weights stay in SRAM, since none that fit would save time");

@@ -29,11 +29,20 @@ target::Target WithoutFastRegion(target::Target target) {
   return target;
 }
 
+std::vector<int64_t> StageBytes(const model::Executable& executable) {
+  std::vector<int64_t> sizes;
+  sizes.reserve(executable.stages.size() + 1);
+  for (const model::Stage& stage : executable.stages) sizes.push_back(std::ssize(stage.commands));
+  sizes.push_back(std::ssize(executable.loader.commands));
+  return sizes;
+}
+
 }  // namespace
 
-Ladder::Ladder(Subject subject, const target::Target& target)
+Ladder::Ladder(Subject subject, const target::Target& target, int64_t arena_base)
     : target_(target),
       without_fast_region_(WithoutFastRegion(target)),
+      arena_base_(arena_base),
       leaner_(std::move(subject.leaner)),
       lowering_options_{subject.max_block_dependency, subject.options.io_regions_may_coincide},
       memo_(target),
@@ -74,14 +83,12 @@ Status Ladder::AddGraphsBesideFastRegion(const Context& context) {
 
 StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context, std::map<int, int64_t>* operator_cycles) {
   const schedule::Plan& plan = draft.plan;
-  model::Executable executable = lowering::LayOut(plan);
+  model::Executable executable = lowering::LayOut(plan, arena_base_);
   lowering::ConstantPool constants;
   MARKEB_RETURN_IF_ERROR(lowering::Lower(plan, target_.npu, lowering_options_, context, executable, constants));
   Cost cost{.sram_bytes = plan.arena_bytes};
   if (target_.HasFastRegion()) cost.arena_bytes = std::exchange(cost.sram_bytes, plan.fast_bytes);
-  std::vector<int64_t> stage_bytes;
   for (const model::Stage& stage : executable.stages) {
-    stage_bytes.push_back(std::ssize(stage.commands));
     if (stage.cpu_node.valid()) continue;
     MARKEB_RETURN_IF_ERROR(context.Progress("estimating cycles", 0));
     MARKEB_ASSIGN_OR_RETURN(const sim::StreamEstimate estimate,
@@ -92,10 +99,18 @@ StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context, st
       (*operator_cycles)[model::SourceOperatorAt(stage.origins, estimate.operations[i].offset)] += estimate.operations[i].cycles;
     steps_ += std::ssize(estimate.operations);
   }
-  stage_bytes.push_back(std::ssize(executable.loader.commands));
+  std::vector<int64_t> stage_bytes = StageBytes(executable);
   const int64_t command_bytes = std::accumulate(stage_bytes.begin(), stage_bytes.end(), int64_t{0});
   cost.flash_bytes = std::ssize(constants.bytes) + command_bytes;
   return Rung{std::move(draft), cost, command_bytes, std::move(stage_bytes)};
+}
+
+StatusOr<std::vector<int64_t>> Ladder::StageBytesAt(const Rung& rung, int64_t arena_base) const {
+  if (arena_base == arena_base_) return rung.stage_bytes;
+  model::Executable executable = lowering::LayOut(rung.draft.plan, arena_base);
+  lowering::ConstantPool constants;
+  MARKEB_RETURN_IF_ERROR(lowering::Lower(rung.draft.plan, target_.npu, lowering_options_, {}, executable, constants));
+  return StageBytes(executable);
 }
 
 // Another size or form may have a plan that keeps within the NPU's limits.

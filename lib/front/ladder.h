@@ -48,11 +48,15 @@ struct Rung {
 
 class Ladder {
  public:
-  Ladder(Subject subject, const target::Target& target);
+  // The plans are written for an arena that is theirs from `arena_base` on.
+  Ladder(Subject subject, const target::Target& target, int64_t arena_base);
 
   Status Build(const Context& context);
   // `operator_cycles` gets the share of each source operator.
   StatusOr<Rung> Measure(schedule::Draft draft, const Context& context, std::map<int, int64_t>* operator_cycles = nullptr);
+
+  // Its `stage_bytes` if its part of the arena starts there, since other addresses repeat other registers.
+  StatusOr<std::vector<int64_t>> StageBytesAt(const Rung& rung, int64_t arena_base) const;
 
   std::vector<Rung>& rungs() { return rungs_; }
   // What plain execution needs: whole maps, and a buffer for weights.
@@ -73,6 +77,7 @@ class Ladder {
 
   const target::Target& target_;
   const target::Target without_fast_region_;
+  const int64_t arena_base_;
   const Leaner leaner_;
   const lowering::Options lowering_options_;
   std::deque<ir::Graph> graphs_;

@@ -59,7 +59,7 @@ model::Compilation LayOut(const Offer& offer, size_t subgraph_count) {
 
 // Puts short stand-ins in place of the commands and the constants, and returns the bytes that this leaves out. They
 // differ from the real ones by whole lines, so a file's padding stays the same, and from each other, so none is shared.
-int64_t AddStandIns(const Offer& offer, model::Compilation& compilation) {
+StatusOr<int64_t> AddStandIns(const Offer& offer, std::span<const std::unique_ptr<Ladder>> ladders, model::Compilation& compilation) {
   constexpr int64_t kPeriod = 2 * target::kCacheLineBytes;
   int64_t left_out_bytes = 0;
   uint32_t number = 0;
@@ -72,8 +72,9 @@ int64_t AddStandIns(const Offer& offer, model::Compilation& compilation) {
   int64_t constant_bytes = 0;
   for (const auto& [subgraph, rung, arena_base] : offer.parts) {
     model::Executable& executable = *compilation.subgraphs[subgraph];
-    for (size_t i = 0; i < executable.stages.size(); ++i) executable.stages[i].commands = stand_in(rung->stage_bytes[i]);
-    executable.loader.commands = stand_in(rung->stage_bytes.back());
+    MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> sizes, ladders[subgraph]->StageBytesAt(*rung, arena_base));
+    for (size_t i = 0; i < executable.stages.size(); ++i) executable.stages[i].commands = stand_in(sizes[i]);
+    executable.loader.commands = stand_in(sizes.back());
     constant_bytes += rung->cost.flash_bytes - rung->command_bytes;
   }
   compilation.constants = stand_in(constant_bytes);
@@ -98,7 +99,7 @@ Offer Offers::WithNoPart() const {
 Status Offers::AddRuntime(Offer& offer) const {
   if (!measure_) return OkStatus();
   model::Compilation compilation = LayOut(offer, ladders_.size());
-  const int64_t left_out_bytes = AddStandIns(offer, compilation);
+  MARKEB_ASSIGN_OR_RETURN(const int64_t left_out_bytes, AddStandIns(offer, ladders_, compilation));
   MARKEB_ASSIGN_OR_RETURN(const model::Program program, measure_(compilation));
   offer.use = program.Use();
   offer.use.flash_bytes += left_out_bytes;
@@ -118,7 +119,7 @@ Status Offers::Build(std::vector<std::optional<Subject>> subjects, const Context
   for (size_t s = subjects.size(); s-- > 0;) {
     if (!subjects[s]) continue;
     const int64_t alignment = subjects[s]->options.cpu_tensor_alignment;
-    Ladder& ladder = *(ladders_[s] = std::make_unique<Ladder>(*std::move(subjects[s]), target_));
+    Ladder& ladder = *(ladders_[s] = std::make_unique<Ladder>(*std::move(subjects[s]), target_, RoundUp(lasting_bytes_, alignment)));
     MARKEB_RETURN_IF_ERROR(ladder.Build(context));
     DropPlansWithWholeImage(ladder.rungs());
     plain_bytes_ = has_fast_region ? std::max(plain_bytes_, ladder.plain_bytes())

@@ -116,10 +116,8 @@ void CutIntoBands(Analysis& analysis, Plan& plan) {
 }
 
 bool HoldsWholeImage(const Plan& plan) {
-  if (!plan.graph->banded || !plan.graph->banded->copy.valid()) return false;
-  const StorageId copy = plan.graph->banded->copy;
-  const std::optional<Ring>& ring = plan.buffer(copy).ring;
-  return !ring || ring->shape.h >= plan.graph->storage(copy).shape.h;
+  const std::optional<packing::BandedInput>& banded = plan.graph->banded;
+  return banded && banded->copy.valid() && !plan.buffer(banded->copy).ring;
 }
 
 }  // namespace markeb::schedule

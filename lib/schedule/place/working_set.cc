@@ -57,7 +57,9 @@ void WorkingSet::ConsiderRing(StorageId id) {
   if (needs_bricks && !storage.bricks_allowed) return;
   const Layout layout = needs_bricks ? Layout::kBricks : residence_.PreferredLayout(id, residence_.sram_region());
   const int64_t size_bytes = RoundUp(demand.lines * storage.RowBytes(layout, channels), target::kAlignment);
-  if (size_bytes > residence_.WholeBytes(id) && !in_bundle) return;
+  // The copy of a banded image must never be whole, whatever its padding takes.
+  const bool is_image = residence_.graph.banded && residence_.graph.banded->copy == id;
+  if (is_image ? demand.lines >= storage.shape.h : size_bytes > residence_.WholeBytes(id) && !in_bundle) return;
 
   RingNeed ring{id, layout, demand, size_bytes, channels};
   ring.heir = HeirOf(ring);

@@ -42,12 +42,14 @@ class Finder {
       }
       if (options_.cascade && !residence_.spills()) MARKEB_RETURN_IF_ERROR(Deepen(context));
     }
+    if (residence_.graph.banded) DropWholeCopiesOfImage();
     SetLandmarks();
     return std::move(found_);
   }
 
  private:
   bool OnNpu(Time time) const { return residence_.graph.kernels[time].engine == packing::Engine::kNpu; }
+  bool CopiesBands(Time time) const { return residence_.graph.ReadsBands(time) && residence_.graph.banded->copy.valid(); }
   const Sweep& RowsOf(Time time) const {
     return residence_.analysis.sweeps.Of(KernelAt(time), Axis::kRows, Direction::kForward);
   }
@@ -112,6 +114,7 @@ class Finder {
       const bool can_cut =
           narrowest_inside <= std::min(residence_.BytesAcross(first), residence_.BytesAcross(last + 1));
       useful.push_back(can_cut || heaviest < floor_bytes_ ? 0 : heaviest);
+      if (CopiesBands(first) && liveness_.Of(output).last_use <= last) useful.back() = kUnlimitedBytes;
       if (residence_.SpilledAcross(first) == 0)
         narrowest_inside = std::min(narrowest_inside, residence_.BytesAcross(first));
     }
@@ -298,6 +301,21 @@ class Finder {
       KeepStriping(cascade.kernels().size());
     }
     std::reverse(found_.all.begin(), found_.all.end());
+  }
+
+  // Unless there is no other way.
+  void DropWholeCopiesOfImage() {
+    const Time copier = residence_.graph.banded->reader;
+    if (!CopiesBands(copier)) return;
+    const auto copies = [&](const Candidate& each) { return each.kernels.Meets({copier, copier + 1}); };
+    const auto has_ring = [&](const Candidate& each) {
+      return each.striping.valid() && found_.stripings[each.striping.index].from_last[each.kernels.end - 1 - copier].ring;
+    };
+    if (std::ranges::none_of(found_.all, [&](const Candidate& each) { return copies(each) && has_ring(each); })) return;
+    std::erase_if(found_.all, [&](const Candidate& each) { return copies(each) && !has_ring(each); });
+    for (Candidate& each : found_.all) {
+      if (copies(each)) each.pointless_from_bytes = kUnlimitedBytes;
+    }
   }
 
   void SetLandmarks() {
