@@ -79,7 +79,8 @@ markeb_error* markeb_program_get_info(const markeb_program* program, markeb_prog
                                .fast_bytes = facts.region_bytes[MARKEB_REGION_FAST],
                                .input_region_bytes = facts.region_bytes[MARKEB_REGION_INPUTS],
                                .output_region_bytes = facts.region_bytes[MARKEB_REGION_OUTPUTS],
- .band_bytes = facts.bands ? facts.bands->size_bytes : 0, .resident_bytes = facts.resident ? facts.resident->size_bytes : 0};
+                               .band_bytes = facts.bands ? facts.bands->size_bytes : 0,
+                               .resident_bytes = facts.resident ? facts.resident->size_bytes : 0};
   });
 }
 
@@ -130,6 +131,7 @@ markeb_error* markeb_program_artifact(const markeb_program* program, const char*
   return capi::GuardNew(out, [&]() -> StatusOr<markeb_blob*> {
     MARKEB_REQUIRE(program);
     MARKEB_REQUIRE(name);
-    return capi::NewBlob(program->linked ? driver::MakeArtifact(*program->linked, name) : driver::MakeArtifact(program->compiled, name));
+    return capi::NewBlob(program->linked ? driver::MakeArtifact(*program->linked, name)
+                                         : driver::MakeArtifact(program->compiled, name));
   });
 }

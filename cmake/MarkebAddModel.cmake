@@ -1,10 +1,13 @@
 # markeb_add_model(<target> MODEL <file> NPU <name>
 #                  [NAME <identifier>] [RUNTIME micro|bare] [SECTION <linker section>]
 #                  [CONFIG <file>...] [SYSTEM_CONFIG <name>] [MEMORY_MODE <name>]
-#                  [OPTIMISE Size|Performance] [ARENA_CACHE_SIZE <bytes>] [VERIFY] [OPTIONS <flag>...])
+#                  [OPTIMISE Size|Performance] [SRAM_BUDGET <bytes>] [FLASH_BUDGET <bytes>]
+#                  [ARENA_CACHE_SIZE <bytes>] [VERIFY] [OPTIONS <flag>...])
+# markeb_add_model(<target> MODELS <file>... NPU <name> [KEEP <model>:<tensor>...] [SET <model>:<flag>...] ...)
 #
 # Compiles a model during the build, and adds its C output and include path to an existing target. VERIFY also proves the
-# result on the host. The model is compiled again when it, a CONFIG file, an argument or markeb itself changes.
+# result on the host. The model is compiled again when it, a CONFIG file, an argument or markeb itself changes. MODELS
+# are linked, to take turns in one arena.
 #
 # The compiler is MARKEB_EXECUTABLE if that is set, else the target markeb::cli, else `markeb` on the path.
 include_guard(GLOBAL)
@@ -58,38 +61,69 @@ function(_markeb_claim_name target name model)
 endfunction()
 
 function(markeb_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "VERIFY"
-                        "MODEL;NPU;NAME;RUNTIME;SECTION;SYSTEM_CONFIG;MEMORY_MODE;OPTIMISE;ARENA_CACHE_SIZE" "CONFIG;OPTIONS")
+  set(keywords NPU SECTION SYSTEM_CONFIG MEMORY_MODE OPTIMISE ARENA_CACHE_SIZE SRAM_BUDGET FLASH_BUDGET)
+  set(options accelerator-config linker-section system-config memory-mode optimise arena-cache-size sram-budget
+              flash-budget)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "VERIFY" "MODEL;NAME;RUNTIME;${keywords}" "MODELS;KEEP;SET;CONFIG;OPTIONS")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "markeb_add_model: cannot use ${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
   endif()
-  if(NOT TARGET ${target} OR NOT DEFINED ARG_MODEL OR NOT DEFINED ARG_NPU)
-    message(FATAL_ERROR "markeb_add_model needs an existing target, MODEL and NPU")
+  if(NOT TARGET ${target} OR NOT (DEFINED ARG_MODEL OR DEFINED ARG_MODELS) OR NOT DEFINED ARG_NPU)
+    message(FATAL_ERROR "markeb_add_model needs an existing target, MODEL or MODELS, and NPU")
   endif()
-
-  get_filename_component(model "${ARG_MODEL}" ABSOLUTE)
-  get_filename_component(stem "${model}" NAME_WLE)
-  if(NOT DEFINED ARG_NAME)
-    set(ARG_NAME "${stem}")
+  if(DEFINED ARG_MODEL AND (DEFINED ARG_MODELS OR DEFINED ARG_KEEP OR DEFINED ARG_SET))
+    message(FATAL_ERROR "markeb_add_model: MODELS, KEEP and SET link several models, and do not go with MODEL")
   endif()
-  _markeb_identifier(name "${ARG_NAME}")
-  _markeb_claim_name(${target} ${name} "${model}")
-  set(folder "${CMAKE_CURRENT_BINARY_DIR}/markeb-models/${target}/${name}")
 
   if(NOT DEFINED ARG_RUNTIME OR ARG_RUNTIME STREQUAL "micro")
-    set(flags --emit=micro --output-format=tflite)
-    set(sources "${folder}/${name}_micro.cc" "${folder}/${name}_micro.h")
-    set(compiled "${folder}/${stem}_vela.tflite")
+    set(flags --emit=micro)
+    set(format tflite)
+    set(extension tflite)
+    set(sources _micro.cc _micro.h)
   elseif(ARG_RUNTIME STREQUAL "bare")
-    set(flags --emit=bare --output-format=raw)
-    set(sources "${folder}/${name}_bare.c" "${folder}/${name}_bare.h")
-    set(compiled "${folder}/${stem}_vela.npz")
+    set(flags --emit=bare)
+    set(format raw)
+    set(extension npz)
+    set(sources _bare.c _bare.h)
   else()
     message(FATAL_ERROR "markeb_add_model: RUNTIME is micro or bare, not ${ARG_RUNTIME}")
   endif()
 
-  set(keywords NPU SECTION SYSTEM_CONFIG MEMORY_MODE OPTIMISE ARENA_CACHE_SIZE)
-  set(options accelerator-config linker-section system-config memory-mode optimise arena-cache-size)
+  set(models "")
+  foreach(model IN LISTS ARG_MODEL ARG_MODELS)
+    get_filename_component(model "${model}" ABSOLUTE)
+    list(APPEND models "${model}")
+  endforeach()
+  if(NOT DEFINED ARG_NAME AND DEFINED ARG_MODEL)
+    get_filename_component(ARG_NAME "${models}" NAME_WLE)
+  elseif(NOT DEFINED ARG_NAME)
+    set(ARG_NAME models)
+  endif()
+  _markeb_identifier(name "${ARG_NAME}")
+  _markeb_claim_name(${target} ${name} "${models}")
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/markeb-models/${target}/${name}")
+  list(TRANSFORM sources PREPEND "${folder}/${name}")
+
+  set(compiled "")
+  foreach(model IN LISTS models)
+    get_filename_component(stem "${model}" NAME_WLE)
+    if(DEFINED ARG_MODELS)
+      _markeb_identifier(own "${stem}")
+      _markeb_claim_name(${target} ${own} "${model}")
+      set(stem "${name}_${own}")
+    endif()
+    list(APPEND compiled "${folder}/${stem}_vela.${extension}")
+  endforeach()
+
+  if(DEFINED ARG_MODELS)
+    set(command link)
+    list(TRANSFORM ARG_KEEP PREPEND "--keep=")
+    list(TRANSFORM ARG_SET PREPEND "--set=")
+    list(APPEND flags ${ARG_KEEP} ${ARG_SET})
+  else()
+    set(command compile)
+    list(APPEND flags --output-format=${format})
+  endif()
   foreach(keyword option IN ZIP_LISTS keywords options)
     if(DEFINED ARG_${keyword})
       list(APPEND flags "--${option}=${ARG_${keyword}}")
@@ -97,7 +131,7 @@ function(markeb_add_model target)
   endforeach()
 
   _markeb_find_compiler(compiler)
-  set(inputs "${model}" "${compiler}")
+  set(inputs ${models} "${compiler}")
   foreach(config IN LISTS ARG_CONFIG)
     get_filename_component(path "${config}" ABSOLUTE)
     if(EXISTS "${path}" OR NOT config STREQUAL "Arm/vela.ini")
@@ -112,12 +146,14 @@ function(markeb_add_model target)
     if(ARG_OPTIONS MATCHES "--fully-connected-rounding[=;]([^;]+)")
       set(rounding "--fully-connected-rounding=${CMAKE_MATCH_1}")
     endif()
-    set(verify COMMAND "${compiler}" verify "${model}" "${compiled}" ${rounding})
+    foreach(model file IN ZIP_LISTS models compiled)
+      list(APPEND verify COMMAND "${compiler}" verify "${model}" "${file}" ${rounding})
+    endforeach()
   endif()
 
   add_custom_command(
-    OUTPUT ${sources} "${compiled}"
-    COMMAND "${compiler}" "${model}" "--output-dir=${folder}" "--name=${name}" ${flags} ${ARG_OPTIONS}
+    OUTPUT ${sources} ${compiled}
+    COMMAND "${compiler}" ${command} ${models} "--output-dir=${folder}" "--name=${name}" ${flags} ${ARG_OPTIONS}
     ${verify}
     DEPENDS ${inputs}
     COMMENT "Compiling ${name} for ${ARG_NPU}"

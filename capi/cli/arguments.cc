@@ -30,14 +30,16 @@ std::vector<Flag> OwnFlags() {
        "An .ini file of systems and memory modes; may be repeated. Arm/vela.ini is built in."},
       {"output-dir", "DIR", kCompile | kLink, "Output", "Where to write. Default: output."},
       {"output-format", "{tflite,raw}", kCompile, "Output",
-       "NAME_vela.tflite, or NAME_vela.npz. Default: tflite, and raw for TOSA or where a flag is for bare output alone."},
+       "NAME_vela.tflite, or NAME_vela.npz. Default: tflite, and raw for TOSA or where a flag is for bare output "
+       "alone."},
       {"emit", "{micro,bare,html,json,layers},...", kCompile | kLink, "Output",
        "Also write C++ for TFLite Micro, C for the bare driver, the HTML or JSON report, or a CSV of the layers. link "
        "writes micro unless this names bare."},
       {"enable-debug-db", "", kCompile, "Output",
        "Also write NAME_debug.xml, which maps commands to source operators."},
       {"set", "MODEL:FLAG[=VALUE]", kLink, "Linking", "An option for one model alone, as in detector:input-rows=8."},
-      {"keep", "MODEL:TENSOR", kLink, "Linking", "A tensor that the other models must leave alone, as in wake:output0."},
+      {"keep", "MODEL:TENSOR", kLink, "Linking",
+       "A tensor that the other models must leave alone, as in wake:output0."},
       {"input", "FILE", kRun | kVerify, "Running",
        "An input, as raw bytes or .npy; for verify also several, as a batched .npy or a folder. Repeat it for each "
        "input."},
@@ -146,7 +148,9 @@ const Flag& FindFlag(const std::vector<Flag>& flags, const std::string& name, Co
     if (flag.name == name) return flag;
     if (flag.name.starts_with(name)) candidates.push_back(&flag);
   }
-  const auto is_heeded = [&](const Flag* flag) { return !flag->is_option || (CommandsThatHeed(flag->name) & command) != 0; };
+  const auto is_heeded = [&](const Flag* flag) {
+    return !flag->is_option || (CommandsThatHeed(flag->name) & command) != 0;
+  };
   if (std::ranges::any_of(candidates, is_heeded)) std::erase_if(candidates, std::not_fn(is_heeded));
   if (candidates.size() == 1) return *candidates[0];
   if (!candidates.empty()) {
@@ -206,7 +210,8 @@ void Arguments::ExpectPaths(size_t count, const char* names) const {
   if (paths.size() < count) FailUsage(std::string("expected ") + names + "; see --help");
   if (paths.size() == count) return;
   if (command == kCompile && !FileExists(paths[0])) {
-    FailUsage("'" + paths[0] + "' is no file; a command comes first, and is compile, verify, run, inspect, compare or link");
+    FailUsage("'" + paths[0] +
+              "' is no file; a command comes first, and is compile, verify, run, inspect, compare or link");
   }
   FailUsage("'" + paths[count] + "' is one argument too many; expected " + names);
 }
@@ -223,7 +228,9 @@ std::vector<Setting> SettingsOfModel(const Arguments& arguments, size_t index) {
   std::string kept = arguments.Last("keep-tensors", "");
   for (const Setting& setting : arguments.settings) {
     if (setting.flag != "set" && setting.flag != "keep") continue;
-    if (std::ranges::none_of(arguments.paths, [&](const std::string& path) { return !rest(setting.value, path).value_or("").empty(); })) {
+    if (std::ranges::none_of(arguments.paths, [&](const std::string& path) {
+          return !rest(setting.value, path).value_or("").empty();
+        })) {
       FailUsage("--" + setting.flag + ": '" + setting.value + "' must be a model's name, a colon and more, as in " +
                 Stem(arguments.paths[0]) + (setting.flag == "set" ? ":optimise=Size" : ":output0"));
     }

@@ -9,7 +9,15 @@
 
 namespace markeb::cli {
 
-enum Command : unsigned { kCompile = 1, kVerify = 2, kRun = 4, kInspect = 8, kCompare = 16, kLink = 32, kAnyCommand = 63 };
+enum Command : unsigned {
+  kCompile = 1,
+  kVerify = 2,
+  kRun = 4,
+  kInspect = 8,
+  kCompare = 16,
+  kLink = 32,
+  kAnyCommand = 63
+};
 
 struct Setting {
   std::string flag;

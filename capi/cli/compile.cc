@@ -65,7 +65,8 @@ std::vector<std::vector<Setting>> Combinations(const Arguments& arguments) {
       const Json targets = Parse(Describe("targets.json"));
       for (const Json& npu : targets["npus"]) values.push_back(npu["name"]);
     }
-    if (values.empty() && flag == "optimise" && !arguments.Has("arena-cache-size") && !arguments.Has("sram-budget")) values = {"Size", "Performance"};
+    if (values.empty() && flag == "optimise" && !arguments.Has("arena-cache-size") && !arguments.Has("sram-budget"))
+      values = {"Size", "Performance"};
     if (values.empty()) values = {""};
     std::vector<std::vector<Setting>> longer;
     for (const std::vector<Setting>& combination : combinations) {
@@ -106,8 +107,7 @@ Row TrialRow(const Json& trial) {
     goal += (goal.empty() || budget.empty() ? "" : " ") + budget;
   Row row = {option("accelerator-config"),
              target.is_null() ? option("system-config") : target["system_config"].get<std::string>(),
-             target.is_null() ? option("memory-mode") : target["memory_mode"].get<std::string>(),
-             goal};
+             target.is_null() ? option("memory-mode") : target["memory_mode"].get<std::string>(), goal};
   if (!trial["error"].is_null()) {
     const std::string message = trial["error"]["message"];
     row.push_back(message.substr(0, std::min(message.find(". "), message.find_first_of(";\n"))));
@@ -115,12 +115,11 @@ Row TrialRow(const Json& trial) {
   }
   const Json& memory = trial["memory"];
   const auto kibibytes = [](const Json& bytes) { return Format("%.1f", bytes.get<double>() / 1024); };
-  row.insert(
-      row.end(),
-      {kibibytes(memory["sram_bytes"]), kibibytes(memory["total_sram_bytes"]), target["fast_memory"].is_null() ? "" : kibibytes(memory["arena_bytes"]),
-       kibibytes(memory["flash_bytes"]), Grouped(trial["estimate"]["cycles"]),
-       Milliseconds(trial["estimate"]["total_seconds"]), Grouped(trial["operator_counts"]["cpu"]),
-       trial["estimate"]["cpu_cycles"] > 0 ? Milliseconds(trial["estimate"]["cpu_seconds"]) : ""});
+  row.insert(row.end(), {kibibytes(memory["sram_bytes"]), kibibytes(memory["total_sram_bytes"]),
+                         target["fast_memory"].is_null() ? "" : kibibytes(memory["arena_bytes"]),
+                         kibibytes(memory["flash_bytes"]), Grouped(trial["estimate"]["cycles"]),
+                         Milliseconds(trial["estimate"]["total_seconds"]), Grouped(trial["operator_counts"]["cpu"]),
+                         trial["estimate"]["cpu_cycles"] > 0 ? Milliseconds(trial["estimate"]["cpu_seconds"]) : ""});
   return row;
 }
 
@@ -183,9 +182,9 @@ int CompareCommand(const Arguments& arguments) {
   if (arguments.Has("json")) {
     PrintJson(document);
   } else if (!arguments.Has("quiet")) {
-    Print(Table(
-        {"NPU", "System", "Memory mode", "Goal", "#SRAM KiB", "#In all", "#DRAM KiB", "#Flash KiB", "#Cycles", "#ms", "#On CPU", "#CPU ms"},
-        rows));
+    Print(Table({"NPU", "System", "Memory mode", "Goal", "#SRAM KiB", "#In all", "#DRAM KiB", "#Flash KiB", "#Cycles",
+                 "#ms", "#On CPU", "#CPU ms"},
+                rows));
   }
   if (failures.size() < rows.size()) return kExitSuccess;
   Say("error", failures.front().what());

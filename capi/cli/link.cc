@@ -53,8 +53,10 @@ int LinkCommand(const Arguments& given) {
 
   Files files;
   const ConfigMaker maker(arguments, files);
-  const Config whole = maker.Make({{"name", arguments.Last("name", kDefaultName)}, {"no-interpreter", is_bare ? "true" : "false"},
-                                   {"input-rows", ""}, {"resident-weights", ""}});
+  const Config whole = maker.Make({{"name", arguments.Last("name", kDefaultName)},
+                                   {"no-interpreter", is_bare ? "true" : "false"},
+                                   {"input-rows", ""},
+                                   {"resident-weights", ""}});
   std::vector<Model> models;
   std::vector<Config> configs;
   for (size_t i = 0; i < arguments.paths.size(); ++i) {
@@ -69,7 +71,8 @@ int LinkCommand(const Arguments& given) {
   monitor.Finish();
 
   Json link = Parse(program.Artifact("report.json"));
-  const std::vector<OutputFile> outputs = LinkedOutputs(program, link, arguments.Last("output-dir", "output"), products);
+  const std::vector<OutputFile> outputs =
+      LinkedOutputs(program, link, arguments.Last("output-dir", "output"), products);
   files.Write(outputs);
   if (arguments.Has("json")) {
     for (const OutputFile& output : outputs) link["files"].push_back(output.path);

@@ -63,7 +63,8 @@ std::string MemoryLines(const Json& report) {
                                      Number(micro, "tensor_bytes") + " tensors + " + Number(micro, "variable_bytes") +
                                      " variables + " + Number(micro, "runtime_bytes") + " its own");
   }
-  if (memory["resident_bytes"] > 0) text += Line("Resident", Size(memory["resident_bytes"]) + " of that SRAM keeps weights");
+  if (memory["resident_bytes"] > 0)
+    text += Line("Resident", Size(memory["resident_bytes"]) + " of that SRAM keeps weights");
   if (!target.is_null()) text += Line("SRAM in all", Size(memory["total_sram_bytes"]));
   std::string flash = Size(memory["flash_bytes"]);
   if (!report["segments"].empty()) {
@@ -82,7 +83,8 @@ std::string LatencyLines(const Json& report) {
   const std::string npu = Number(estimate, "cycles") + " cycles, estimated";
   if (estimate["cpu_cycles"] == 0) return report["segments"].empty() ? "" : Line("Latency", total + " (" + npu + ")");
   return Line("Latency", total) +
-         (report["segments"].empty() ? "" : Line("", Milliseconds(estimate["seconds"]) + " ms on the NPU (" + npu + ")")) +
+         (report["segments"].empty() ? ""
+                                     : Line("", Milliseconds(estimate["seconds"]) + " ms on the NPU (" + npu + ")")) +
          Line("", Milliseconds(estimate["cpu_seconds"]) + " ms on the CPU (roughly " + Number(estimate, "cpu_cycles") +
                       " cycles, with reference kernels)");
 }
@@ -93,7 +95,8 @@ std::string BandLines(const Json& report) {
   const double seconds = bands["longest_before_last_cycles"].get<double>() / report["target"]["clock_hz"].get<double>();
   return Line("Bands", Number(bands, "count") + " of " + Counted(bands["rows"], "row") + " (" +
                            Number(bands, "size_bytes") + " bytes); the longest takes " +
-                           Milliseconds(bands["longest_seconds"]) + " ms, and before the last " + Milliseconds(seconds) + " ms");
+                           Milliseconds(bands["longest_seconds"]) + " ms, and before the last " +
+                           Milliseconds(seconds) + " ms");
 }
 
 std::string BudgetLine(const Json& report) {
@@ -213,8 +216,8 @@ std::string NeedLines(const Json& document) {
 
 std::string Summary(const Json& report) {
   const int64_t copies = StateCopies(report);
-  return Heading(report) + MemoryLines(report) + LatencyLines(report) + BandLines(report) + BudgetLine(report) + PeakLines(report) +
-         ShareLine(report) +
+  return Heading(report) + MemoryLines(report) + LatencyLines(report) + BandLines(report) + BudgetLine(report) +
+         PeakLines(report) + ShareLine(report) +
          (copies > 0 ? Line("", "the CPU copies the state with " + Counted(copies, "RESHAPE")) : "") +
          CpuLines(report) + NeedLines(report);
 }
@@ -231,10 +234,11 @@ std::string LinkSummary(const Json& link) {
   for (const Json& model : link["models"]) {
     const Json& micro = model["tflite_micro"];
     const bool is_bare = link["runtime"] == "bare";
-    rows.push_back({Name(model), is_bare ? Number(model["memory"], "arena_bytes") : Number(micro, "tensor_bytes"),
-                    is_bare ? "" : Grouped(micro["variable_bytes"].get<int64_t>() + micro["runtime_bytes"].get<int64_t>()),
-                    Number(model["estimate"], "cycles"), Milliseconds(model["estimate"]["total_seconds"]),
-                    Number(model["operator_counts"], "cpu")});
+    rows.push_back(
+        {Name(model), is_bare ? Number(model["memory"], "arena_bytes") : Number(micro, "tensor_bytes"),
+         is_bare ? "" : Grouped(micro["variable_bytes"].get<int64_t>() + micro["runtime_bytes"].get<int64_t>()),
+         Number(model["estimate"], "cycles"), Milliseconds(model["estimate"]["total_seconds"]),
+         Number(model["operator_counts"], "cpu")});
   }
   return text + Table({"Model", "#Uses bytes", "#Its interpreter's", "#NPU cycles", "#ms", "#On CPU"}, rows);
 }
@@ -294,8 +298,8 @@ std::string CpuOperatorList(const Json& report) {
 std::string OperatorTable(const Json& report) {
   std::vector<Row> rows;
   for (const Json& op : report["operators"]) {
-    rows.push_back(
-        {Position(op), Text(op, "kind"), Text(op, "placement"), Number(op, op["placement"] == "cpu" ? "cpu_cycles" : "cycles"), Text(op, "bound"), Name(op)});
+    rows.push_back({Position(op), Text(op, "kind"), Text(op, "placement"),
+                    Number(op, op["placement"] == "cpu" ? "cpu_cycles" : "cycles"), Text(op, "bound"), Name(op)});
   }
   return Section("Operators", Table({"#Index", "Kind", "Place", "#Cycles", "Bound by", "Name"}, rows));
 }
@@ -306,10 +310,13 @@ std::string PeakTables(const Json& report) {
   std::vector<Row> buffers;
   for (const Json& index : plan["peak"]["buffers"]) buffers.push_back(BufferRow(plan["buffers"][index.get<size_t>()]));
   std::vector<Row> front;
-  for (const Json& point : plan["front"]) front.push_back({Number(point, "sram_bytes"), Number(point, "cycles"), Number(point, "total_sram_bytes"), Number(point, "flash_bytes")});
+  for (const Json& point : plan["front"])
+    front.push_back({Number(point, "sram_bytes"), Number(point, "cycles"), Number(point, "total_sram_bytes"),
+                     Number(point, "flash_bytes")});
   return Section("Peak", "  step " + plan["peak"]["step"].dump() + ", " + StepLabel(report, plan["peak"]) + "\n" +
                              BufferRows(buffers)) +
-         Section("The fastest plan for each size", Table({"#SRAM bytes", "#Cycles", "#SRAM in all", "#Flash bytes"}, front));
+         Section("The fastest plan for each size",
+                 Table({"#SRAM bytes", "#Cycles", "#SRAM in all", "#Flash bytes"}, front));
 }
 
 std::string ScheduleTable(const Json& report) {

@@ -255,8 +255,8 @@ typedef struct markeb_program_info {
   int64_t fast_bytes;
   int64_t input_region_bytes;
   int64_t output_region_bytes;
-  /* Since 1.1. If not 0, the largest input arrives in bands of this size, each at that input's offset before a segment of
-   * its own. */
+  /* Since 1.1. If not 0, the largest input arrives in bands of this size, each at that input's offset before a segment
+   * of its own. */
   int64_t band_bytes;
   /* Since 1.1. If not 0, the stream with the number `segment_count` loads resident weights, and must run once first. */
   int64_t resident_bytes;

@@ -214,8 +214,9 @@ class Program {
   // Links. There is one of `configs` for each model.
   Program(const std::vector<Model>& models, const std::vector<Config>& configs, const Config& config,
           const Hooks& hooks = {})
-      : handle_(detail::MakeWithHooks<markeb_program, markeb_program_free>(
-            hooks, markeb_link, Handles(models).data(), Handles(configs, models.size()).data(), models.size(), config.get())) {}
+      : handle_(detail::MakeWithHooks<markeb_program, markeb_program_free>(hooks, markeb_link, Handles(models).data(),
+                                                                           Handles(configs, models.size()).data(),
+                                                                           models.size(), config.get())) {}
 
   markeb_program_info info() const { return detail::Query<markeb_program_info>(markeb_program_get_info, get()); }
   markeb_bytes command_stream(size_t segment) const {

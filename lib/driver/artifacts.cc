@@ -49,7 +49,9 @@ constexpr Artifact kArtifacts[] = {
      [](const Compiled& c) -> Content { return emit::MicroSource(c.main.report, *c.main.file, c.options.sections); }},
     {"bare.h", NeedsNoInterpreter, [](const Compiled& c) -> Content { return emit::BareHeader(Alone(c)); }},
     {"bare.c", NeedsNoInterpreter,
-     [](const Compiled& c) -> Content { return emit::BareSource(Alone(c), c.options.sections, c.options.asks_for_cop2); }},
+     [](const Compiled& c) -> Content {
+       return emit::BareSource(Alone(c), c.options.sections, c.options.asks_for_cop2);
+     }},
 };
 
 }  // namespace
@@ -97,8 +99,9 @@ StatusOr<std::string> MakeArtifact(const Linked& linked, const std::string& name
     // A model's own C would size the arena for it alone.
     if (!own.starts_with("bare.") && !own.starts_with("micro.")) return MakeArtifact(part, own);
   }
-  return InvalidArgument("linked models have no artifact '%s'; there are report.json, %s, and each model's own, as in %s/report.json",
-                         name, is_bare ? "bare.h, bare.c" : "micro.h, micro.cc", report::Identifier(report.models.front()->name));
+  return InvalidArgument(
+      "linked models have no artifact '%s'; there are report.json, %s, and each model's own, as in %s/report.json",
+      name, is_bare ? "bare.h, bare.c" : "micro.h, micro.cc", report::Identifier(report.models.front()->name));
 }
 
 }  // namespace markeb::driver

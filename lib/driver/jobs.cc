@@ -37,7 +37,8 @@ Status CheckJobOptions(const model::Source& source) {
   const char* option = options.input_rows ? "input-rows" : "resident-weights";
   MARKEB_RETURN_IF_ERROR(WithContext(report::RefuseCpuOperators(report::OperatorList(source).operators),
                                      "%s needs a model that is wholly on the NPU", option));
-  if (std::ranges::count_if(source.subgraphs, &model::ImportedSubgraph::HasNpuWork) != 1 || !source.subgraphs[0].HasNpuWork())
+  if (std::ranges::count_if(source.subgraphs, &model::ImportedSubgraph::HasNpuWork) != 1 ||
+      !source.subgraphs[0].HasNpuWork())
     return Unsupported("%s needs a model whose first subgraph, and no other, computes something; leave it out", option);
   return options.input_rows ? WithContext(BandsOf(source.subgraphs[0], *options.input_rows).status(), "%s", option)
                             : OkStatus();

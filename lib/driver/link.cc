@@ -36,7 +36,8 @@ Status CheckNames(std::span<const LinkPart> parts, const Options& options) {
     const std::string label = "the model '" + part.options.name + "'";
     const auto [owner, is_new] = owners.emplace(report::Identifier(part.options.name), label);
     if (!is_new)
-      return InvalidConfig("%s and %s would both get the C name %s; give one another name", owner->second, label, owner->first);
+      return InvalidConfig("%s and %s would both get the C name %s; give one another name", owner->second, label,
+                           owner->first);
   }
   return OkStatus();
 }
@@ -72,7 +73,8 @@ class Linker {
   Status ImportOne(Member& member, size_t) {
     model::SourceOptions& source = member.options.source;
     if (!is_bare_ && (source.MayTakeSeveralJobs() || source.separate_io_regions))
-      return Unsupported("linked models can have input-rows, resident-weights and separate-io-regions only in bare output");
+      return Unsupported(
+          "linked models can have input-rows, resident-weights and separate-io-regions only in bare output");
     source.shares_arena = true;
     source.no_interpreter = is_bare_;
     // Nothing of a linked model goes to the Linux delegate.
@@ -91,7 +93,8 @@ class Linker {
   Status PlanOne(Member& member, size_t) {
     member.source->lasting_bytes = lasting_bytes_;
     MARKEB_ASSIGN_OR_RETURN(member.offers, MakeOffers(member.job(), *member.source, member.log.context));
-    MARKEB_ASSIGN_OR_RETURN(front::Offer alone, front::PickOffer(*member.offers, member.options.request, member.log.context));
+    MARKEB_ASSIGN_OR_RETURN(front::Offer alone,
+                            front::PickOffer(*member.offers, member.options.request, member.log.context));
     contenders_.push_back({member.offers.get(), member.options.request, std::move(alone)});
     return OkStatus();
   }
@@ -104,8 +107,10 @@ class Linker {
   Status PackageOne(Member& member, size_t) {
     Compiled& compiled = linked_->parts.emplace_back();
     compiled.options = member.options;
-    MARKEB_ASSIGN_OR_RETURN(compiled.main, Package(member.job(), *member.source, std::move(member.choice), constants_.bytes, member.log.context));
-    MARKEB_RETURN_IF_ERROR(is_bare_ ? WithContext(NeedsNoInterpreter(compiled), "cannot make bare output") : compiled.main.starts_on_micro);
+    MARKEB_ASSIGN_OR_RETURN(compiled.main, Package(member.job(), *member.source, std::move(member.choice),
+                                                   constants_.bytes, member.log.context));
+    MARKEB_RETURN_IF_ERROR(is_bare_ ? WithContext(NeedsNoInterpreter(compiled), "cannot make bare output")
+                                    : compiled.main.starts_on_micro);
     report::Report& report = compiled.main.report;
     for (const std::string& warning : report.warnings) member.log.context.Log(Severity::kWarning, warning);
     report.warnings = std::move(member.log.warnings);
@@ -141,13 +146,15 @@ class Linker {
     const model::BoardUse& use = linked_->report.use;
     const auto check = [&](int64_t bytes, std::optional<int64_t> limit, const std::string& what, const char* flag) {
       if (bytes <= limit.value_or(bytes)) return OkStatus();
-      const std::string message = safe::StrFormat("the models need at least %d bytes of %s, and the budget is %d. Raise %s to %d",
-                                                  bytes, what, *limit, flag, bytes);
+      const std::string message =
+          safe::StrFormat("the models need at least %d bytes of %s, and the budget is %d. Raise %s to %d", bytes, what,
+                          *limit, flag, bytes);
       if (!asked.allow_over_budget) return OverBudget("%s", message);
       context_.Log(Severity::kWarning, linked_->report.warnings.emplace_back(message));
       return OkStatus();
     };
-    MARKEB_RETURN_IF_ERROR(check(use.SramBytes(target), asked.board_sram_bytes, "SRAM (" + use.DescribeSram(target) + ")", "--sram-budget"));
+    MARKEB_RETURN_IF_ERROR(check(use.SramBytes(target), asked.board_sram_bytes,
+                                 "SRAM (" + use.DescribeSram(target) + ")", "--sram-budget"));
     return check(use.flash_bytes, asked.flash_bytes, "flash", "--flash-budget");
   }
 
@@ -164,9 +171,11 @@ class Linker {
 
 }  // namespace
 
-StatusOr<std::unique_ptr<Linked>> Link(std::span<const LinkPart> parts, const Options& options, const Context& context) {
+StatusOr<std::unique_ptr<Linked>> Link(std::span<const LinkPart> parts, const Options& options,
+                                       const Context& context) {
   if (parts.empty()) return InvalidArgument("there is no model to link");
-  if (parts.size() > kMostModels) return LimitExceeded("there are %d models to link; the limit is %d", parts.size(), kMostModels);
+  if (parts.size() > kMostModels)
+    return LimitExceeded("there are %d models to link; the limit is %d", parts.size(), kMostModels);
   MARKEB_RETURN_IF_ERROR(CheckNames(parts, options));
   return Linker(parts, options, context).Run();
 }

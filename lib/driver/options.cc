@@ -77,14 +77,16 @@ constexpr Row kRows[] = {
      },
      "Performance,Size"},
     {"sram-budget", Type::kSize, "Memory and speed", "",
-     "All the SRAM that the model may have: TFLite Micro's whole arena or bare output's regions, and the weights if they "
+     "All the SRAM that the model may have: TFLite Micro's whole arena or bare output's regions, and the weights if "
+     "they "
      "are there. The result is the fastest plan that fits, under either goal.",
      [](Options& o, const Value& v) { o.request.board_sram_bytes = v.number; }, "", 0, kLargestSize},
     {"flash-budget", Type::kSize, "Memory and speed", "",
      "The most for the .tflite file or, without an interpreter, for the commands and constants.",
      [](Options& o, const Value& v) { o.request.flash_bytes = v.number; }, "", 0, kLargestSize},
     {"resident-weights", Type::kBoolean, "Memory and speed", "false",
-     "In bare output, keep the hottest weights between inferences in the SRAM that the budget leaves; without one, all.",
+     "In bare output, keep the hottest weights between inferences in the SRAM that the budget leaves; without one, "
+     "all.",
      [](Options& o, const Value& v) { o.request.resident_weights = o.source.resident_weights = v.number != 0; }},
     {"arena-cache-size", Type::kSize, "Memory and speed", "",
      "Vela's budget, for the tensors in SRAM alone. The result is the fastest plan that fits, under either goal. It "
@@ -147,7 +149,8 @@ constexpr Row kRows[] = {
      "The alignment in bytes of the tensors that the CPU sees: a power of two.",
      [](Options& o, const Value& v) { o.schedule.cpu_tensor_alignment = v.number; }, "", 16, 65536, CheckPowerOfTwo},
     {"separate-io-regions", Type::kBoolean, "Output", "false",
-     "Put each stream's inputs in region 3 and its outputs in region 4, outside the arena. COP2 is then the default, but for bare C.",
+     "Put each stream's inputs in region 3 and its outputs in region 4, outside the arena. COP2 is then the default, "
+     "but for bare C.",
      [](Options& o, const Value& v) { o.schedule.separate_io_regions = o.source.separate_io_regions = v.number != 0; }},
     {"cop-format", Type::kChoice, "Output", "COP1", "The driver's header. Older drivers read only COP1.",
      [](Options& o, const Value& v) {

@@ -51,9 +51,9 @@ Status RequireWhole(const Job& job, const model::Source& source, size_t subgraph
 schedule::Options ScheduleOptions(const Job& job, const model::ImportedSubgraph& imported, bool optimises) {
   schedule::Options options = job.options.schedule;
   options.chain &= optimises;
-  if (const std::optional<int64_t> rows = job.options.source.input_rows) options.bands = BandsOf(imported, *rows).value();
-  for (const auto& [tensor, at] : imported.fixed_addresses)
-    options.fixed_addresses[tensor] = {at.region, at.offset};
+  if (const std::optional<int64_t> rows = job.options.source.input_rows)
+    options.bands = BandsOf(imported, *rows).value();
+  for (const auto& [tensor, at] : imported.fixed_addresses) options.fixed_addresses[tensor] = {at.region, at.offset};
   options.io_regions_may_coincide = imported.io_regions_coincide;
   return options;
 }
@@ -121,8 +121,9 @@ StatusOr<target::Target> Prepare(const model::Model& model, const Options& optio
   for (const std::string& warning : resolved.warnings) context.Log(Severity::kWarning, warning);
   for (const std::string& warning : model.warnings) context.Log(Severity::kWarning, warning);
   if (options.source.resident_weights && resolved.target.IsInSram(target::kConstantRegion)) {
-    return InvalidConfig("resident-weights: in the memory mode %s all weights are in SRAM already; leave the option out",
-                         resolved.target.memory_mode);
+    return InvalidConfig(
+        "resident-weights: in the memory mode %s all weights are in SRAM already; leave the option out",
+        resolved.target.memory_mode);
   }
   return resolved.target;
 }
@@ -151,7 +152,8 @@ StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, int64_t lasting_
   return source;
 }
 
-StatusOr<std::unique_ptr<front::Offers>> MakeOffers(const Job& job, const model::Source& source, const Context& context) {
+StatusOr<std::unique_ptr<front::Offers>> MakeOffers(const Job& job, const model::Source& source,
+                                                    const Context& context) {
   auto offers = std::make_unique<front::Offers>(
       job.target, [&source](const model::Compilation& compilation) { return source.Measure(compilation); },
       source.lasting_bytes);

@@ -50,7 +50,8 @@ StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, int64_t lasting_
 
 // Leaves only primitive operators, in as few runs on the NPU as possible, and makes plans of many sizes for them. The
 // result refers to all the arguments.
-StatusOr<std::unique_ptr<front::Offers>> MakeOffers(const Job& job, const model::Source& source, const Context& context);
+StatusOr<std::unique_ptr<front::Offers>> MakeOffers(const Job& job, const model::Source& source,
+                                                    const Context& context);
 
 // Writes the commands and the constants, and checks them.
 Status Lower(const Job& job, const model::Source& source, front::Choice& choice, lowering::ConstantPool& constants,

@@ -32,7 +32,9 @@ std::vector<BareRegion> BareRegions(const report::Report& report) {
 }
 
 // An older driver with fast memory reads three bases whatever their count.
-int BaseCount(const report::Report& report) { return std::max(BareRegions(report).back().number, target::kFastRegion) + 1; }
+int BaseCount(const report::Report& report) {
+  return std::max(BareRegions(report).back().number, target::kFastRegion) + 1;
+}
 
 // With the type "void* " they are parameters, and with none arguments.
 std::string RegionList(const report::Report& report, const char* type) {
@@ -51,7 +53,8 @@ std::string InvokeSignature(const report::Report& report) {
 }
 
 std::string PrepareSignature(const report::Report& report) {
-  return absl::StrCat("int @name_prepare(struct @name_job* job", RegionList(report, "void* "), report.bands ? ", int band)" : ")");
+  return absl::StrCat("int @name_prepare(struct @name_job* job", RegionList(report, "void* "),
+                      report.bands ? ", int band)" : ")");
 }
 
 std::string RegionMacro(const BareRegion& region, int64_t bytes, const target::Target& target) {
@@ -59,7 +62,8 @@ std::string RegionMacro(const BareRegion& region, int64_t bytes, const target::T
                                               MemoryOf(target, region.number)));
 }
 
-constexpr char kLoadNote[] = R"(/* Copies the resident weights into SRAM, and returns the driver's result. Call it before the first inference, and again
+constexpr char kLoadNote[] =
+    R"(/* Copies the resident weights into SRAM, and returns the driver's result. Call it before the first inference, and again
  * if that memory has lost its content or has moved. Until it has succeeded, an inference returns -1. */
 )";
 
@@ -71,7 +75,8 @@ constexpr char kInvokeNote[] =
 constexpr char kBandNote[] =
     R"(/* Takes one band of the image, and returns the driver's result, which is 0 on success. First write the band's rows at
  * BAND_OFFSET, and before band 0 any other input at its offset. Call it for each band in order; after the last, the
- * outputs are there. Meanwhile nothing else may use the arena or the fast memory, but band 0 always starts afresh. */
+ * outputs are there. Meanwhile nothing else may use the arena or the fast memory. A band out of turn, or after another
+ * model of this file, returns -1; band 0 always starts afresh. */
 )";
 
 constexpr char kAsyncNote[] = R"(
@@ -104,8 +109,10 @@ void @name_reset(void* arena);
 )");
   if (report.resident) absl::StrAppend(&text, kLoadNote, LoadSignature(report), ";\n\n");
   text += report.bands ? kBandNote
-                       : safe::StrFormat(kInvokeNote, report.notes.keeps_inputs ? "the run leaves it as it is." : "the run may destroy it.");
-  return absl::StrCat(text, InvokeSignature(report), ";\n", safe::StrFormat(kAsyncNote, BaseCount(report), PrepareSignature(report)));
+                       : safe::StrFormat(kInvokeNote, report.notes.keeps_inputs ? "the run leaves it as it is."
+                                                                                : "the run may destroy it.");
+  return absl::StrCat(text, InvokeSignature(report), ";\n",
+                      safe::StrFormat(kAsyncNote, BaseCount(report), PrepareSignature(report)));
 }
 
 std::string ResetBody(const report::Report& report) {
@@ -134,7 +141,8 @@ std::string FillBody(const report::Report& report) {
     sizes[region.number] = absl::StrCat(region.IsShared() ? "@WHOLE_" : "@NAME_", region.macro);
   }
   for (size_t i = 0; i < bases.size(); ++i)
-    safe::StrAppendFormat(&text, "  job->bases[%1$d] = (uintptr_t)%2$s;\n  job->sizes[%1$d] = %3$s;\n", i, bases[i], sizes[i]);
+    safe::StrAppendFormat(&text, "  job->bases[%1$d] = (uintptr_t)%2$s;\n  job->sizes[%1$d] = %3$s;\n", i, bases[i],
+                          sizes[i]);
   return text;
 }
 
@@ -149,7 +157,8 @@ StatusOr<CommandArray> GatherCommands(const report::Report& report, bool keeps_c
   if (report.resident) streams.push_back(report.loader);
   CommandArray array;
   for (const model::Stream& stream : streams) {
-    MARKEB_ASSIGN_OR_RETURN(const Bytes payload, isa::WritePayload(*stream.payload.npu, stream.payload.stream,
+    MARKEB_ASSIGN_OR_RETURN(const Bytes payload,
+                            isa::WritePayload(*stream.payload.npu, stream.payload.stream,
                                               keeps_cop2 ? stream.payload.options : isa::PayloadOptions()));
     array.bytes.resize(target::WholeLines(std::ssize(array.bytes)));
     array.places.push_back(safe::StrFormat("{%d, %d}", array.bytes.size(), payload.size()));
@@ -158,11 +167,24 @@ StatusOr<CommandArray> GatherCommands(const report::Report& report, bool keeps_c
   return array;
 }
 
-std::string Definitions(const report::Report& report, const CommandArray& commands) {
+constexpr char kLastJob[] = R"(/* A band must follow the one before it. */
+static const void* @whole_last_commands;
+static const void* @whole_last_arena;
+
+)";
+
+constexpr char kBandChecks[] = R"(  if (band < 0 || band >= @NAME_BAND_COUNT) return -1;
+  if (band > 0 && (@whole_last_arena == NULL || @whole_last_arena == arena) &&
+      @whole_last_commands != @name_commands + @name_streams[band - 1][0])
+    return -1;
+)";
+
+std::string Definitions(const report::Report& report, const CommandArray& commands, bool notes_last_job) {
   const std::string arguments = RegionList(report, "");
   const std::string invoke = safe::StrFormat(
       "ethosu_invoke_v3(driver, job.commands, job.command_bytes, job.bases, job.sizes, %d, NULL)", BaseCount(report));
-  std::string text = safe::StrFormat(R"(/* Each stream's offset and size. */
+  std::string text = safe::StrFormat(
+      R"(/* Each stream's offset and size. */
 static const uint32_t @name_streams[][2] = {%s};
 
 static void @name_fill(struct @name_job* job%s, int stream) {
@@ -173,8 +195,12 @@ static void @name_fill(struct @name_job* job%s, int stream) {
 void @name_reset(void* arena) {
 %s}
 
-)", absl::StrJoin(commands.places, ", "), RegionList(report, "void* "), FillBody(report), ResetBody(report));
-  std::string checks = report.bands ? "  if (band < 0 || band >= @NAME_BAND_COUNT) return -1;\n" : "";
+)",
+      absl::StrJoin(commands.places, ", "), RegionList(report, "void* "),
+      FillBody(report) +
+          (notes_last_job ? "  @whole_last_commands = job->commands;\n  @whole_last_arena = arena;\n" : ""),
+      ResetBody(report));
+  std::string checks = report.bands ? kBandChecks : "";
   if (report.resident) {
     checks += "  if (!@name_is_loaded) return -1;\n";
     safe::StrAppendFormat(&text, R"(static int @name_is_loaded;
@@ -188,7 +214,8 @@ void @name_reset(void* arena) {
   return result;
 }
 
-)", LoadSignature(report), arguments, report.streams.size(), invoke);
+)",
+                          LoadSignature(report), arguments, report.streams.size(), invoke);
   }
   safe::StrAppendFormat(&text, R"(%s {
 %s  @name_fill(job%s, %s);
@@ -200,8 +227,9 @@ void @name_reset(void* arena) {
   if (@name_prepare(&job%s%s) != 0) return -1;
   return %s;
 }
-)", PrepareSignature(report), checks, arguments, report.bands ? "band" : "0", InvokeSignature(report), arguments,
-                        report.bands ? ", band" : "", invoke);
+)",
+                        PrepareSignature(report), checks, arguments, report.bands ? "band" : "0",
+                        InvokeSignature(report), arguments, report.bands ? ", band" : "", invoke);
   return text;
 }
 
@@ -224,7 +252,8 @@ struct ethosu_driver;
 
 )" + CacheNotes();
   text += is_alone ? "/* The memory that the functions below take. */\n"
-                   : "/* The memory in which the models take turns. Of it, only state, kept tensors and resident weights outlast "
+                   : "/* The memory in which the models take turns. Of it, only state, kept tensors and resident "
+                     "weights outlast "
                      "another\n * model's inference. */\n";
   for (const BareRegion& region : BareRegions(first)) {
     const int64_t bytes = region.number == target::kArenaRegion ? linked.use.arena_bytes : linked.use.fast_bytes;
@@ -240,15 +269,20 @@ struct ethosu_driver;
 
 StatusOr<std::string> BareSource(const report::Linked& linked, const Sections& sections, bool keeps_cop2) {
   const report::Report& first = *linked.models.front();
-  std::string text = Named(linked.name, Banner(linked.name, *first.target) + "#include \"@name_bare.h\"\n\n#include \"ethosu_driver.h\"\n\n");
+  std::string text = Named(linked.name, Banner(linked.name, *first.target) +
+                                            "#include \"@name_bare.h\"\n\n#include \"ethosu_driver.h\"\n\n");
   const int64_t constant_bytes = target::WholeLines(std::ssize(first.constants));
   text += ByteArray(Named(linked.name, safe::StrFormat("static const uint8_t @name_constants[%d]", constant_bytes)),
                     first.constants, sections.constants);
+  const bool has_bands =
+      std::ranges::any_of(linked.models, [](const report::Report* model) { return model->bands.has_value(); });
+  if (has_bands) text += Named(linked.name, kLastJob);
   for (const report::Report* report : linked.models) {
     MARKEB_ASSIGN_OR_RETURN(const CommandArray commands, GatherCommands(*report, keeps_cop2));
-    absl::StrAppend(&text, report == &first ? "" : "\n",
-                    ByteArray(Named(report->name, "static const uint8_t @name_commands[]"), commands.bytes, sections.commands),
-                    Named(linked.name, report->name, Definitions(*report, commands)));
+    absl::StrAppend(
+        &text, report == &first ? "" : "\n",
+        ByteArray(Named(report->name, "static const uint8_t @name_commands[]"), commands.bytes, sections.commands),
+        Named(linked.name, report->name, Definitions(*report, commands, has_bands)));
   }
   return text;
 }

@@ -47,7 +47,9 @@ std::string BandMacros(const std::string& prefix, const model::Tensor& image, co
 std::string Named(const std::string& whole, const std::string& model, const std::string& text) {
   const std::string all = report::Identifier(whole);
   const std::string own = report::Identifier(model);
-  return absl::StrReplaceAll(text, {{"@name", own}, {"@NAME", absl::AsciiStrToUpper(own)}, {"@whole", all}, {"@WHOLE", absl::AsciiStrToUpper(all)}});
+  return absl::StrReplaceAll(
+      text,
+      {{"@name", own}, {"@NAME", absl::AsciiStrToUpper(own)}, {"@whole", all}, {"@WHOLE", absl::AsciiStrToUpper(all)}});
 }
 
 std::string Quoted(const std::string& text) { return absl::StrReplaceAll(report::CLiteral(text), {{"@", "\\100"}}); }
@@ -90,12 +92,10 @@ std::string InterfaceMacros(const report::Report& report, bool with_places) {
   return text;
 }
 
-std::string ByteArray(const std::string& declaration, ByteSpan bytes,
-                      const std::string& section) {
+std::string ByteArray(const std::string& declaration, ByteSpan bytes, const std::string& section) {
   constexpr size_t kPerLine = 16;
   constexpr char kDigits[] = "0123456789abcdef";
-  std::string text = declaration +
-                     safe::StrFormat(" __attribute__((aligned(%d)", target::kCacheLineBytes) +
+  std::string text = declaration + safe::StrFormat(" __attribute__((aligned(%d)", target::kCacheLineBytes) +
                      (section.empty() ? "" : ", section(\"" + section + "\")") + ")) = {";
   text.reserve(text.size() + bytes.size() * 6);
   for (size_t i = 0; i < bytes.size(); ++i) {

@@ -23,7 +23,8 @@ const char* FastMemoryNote(const report::Report& report) {
 }
 
 std::string FastMacro(const report::Report& report, int64_t bytes) {
-  return absl::StrCat("/* The fast memory to give ethosu_init. ", FastMemoryNote(report), " */\n", Define("FAST_BYTES", bytes));
+  return absl::StrCat("/* The fast memory to give ethosu_init. ", FastMemoryNote(report), " */\n",
+                      Define("FAST_BYTES", bytes));
 }
 
 std::string OwnMacros(const model::MicroArena& arena) {
@@ -55,17 +56,19 @@ std::string SourceStart(const std::string& name, const target::Target& target) {
 
 std::string MicroHeader(const report::Report& report) {
   const model::MicroArena& arena = *report.micro_arena;
-  return Named(report.name, absl::StrCat(
-      Banner(report.name, *report.target), kMicroPreamble, Define("MODEL_BYTES", report.file_bytes),
-      "extern const unsigned char @name_model[@NAME_MODEL_BYTES];\n\n",
-      CacheNotes(), "/* The arena to give the interpreter, in ", MemoryOf(*report.target, target::kArenaRegion),
-      ": the tensors, the variables that it places, and an\n * estimate of its own data with the reference "
-      "kernels. Optimised CPU kernels may want more; arena_used_bytes() tells. */\n",
-      Define("ARENA_TENSOR_BYTES", arena.tensor_bytes), OwnMacros(arena),
-      Define("ARENA_BYTES",
-             "\\\n  (@NAME_ARENA_TENSOR_BYTES + @NAME_ARENA_VARIABLE_BYTES + @NAME_ARENA_RUNTIME_BYTES)"),
-      FastMacro(report, target::WholeLines(report.region_bytes[target::kFastRegion])), InterfaceMacros(report, false),
-      Resolver(report), "#endif\n"));
+  return Named(
+      report.name,
+      absl::StrCat(
+          Banner(report.name, *report.target), kMicroPreamble, Define("MODEL_BYTES", report.file_bytes),
+          "extern const unsigned char @name_model[@NAME_MODEL_BYTES];\n\n", CacheNotes(),
+          "/* The arena to give the interpreter, in ", MemoryOf(*report.target, target::kArenaRegion),
+          ": the tensors, the variables that it places, and an\n * estimate of its own data with the reference "
+          "kernels. Optimised CPU kernels may want more; arena_used_bytes() tells. */\n",
+          Define("ARENA_TENSOR_BYTES", arena.tensor_bytes), OwnMacros(arena),
+          Define("ARENA_BYTES",
+                 "\\\n  (@NAME_ARENA_TENSOR_BYTES + @NAME_ARENA_VARIABLE_BYTES + @NAME_ARENA_RUNTIME_BYTES)"),
+          FastMacro(report, target::WholeLines(report.region_bytes[target::kFastRegion])),
+          InterfaceMacros(report, false), Resolver(report), "#endif\n"));
 }
 
 std::string MicroSource(const report::Report& report, ByteSpan model, const Sections& sections) {
@@ -80,30 +83,35 @@ std::string MicroHeader(const report::Linked& linked, const JoinedFiles& files) 
   for (size_t m = 0; m < linked.models.size(); ++m) {
     const report::Report& report = *linked.models[m];
     total += Named(report.name, " + \\\n   @NAME_ARENA_VARIABLE_BYTES + @NAME_ARENA_RUNTIME_BYTES");
-    models += Named(linked.name, report.name, absl::StrCat(
-        "/* ---- ", Quoted(report.name), " ---- */\n\nconstexpr const unsigned char* @name_model = @whole_models + ",
-        files.starts[m], ";\n\n/* Its interpreter's share of the arena. */\n", OwnMacros(*report.micro_arena),
-        InterfaceMacros(report, false), Resolver(report)));
+    models += Named(linked.name, report.name,
+                    absl::StrCat("/* ---- ", Quoted(report.name),
+                                 " ---- */\n\nconstexpr const unsigned char* @name_model = @whole_models + ",
+                                 files.starts[m], ";\n\n/* Its interpreter's share of the arena. */\n",
+                                 OwnMacros(*report.micro_arena), InterfaceMacros(report, false), Resolver(report)));
   }
   // One that needs its fast memory speaks for all.
   const report::Report* fastest = std::ranges::max(linked.models, {}, [](const report::Report* model) {
     const int64_t bytes = model->region_bytes[target::kFastRegion];
     return std::pair(bytes > 0 && model->fast_fallback_bytes == 0, bytes);
   });
-  return Named(linked.name, absl::StrCat(
-      Banner(linked.name, target), kMicroPreamble, Define("MODELS_BYTES", files.bytes.size()),
-      "extern const unsigned char @name_models[@NAME_MODELS_BYTES];\n\n", CacheNotes(),
-      "/* The one arena, in ", MemoryOf(target, target::kArenaRegion),
-      R"(. Make one tflite::MicroAllocator of it, give that to every interpreter, and call
+  return Named(linked.name,
+               absl::StrCat(Banner(linked.name, target), kMicroPreamble, Define("MODELS_BYTES", files.bytes.size()),
+                            "extern const unsigned char @name_models[@NAME_MODELS_BYTES];\n\n", CacheNotes(),
+                            "/* The one arena, in ", MemoryOf(target, target::kArenaRegion),
+                            R"(. Make one tflite::MicroAllocator of it, give that to every interpreter, and call
  * each one's AllocateTensors before any other use. The tensors' part is shared: of it, only kept tensors outlast another
  * model's Invoke. Optimised CPU kernels may want more than the interpreters' shares; AllocateTensors then fails. */
-)", Define("ARENA_TENSOR_BYTES", linked.use.arena_bytes), Define("ARENA_BYTES", "\\\n  " + total + ")"),
-      FastMacro(*fastest, linked.use.fast_bytes), "\n")) + models + "#endif\n";
+)",
+                            Define("ARENA_TENSOR_BYTES", linked.use.arena_bytes),
+                            Define("ARENA_BYTES", "\\\n  " + total + ")"), FastMacro(*fastest, linked.use.fast_bytes),
+                            "\n")) +
+         models + "#endif\n";
 }
 
 std::string MicroSource(const report::Linked& linked, const JoinedFiles& files, const Sections& sections) {
   return SourceStart(linked.name, *linked.models.front()->target) +
-         ByteArray(Named(linked.name, "const unsigned char @name_models[@NAME_MODELS_BYTES]"), files.bytes, sections.model);
+         ByteArray(Named(linked.name, "const unsigned char @name_models[@NAME_MODELS_BYTES]"), files.bytes,
+                   sections.model);
 }
 
 }  // namespace markeb::emit

@@ -36,21 +36,23 @@ std::string WhyRegionIsShort(const Offer& smallest, const Request& request, int6
   if (smallest.runtime_bytes > 0)
     safe::StrAppendFormat(&text, ", of which %d are CPU operators' tensors that the run-time places",
                           smallest.runtime_bytes);
-  return text + safe::StrFormat(", and the budget is %d%s.%s Raise --arena-cache-size to %d, or make those tensors smaller",
-                                limit_bytes, origin, PeakSentence(smallest), needed);
+  return text +
+         safe::StrFormat(", and the budget is %d%s.%s Raise --arena-cache-size to %d, or make those tensors smaller",
+                         limit_bytes, origin, PeakSentence(smallest), needed);
 }
 
 std::string WhySramIsShort(const Offer& smallest, int64_t limit_bytes, const target::Target& target) {
   const int64_t needed = smallest.use.SramBytes(target);
-  return safe::StrFormat("the firmware needs at least %d bytes of SRAM (%s), and the budget is %d.%s Raise --sram-budget to %d",
-                         needed, smallest.use.DescribeSram(target), limit_bytes, PeakSentence(smallest), needed);
+  return safe::StrFormat(
+      "the firmware needs at least %d bytes of SRAM (%s), and the budget is %d.%s Raise --sram-budget to %d", needed,
+      smallest.use.DescribeSram(target), limit_bytes, PeakSentence(smallest), needed);
 }
 
 std::string WhyFlashIsShort(const Offer& leanest, const Offers& offers, int64_t limit_bytes) {
   const int64_t needed = leanest.use.flash_bytes;
-  std::string text = safe::StrFormat(
-      "the model needs at least %d bytes of flash, and the budget is %d. Raise --flash-budget to %d", needed,
-      limit_bytes, needed);
+  std::string text =
+      safe::StrFormat("the model needs at least %d bytes of flash, and the budget is %d. Raise --flash-budget to %d",
+                      needed, limit_bytes, needed);
   int64_t sram_bytes = INT64_MAX;
   for (const Offer& offer : offers.all()) {
     if (offer.use.flash_bytes <= limit_bytes) sram_bytes = std::min(sram_bytes, offer.use.SramBytes(offers.target()));
@@ -72,7 +74,8 @@ Status Narrow(std::vector<Offer>& offers, std::optional<int64_t> limit_bytes, au
   return OkStatus();
 }
 
-StatusOr<Offer> AddResidentWeights(Offers& offers, const Offer& picked, const Request& request, const Context& context) {
+StatusOr<Offer> AddResidentWeights(Offers& offers, const Offer& picked, const Request& request,
+                                   const Context& context) {
   const Spare spare = [&](const Offer& offer) { return SpareBytes(offer, request, offers.target()); };
   Offer best = picked;
   // A leaner plan leaves more room, and a roomy one gives back its buffers.

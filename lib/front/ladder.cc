@@ -96,7 +96,8 @@ StatusOr<Rung> Ladder::Measure(schedule::Draft draft, const Context& context, st
     cost.cycles += estimate.cycles;
     if (executable.bands) cost.last_band_cycles = estimate.cycles;
     for (size_t i = 0; operator_cycles != nullptr && i < estimate.operations.size(); ++i)
-      (*operator_cycles)[model::SourceOperatorAt(stage.origins, estimate.operations[i].offset)] += estimate.operations[i].cycles;
+      (*operator_cycles)[model::SourceOperatorAt(stage.origins, estimate.operations[i].offset)] +=
+          estimate.operations[i].cycles;
     steps_ += std::ssize(estimate.operations);
   }
   std::vector<int64_t> stage_bytes = StageBytes(executable);

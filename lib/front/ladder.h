@@ -53,7 +53,8 @@ class Ladder {
 
   Status Build(const Context& context);
   // `operator_cycles` gets the share of each source operator.
-  StatusOr<Rung> Measure(schedule::Draft draft, const Context& context, std::map<int, int64_t>* operator_cycles = nullptr);
+  StatusOr<Rung> Measure(schedule::Draft draft, const Context& context,
+                         std::map<int, int64_t>* operator_cycles = nullptr);
 
   // Its `stage_bytes` if its part of the arena starts there, since other addresses repeat other registers.
   StatusOr<std::vector<int64_t>> StageBytesAt(const Rung& rung, int64_t arena_base) const;

@@ -19,8 +19,8 @@ namespace tuning = schedule::tuning;
 double PriceToSize(const Cost& plan) {
   const int64_t bytes = plan.sram_bytes + plan.arena_bytes / tuning::kFastByteWeight + tuning::kFirmwareBytes;
   const int64_t flash_bytes = std::max(plan.flash_bytes, tuning::kModestFlashBytes);
-  return static_cast<double>(bytes) *
-         std::sqrt(static_cast<double>(flash_bytes) * std::sqrt(static_cast<double>(plan.cycles + plan.last_band_cycles)));
+  return static_cast<double>(bytes) * std::sqrt(static_cast<double>(flash_bytes) *
+                                                std::sqrt(static_cast<double>(plan.cycles + plan.last_band_cycles)));
 }
 
 // The nearer to its allowance, the dearer each byte. Halving the flash is worth 4% more cycles.

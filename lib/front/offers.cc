@@ -59,7 +59,8 @@ model::Compilation LayOut(const Offer& offer, size_t subgraph_count) {
 
 // Puts short stand-ins in place of the commands and the constants, and returns the bytes that this leaves out. They
 // differ from the real ones by whole lines, so a file's padding stays the same, and from each other, so none is shared.
-StatusOr<int64_t> AddStandIns(const Offer& offer, std::span<const std::unique_ptr<Ladder>> ladders, model::Compilation& compilation) {
+StatusOr<int64_t> AddStandIns(const Offer& offer, std::span<const std::unique_ptr<Ladder>> ladders,
+                              model::Compilation& compilation) {
   constexpr int64_t kPeriod = 2 * target::kCacheLineBytes;
   int64_t left_out_bytes = 0;
   uint32_t number = 0;
@@ -119,7 +120,8 @@ Status Offers::Build(std::vector<std::optional<Subject>> subjects, const Context
   for (size_t s = subjects.size(); s-- > 0;) {
     if (!subjects[s]) continue;
     const int64_t alignment = subjects[s]->options.cpu_tensor_alignment;
-    Ladder& ladder = *(ladders_[s] = std::make_unique<Ladder>(*std::move(subjects[s]), target_, RoundUp(lasting_bytes_, alignment)));
+    Ladder& ladder =
+        *(ladders_[s] = std::make_unique<Ladder>(*std::move(subjects[s]), target_, RoundUp(lasting_bytes_, alignment)));
     MARKEB_RETURN_IF_ERROR(ladder.Build(context));
     DropPlansWithWholeImage(ladder.rungs());
     plain_bytes_ = has_fast_region ? std::max(plain_bytes_, ladder.plain_bytes())
@@ -157,8 +159,8 @@ std::vector<schedule::FrontPoint> Offers::Front() const {
 
 StatusOr<Offer> Offers::WithRung(const Offer& offer, Rung rung) {
   const auto [subgraph, old, arena_base] = offer.parts.front();
-  Offer other = With(WithNoPart(), subgraph, other_rungs_.emplace_back(std::move(rung)), std::max<int64_t>(arena_base, 1),
-                     target_.HasFastRegion());
+  Offer other = With(WithNoPart(), subgraph, other_rungs_.emplace_back(std::move(rung)),
+                     std::max<int64_t>(arena_base, 1), target_.HasFastRegion());
   MARKEB_RETURN_IF_ERROR(AddRuntime(other));
   return other;
 }

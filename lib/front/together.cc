@@ -43,7 +43,8 @@ class TeamPicker {
     }
     Team best = alone_;
     for (const int64_t size : sizes) {
-      const Team team = Within(size, board_.board_sram_bytes || size > SharedBytes(alone) ? INT64_MAX : alone.arena_bytes);
+      const Team team =
+          Within(size, board_.board_sram_bytes || size > SharedBytes(alone) ? INT64_MAX : alone.arena_bytes);
       if (!team.empty() && Rank(team) < Rank(best)) best = team;
     }
     return best;
@@ -60,13 +61,16 @@ class TeamPicker {
         other[m] = offer;
         offer.cost.sram_bytes = std::max(offer.cost.sram_bytes, floor_bytes);
         offer.use = UseOf(other);
-        return std::min(SpareBytes(offer, contender.request, target_),
-                        SpareBytes(offer, {.board_sram_bytes = board_.board_sram_bytes, .flash_bytes = board_.flash_bytes}, target_));
+        return std::min(
+            SpareBytes(offer, contender.request, target_),
+            SpareBytes(offer, {.board_sram_bytes = board_.board_sram_bytes, .flash_bytes = board_.flash_bytes},
+                       target_));
       };
       Offer best = team[m];
       for (const Offer& offer : allowed_[m]) {
         if (SharedBytes(offer.use) > floor_bytes) continue;
-        MARKEB_ASSIGN_OR_RETURN(const Offer other, WithResidentWeights(*contender.offers, offer, floor_bytes, spare, context));
+        MARKEB_ASSIGN_OR_RETURN(const Offer other,
+                                WithResidentWeights(*contender.offers, offer, floor_bytes, spare, context));
         if (spare(other) >= 0 && other.cost.cycles < best.cost.cycles) best = other;
       }
       team[m] = best;
@@ -75,7 +79,9 @@ class TeamPicker {
   }
 
  private:
-  int64_t SharedBytes(const model::BoardUse& use) const { return target_.HasFastRegion() ? use.fast_bytes : use.arena_bytes; }
+  int64_t SharedBytes(const model::BoardUse& use) const {
+    return target_.HasFastRegion() ? use.fast_bytes : use.arena_bytes;
+  }
 
   // How far it is over each limit. Then, unless a budget gives the SRAM, how much of that it takes; then its cycles.
   std::tuple<int64_t, int64_t, int64_t, int64_t> Rank(const Team& team) const {

@@ -40,7 +40,8 @@ std::vector<std::span<const schedule::Step>> StepsOfStages(const schedule::Plan&
   for (const std::vector<schedule::Step>& steps : plan.steps) {
     auto begin = steps.begin();
     for (auto step = begin; step != steps.end(); ++step) {
-      if (std::holds_alternative<schedule::NextBand>(*step)) stages.emplace_back(std::exchange(begin, step + 1), step + 1);
+      if (std::holds_alternative<schedule::NextBand>(*step))
+        stages.emplace_back(std::exchange(begin, step + 1), step + 1);
     }
     stages.emplace_back(begin, steps.end());
   }

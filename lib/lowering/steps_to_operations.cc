@@ -19,7 +19,8 @@ bool RowsInterleave(const packing::View& view, const Hwc& size) {
 
 }  // namespace
 
-StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, ConstantPool& constants, int64_t arena_base)
+StepLowerer::StepLowerer(const schedule::Plan& plan, const target::Npu& npu, ConstantPool& constants,
+                         int64_t arena_base)
     : plan_(plan),
       npu_(npu),
       arena_base_(arena_base),

@@ -39,8 +39,8 @@ struct ImportedSubgraph {
 
   // What the run-time asks of the plan.
   std::map<int, Address> fixed_addresses;  // By source tensor: variables in regions of their own, and lasting tensors.
-  int64_t state_bytes = 0;                    // Of the variables' regions. They share the arena's memory.
-  bool io_regions_coincide = false;           // It puts the lone input and the lone output in one place.
+  int64_t state_bytes = 0;                 // Of the variables' regions. They share the arena's memory.
+  bool io_regions_coincide = false;        // It puts the lone input and the lone output in one place.
 
   bool HasNpuWork() const;
   // The graph shows neither side effects nor the tensors that it leaves out.

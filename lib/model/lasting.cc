@@ -41,9 +41,8 @@ StatusOr<std::set<int>> KeptTensors(const ImportedSubgraph& imported, const Sour
   // They are in the caller's own memory.
   if (options.separate_io_regions) kept.clear();
   // Nothing can overwrite these.
-  std::erase_if(kept, [&](int index) {
-    return source.tensors[index].is_constant || source.tensors[index].ElementCount() == 0;
-  });
+  std::erase_if(
+      kept, [&](int index) { return source.tensors[index].is_constant || source.tensors[index].ElementCount() == 0; });
   for (const int index : kept) {
     if (std::ranges::count(imported.graph.values, index, &ir::Value::source_tensor) > 0) continue;
     return Unsupported("tensor '%s' cannot be kept, since the run-time places it; copy it in the firmware",
@@ -72,7 +71,8 @@ std::optional<int> FindTensor(const Subgraph& subgraph, const std::string& name)
 StatusOr<int64_t> PlaceLastingTensors(Source& source, int64_t offset, int64_t alignment) {
   const SourceOptions& options = source.request.options;
   for (ImportedSubgraph& imported : source.subgraphs) {
-    MARKEB_ASSIGN_OR_RETURN(std::set<int> lasting, KeptTensors(imported, options, &imported == source.subgraphs.data()));
+    MARKEB_ASSIGN_OR_RETURN(std::set<int> lasting,
+                            KeptTensors(imported, options, &imported == source.subgraphs.data()));
     for (const ir::Node& node : imported.graph.nodes) {
       const auto* input = std::get_if<ir::Input>(&node.op);
       if (options.shares_arena && input != nullptr && input->variable)

@@ -42,7 +42,7 @@ class Model {
   bool knows_signs = false;                             // Otherwise a signed type may stand for the unsigned one.
   std::vector<std::pair<std::string, int>> signatures;  // Each key, and the subgraph that it names.
   Notes notes;
-  std::vector<std::string> warnings;                    // What the reader corrected.
+  std::vector<std::string> warnings;  // What the reader corrected.
 };
 
 // A model, and the subgraph of it that an application invokes.

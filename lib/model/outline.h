@@ -17,7 +17,7 @@ struct Operator {
   Hwc window = {1, 1, 1};
   bool has_side_effects = false;
   bool is_pointwise = false;  // See ir::Opaque.
-  int64_t cpu_cycles = 0;  // Roughly, if the CPU runs it.
+  int64_t cpu_cycles = 0;     // Roughly, if the CPU runs it.
   bool is_stream = false;     // It is compiled, and runs on the NPU.
 };
 

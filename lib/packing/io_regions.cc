@@ -19,7 +19,8 @@ bool IsIn(const PackedGraph& graph, const View& view, int region) {
 
 }  // namespace
 
-std::map<ir::ValueId, int64_t> LayOutIoRegions(const ir::Graph& graph, std::vector<Segment>& segments, const std::optional<BandRequest>& bands) {
+std::map<ir::ValueId, int64_t> LayOutIoRegions(const ir::Graph& graph, std::vector<Segment>& segments,
+                                               const std::optional<BandRequest>& bands) {
   // Firmware that calls a model's only stream itself expects a place for every input, read or not.
   if (segments.size() == 1 && !segments[0].cpu_node.valid()) {
     std::erase_if(segments[0].inputs, [&](ir::ValueId value) { return !IsVariable(graph, value); });

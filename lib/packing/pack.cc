@@ -98,7 +98,8 @@ class Packer {
 
   void FindBands(const BandRequest& bands) {
     Storage& image = packed_.storages[image_.index];
-    if (image.shape.h != bands.image_rows) image.shape = {bands.image_rows, 1, image.type.Elements() / bands.image_rows};
+    if (image.shape.h != bands.image_rows)
+      image.shape = {bands.image_rows, 1, image.type.Elements() / bands.image_rows};
     packed_.banded = FindBandReader(packed_, image_, bands.band_rows);
     // The caller's own buffer holds the band alone.
     if (packed_.banded && image.fixed && packed_.banded->kept_rows > 0) packed_.banded.reset();

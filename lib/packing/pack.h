@@ -16,13 +16,13 @@ namespace markeb::packing {
 
 struct PackOptions {
   bool chain = true;
-  bool copy_distant_pieces = false;           // See FindHomes.
-  bool separate_io_regions = false;           // See LayOutIoRegions.
-  bool io_regions_may_coincide = false;       // Then no kernel reads the one after a kernel has written the other.
+  bool copy_distant_pieces = false;        // See FindHomes.
+  bool separate_io_regions = false;        // See LayOutIoRegions.
+  bool io_regions_may_coincide = false;    // Then no kernel reads the one after a kernel has written the other.
   std::map<int, Address> fixed_addresses;  // By source tensor. The scheduler places the others.
   std::optional<BandRequest> bands;
-  LinkTest link_pays;                         // If it is empty, every link is made.
-  bool fetch_scalars_together = false;        // See scalars.h.
+  LinkTest link_pays;                   // If it is empty, every link is made.
+  bool fetch_scalars_together = false;  // See scalars.h.
   // Values that the run-time sees, but that are made elsewhere and then copied in long bursts.
   std::set<ir::ValueId> copied_out;
 };

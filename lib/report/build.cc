@@ -11,7 +11,11 @@ namespace markeb::report {
 namespace {
 
 Operator DescribeOperator(const model::Subgraph& subgraph, int subgraph_index, const model::Operator& op) {
-  Operator result = {.subgraph = subgraph_index, .index = op.index, .kind = Printable(op.kind), .kernel = op.window, .cpu_cycles = op.cpu_cycles};
+  Operator result = {.subgraph = subgraph_index,
+                     .index = op.index,
+                     .kind = Printable(op.kind),
+                     .kernel = op.window,
+                     .cpu_cycles = op.cpu_cycles};
   if (op.outputs.empty()) return result;
   result.name = Printable(subgraph.tensors[op.outputs[0]].name);
   result.output_shape = subgraph.tensors[op.outputs[0]].shape;

@@ -118,7 +118,8 @@ std::string FrontChart(const Report& report) {
   safe::StrAppendFormat(&svg, "H%g\"/>\n", kRight);
   for (const schedule::FrontPoint& point : front) {
     safe::StrAppendFormat(
-        &svg, R"(<circle class="%s" cx="%.1f" cy="%.1f" r="%d"><title>%s bytes: %s cycles, %s bytes of flash</title></circle>)",
+        &svg,
+        R"(<circle class="%s" cx="%.1f" cy="%.1f" r="%d"><title>%s bytes: %s cycles, %s bytes of flash</title></circle>)",
         &point == chosen ? "chosen" : "point", x.At(point.sram_bytes), y.At(point.cycles), &point == chosen ? 6 : 3,
         Grouped(point.sram_bytes), Grouped(point.cycles), Grouped(point.flash_bytes));
   }

@@ -132,7 +132,8 @@ Json BandsJson(const Report& report) {
   json["size_bytes"] = report.bands->size_bytes;
   json["count"] = report.bands->count;
   // The last one finishes the network too, when the camera has no more to give.
-  const auto longest = std::ranges::max_element(report.segments.begin(), report.segments.end() - 1, {}, &Segment::cycles);
+  const auto longest =
+      std::ranges::max_element(report.segments.begin(), report.segments.end() - 1, {}, &Segment::cycles);
   json["longest_cycles"] = report.LongestSegmentCycles();
   json["longest_seconds"] = report.Seconds(report.LongestSegmentCycles());
   json["longest_before_last_cycles"] = longest->cycles;

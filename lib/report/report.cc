@@ -33,9 +33,7 @@ int64_t Report::LongestSegmentCycles() const {
 
 double Report::Seconds(int64_t cycles) const { return target ? static_cast<double>(cycles) / target->clock_hz : 0; }
 
-int Report::SramRegion() const {
-  return target ? target->SramRegion() : target::kArenaRegion;
-}
+int Report::SramRegion() const { return target ? target->SramRegion() : target::kArenaRegion; }
 
 int64_t Report::SramBytes() const { return Program::SramBytes(SramRegion() == target::kFastRegion); }
 

@@ -26,7 +26,7 @@ struct Operator {
   std::vector<int64_t> output_shape;
   Hwc kernel = {1, 1, 1};
   int64_t cycles = 0;
-  int64_t cpu_cycles = 0;  // Rough: docs/cpu-time.md.
+  int64_t cpu_cycles = 0;           // Rough: docs/cpu-time.md.
   std::optional<sim::Bound> bound;  // Of most of its cycles.
 };
 
@@ -98,8 +98,8 @@ struct Linked {
   std::string name;
   std::vector<const Report*> models;
   model::BoardUse use;
-  int64_t lasting_bytes = 0;       // Of the arena.
-  int64_t saved_flash_bytes = 0;   // By storing equal constants once.
+  int64_t lasting_bytes = 0;      // Of the arena.
+  int64_t saved_flash_bytes = 0;  // By storing equal constants once.
   std::vector<std::string> warnings;
 };
 

@@ -34,7 +34,8 @@ std::vector<Range> WaitingStages(const ir::Graph& graph, const std::vector<model
 
 // The arena below `end` is others', but for the stage's own lasting tensors.
 void PreserveBelow(int64_t end, std::vector<sim::Span> written, sim::Environment& environment) {
-  std::erase_if(written, [&](const sim::Span& span) { return span.region != target::kArenaRegion || span.offset >= end; });
+  std::erase_if(written,
+                [&](const sim::Span& span) { return span.region != target::kArenaRegion || span.offset >= end; });
   std::ranges::sort(written, {}, &sim::Span::offset);
   written.push_back({target::kArenaRegion, end, 0});
   int64_t begin = 0;
@@ -87,7 +88,8 @@ Status CheckExecutable(const model::Executable& executable, const target::Npu& n
     PreserveBelow(executable.arena_base, std::move(written), environment);
     for (const model::Placement& placement : executable.placements) {
       const ir::ValueId value = placement.value;
-      const bool is_waiting = !executable.bands && waiting[value.index].Meets({i, i + 1}) && !waiting[value.index].empty();
+      const bool is_waiting =
+          !executable.bands && waiting[value.index].Meets({i, i + 1}) && !waiting[value.index].empty();
       if (IsVariable(graph, value) ? std::ranges::count(stage.inputs, value) == 0 : is_waiting)
         environment.preserved.push_back(spans[value.index]);
     }

@@ -109,7 +109,8 @@ class VerifyAttempt {
     if (!Select(subgraph)) {
       return Verification{.message = safe::StrFormat("subgraph %d cannot be run by itself in both models", subgraph)};
     }
-    if (const std::string mismatch = CompareInterfaces(*source_, *compiled_, task_.compiled.notes.has_new_edges); !mismatch.empty()) {
+    if (const std::string mismatch = CompareInterfaces(*source_, *compiled_, task_.compiled.notes.has_new_edges);
+        !mismatch.empty()) {
       const std::string place = subgraph == 0 ? "" : safe::StrFormat("in subgraph %d, ", subgraph);
       return Verification{.verdict = Verdict::kDiffer, .message = place + mismatch};
     }

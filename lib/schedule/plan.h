@@ -105,7 +105,7 @@ struct Plan {
   std::vector<Buffer> buffers;  // For each storage.
   std::vector<Blob> blobs;
   std::vector<std::vector<Step>> steps;  // For each segment.
-  std::optional<Load> resident;  // A job of its own, once: these weights stay in SRAM between inferences.
+  std::optional<Load> resident;          // A job of its own, once: these weights stay in SRAM between inferences.
   int64_t arena_bytes = 0;
   int64_t fast_bytes = 0;
   Summary summary;  // Only of the plan that is chosen.

@@ -106,8 +106,9 @@ StatusOr<std::optional<Peak>> Scheduler::AddGraph(const ir::Graph& graph, const 
   MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0));
   const packing::Segmentation cut = packing::OrderSegments(graph);
   for (const bool copy_distant_pieces : {false, true}) {
-    const packing::PackOptions packing{options_.chain, copy_distant_pieces, options_.separate_io_regions,
-                                       options_.io_regions_may_coincide, options_.fixed_addresses, options_.bands};
+    const packing::PackOptions packing{
+        options_.chain,           copy_distant_pieces, options_.separate_io_regions, options_.io_regions_may_coincide,
+        options_.fixed_addresses, options_.bands};
     MARKEB_ASSIGN_OR_RETURN(Form form, MakeForm(graph, cut, packing, context));
     // Copying a concatenation's early pieces costs cycles, and saves SRAM only.
     const bool may_copy = ConcatenationWaitsAtPeak(form.estimator) && packing::HasDistantPieces(graph, cut);

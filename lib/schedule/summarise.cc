@@ -61,7 +61,8 @@ int64_t FullestTime(const Range& kernels, const Plan& plan) {
   std::vector<int64_t> bytes(kernels.size());
   for (const Buffer& buffer : plan.buffers) {
     if (!buffer.ring || !buffer.live.Meets(kernels)) continue;
-    for (int64_t time = std::max(buffer.live.begin, kernels.begin); time < std::min(buffer.live.end, kernels.end); ++time)
+    for (int64_t time = std::max(buffer.live.begin, kernels.begin); time < std::min(buffer.live.end, kernels.end);
+         ++time)
       bytes[time - kernels.begin] += buffer.size_bytes;
   }
   return kernels.begin + (std::max_element(bytes.begin(), bytes.end()) - bytes.begin());

@@ -109,7 +109,7 @@ class Runner:
     def run_markeb(self, model: Path, setting: Setting, flags: tuple[str, ...] = ()) -> Result:
         folder = self.output / setting.name
         command = compile_command(self.markeb, model, setting.system, setting.optimise, folder)
-        usage = measure([*command, *flags, *self.markeb_flags])
+        usage = measure([*command, *setting.markeb_flags, *flags, *self.markeb_flags])
         return self.inspect(output_of(model, folder), setting.system, usage)
 
     def vela_folder(self, setting: Setting) -> Path:

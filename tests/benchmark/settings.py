@@ -40,6 +40,7 @@ class Setting:
     within_vela_size: bool = False
     # The baseline is markeb itself, on the .tflite file that the TOSA file was converted from.
     against_original: bool = False
+    markeb_flags: tuple[str, ...] = ()
 
     @property
     def vela_optimise(self) -> str:
@@ -72,6 +73,9 @@ SETTINGS = [
         U55,
         "Size",
         {**SIZE, "nominal": Target(1.10), "file": Target(1.00), "memory": Target(0.50)},
+    ),
+    Setting(
+        "integer", "U55, Size with `--integer-io`", U55, "Size", {"arena": Target(0.38)}, markeb_flags=("--integer-io",)
     ),
     Setting(
         "budget",

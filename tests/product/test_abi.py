@@ -85,6 +85,8 @@ def json_keys(folder):
     documents += [
         printed("verify", folder / "changed.tflite", documents[0]["files"][0], status=1),
         printed("compare", paths.DEMO, "--accelerator-config=ethos-u55-32", "--arena-cache-size=1,1MB"),
+        printed(paths.DEMO, "--input-rows=8", "--output-dir", folder / "bands"),
+        {**printed("link", paths.DEMO, folder / "changed.tflite", "--output-dir", folder), "models": []},
         printed("--list-configs=Arm/vela.ini"),
         printed("--no-such-flag", status=2),
         markeb.options(),

@@ -9,11 +9,11 @@ import markeb
 import pytest
 
 from tests.harness import paths
-from tests.product.common import C_FLAGS, LINK_MARKEB, execute
+from tests.product import common
+from tests.product.common import C_FLAGS, FIRMWARE, LINK_MARKEB, execute
 from tests.product.test_abi import json_keys
 
 DOCS = paths.ROOT / "docs"
-FIRMWARE = Path(__file__).parent / "firmware"
 
 
 def blocks(page, language):
@@ -92,10 +92,10 @@ def test_the_convolution_is_traced_through_real_output_and_real_code(tmp_path):
     assert [(name, file) for name, file in places if name not in (paths.ROOT / "lib" / file).read_text()] == []
 
 
-def run_commands(page, folder):
+def run_commands(page, folder, block=None):
     (folder / "examples").symlink_to(paths.ROOT / "examples")
     search_path = os.pathsep.join([str(paths.CLI.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
-    script = "".join(blocks(page, "sh"))
+    script = "".join(blocks(page, "sh")) if block is None else blocks(page, "sh")[block]
     assert "markeb verify" in script
     execute("sh", "-ec", script, cwd=folder, env={**os.environ, "PATH": search_path})
 
@@ -105,8 +105,20 @@ def test_the_commands_run(tmp_path, page):
     run_commands(page, tmp_path)
 
 
+def test_the_camera_product_builds_and_runs(tmp_path):
+    common.save(common.with_state(), tmp_path / "wake.tflite")
+    common.save(common.camera(), tmp_path / "detector.tflite")
+    run_commands("firmware.md", tmp_path, block=1)
+    stubs = """void microphone_read(int8_t* sound) { memset(sound, 1, WAKE_INPUT0_BYTES); }
+    void camera_read(uint8_t* pixels, int band) { memset(pixels, band, DETECTOR_INPUT0_BAND_BYTES); }
+    void act(const int8_t* heard, const int8_t* seen) { (void)heard, (void)seen; }
+    int main(void) { product_begin(); return product_step(NULL) || product_step(NULL); }\n"""
+    (tmp_path / "main.c").write_text(blocks("firmware.md", "c")[2] + stubs)
+    assert common.run_firmware(tmp_path, tmp_path / "main.c", tmp_path / "output/product_bare.c", b"") == b""
+
+
 def test_the_walk_to_firmware_ends_in_a_program_that_sees_the_triangle(tmp_path):
-    run_commands("firmware.md", tmp_path)
+    run_commands("firmware.md", tmp_path, block=0)
     pixels = (paths.DEMO.parent / "triangle.npy").read_bytes()[-48 * 48 :]
     main = f"""int main(void) {{
       static const uint8_t image[] = {{{",".join(map(str, pixels))}}};

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from tflite_micro.python.tflite_micro import _runtime as micro
@@ -13,10 +12,7 @@ from tflite_micro.python.tflite_micro import _runtime as micro
 from tests.harness import graph as graphs
 from tests.harness import paths
 from tests.product import common
-from tests.product.common import C_FLAGS, LINK_MARKEB, compile_report, execute
-
-FIRMWARE = Path(__file__).parent / "firmware"
-CORTEX_M55 = ["-mcpu=cortex-m55", "-mthumb", "-mfloat-abi=hard", "-Os", "-ffreestanding"]
+from tests.product.common import C_FLAGS, CORTEX_M55, FIRMWARE, LINK_MARKEB, compile_report, execute
 
 TARGETS = [
     (common.demo_graph, "ethos-u55-128", {"optimise": "Size"}),

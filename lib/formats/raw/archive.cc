@@ -122,7 +122,8 @@ void AddForms(Entries& entries, const std::string& role, const std::vector<model
 
 void AddJobs(Entries& entries, const model::Program& program) {
   if (!program.bands && !program.resident) return AddByteString(entries, "cmd_data", program.streams.front().bytes);
-  for (size_t job = 0; job < program.streams.size(); ++job) AddByteString(entries, JobKey(job), program.streams[job].bytes);
+  for (size_t job = 0; job < program.streams.size(); ++job)
+    AddByteString(entries, JobKey(job), program.streams[job].bytes);
   if (const std::optional<model::Bands>& bands = program.bands)
     AddIntegers(entries, "bands", {3}, {bands->input, bands->rows, bands->size_bytes});
   if (const std::optional<model::Resident>& resident = program.resident) {
@@ -208,8 +209,10 @@ Status CheckPlaces(const model::Program& program) {
                                       std::pair("variable", &program.variables)}) {
     for (size_t i = 0; i < tensors->size(); ++i) {
       const model::Tensor& tensor = (*tensors)[i];
-      const int64_t room = tensor.region == target::kArenaRegion ? program.region_bytes[tensor.region] : kMaxRawRegionBytes;
-      if (tensor.offset < 0 || tensor.offset > room - (tensors == &program.inputs ? program.InputBytes(i) : tensor.ByteSize()))
+      const int64_t room =
+          tensor.region == target::kArenaRegion ? program.region_bytes[tensor.region] : kMaxRawRegionBytes;
+      if (tensor.offset < 0 ||
+          tensor.offset > room - (tensors == &program.inputs ? program.InputBytes(i) : tensor.ByteSize()))
         return InvalidModel("the archive's %s %d: it lies outside its region", role, i);
     }
   }
@@ -227,15 +230,18 @@ Status ReadJobs(const ArchiveReader& archive, model::Program& program) {
     program.bands = {static_cast<int>(bands[0]), bands[1], bands[2], CeilDiv(image_bytes, bands[2])};
   }
   if (!resident.empty()) {
-    const bool is_region = resident.size() == 3 && (resident[0] == target::kArenaRegion || resident[0] == target::kFastRegion);
-    if (!is_region || resident[1] < 0 || resident[2] < 1 || resident[2] > program.region_bytes[resident[0]] - resident[1])
+    const bool is_region =
+        resident.size() == 3 && (resident[0] == target::kArenaRegion || resident[0] == target::kFastRegion);
+    if (!is_region || resident[1] < 0 || resident[2] < 1 ||
+        resident[2] > program.region_bytes[resident[0]] - resident[1])
       return InvalidModel("the archive's resident weights lie outside their region");
     program.resident = {static_cast<int>(resident[0]), resident[1], resident[2]};
     MARKEB_ASSIGN_OR_RETURN(const Array loader, archive.Get("load_cmd_data"));
     program.loader.bytes = loader.data;
   }
   for (int64_t job = 0; job < (program.bands ? program.bands->count : 1); ++job) {
-    MARKEB_ASSIGN_OR_RETURN(const Array commands, archive.Get(program.bands || program.resident ? JobKey(job) : "cmd_data"));
+    MARKEB_ASSIGN_OR_RETURN(const Array commands,
+                            archive.Get(program.bands || program.resident ? JobKey(job) : "cmd_data"));
     program.streams.push_back({.bytes = commands.data});
   }
   return OkStatus();

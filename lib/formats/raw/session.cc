@@ -33,7 +33,8 @@ class BareSession final : public model::Session {
     if (npu_.is_strict()) ScrambleAllButState();
     for (size_t i = 0; i < inputs.size(); ++i) Write(i, inputs[i]);
     for (int64_t job = 0; job < std::ssize(program_.streams); ++job) {
-      if (job > 0) Write(program_.bands->input, inputs[program_.bands->input].subspan(job * program_.bands->size_bytes));
+      if (job > 0)
+        Write(program_.bands->input, inputs[program_.bands->input].subspan(job * program_.bands->size_bytes));
       const sim::Environment promises = run::ForBand(Promises(), job, std::ssize(program_.streams));
       MARKEB_RETURN_IF_ERROR(RunJob(program_.streams[job], promises, probe_, context));
     }
@@ -65,7 +66,8 @@ class BareSession final : public model::Session {
                 const Context& context) {
     MARKEB_ASSIGN_OR_RETURN(const isa::Payload payload, isa::ParsePayload(stream.bytes));
     std::vector<model::Hazard> found;
-    if (!is_checked_) MARKEB_RETURN_IF_ERROR(npu_.Check(payload, promises, /*io_regions_coincide=*/false, found, context));
+    if (!is_checked_)
+      MARKEB_RETURN_IF_ERROR(npu_.Check(payload, promises, /*io_regions_coincide=*/false, found, context));
     const int step = &stream == &program_.loader ? 0 : static_cast<int>(&stream - program_.streams.data());
     const Status status = npu_.Run(payload, regions_, probe, /*subgraph=*/0, step, found, context);
     for (model::Hazard& hazard : found) AddHazard(std::move(hazard));

@@ -55,7 +55,8 @@ std::map<int, int> QuantisedInputs(const Subgraph& subgraph) {
   return forms;
 }
 
-void ReplaceInSignatures(Model& model, int subgraph, std::vector<SignatureEntry> Signature::* side, int old, int tensor) {
+void ReplaceInSignatures(Model& model, int subgraph, std::vector<SignatureEntry> Signature::* side, int old,
+                         int tensor) {
   for (Signature& signature : model.signatures) {
     for (SignatureEntry& entry : signature.*side) {
       if (signature.subgraph == subgraph && entry.tensor == old) entry.tensor = tensor;

@@ -93,7 +93,8 @@ Status SuitsAnInterpreter(const model::Program& program, const MicroFit& micro, 
   const bool keeps_tensors = options.keep_inputs || !options.kept_tensors.empty();
   const bool is_one_stream = program.streams.size() == 1 && program.runtime_operators.size() == 1;
   if (keeps_tensors && options.separate_io_regions && !is_one_stream)
-    return Unsupported("with separate-io-regions, the run-time places the tensors and may overwrite them; leave it out");
+    return Unsupported(
+        "with separate-io-regions, the run-time places the tensors and may overwrite them; leave it out");
   if (options.cop2 || micro.passes_regions) return OkStatus();
   return Unsupported(
       "with separate-io-regions, TFLite Micro can run only operators of one input, one output and no state, and Arm's "

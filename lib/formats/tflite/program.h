@@ -1,8 +1,7 @@
 // What firmware must know of a .tflite file, whether markeb has just assembled it or any compiler wrote it.
 #pragma once
-#include "model/outline.h"
-
 #include "formats/tflite/micro/streams.h"
+#include "model/outline.h"
 
 namespace markeb::tflite {
 

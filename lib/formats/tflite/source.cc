@@ -144,8 +144,7 @@ void Source::GiveStateAHome(StateForm form, int subgraph) {
 bool Source::SuitsBothRuntimes() const {
   const model::ImportedSubgraph& main = subgraphs[0];
   return request.options.separate_io_regions && request.options.cop2 && !request.options.keep_inputs &&
-         !request.options.MayTakeSeveralJobs() && subgraphs.size() == 1 &&
-         !AnyOperator(model_, ReadsVariable) &&
+         !request.options.MayTakeSeveralJobs() && subgraphs.size() == 1 && !AnyOperator(model_, ReadsVariable) &&
          std::ranges::all_of(main.cpu_reasons, [](const std::string& reason) { return reason.empty(); }) &&
          main.graph.inputs.size() == 1 && main.graph.outputs.size() == 1;
 }

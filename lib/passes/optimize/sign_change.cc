@@ -19,8 +19,9 @@ std::optional<Unconverted> WithoutSignChange(Rewriter& rewriter, ValueId x, int 
     const DataType to = draft.type.element;
     const OutputStage& stage = convert->stage;
     const int64_t excess = int64_t{convert->input_zero_point} - stage.zero_point;
-    const bool only_shifts = SizeOf(from) == 1 && SizeOf(to) == 1 && IsUnit(stage.scale) && stage.lookup == Lookup::kNone &&
-                             excess == MinOf(from) - MinOf(to) && ClampOf(stage, to) == Interval::Of(to);
+    const bool only_shifts = SizeOf(from) == 1 && SizeOf(to) == 1 && IsUnit(stage.scale) &&
+                             stage.lookup == Lookup::kNone && excess == MinOf(from) - MinOf(to) &&
+                             ClampOf(stage, to) == Interval::Of(to);
     if (!only_shifts || rewriter.Producer<ir::Input>(draft.x()) == nullptr) return std::nullopt;
     return Unconverted{draft.x(), static_cast<int32_t>(excess)};
   }

@@ -14,8 +14,9 @@ bool IsQuantisedFloat(const model::Tensor& source, const model::Tensor& compiled
 bool IsUnsignedByte(const model::Tensor& source, const model::Tensor& compiled) {
   const Quantization& own = source.quantization;
   if (source.type != TensorType::kInt8 || compiled.type != TensorType::kUint8) return false;
-  return own.scales.empty() || (compiled.quantization.scale() == own.scale() &&
-                                static_cast<double>(compiled.quantization.zero_point()) == static_cast<double>(own.zero_point()) + 128);
+  return own.scales.empty() ||
+         (compiled.quantization.scale() == own.scale() &&
+          static_cast<double>(compiled.quantization.zero_point()) == static_cast<double>(own.zero_point()) + 128);
 }
 
 Bytes WithOtherSign(ByteSpan data) {

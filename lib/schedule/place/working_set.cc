@@ -140,8 +140,8 @@ Reuse WorkingSet::ReuseOf(StorageId input, StorageId output) const {
   };
   Reuse reuse{input, output};
   const Layout layout = residence_.home(input).layout;
-  reuse.in_place = !is_window && layout == residence_.home(output).layout && WritesWhereItReads(input, output, layout) &&
-                   lead(/*reads_come_first=*/true) == 0;
+  reuse.in_place = !is_window && layout == residence_.home(output).layout &&
+                   WritesWhereItReads(input, output, layout) && lead(/*reads_come_first=*/true) == 0;
   if (!reuse.in_place)
     reuse.lead_bytes = lead(read.last_reader < cascade_.BundleOf(liveness_.Of(output).first_write).kernels.begin);
   reuse.saved_bytes = std::min(residence_.WholeBytes(input),

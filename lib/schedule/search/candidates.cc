@@ -49,7 +49,9 @@ class Finder {
 
  private:
   bool OnNpu(Time time) const { return residence_.graph.kernels[time].engine == packing::Engine::kNpu; }
-  bool CopiesBands(Time time) const { return residence_.graph.ReadsBands(time) && residence_.graph.banded->copy.valid(); }
+  bool CopiesBands(Time time) const {
+    return residence_.graph.ReadsBands(time) && residence_.graph.banded->copy.valid();
+  }
   const Sweep& RowsOf(Time time) const {
     return residence_.analysis.sweeps.Of(KernelAt(time), Axis::kRows, Direction::kForward);
   }
@@ -309,7 +311,8 @@ class Finder {
     if (!CopiesBands(copier)) return;
     const auto copies = [&](const Candidate& each) { return each.kernels.Meets({copier, copier + 1}); };
     const auto has_ring = [&](const Candidate& each) {
-      return each.striping.valid() && found_.stripings[each.striping.index].from_last[each.kernels.end - 1 - copier].ring;
+      return each.striping.valid() &&
+             found_.stripings[each.striping.index].from_last[each.kernels.end - 1 - copier].ring;
     };
     if (std::ranges::none_of(found_.all, [&](const Candidate& each) { return copies(each) && has_ring(each); })) return;
     std::erase_if(found_.all, [&](const Candidate& each) { return copies(each) && !has_ring(each); });

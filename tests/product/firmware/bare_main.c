@@ -27,10 +27,13 @@ static uint8_t* const regions[] = {NULL, arena};
 /* With an argument, the driver has fast memory. */
 int main(int argc, char** argv) {
   REGION(fast_memory, 384 * 1024);
-  struct ethosu_driver driver = {argc > 1 ? fast_memory : NULL, sizeof fast_memory};
+  struct ethosu_driver driver = {.fast_memory = argc > 1 ? fast_memory : NULL, .fast_memory_size = sizeof fast_memory};
   (void)argv;
   memset(arena, 0xA7, sizeof arena);
   net_reset(arena);
+#ifdef RESIDENT
+  if (net_invoke(&driver, MEMORY) != -1 || net_load(&driver, MEMORY) != 0) return 1;
+#endif
   while (MOVE(fread, NET_INPUT0, stdin) == 1) {
 #if NET_INPUT_COUNT > 1
     if (MOVE(fread, NET_INPUT1, stdin) != 1) return 1;

@@ -34,3 +34,25 @@ int ethosu_invoke_v3(struct ethosu_driver* driver, const void* payload, int payl
   markeb_error_free(error);
   return -1;
 }
+
+int ethosu_invoke_async(struct ethosu_driver* driver, const void* payload, int payload_size, uint64_t* bases,
+                        const size_t* sizes, int count, void* user_data) {
+  (void)user_data;
+  if (driver->job.payload != NULL) return refuse("a job is running already");
+  driver->job.payload = payload;
+  driver->job.payload_size = payload_size;
+  driver->job.bases = bases;
+  driver->job.sizes = sizes;
+  driver->job.count = count;
+  return 0;
+}
+
+/* The job runs only now, so it sees all that the firmware has done since its start. */
+int ethosu_wait(struct ethosu_driver* driver, bool block) {
+  const void* payload = driver->job.payload;
+  if (payload == NULL) return -2;
+  if (!block) return 1;
+  driver->job.payload = NULL;
+  return ethosu_invoke_v3(driver, payload, driver->job.payload_size, driver->job.bases, driver->job.sizes,
+                          driver->job.count, NULL);
+}

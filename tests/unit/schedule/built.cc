@@ -60,7 +60,8 @@ Status TryPlanAndLower(Built& built, const Options& options, const front::Reques
   built.front = choice.front;
   built.ladder = std::move(choice.ladders[0]);
   lowering::ConstantPool constants;
-  MARKEB_RETURN_IF_ERROR(lowering::Lower(built.plan, built.target.npu, built.ladder->lowering_options(), {}, built.executable, constants));
+  MARKEB_RETURN_IF_ERROR(
+      lowering::Lower(built.plan, built.target.npu, built.ladder->lowering_options(), {}, built.executable, constants));
   built.constants = std::move(constants.bytes);
   return OkStatus();
 }

@@ -65,7 +65,7 @@ TEST_CASE("on random plans the search's estimate is near the timeline of the com
     const Prefetched prefetched = Prefetch(placed, {}).value();
     const Plan plan{searched.analysis.graph, placed.buffers, prefetched.blobs, prefetched.steps};
 
-    Bytes constants;
+    lowering::ConstantPool constants;
     model::Executable executable = lowering::LayOut(plan);
     REQUIRE(lowering::Lower(plan, npu, {}, {}, executable, constants).ok());
     int64_t reported = 0;

@@ -89,9 +89,9 @@ struct ModelPlan {
   int64_t fast_scratch_bytes = 0;       // Region 2.
   int64_t fast_scratch_offset = 0;      // In the arena, for a driver that has no fast memory to put in its place.
   int64_t lasting_bytes = 0;            // At the arena's start: see model/lasting.h.
-  // A payload whose stream only stops. TFLite Micro takes a planned variable or a lasting tensor for dead after its last
-  // use and may put a later kernel's temporaries on it, so where that could happen an operator with this payload ends
-  // the model.
+  // A payload whose stream only stops. TFLite Micro takes a planned variable or a lasting tensor for dead after its
+  // last use and may put a later kernel's temporaries on it, so where that could happen an operator with this payload
+  // ends the model.
   Bytes idle_payload;
   model::Notes notes;
 };

@@ -43,7 +43,8 @@ bool HasSideEffects(const Subgraph& subgraph, const Operator& op) {
 bool IsEntry(const Model& model, int subgraph) {
   if (subgraph == 0) return true;
   const auto calls = [&](const Subgraph& caller) {
-    return std::ranges::any_of(caller.operators, [&](const Operator& op) { return std::ranges::count(CalleesOf(op), subgraph) > 0; });
+    return std::ranges::any_of(caller.operators,
+                               [&](const Operator& op) { return std::ranges::count(CalleesOf(op), subgraph) > 0; });
   };
   return std::ranges::count(model.signatures, subgraph, &Signature::subgraph) > 0 &&
          std::ranges::none_of(model.subgraphs, calls);
