@@ -152,12 +152,13 @@ const Flag& FindFlag(const std::vector<Flag>& flags, const std::string& name, Co
     return !flag->is_option || (CommandsThatHeed(flag->name) & command) != 0;
   };
   if (std::ranges::any_of(candidates, is_heeded)) std::erase_if(candidates, std::not_fn(is_heeded));
+  if (std::ranges::count(flags, name, &Flag::name) > 0)
+    FailUsage("--" + name + " belongs to another command; see --help");
   if (candidates.size() == 1) return *candidates[0];
   if (!candidates.empty()) {
     FailUsage("--" + name + " could be --" + candidates[0]->name + " or --" + candidates[1]->name);
   }
   for (const Flag& flag : flags) {
-    if (flag.name == name) FailUsage("--" + name + " belongs to another command; see --help");
     if (EditDistance(name, flag.name) < EditDistance(name, nearest->name)) nearest = &flag;
   }
   FailUsage("there is no flag --" + name + "; the nearest is --" + nearest->name);
@@ -240,6 +241,7 @@ std::vector<Setting> SettingsOfModel(const Arguments& arguments, size_t index) {
       kept += "," + *text;
       continue;
     }
+    if (*text == "--") FailUsage("--set: '" + setting.value + "' names no flag");
     const Setting parsed = ParseArguments({"compile", text->starts_with("--") ? *text : "--" + *text}).settings.at(0);
     if (!parsed.is_option) FailUsage("--set: --" + parsed.flag + " is for all the models at once");
     if (parsed.flag == "keep-tensors") kept += "," + parsed.value;

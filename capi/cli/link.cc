@@ -45,10 +45,11 @@ int LinkCommand(const Arguments& given) {
   if (given.paths.empty()) FailUsage("expected the models to link; see --help");
   Arguments arguments = given;
   const std::vector<std::string> extras = arguments.Items("emit");
-  const bool is_bare = std::ranges::count(extras, "bare") > 0;
+  const bool is_bare =
+      std::ranges::count(extras, "bare") > 0 || LowerCase(arguments.Last("no-interpreter", "")) == "true";
   if (is_bare && std::ranges::count(extras, "micro") > 0)
     FailUsage("--emit: models are linked for bare or for micro, since the two keep state differently; link twice");
-  if (!is_bare) arguments.settings.push_back({"emit", "micro"});
+  arguments.settings.push_back({"emit", is_bare ? "bare" : "micro"});
   const std::vector<Product> products = ExtraProducts(arguments);
 
   Files files;

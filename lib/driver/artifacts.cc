@@ -24,7 +24,7 @@ Content FromReport(const Compiled& compiled) {
 
 report::Linked Alone(const Compiled& compiled) {
   const report::Report& report = compiled.WithoutInterpreter();
-  return {report.name, {&report}, report.Use()};
+  return {report.name, {&report}, report.BareUse()};
 }
 
 struct Artifact {
@@ -50,7 +50,8 @@ constexpr Artifact kArtifacts[] = {
     {"bare.h", NeedsNoInterpreter, [](const Compiled& c) -> Content { return emit::BareHeader(Alone(c)); }},
     {"bare.c", NeedsNoInterpreter,
      [](const Compiled& c) -> Content {
-       return emit::BareSource(Alone(c), c.options.sections, c.options.asks_for_cop2);
+       const emit::Sections& sections = c.options.sections;
+       return emit::BareSource(Alone(c), sections.constants, {&sections.commands, 1}, c.options.asks_for_cop2);
      }},
 };
 
@@ -89,7 +90,11 @@ StatusOr<std::string> MakeArtifact(const Linked& linked, const std::string& name
   const bool is_bare = options.source.no_interpreter;
   if (name == "report.json") return report::ToJson(report);
   if (is_bare && name == "bare.h") return emit::BareHeader(report);
-  if (is_bare && name == "bare.c") return emit::BareSource(report, options.sections, /*keeps_cop2=*/true);
+  if (is_bare && name == "bare.c") {
+    std::vector<std::string> sections;
+    for (const Compiled& part : linked.parts) sections.push_back(part.options.sections.commands);
+    return emit::BareSource(report, options.sections.constants, sections, /*keeps_cop2=*/true);
+  }
   if (!is_bare && name == "micro.h") return emit::MicroHeader(report, linked.files);
   if (!is_bare && name == "micro.cc") return emit::MicroSource(report, linked.files, options.sections);
   for (const Compiled& part : linked.parts) {

@@ -42,6 +42,33 @@ Status CheckNames(std::span<const LinkPart> parts, const Options& options) {
   return OkStatus();
 }
 
+// Only the commands of bare output are an array for each model.
+Status InheritSections(const emit::Sections& whole, bool is_bare, emit::Sections& own) {
+  const std::string& wanted = is_bare ? own.constants : own.model;
+  if (!wanted.empty() && wanted != (is_bare ? whole.constants : whole.model))
+    return InvalidConfig("linked models have their weights in one array, so name the section %s for all of them",
+                         wanted);
+  if (own.commands.empty()) own.commands = whole.commands;
+  return OkStatus();
+}
+
+// Each model's own checks cannot see another's weights.
+Status CheckResidentWeights(std::span<const report::Report* const> models) {
+  for (const report::Report* owner : models) {
+    if (!owner->resident) continue;
+    const Range weights{owner->resident->offset, owner->resident->offset + owner->resident->size_bytes};
+    for (const report::Report* other : models) {
+      const auto meets = [&](const report::Buffer& buffer) {
+        return buffer.region == owner->resident->region &&
+               weights.Meets({buffer.offset, buffer.offset + buffer.size_bytes});
+      };
+      if (other != owner && std::ranges::any_of(other->plan->buffers, meets))
+        return Internal("the plan of '%s' overwrites the resident weights of '%s'", other->name, owner->name);
+    }
+  }
+  return OkStatus();
+}
+
 class Linker {
  public:
   Linker(std::span<const LinkPart> parts, const Options& options, const Context& context)
@@ -55,6 +82,7 @@ class Linker {
     MARKEB_ASSIGN_OR_RETURN(team_, front::PickTogether(contenders_, options_.request, context_));
     MARKEB_RETURN_IF_ERROR(ForEach(&Linker::LowerOne));
     MARKEB_RETURN_IF_ERROR(ForEach(&Linker::PackageOne));
+    MARKEB_RETURN_IF_ERROR(CheckResidentWeights(linked_->report.models));
     MARKEB_RETURN_IF_ERROR(AddUp());
     MARKEB_RETURN_IF_ERROR(CheckBudgets());
     return std::move(linked_);
@@ -75,6 +103,10 @@ class Linker {
     if (!is_bare_ && (source.MayTakeSeveralJobs() || source.separate_io_regions))
       return Unsupported(
           "linked models can have input-rows, resident-weights and separate-io-regions only in bare output");
+    MARKEB_RETURN_IF_ERROR(InheritSections(options_.sections, is_bare_, member.options.sections));
+    if (!is_bare_ && source.state_in_arena)
+      member.log.context.Log(Severity::kWarning,
+                             "state-in-arena has no effect: state must lie outside the part that is shared");
     source.shares_arena = true;
     source.no_interpreter = is_bare_;
     // Nothing of a linked model goes to the Linux delegate.

@@ -59,6 +59,13 @@ Status CheckSectionName(const std::string& name) {
   return InvalidConfig("'%s' is not a section name; use letters, digits, '_', '.' and '$'", name);
 }
 
+// They go into the file's notes, which may be a zip archive's comment.
+Status CheckKeptNames(const std::string& names) {
+  constexpr size_t kMostBytes = 8192;
+  if (names.size() <= kMostBytes) return OkStatus();
+  return InvalidConfig("the names take %d bytes; the limit is %d", names.size(), kMostBytes);
+}
+
 constexpr Row kRows[] = {
     {"accelerator-config", Type::kChoice, "Target", "ethos-u55-256", "The NPU.",
      [](Options& o, const Value& v) { o.npu = v.text; }, kNpuChoices},
@@ -140,7 +147,7 @@ constexpr Row kRows[] = {
     {"keep-tensors", Type::kText, "Interface", "",
      "Tensors that get memory of their own, which linked models leave alone too: names, or input0, output1 and so on, "
      "with commas. An inner one becomes a further output.",
-     [](Options& o, const Value& v) { o.source.kept_tensors = SplitList(v.text); }},
+     [](Options& o, const Value& v) { o.source.kept_tensors = SplitList(v.text); }, "", 0, 0, CheckKeptNames},
     {"input-rows", Type::kInteger, "Interface", "",
      "In bare output, take the largest input in bands of this many rows, so that it never exists whole.",
      [](Options& o, const Value& v) { o.source.input_rows = v.number; }, "", 1, 65536},
@@ -159,7 +166,8 @@ constexpr Row kRows[] = {
      },
      "COP1,COP2"},
     {"assume-fast-memory", Type::kBoolean, "Output", "false",
-     "With a dedicated SRAM, keep no room for it in TFLite Micro's arena. Without fast memory the results are wrong.",
+     "With a dedicated SRAM, plan it over the rest of TFLite Micro's arena, not above. Without fast memory the results "
+     "are wrong.",
      [](Options& o, const Value& v) { o.source.assume_fast_memory = v.number != 0; }},
     {"state-in-arena", Type::kBoolean, "Output", "false",
      "Keep all state on the NPU, in the planned arena, and add no empty tensors for subgraphs. TFLite Micro before "

@@ -194,7 +194,9 @@ StatusOr<Build> Package(const Job& job, const model::Source& source, front::Choi
 
   report::Report report = {std::move(package.program), Printable(job.options.name), job.model.format, job.target};
   const front::Request& asked = job.options.request;
-  report.plan = {.goal = asked.goal == front::Goal::kSize ? "Size" : "Performance", .budget_bytes = asked.budget_bytes};
+  report.plan = {.goal = asked.goal == front::Goal::kSize ? "Size" : "Performance",
+                 .budget_bytes = asked.budget_bytes,
+                 .wants_resident_weights = asked.resident_weights};
   if (std::ranges::any_of(planned, &report::Planned::summary)) report.plan->front = std::move(choice.front);
   report.plan->worthwhile_budget = choice.worthwhile_budget;
   MARKEB_RETURN_IF_ERROR(report::DescribeCompile(source, planned, context, report));

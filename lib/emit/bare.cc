@@ -75,26 +75,31 @@ constexpr char kInvokeNote[] =
 constexpr char kBandNote[] =
     R"(/* Takes one band of the image, and returns the driver's result, which is 0 on success. First write the band's rows at
  * BAND_OFFSET, and before band 0 any other input at its offset. Call it for each band in order; after the last, the
- * outputs are there. Meanwhile nothing else may use the arena or the fast memory. A band out of turn, or after another
- * model of this file, returns -1; band 0 always starts afresh. */
+ * outputs are there. Meanwhile nothing else may use the arena or the fast memory. A band out of turn, or after a failed
+ * one or another model of this file, returns -1; band 0 always starts afresh. */
 )";
 
 constexpr char kAsyncNote[] = R"(
 /* The same in two halves, with the CPU free between them. @name_start takes a job after the driver, and then the other
  * arguments. The job must last until @name_wait has returned, and until then the CPU must not write the memory that was
- * passed. Both give 0 on success. They are macros, so that only firmware that uses them needs those driver calls. */
+ * passed. Both give 0 on success. They are macros, so that only firmware that uses them needs those driver calls: include
+ * ethosu_driver.h, and give `job` no side effect. */
+#define @name_start(driver, job, ...)                                                            \
+  (@name_prepare((job), __VA_ARGS__) != 0                                                        \
+       ? -1                                                                                      \
+       : @name_started((job), ethosu_invoke_async((driver), (job)->commands, (job)->command_bytes, \
+                                                  (job)->bases, (job)->sizes, %1$d, NULL)))
+#define @name_wait(driver) @name_ended(ethosu_wait((driver), 1))
 struct @name_job {
   const void* commands;
   int command_bytes;
   uint64_t bases[%1$d];
   size_t sizes[%1$d];
 };
+/* For those macros. */
 %2$s;
-#define @name_start(driver, job, ...)         \
-  (@name_prepare((job), __VA_ARGS__) != 0 \
-       ? -1                                \
-       : ethosu_invoke_async((driver), (job)->commands, (job)->command_bytes, (job)->bases, (job)->sizes, %1$d, NULL))
-#define @name_wait(driver) ethosu_wait((driver), 1)
+int @name_started(const struct @name_job* job, int result);
+int @name_ended(int result);
 )";
 
 std::string Declarations(const report::Report& report) {
@@ -107,7 +112,7 @@ std::string Declarations(const report::Report& report) {
 void @name_reset(void* arena);
 
 )");
-  if (report.resident) absl::StrAppend(&text, kLoadNote, LoadSignature(report), ";\n\n");
+  if (report.plan->wants_resident_weights) absl::StrAppend(&text, kLoadNote, LoadSignature(report), ";\n\n");
   text += report.bands ? kBandNote
                        : safe::StrFormat(kInvokeNote, report.notes.keeps_inputs ? "the run leaves it as it is."
                                                                                 : "the run may destroy it.");
@@ -167,43 +172,58 @@ StatusOr<CommandArray> GatherCommands(const report::Report& report, bool keeps_c
   return array;
 }
 
-constexpr char kLastJob[] = R"(/* A band must follow the one before it. */
+constexpr char kLastJob[] =
+    R"(/* The last job that the driver took, unless it failed. A band must follow the one before it. */
 static const void* @whole_last_commands;
-static const void* @whole_last_arena;
+static uint64_t @whole_last_arena;
+
+)";
+
+constexpr char kNotingResults[] = R"(int @name_started(const struct @name_job* job, int result) {
+  if (result != 0) return result;
+  @whole_last_commands = job->commands;
+  @whole_last_arena = job->bases[1];
+  return 0;
+}
+
+int @name_ended(int result) {
+  if (result != 0) @whole_last_commands = NULL;
+  return result;
+}
+
+)";
+
+constexpr char kPassingResults[] = R"(int @name_started(const struct @name_job* job, int result) {
+  (void)job;
+  return result;
+}
+
+int @name_ended(int result) { return result; }
 
 )";
 
 constexpr char kBandChecks[] = R"(  if (band < 0 || band >= @NAME_BAND_COUNT) return -1;
-  if (band > 0 && (@whole_last_arena == NULL || @whole_last_arena == arena) &&
+  if (band > 0 && (@whole_last_arena == 0 || @whole_last_arena == (uintptr_t)arena) &&
       @whole_last_commands != @name_commands + @name_streams[band - 1][0])
     return -1;
 )";
 
-std::string Definitions(const report::Report& report, const CommandArray& commands, bool notes_last_job) {
-  const std::string arguments = RegionList(report, "");
-  const std::string invoke = safe::StrFormat(
-      "ethosu_invoke_v3(driver, job.commands, job.command_bytes, job.bases, job.sizes, %d, NULL)", BaseCount(report));
-  std::string text = safe::StrFormat(
-      R"(/* Each stream's offset and size. */
-static const uint32_t @name_streams[][2] = {%s};
+std::string RunJob(const report::Report& report) {
+  return safe::StrFormat(
+      "@name_ended(@name_started(&job,\n      ethosu_invoke_v3(driver, job.commands, job.command_bytes, job.bases, "
+      "job.sizes, %d, NULL)))",
+      BaseCount(report));
+}
 
-static void @name_fill(struct @name_job* job%s, int stream) {
-  job->commands = @name_commands + @name_streams[stream][0];
-  job->command_bytes = (int)@name_streams[stream][1];
-%s}
-
-void @name_reset(void* arena) {
-%s}
-
-)",
-      absl::StrJoin(commands.places, ", "), RegionList(report, "void* "),
-      FillBody(report) +
-          (notes_last_job ? "  @whole_last_commands = job->commands;\n  @whole_last_arena = arena;\n" : ""),
-      ResetBody(report));
-  std::string checks = report.bands ? kBandChecks : "";
-  if (report.resident) {
-    checks += "  if (!@name_is_loaded) return -1;\n";
-    safe::StrAppendFormat(&text, R"(static int @name_is_loaded;
+std::string LoadDefinition(const report::Report& report) {
+  if (!report.plan->wants_resident_weights) return "";
+  if (!report.resident) {
+    std::string unused;
+    for (const BareRegion& region : BareRegions(report)) absl::StrAppend(&unused, ", (void)", region.parameter);
+    return absl::StrCat("/* No weights are resident. */\n", LoadSignature(report), " {\n  (void)driver", unused,
+                        ";\n  return 0;\n}\n\n");
+  }
+  constexpr char kTemplate[] = R"(static int @name_is_loaded;
 
 %s {
   struct @name_job job;
@@ -214,10 +234,25 @@ void @name_reset(void* arena) {
   return result;
 }
 
-)",
-                          LoadSignature(report), arguments, report.streams.size(), invoke);
-  }
-  safe::StrAppendFormat(&text, R"(%s {
+)";
+  return safe::StrFormat(kTemplate, LoadSignature(report), RegionList(report, ""), report.streams.size(),
+                         RunJob(report));
+}
+
+std::string Definitions(const report::Report& report, const CommandArray& commands, bool notes_last_job) {
+  constexpr char kStart[] = R"(/* Each stream's offset and size. */
+static const uint32_t @name_streams[][2] = {%s};
+
+static void @name_fill(struct @name_job* job%s, int stream) {
+  job->commands = @name_commands + @name_streams[stream][0];
+  job->command_bytes = (int)@name_streams[stream][1];
+%s}
+
+void @name_reset(void* arena) {
+%s}
+
+)";
+  constexpr char kEnd[] = R"(%s {
 %s  @name_fill(job%s, %s);
   return 0;
 }
@@ -227,10 +262,16 @@ void @name_reset(void* arena) {
   if (@name_prepare(&job%s%s) != 0) return -1;
   return %s;
 }
-)",
-                        PrepareSignature(report), checks, arguments, report.bands ? "band" : "0",
-                        InvokeSignature(report), arguments, report.bands ? ", band" : "", invoke);
-  return text;
+)";
+  const std::string arguments = RegionList(report, "");
+  const std::string checks =
+      absl::StrCat(report.bands ? kBandChecks : "", report.resident ? "  if (!@name_is_loaded) return -1;\n" : "");
+  return absl::StrCat(
+      safe::StrFormat(kStart, absl::StrJoin(commands.places, ", "), RegionList(report, "void* "), FillBody(report),
+                      ResetBody(report)),
+      notes_last_job ? kNotingResults : kPassingResults, LoadDefinition(report),
+      safe::StrFormat(kEnd, PrepareSignature(report), checks, arguments, report.bands ? "band" : "0",
+                      InvokeSignature(report), arguments, report.bands ? ", band" : "", RunJob(report)));
 }
 
 }  // namespace
@@ -253,8 +294,7 @@ struct ethosu_driver;
 )" + CacheNotes();
   text += is_alone ? "/* The memory that the functions below take. */\n"
                    : "/* The memory in which the models take turns. Of it, only state, kept tensors and resident "
-                     "weights outlast "
-                     "another\n * model's inference. */\n";
+                     "weights outlast\n * another model's inference. */\n";
   for (const BareRegion& region : BareRegions(first)) {
     const int64_t bytes = region.number == target::kArenaRegion ? linked.use.arena_bytes : linked.use.fast_bytes;
     if (region.IsShared()) text += RegionMacro(region, bytes, *first.target);
@@ -267,21 +307,23 @@ struct ethosu_driver;
   return text + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
 }
 
-StatusOr<std::string> BareSource(const report::Linked& linked, const Sections& sections, bool keeps_cop2) {
+StatusOr<std::string> BareSource(const report::Linked& linked, const std::string& constants_section,
+                                 std::span<const std::string> commands_sections, bool keeps_cop2) {
   const report::Report& first = *linked.models.front();
   std::string text = Named(linked.name, Banner(linked.name, *first.target) +
                                             "#include \"@name_bare.h\"\n\n#include \"ethosu_driver.h\"\n\n");
   const int64_t constant_bytes = target::WholeLines(std::ssize(first.constants));
   text += ByteArray(Named(linked.name, safe::StrFormat("static const uint8_t @name_constants[%d]", constant_bytes)),
-                    first.constants, sections.constants);
+                    first.constants, constants_section);
   const bool has_bands =
       std::ranges::any_of(linked.models, [](const report::Report* model) { return model->bands.has_value(); });
   if (has_bands) text += Named(linked.name, kLastJob);
-  for (const report::Report* report : linked.models) {
+  for (size_t m = 0; m < linked.models.size(); ++m) {
+    const report::Report* report = linked.models[m];
     MARKEB_ASSIGN_OR_RETURN(const CommandArray commands, GatherCommands(*report, keeps_cop2));
     absl::StrAppend(
-        &text, report == &first ? "" : "\n",
-        ByteArray(Named(report->name, "static const uint8_t @name_commands[]"), commands.bytes, sections.commands),
+        &text, m == 0 ? "" : "\n",
+        ByteArray(Named(report->name, "static const uint8_t @name_commands[]"), commands.bytes, commands_sections[m]),
         Named(linked.name, report->name, Definitions(*report, commands, has_bands)));
   }
   return text;

@@ -1,6 +1,7 @@
 // Source files for a firmware build. docs/firmware.md shows their use.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,7 @@ std::string MicroSource(const report::Linked& linked, const JoinedFiles& files, 
 // C99 for Arm's core driver, for models with no CPU operator and with the same constants. A lone model has the name of
 // the whole. Most drivers read only COP1, so the streams get that header unless `keeps_cop2`.
 std::string BareHeader(const report::Linked& linked);
-StatusOr<std::string> BareSource(const report::Linked& linked, const Sections& sections, bool keeps_cop2);
+StatusOr<std::string> BareSource(const report::Linked& linked, const std::string& constants_section,
+                                 std::span<const std::string> commands_sections, bool keeps_cop2);
 
 }  // namespace markeb::emit

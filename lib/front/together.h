@@ -17,7 +17,7 @@ struct Contender {
 
 // One offer for each. With a limit on the board's SRAM they are the fastest that fit together; without, the arena is
 // the largest of those that the models would get alone. If none fit they are the nearest, which the caller must check:
-// shared constants may yet make them fit.
+// shared tables and CPU constants may yet make them fit.
 StatusOr<std::vector<Offer>> PickTogether(std::span<const Contender> contenders, const Request& board,
                                           const Context& context);
 

@@ -72,6 +72,7 @@ std::string ToText(const Notes& notes) {
     text.back() = '\n';
   }
   if (notes.has_new_edges) text += "edges=new\n";
+  for (const std::string& name : notes.added_outputs) text += "output=" + name + "\n";
   if (notes.keeps_inputs) text += "inputs=kept\n";
   return text;
 }
@@ -85,6 +86,7 @@ Notes ParseNotes(std::string_view text) {
     if (line.starts_with("system=")) notes.system_config = Printable(value);
     if (line.starts_with("mode=")) notes.memory_mode = Printable(value);
     if (line.starts_with("memories=")) notes.memories = ParseMemories(value);
+    if (line.starts_with("output=")) notes.added_outputs.push_back(value);
     notes.has_new_edges |= line == "edges=new";
     notes.keeps_inputs |= line == "inputs=kept";
   }

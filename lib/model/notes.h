@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "target/target.h"
 
@@ -14,6 +15,7 @@ struct Notes {
   std::string memory_mode;
   std::optional<target::Target> memories;  // Unless the two names are built in and mean the same. It has no NPU.
   bool has_new_edges = false;              // Inputs or outputs are in another form than the source's.
+  std::vector<std::string> added_outputs;  // The printable names of the source's inner tensors that follow its outputs.
   bool keeps_inputs = false;
 
   void SetTarget(const target::Target& target);

@@ -32,11 +32,13 @@ void BoardUse::Join(const BoardUse& other) {
 }
 
 BoardUse Program::Use() const {
+  if (!micro_arena || is_bare) return BareUse();
+  return {micro_arena->tensor_bytes, target::WholeLines(region_bytes[target::kFastRegion]),
+          micro_arena->Total() - micro_arena->tensor_bytes, file_bytes};
+}
+
+BoardUse Program::BareUse() const {
   const auto lines = [&](int region) { return target::WholeLines(region_bytes[region]); };
-  if (micro_arena && !is_bare) {
-    return {micro_arena->tensor_bytes, lines(target::kFastRegion), micro_arena->Total() - micro_arena->tensor_bytes,
-            file_bytes};
-  }
   int64_t flash_bytes = lines(target::kConstantRegion) + target::WholeLines(std::ssize(loader.bytes));
   for (const Stream& stream : streams) flash_bytes += target::WholeLines(std::ssize(stream.bytes));
   return {lines(target::kArenaRegion), lines(target::kFastRegion),

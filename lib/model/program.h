@@ -97,6 +97,7 @@ struct Program : Interface {
     return has_fast_region ? region_bytes[target::kFastRegion] : region_bytes[target::kArenaRegion] + unplanned_bytes;
   }
   BoardUse Use() const;
+  BoardUse BareUse() const;  // Even if it is for an interpreter.
   // What lies at the input's offset: all of it, or one band.
   int64_t InputBytes(size_t index) const {
     return bands && bands->input == index ? bands->size_bytes : inputs[index].ByteSize();

@@ -5,7 +5,8 @@
 namespace markeb::model {
 
 Notes Source::MakeNotes() const {
-  Notes notes = {.has_new_edges = has_new_edges, .keeps_inputs = request.options.keep_inputs};
+  Notes notes = {
+      .has_new_edges = has_new_edges, .added_outputs = added_outputs, .keeps_inputs = request.options.keep_inputs};
   notes.SetTarget(request.target);
   return notes;
 }

@@ -30,6 +30,7 @@ struct SourceOptions {
   std::optional<int64_t> input_rows;
   bool resident_weights = false;
 
+  bool KeepsTensors() const { return keep_inputs || !kept_tensors.empty(); }
   // Then no interpreter could run the result.
   bool MayTakeSeveralJobs() const { return input_rows || resident_weights; }
 };
@@ -63,8 +64,9 @@ class Source {
   bool can_use_cpu = true;
   bool has_bare_form = false;  // ImportRequest::is_bare would change the import.
 
-  bool has_new_edges = false;  // See Notes.
-  int64_t lasting_bytes = 0;   // Of the arena, for all the models that share it. See lasting.h.
+  bool has_new_edges = false;  // This and the next are as in Notes.
+  std::vector<std::string> added_outputs;
+  int64_t lasting_bytes = 0;  // Of the arena, for all the models that share it. See lasting.h.
 
   Notes MakeNotes() const;
   // Adds the driver's header. Without commands, the stream only stops.

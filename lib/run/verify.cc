@@ -60,7 +60,8 @@ class VerifyAttempt {
         most_runs_(most_runs),
         inside_(*source_),
         comparison_(*source_, WithInstances(inside_.SourceProbe(), sessions.first_instance), *compiled_,
-                    WithInstances(inside_.CompiledProbe(), sessions.first_instance + kInstancesOfOneSession)) {
+                    WithInstances(inside_.CompiledProbe(), sessions.first_instance + kInstancesOfOneSession),
+                    task.compiled.notes.added_outputs) {
     if (sessions.scout) {
       scout_.emplace(std::move(sessions.scout), sessions.first_instance + 2 * kInstancesOfOneSession, SkipsOverflows());
     }
@@ -109,8 +110,10 @@ class VerifyAttempt {
     if (!Select(subgraph)) {
       return Verification{.message = safe::StrFormat("subgraph %d cannot be run by itself in both models", subgraph)};
     }
-    if (const std::string mismatch = CompareInterfaces(*source_, *compiled_, task_.compiled.notes.has_new_edges);
-        !mismatch.empty()) {
+    const model::Notes& notes = task_.compiled.notes;
+    const std::string mismatch =
+        CompareInterfaces(*source_, *compiled_, notes.has_new_edges, subgraph == 0 ? notes.added_outputs.size() : 0);
+    if (!mismatch.empty()) {
       const std::string place = subgraph == 0 ? "" : safe::StrFormat("in subgraph %d, ", subgraph);
       return Verification{.verdict = Verdict::kDiffer, .message = place + mismatch};
     }

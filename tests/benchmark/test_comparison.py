@@ -10,7 +10,7 @@ from tests.benchmark.comparison import Comparison, Row
 from tests.benchmark.runner import Result
 from tests.benchmark.settings import SETTINGS
 
-SIZE, BUDGET = SETTINGS[:2]
+SIZE, BUDGET = (setting for setting in SETTINGS if setting.name in ("size", "budget"))
 VELA = Result(arena=100_000, file=1000, cycles=1000, nominal=1000, cpu=1.0, memory=100, cpu_operators=())
 ROWS = [
     Row("half", replace(VELA, arena=50_000, cycles=2000), VELA),

@@ -73,6 +73,12 @@ def test_a_refusal_of_flash_says_what_more_sram_would_give():
     assert len(markeb.compile(paths.DEMO, "ethos-u55-128", **budgets).tflite) <= budgets["flash_budget"]
 
 
+def test_bare_output_beside_a_tflite_file_asks_for_none_of_the_interpreters_memory():
+    settings = checking.memory_settings("ethos-u65-256", "Dedicated_Sram")
+    both, alone = (markeb.compile(paths.DEMO, no_interpreter=flag, **settings) for flag in (False, True))
+    assert both.artifact("bare.h") == alone.artifact("bare.h")
+
+
 def test_a_budget_beside_bare_output_is_for_that_alone(cli, tmp_path):
     least = markeb.compile(paths.DEMO, no_interpreter=True).report["plan"]["front"][0]["total_sram_bytes"]
     cli(paths.DEMO, f"--sram-budget={least}", cwd=tmp_path, status=4)
@@ -101,6 +107,12 @@ def test_firmware_loads_resident_weights_once_and_cannot_forget_to(cli, tmp_path
     given, expected = common.reference_runs(graph, 3)
     source = tmp_path / "output" / "net_bare.c"
     assert common.run_firmware(tmp_path, "bare_main.c", source, given, "-DRESIDENT") == expected
+
+
+def test_firmware_can_call_load_though_no_weights_fit():
+    program = markeb.compile(paths.DEMO, resident_weights=True, sram_budget=0, allow_over_budget=True)
+    assert program.resident_bytes == 0 and any("no weights stay" in warning for warning in program.report["warnings"])
+    assert b"int model_load(" in program.artifact("bare.h") and b"int model_load(" in program.artifact("bare.c")
 
 
 def test_resident_weights_are_refused_where_all_are_in_sram():

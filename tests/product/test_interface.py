@@ -172,6 +172,28 @@ def test_an_inner_tensor_that_is_kept_becomes_an_output():
         compiled(graph, keep_tensors="scores")
 
 
+@pytest.mark.parametrize("damage", ["tensor", "scale"])
+def test_verify_compares_an_output_that_was_added(damage):
+    b = Builder(1)
+    x = b.input((1, 16))
+    inner = b.fully_connected(x, 16)
+    graph = b.finish(b.fully_connected(inner, 16))
+    model = graphs.unpack(compiled(graph, keep_tensors=f"t{graph.tensors().index(inner)}").tflite)
+    main = model.subgraphs[0]
+    if damage == "tensor":
+        main.outputs = [main.outputs[0], main.outputs[0]]
+    else:
+        main.tensors[main.outputs[1]].quantization.scale = np.float32([0.5])
+    assert markeb.verify(graph.to_bytes(), graphs.pack(model)).verdict == markeb.Verdict.WRONG
+
+
+@pytest.mark.parametrize("option", [{"keep_inputs": True}, {"keep_tensors": "input0"}])
+def test_a_kept_input_is_never_under_the_output_of_separate_regions(option):
+    with pytest.raises(markeb.UnsupportedError, match="Linux delegate"):
+        compiled(common.camera(), separate_io_regions=True, **option).artifact("micro.h")
+    assert compiled(common.camera(), separate_io_regions=True, cop_format="COP1", **option).artifact("micro.h")
+
+
 def test_the_camera_fills_one_buffer_while_the_npu_reads_the_other(cli, tmp_path):
     graph = common.camera()
     cli(common.save(graph, tmp_path / "net.tflite"), "--separate-io-regions", "--emit=bare", cwd=tmp_path)

@@ -44,15 +44,16 @@ def save_product(folder):
     "flags",
     [
         [f"--accelerator-config={NPU}", "--optimise=Size"],
-        [f"--accelerator-config={NPU}", "--set=wake:resident-weights", "--sram-budget=12000"],
-        ["--accelerator-config=ethos-u65-256", "--memory-mode=Dedicated_Sram", "--set=wake:resident-weights"],
+        [f"--accelerator-config={NPU}", "--resident-weights", "--sram-budget=6000"],
+        [f"--accelerator-config={NPU}", "--resident-weights", "--optimise=Size"],
+        ["--accelerator-config=ethos-u65-256", "--memory-mode=Dedicated_Sram", "--resident-weights"],
         ["--accelerator-config=ethos-u85-256", "--memory-mode=Sram_Only"],
     ],
 )
 def test_a_wake_word_keeps_its_state_and_its_output_beside_a_banded_detector(cli, tmp_path, flags):
     shared = ["--emit=bare", "--name=product", "--keep=wake:output0", "--set=detector:input-rows=4"]
     cli(*save_product(tmp_path), *shared, *flags, cwd=tmp_path)
-    defines = ["-DRESIDENT"] * ("--set=wake:resident-weights" in flags)
+    defines = ["-DRESIDENT"] * ("--resident-weights" in flags)
     given, expected = product_rounds()
 
     assert (
@@ -114,6 +115,36 @@ def test_a_budget_binds_the_whole(options, budget, key):
     assert tight["memory"][key] <= least and roomy["memory"][key] <= 3 * least
     if budget == "sram":
         assert roomy["models"][2]["estimate"]["cycles"] < tight["models"][2]["estimate"]["cycles"]
+
+
+@pytest.mark.parametrize("mode", ["Shared_Sram", "Dedicated_Sram"])
+def test_no_model_works_where_another_has_its_resident_weights(mode):
+    models = {"dense": common.dense().to_bytes(), "shapes": paths.DEMO, "detector": common.camera().to_bytes()}
+    settings = checking.memory_settings("ethos-u85-256", mode)
+    reports = markeb.link(models, optimise="Size", resident_weights=True, **BARE, **settings).report["models"]
+    key = "fast_bytes" if mode == "Dedicated_Sram" else "arena_bytes"
+    floor = min(report["memory"][key] - report["memory"]["resident_bytes"] for report in reports)
+
+    assert all(report["memory"]["resident_bytes"] > 0 for report in reports)
+    for report in reports:
+        own = report["memory"][key] - report["memory"]["resident_bytes"]
+        in_sram = [b for b in report["plan"]["buffers"] if b["region"] == 1 + (mode == "Dedicated_Sram")]
+        assert all(b["offset"] + b["size_bytes"] <= floor or b["offset"] >= own for b in in_sram)
+
+
+def test_a_flash_budget_counts_shared_weights_once():
+    models = {"one": common.dense().to_bytes(), "two": common.dense().to_bytes()}
+    free = markeb.link(models, NPU, each={"one": {"resident_weights": True}}, **BARE).report
+    budget = free["memory"]["flash_bytes"] + 256
+    bound = markeb.link(models, NPU, each={"one": {"resident_weights": True}}, flash_budget=budget, **BARE).report
+    assert [own["estimate"] for own in bound["models"]] == [own["estimate"] for own in free["models"]]
+
+
+def test_each_models_commands_can_have_a_section_of_their_own():
+    each = {"wake": {"commands_section": ".quick"}}
+    source = markeb.link(product_models(), NPU, each=each, linker_section=".flash", **BARE).artifact("bare.c").decode()
+    sections = dict(re.findall(r'uint8_t (\w+)\[.*section\("(.*)"\)', source))
+    assert sections == {"models_constants": ".flash", "wake_commands": ".quick", "detector_commands": ".flash"}
 
 
 RESOLVER = """
@@ -192,6 +223,8 @@ def test_each_model_for_tflite_micro_is_a_whole_file_that_leaves_the_others_alon
         (["--set=detector:accelerator-config=ethos-u55-32"], 2, "detector: linked models need one NPU"),
         (["--set=detector:input-rows=4"], 5, "only in bare output"),
         (["--emit=bare", "--ignore-ops=TANH"], 5, "detector: cannot make bare output"),
+        (["--emit=bare", "--set=wake:weights-section=.fast"], 2, "wake: linked models have their weights in one array"),
+        (["--set=wake:--"], 2, "names no flag"),
         (["--emit=bare,micro"], 2, "link twice"),
     ],
 )

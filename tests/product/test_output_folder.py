@@ -101,7 +101,9 @@ def test_outputs_left_from_another_target_are_pointed_out(cli, tmp_path):
     model = model_named(tmp_path, "net")
     everything = ["--emit=micro,bare,html,json,layers", "--enable-debug-db"]
     assert not cli(model, U55, *everything, cwd=tmp_path).stderr
-    assert not cli(model, U55, "--output-format=raw", cwd=tmp_path).stderr
+    # Only the reports differ, since they are of the .tflite file.
+    warning = cli(model, U55, "--output-format=raw", cwd=tmp_path).stderr
+    assert {name for name in snapshot(tmp_path / "output") if name in warning} == {"net_report.html", "net_report.json"}
     assert not cli(model_named(tmp_path, "net2"), cwd=tmp_path).stderr
     before = snapshot(tmp_path / "output")
 

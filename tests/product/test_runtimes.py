@@ -301,7 +301,8 @@ def test_a_budget_means_the_same_from_a_file_and_any_larger_one_fits(cli, tmp_pa
             f"[Memory_Mode.M]\ninherit=Memory_Mode.Shared_Sram\narena_cache_size={budget}"
         )
         by_file = markeb.compile(source, config=tmp_path / "board.ini")
-        assert by_file.tflite == markeb.compile(source, arena_cache_size=budget).tflite
+        by_flag = markeb.compile(source, arena_cache_size=budget)
+        assert (by_file.command_streams, by_file.buffers) == (by_flag.command_streams, by_flag.buffers)
         assert by_file.report["memory"]["sram_bytes"] <= budget
 
 

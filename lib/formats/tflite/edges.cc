@@ -7,6 +7,7 @@
 #include "formats/tflite/file/compiled.h"
 #include "formats/tflite/file/outline.h"
 #include "model/lasting.h"
+#include "support/text.h"
 
 namespace markeb::tflite {
 namespace {
@@ -139,16 +140,18 @@ bool DropFloatEdges(Model& model, const Context& context) {
   return has_changed;
 }
 
-bool ExposeTensors(Model& model, const std::vector<std::string>& names) {
+std::vector<std::string> ExposeTensors(Model& model, const std::vector<std::string>& names) {
   Subgraph& main = model.subgraphs[0];
-  const size_t output_count = main.outputs.size();
+  std::vector<std::string> exposed;
   for (const std::string& name : names) {
     const std::optional<int> tensor = model::FindTensor(OutlineOf(main), name);
     if (!tensor || Lists(main.inputs, *tensor) || Lists(main.outputs, *tensor)) continue;
     const Tensor& inner = main.tensors[*tensor];
-    if (TakesArena(inner) && !inner.is_variable) main.outputs.push_back(*tensor);
+    if (!TakesArena(inner) || inner.is_variable) continue;
+    main.outputs.push_back(*tensor);
+    exposed.push_back(Printable(name));
   }
-  return main.outputs.size() > output_count;
+  return exposed;
 }
 
 void ReplaceInputs(Model& model, int subgraph, const std::vector<int>& inputs) {

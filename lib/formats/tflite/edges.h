@@ -16,8 +16,8 @@ std::vector<bool> FloatEdgeOperators(const Subgraph& subgraph);
 // float, and returns whether any changed.
 bool DropFloatEdges(Model& model, const Context& context);
 
-// Appends those of the named tensors to the outputs that are inside the first subgraph. Returns whether there was any.
-bool ExposeTensors(Model& model, const std::vector<std::string>& names);
+// Appends those of the named tensors to the outputs that are inside the first subgraph. Returns their printable names.
+std::vector<std::string> ExposeTensors(Model& model, const std::vector<std::string>& names);
 
 // `inputs` takes the place of the subgraph's own, in its signatures too.
 void ReplaceInputs(Model& model, int subgraph, const std::vector<int>& inputs);

@@ -90,9 +90,8 @@ struct MicroFit {
 Status SuitsAnInterpreter(const model::Program& program, const MicroFit& micro, const model::SourceOptions& options) {
   if (options.no_interpreter && !program.variables.empty())
     return Unsupported("an interpreter needs the state in another form; compile without no-interpreter");
-  const bool keeps_tensors = options.keep_inputs || !options.kept_tensors.empty();
   const bool is_one_stream = program.streams.size() == 1 && program.runtime_operators.size() == 1;
-  if (keeps_tensors && options.separate_io_regions && !is_one_stream)
+  if (options.KeepsTensors() && options.separate_io_regions && !is_one_stream)
     return Unsupported(
         "with separate-io-regions, the run-time places the tensors and may overwrite them; leave it out");
   if (options.cop2 || micro.passes_regions) return OkStatus();

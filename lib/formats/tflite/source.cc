@@ -45,8 +45,8 @@ bool HasAllStateOnNpu(const Subgraph& subgraph, const std::vector<std::string>& 
 // Resource variables become state that the NPU keeps if it can keep them all, and the run-time lets it.
 StatusOr<std::unique_ptr<model::Source>> Source::Import(Model model, const model::ImportRequest& request,
                                                         const model::GraphTrial& runs_on_npu, const Context& context) {
-  bool has_new_edges = request.options.integer_io && DropFloatEdges(model, context);
-  has_new_edges |= ExposeTensors(model, request.options.kept_tensors);
+  std::vector<std::string> added_outputs = ExposeTensors(model, request.options.kept_tensors);
+  const bool has_integer_edges = request.options.integer_io && DropFloatEdges(model, context);
   const StateChoice state = request.is_bare ? StateChoice() : ChooseStateForm(request.options, request.target);
   std::unique_ptr<Source> source;
   const bool may_rewrite = !IsIgnored(request.options, "CALL_ONCE") && !IsIgnored(request.options, "VAR_HANDLE");
@@ -60,7 +60,8 @@ StatusOr<std::unique_ptr<model::Source>> Source::Import(Model model, const model
     source = std::make_unique<Source>(std::move(model), request);
     MARKEB_RETURN_IF_ERROR(source->ImportSubgraphs(state, runs_on_npu, context));
   }
-  source->has_new_edges = has_new_edges;
+  source->has_new_edges = has_integer_edges || !added_outputs.empty();
+  source->added_outputs = std::move(added_outputs);
   const Model& chosen = source->model_;
   for (int s = 0; s < std::ssize(chosen.subgraphs); ++s) {
     for (size_t i = 0; keeps_resources && i < chosen.subgraphs[s].operators.size(); ++i) {
@@ -143,7 +144,7 @@ void Source::GiveStateAHome(StateForm form, int subgraph) {
 // in its arena, and so puts a lone input and a lone output in one place. One stream by itself can be made to bear that.
 bool Source::SuitsBothRuntimes() const {
   const model::ImportedSubgraph& main = subgraphs[0];
-  return request.options.separate_io_regions && request.options.cop2 && !request.options.keep_inputs &&
+  return request.options.separate_io_regions && request.options.cop2 && !request.options.KeepsTensors() &&
          !request.options.MayTakeSeveralJobs() && subgraphs.size() == 1 && !AnyOperator(model_, ReadsVariable) &&
          std::ranges::all_of(main.cpu_reasons, [](const std::string& reason) { return reason.empty(); }) &&
          main.graph.inputs.size() == 1 && main.graph.outputs.size() == 1;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "run/verify/edges.h"
 #include "run/verify/interfaces.h"
+#include "support/text.h"
 
 namespace markeb::run {
 namespace {
@@ -40,8 +41,8 @@ std::optional<Difference> CompareTensor(const model::Tensor& tensor, ByteSpan ex
 }  // namespace
 
 Comparison::Comparison(model::Session& source, model::Probe source_probe, model::Session& compiled,
-                       model::Probe compiled_probe)
-    : source_(source), compiled_(compiled) {
+                       model::Probe compiled_probe, std::vector<std::string> added_outputs)
+    : source_(source), compiled_(compiled), added_outputs_(std::move(added_outputs)) {
   compiled_probe.on_tensor = std::bind_front(&Comparison::Record, this);
   compiled_probe.on_skipped = [this](const std::string& name) { ++skipped_[name].second; };
   compiled_probe.on_overflow = [this](const model::Overflow& overflow) { ++compiled_overflows_[overflow.key]; };
@@ -65,6 +66,8 @@ StatusOr<Comparison::Outcome> Comparison::Run(const std::vector<Bytes>& inputs, 
   const StatusOr<std::vector<Bytes>> actual =
       compiled_.Invoke(std::vector<ByteSpan>(converted.begin(), converted.end()), context);
   if (actual.status().code() == error::kCancelled) return actual.status();
+  awaited_.clear();
+  if (actual.ok()) AwaitAddedOutputs(*actual);
   const StatusOr<std::vector<Bytes>> expected = source_.Invoke(spans, context);
   for (const std::vector<model::Hazard>& hazards = compiled_.hazards(); hazards_seen_ < hazards.size();
        ++hazards_seen_) {
@@ -86,6 +89,8 @@ StatusOr<Comparison::Outcome> Comparison::Run(const std::vector<Bytes>& inputs, 
   } else if (diverged_ && actual.status().code() == error::kInvalidArgument) {
     // The two sides have gone different ways, so that an index, say, may be out of range on only one.
   } else if (actual.ok()) {
+    if (!awaited_.empty())
+      obstacle_ = "the compiled model's output '" + awaited_.begin()->first + "' is no one tensor of the source";
     for (size_t i = 0; i < expected->size(); ++i) {
       const model::Tensor& output = source_.outputs()[i];
       Compare(output, (*expected)[i], ToSourceForm(output, compiled_.outputs()[i], (*actual)[i]));
@@ -132,7 +137,24 @@ void Comparison::Record(const std::string& key, const model::Tensor& tensor, Byt
   if (recorded.values.size() < kMostRoundsKept) recorded.values.emplace_back(data.begin(), data.end());
 }
 
+void Comparison::AwaitAddedOutputs(const std::vector<Bytes>& outputs) {
+  const size_t first = source_.outputs().size();
+  for (size_t i = first; i < outputs.size(); ++i)
+    awaited_[added_outputs_[i - first]] = {compiled_.outputs()[i], outputs[i]};
+}
+
+void Comparison::MatchAddedOutput(const std::string& key, const model::Tensor& tensor, ByteSpan data) {
+  const auto output = awaited_.extract(Printable(key));
+  if (output.empty()) return;
+  const auto& [own, bytes] = output.mapped();
+  if (HoldsSameValues(tensor, own) || IsOtherForm(tensor, own))
+    return Compare(tensor, data, ToSourceForm(tensor, own, bytes));
+  fault_ =
+      "the compiled model's output '" + output.key() + "' has another type, size or scale than the source's tensor";
+}
+
 void Comparison::Match(const std::string& key, const model::Tensor& tensor, ByteSpan data) {
+  if (!awaited_.empty()) MatchAddedOutput(key, tensor, data);
   const auto found = recorded_.find(key);
   if (found == recorded_.end() && tensor.is_variable) {
     if (const std::optional<ByteSpan> state = compiled_.FindState(tensor.name, data.size()))

@@ -15,8 +15,9 @@ namespace markeb::run {
 // first difference is the first in the source's order.
 class Comparison {
  public:
-  // Completes the probes and attaches them.
-  Comparison(model::Session& source, model::Probe source_probe, model::Session& compiled, model::Probe compiled_probe);
+  // Completes the probes and attaches them. `added_outputs` are as in model::Notes.
+  Comparison(model::Session& source, model::Probe source_probe, model::Session& compiled, model::Probe compiled_probe,
+             std::vector<std::string> added_outputs);
 
   enum class Outcome : uint8_t {
     kRan,
@@ -42,12 +43,17 @@ class Comparison {
 
   void Record(const std::string& key, const model::Tensor& tensor, ByteSpan data);
   void Match(const std::string& key, const model::Tensor& tensor, ByteSpan data);
+  void AwaitAddedOutputs(const std::vector<Bytes>& outputs);
+  void MatchAddedOutput(const std::string& key, const model::Tensor& tensor, ByteSpan data);
   void Compare(const model::Tensor& tensor, ByteSpan expected, ByteSpan actual);
   void NoteOverflow(const model::Overflow& overflow);
   std::string Message() const;
 
   model::Session& source_;
   model::Session& compiled_;
+  const std::vector<std::string> added_outputs_;
+  std::map<std::string, std::pair<model::Tensor, Bytes>>
+      awaited_;  // Those of this run that the source has yet to make.
   std::map<std::string, Recorded> recorded_;
   std::map<std::string, std::pair<int64_t, int64_t>> skipped_;  // How often in the source, and in the compiled model.
   std::string fault_;                                           // Why the compiled model is wrong, values aside.

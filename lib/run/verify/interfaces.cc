@@ -12,8 +12,8 @@ namespace {
 
 // Empty if the two agree.
 std::string CompareInterface(const char* role, const std::vector<model::Tensor>& source,
-                             const std::vector<model::Tensor>& compiled, bool may_differ, bool may_be_more) {
-  if (may_be_more ? source.size() > compiled.size() : source.size() != compiled.size())
+                             const std::vector<model::Tensor>& compiled, bool may_differ, size_t added) {
+  if (source.size() + added != compiled.size())
     return safe::StrFormat("the source has %d %ss and the compiled model %d", source.size(), role, compiled.size());
   const auto text = [](const model::Tensor& tensor) -> std::string {
     std::string plain = NameOf(tensor.type) + " " + ShapeText(tensor.shape);
@@ -40,10 +40,11 @@ bool HoldsSameValues(const model::Tensor& a, const model::Tensor& b) {
          absl::bit_cast<uint32_t>(a.quantization.scale()) == absl::bit_cast<uint32_t>(b.quantization.scale());
 }
 
-std::string CompareInterfaces(const model::Session& source, const model::Session& compiled, bool has_new_edges) {
-  const std::string mismatch = CompareInterface("input", source.inputs(), compiled.inputs(), has_new_edges, false);
+std::string CompareInterfaces(const model::Session& source, const model::Session& compiled, bool has_new_edges,
+                              size_t added_outputs) {
+  const std::string mismatch = CompareInterface("input", source.inputs(), compiled.inputs(), has_new_edges, 0);
   if (!mismatch.empty()) return mismatch;
-  return CompareInterface("output", source.outputs(), compiled.outputs(), has_new_edges, has_new_edges);
+  return CompareInterface("output", source.outputs(), compiled.outputs(), has_new_edges, added_outputs);
 }
 
 std::string CompareSignatures(const model::Session& source, const model::Session& compiled) {

@@ -37,7 +37,7 @@ int main(void) {
   wake_reset(arena);
   detector_reset(arena);
 #ifdef RESIDENT
-  if (wake_load(NULL, MEMORY) != 0) return 1;
+  if (wake_load(NULL, MEMORY) != 0 || detector_load(NULL, MEMORY) != 0) return 1;
 #endif
   while (fread(arena + WAKE_INPUT0_OFFSET, WAKE_INPUT0_BYTES, 1, stdin) == 1) {
     if (wake_invoke(NULL, MEMORY) != 0 || detect() != 0) return 1;
