@@ -23,11 +23,10 @@ double PriceToSize(const Cost& plan) {
                                                 std::sqrt(static_cast<double>(plan.cycles + plan.last_band_cycles)));
 }
 
-// The nearer to its allowance, the dearer each byte. Halving the flash is worth 4% more cycles.
+// The nearer to its allowance, the dearer each byte.
 double PriceToPerformance(const Cost& plan, int64_t allowed_bytes) {
   const double share = static_cast<double>(plan.sram_bytes) / static_cast<double>(allowed_bytes);
-  const double flash_factor = std::sqrt(std::sqrt(std::sqrt(std::sqrt(static_cast<double>(plan.flash_bytes)))));
-  return static_cast<double>(plan.cycles) * flash_factor * (1 + share * (1 + share) / 2 * tuning::kSramPrice);
+  return PriceOfTime(plan.cycles, plan.flash_bytes) * (1 + share * (1 + share) / 2 * tuning::kSramPrice);
 }
 
 std::optional<size_t> Cheapest(std::span<const Cost> plans, int64_t most_bytes, auto price) {
@@ -42,6 +41,10 @@ std::optional<size_t> Cheapest(std::span<const Cost> plans, int64_t most_bytes, 
 }
 
 }  // namespace
+
+double PriceOfTime(int64_t cycles, int64_t flash_bytes) {
+  return static_cast<double>(cycles) * std::sqrt(std::sqrt(std::sqrt(std::sqrt(static_cast<double>(flash_bytes)))));
+}
 
 std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, int64_t plain_bytes) {
   if (request.budget_bytes) return Cheapest(plans, *request.budget_bytes, [](const Cost& plan) { return plan.cycles; });

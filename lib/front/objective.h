@@ -21,6 +21,9 @@ namespace markeb::front {
 // The index of the plan for the request's goal or its `budget_bytes`, or nothing if none fits.
 std::optional<size_t> Pick(std::span<const Cost> plans, const Request& request, int64_t plain_bytes);
 
+// Halving the flash is worth 4% more cycles.
+double PriceOfTime(int64_t cycles, int64_t flash_bytes);
+
 // The plans that some budget gives, from the smallest.
 std::vector<schedule::FrontPoint> FrontOf(std::span<const Cost> plans);
 

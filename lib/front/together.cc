@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "front/choose.h"
+#include "front/objective.h"
 #include "front/resident.h"
 #include "support/text.h"
 
@@ -61,6 +62,7 @@ class TeamPicker {
         target_(contenders.front().offers->target()) {
     for (const Contender& contender : contenders) {
       alone_.push_back(contender.alone);
+      goal_bytes_ = std::max(goal_bytes_, SharedBytes(contender.alone.use));
       Team& allowed = allowed_.emplace_back(1, contender.alone);
       for (const Offer& offer : contender.offers->all()) {
         if (SpareBytes(offer, contender.request, target_) >= 0) allowed.push_back(offer);
@@ -69,13 +71,12 @@ class TeamPicker {
   }
 
   Team Pick() {
-    const model::BoardUse alone = UseOf(alone_);
-    Team best = Within(SharedBytes(alone), alone.arena_bytes);
+    Team best = Within(goal_bytes_, UseOf(alone_).arena_bytes);
     if (!board_.board_sram_bytes && Fits(best)) return best;
     std::set<int64_t> sizes;
     for (const Team& allowed : allowed_) {
       for (const Offer& offer : allowed)
-        sizes.insert(std::max(SharedBytes(offer.use), board_.board_sram_bytes ? 0 : SharedBytes(alone)));
+        sizes.insert(std::max(SharedBytes(offer.use), board_.board_sram_bytes ? 0 : goal_bytes_));
     }
     for (const int64_t size : sizes) {
       const Team team = Within(size, INT64_MAX);
@@ -111,14 +112,16 @@ class TeamPicker {
       offer.use = UseOf(other);
       return std::min(SpareBytes(offer, contender.request, target_), SpareBytes(offer, board_, target_));
     };
-    Offer best = team[m];
+    Team best = team;
     for (const Offer& offer : allowed_[m]) {
       if (SharedBytes(offer.use) > working_bytes) continue;
       MARKEB_ASSIGN_OR_RETURN(const Offer other,
                               WithResidentWeights(*contender.offers, offer, floor_bytes, spare, context));
-      if (spare(other) >= 0 && other.cost.cycles < best.cost.cycles) best = other;
+      Team changed = team;
+      changed[m] = other;
+      if (spare(other) >= 0 && Price(changed) < Price(best)) best = std::move(changed);
     }
-    team[m] = best;
+    team = std::move(best);
     return OkStatus();
   }
 
@@ -127,23 +130,29 @@ class TeamPicker {
     return target_.HasFastRegion() ? use.fast_bytes : use.arena_bytes;
   }
 
-  // How far it is over each limit. Then, unless a budget gives the SRAM, how much of that it takes; then its cycles.
-  std::tuple<int64_t, int64_t, int64_t, int64_t> Rank(const Team& team) {
+  // Plans that share weights are worth a few cycles.
+  double Price(const Team& team) {
+    int64_t cycles = 0;
+    for (const Offer& offer : team) cycles += offer.cost.cycles;
+    return PriceOfTime(cycles, UseOf(team).flash_bytes);
+  }
+
+  // How far it is over each limit. Then, unless a budget gives the SRAM, what it takes beyond the goals'; then its
+  // price.
+  std::tuple<int64_t, int64_t, int64_t, double> Rank(const Team& team) {
     const model::BoardUse use = UseOf(team);
     const auto excess = [](int64_t bytes, std::optional<int64_t> limit) {
       return std::max<int64_t>(0, bytes - limit.value_or(bytes));
     };
-    int64_t cycles = 0;
-    for (const Offer& offer : team) cycles += offer.cost.cycles;
     return {excess(use.SramBytes(target_), board_.board_sram_bytes), excess(use.flash_bytes, board_.flash_bytes),
-            board_.board_sram_bytes ? 0 : SharedBytes(use), cycles};
+            board_.board_sram_bytes ? 0 : excess(SharedBytes(use), goal_bytes_), Price(team)};
   }
   bool Fits(const Team& team) {
     const auto rank = Rank(team);
     return std::get<0>(rank) == 0 && std::get<1>(rank) == 0;
   }
 
-  // The fastest of these sizes. If that breaks a limit, one model at a time takes another plan for as long as the team
+  // The fastest of these sizes, after which one model at a time takes another plan for as long as the team
   // gets better. Empty if some model has no such plan.
   Team Within(int64_t shared_bytes, int64_t arena_bytes) {
     std::vector<Team> fitting = allowed_;
@@ -156,7 +165,7 @@ class TeamPicker {
       team.push_back(std::ranges::min(offers, {}, [](const Offer& offer) { return offer.cost.cycles; }));
     }
     auto rank = Rank(team);
-    for (bool may_gain = !Fits(team); std::exchange(may_gain, false);) {
+    for (bool may_gain = true; std::exchange(may_gain, false);) {
       for (size_t m = 0; m < team.size(); ++m) {
         for (const Offer& offer : fitting[m]) {
           const Offer before = std::exchange(team[m], offer);
@@ -174,6 +183,7 @@ class TeamPicker {
   const Request board_;
   const target::Target& target_;
   Team alone_;
+  int64_t goal_bytes_ = 0;     // What they would share if each had that.
   std::vector<Team> allowed_;  // For each model, the offers within its own limits.
   TeamScales scales_;
 };

@@ -15,7 +15,8 @@ struct Contender {
   Offer alone;      // What it would get then.
 };
 
-// One offer for each. With a limit on the board's SRAM they are the fastest that fit together; without, the arena is
+// One offer for each. With a limit on the board's SRAM they are the fastest that fit together, but for a
+// few cycles that save much flash; without, the arena is
 // the largest of those that the models would get alone. If none fit they are the nearest, which the caller must check:
 // shared tables and CPU constants may yet make them fit.
 StatusOr<std::vector<Offer>> PickTogether(std::span<const Contender> contenders, const Request& board,

@@ -135,6 +135,7 @@ def test_no_model_works_where_another_has_its_resident_weights(mode):
 def test_a_flash_budget_counts_shared_weights_once():
     models = {"one": common.dense().to_bytes(), "two": common.dense().to_bytes()}
     free = markeb.link(models, NPU, each={"one": {"resident_weights": True}}, **BARE).report
+    assert free["memory"]["saved_flash_bytes"] > 0.8 * free["memory"]["flash_bytes"]
     budget = free["memory"]["flash_bytes"] + 256
     bound = markeb.link(models, NPU, each={"one": {"resident_weights": True}}, flash_budget=budget, **BARE).report
     assert [own["estimate"] for own in bound["models"]] == [own["estimate"] for own in free["models"]]
