@@ -1,0 +1,1 @@
+"""The probes that a board runs to test what markeb relies on. See docs/verification.md."""
