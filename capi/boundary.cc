@@ -105,14 +105,8 @@ driver::Options OptionsOf(const markeb_config* config) {
 }
 
 StatusOr<markeb_hooks> ReadHooks(const markeb_hooks* hooks) {
-  markeb_hooks whole{};
-  if (hooks == nullptr) return whole;
-  const size_t size = hooks->struct_size;
-  if (size < sizeof size || size % sizeof(void*) != 0) {
-    return InvalidArgument("the hooks' struct_size is %d; set it to sizeof(markeb_hooks)", size);
-  }
-  std::memcpy(&whole, hooks, std::min(size, sizeof whole));
-  return whole;
+  if (hooks == nullptr) return markeb_hooks{};
+  return ReadCallbacks(*hooks, "markeb_hooks");
 }
 
 StatusOr<Context> ContextOf(const markeb_hooks* given, int threads) {

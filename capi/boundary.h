@@ -76,9 +76,20 @@ StatusOr<ByteSpan> BytesOf(const char* what, const void* data, size_t size);
 markeb_blob* NewBlob(ByteSpan bytes);
 StatusOr<markeb_blob*> NewBlob(const StatusOr<std::string>& text);
 
+// A caller's struct of pointers, in which those past its size are NULL.
+template <typename Struct>
+StatusOr<Struct> ReadCallbacks(const Struct& given, const char* name) {
+  const size_t size = given.struct_size;
+  if (size < sizeof size || size % sizeof(void*) != 0)
+    return InvalidArgument("struct_size is %d; set it to sizeof(%s)", size, name);
+  Struct whole{};
+  std::memcpy(&whole, &given, std::min(size, sizeof whole));
+  return whole;
+}
+
 // The defaults for NULL.
 driver::Options OptionsOf(const markeb_config* config);
-// All hooks are NULL for NULL, as are those past an older caller's struct.
+// All hooks are NULL for NULL.
 StatusOr<markeb_hooks> ReadHooks(const markeb_hooks* hooks);
 StatusOr<Context> ContextOf(const markeb_hooks* hooks, int threads);
 

@@ -37,7 +37,7 @@ markeb_error* markeb_compile(const markeb_model* model, const markeb_config* con
     MARKEB_REQUIRE(config);
     const driver::Options options = config->config.options();
     MARKEB_ASSIGN_OR_RETURN(const markeb::Context context, capi::ContextOf(hooks, options.threads));
-    MARKEB_ASSIGN_OR_RETURN(driver::Compiled compiled, driver::Compile(*model->entry.model, options, context));
+    MARKEB_ASSIGN_OR_RETURN(driver::Compiled compiled, driver::Compile(model->entry.model, options, context));
     return new markeb_program{std::move(compiled)};
   });
 }

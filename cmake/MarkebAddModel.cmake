@@ -2,12 +2,12 @@
 #                  [NAME <identifier>] [RUNTIME micro|bare] [SECTION <linker section>]
 #                  [CONFIG <file>...] [SYSTEM_CONFIG <name>] [MEMORY_MODE <name>]
 #                  [OPTIMISE Size|Performance] [SRAM_BUDGET <bytes>] [FLASH_BUDGET <bytes>]
-#                  [ARENA_CACHE_SIZE <bytes>] [VERIFY] [OPTIONS <flag>...])
+#                  [ARENA_CACHE_SIZE <bytes>] [VERIFY] [SELFTEST] [OPTIONS <flag>...])
 # markeb_add_model(<target> MODELS <file>... NPU <name> [KEEP <model>:<tensor>...] [SET <model>:<flag>...] ...)
 #
 # Compiles a model during the build, and adds its C output and include path to an existing target. VERIFY also proves the
-# result on the host. The model is compiled again when it, a CONFIG file, an argument or markeb itself changes. MODELS
-# are linked, to take turns in one arena.
+# result on the host, and SELFTEST adds a test for the board. The model is compiled again when it, a CONFIG file, an
+# argument or markeb itself changes. MODELS are linked, to take turns in one arena.
 #
 # The compiler is MARKEB_EXECUTABLE if that is set, else the target markeb::cli, else `markeb` on the path.
 include_guard(GLOBAL)
@@ -64,7 +64,7 @@ function(markeb_add_model target)
   set(keywords NPU SECTION SYSTEM_CONFIG MEMORY_MODE OPTIMISE ARENA_CACHE_SIZE SRAM_BUDGET FLASH_BUDGET)
   set(options accelerator-config linker-section system-config memory-mode optimise arena-cache-size sram-budget
               flash-budget)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "VERIFY" "MODEL;NAME;RUNTIME;${keywords}" "MODELS;KEEP;SET;CONFIG;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "VERIFY;SELFTEST" "MODEL;NAME;RUNTIME;${keywords}" "MODELS;KEEP;SET;CONFIG;OPTIONS")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "markeb_add_model: cannot use ${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
   endif()
@@ -87,6 +87,12 @@ function(markeb_add_model target)
     set(sources _bare.c _bare.h)
   else()
     message(FATAL_ERROR "markeb_add_model: RUNTIME is micro or bare, not ${ARG_RUNTIME}")
+  endif()
+
+  if(ARG_SELFTEST)
+    list(APPEND flags --emit=selftest)
+    list(TRANSFORM sources REPLACE "[.]" "_selftest." OUTPUT_VARIABLE tests)
+    list(APPEND sources ${tests})
   endif()
 
   set(models "")

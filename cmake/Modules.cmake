@@ -88,6 +88,19 @@ function(markeb_module folder)
   endif()
 endfunction()
 
+# Lets a module include "<folder>/<file>.inc", which is that file of its own as a string literal.
+function(markeb_embed folder)
+  foreach(file IN LISTS ARGN)
+    set(source "${PROJECT_SOURCE_DIR}/lib/${folder}/${file}")
+    file(READ "${source}" text)
+    file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/embedded/${folder}/${file}.inc" CONTENT "R\"embedded(@text@)embedded\"\n"
+         @ONLY NEWLINE_STYLE LF)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
+  endforeach()
+  markeb_targets_of_modules(target ${folder})
+  target_include_directories(${target} PRIVATE "${PROJECT_BINARY_DIR}/embedded")
+endfunction()
+
 # Gives formats/<name>/file the header <name>/schema_generated.h, made from its schema.fbs.
 function(markeb_schema name)
   set(schema "${PROJECT_SOURCE_DIR}/lib/formats/${name}/file/schema.fbs")

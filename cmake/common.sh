@@ -32,6 +32,8 @@ require_build_tools() {
     nlohmann-json3-dev libutfcpp-dev
 }
 
+require_firmware_tools() { require_packages gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm; }
+
 # Sets $python to an interpreter that has the packages in these requirements files.
 require_python() {
   local environment file arguments=()

@@ -15,7 +15,8 @@ step "Unit tests"
 ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error
 [[ ${1:-} == --unit ]] && exit
 
-require_packages pkg-config make binutils gcc-arm-none-eabi chromium
+require_packages pkg-config make binutils chromium
+require_firmware_tools
 require_python tests/requirements.txt
 
 step "End-to-end tests"

@@ -32,9 +32,9 @@ std::vector<Flag> OwnFlags() {
       {"output-format", "{tflite,raw}", kCompile, "Output",
        "NAME_vela.tflite, or NAME_vela.npz. Default: tflite, and raw for TOSA or where a flag is for bare output "
        "alone."},
-      {"emit", "{micro,bare,html,json,layers},...", kCompile | kLink, "Output",
-       "Also write C++ for TFLite Micro, C for the bare driver, the HTML or JSON report, or a CSV of the layers. link "
-       "writes micro unless this names bare."},
+      {"emit", "{micro,bare,selftest,html,json,layers},...", kCompile | kLink, "Output",
+       "Also write C++ for TFLite Micro, C for the bare driver, a self-test for those, the HTML or JSON report, or a "
+       "CSV of the layers. link writes micro unless this names bare."},
       {"enable-debug-db", "", kCompile, "Output",
        "Also write NAME_debug.xml, which maps commands to source operators."},
       {"set", "MODEL:FLAG[=VALUE]", kLink, "Linking", "An option for one model alone, as in detector:input-rows=8."},
@@ -47,6 +47,7 @@ std::vector<Flag> OwnFlags() {
        "The signature that takes the inputs. Default: the first subgraph."},
       {"output", "FILE", kRun, "Running",
        "Where to write an output: NAME.npy, or raw bytes as in NAME.bin. Repeat it for each output."},
+      {"timeout", "SECONDS", kEmulate, "Running", "End firmware that takes longer, and say where it is."},
       {"json", "", kAnyCommand, "Showing", "Print JSON in place of text."},
       {"quiet", "", kAnyCommand, "Showing", "Print only warnings and errors."},
       {"disassemble", "", kInspect, "Showing", "Print the command streams."},
@@ -95,9 +96,9 @@ unsigned CommandsThatHeed(const std::string& name) {
   if (name == "runs" || name == "max-runs" || name == "seed") return kVerify;
   if (name == "runtime-habits") return kVerify | kRun;
   if (name == "fully-connected-rounding") return kCompiling | kVerify | kRun;
-  for (const char* described : {"config", "system-config", "memory-mode", "arena-cache-size", "name"}) {
-    if (name == described) return kCompiling | kInspect;
-  }
+  if (name == "accelerator-config") return kCompiling | kEmulate;
+  if (name == "config" || name == "system-config" || name == "memory-mode") return kCompiling | kInspect | kEmulate;
+  if (name == "arena-cache-size" || name == "name") return kCompiling | kInspect;
   return kCompiling;
 }
 
@@ -212,7 +213,7 @@ void Arguments::ExpectPaths(size_t count, const char* names) const {
   if (paths.size() == count) return;
   if (command == kCompile && !FileExists(paths[0])) {
     FailUsage("'" + paths[0] +
-              "' is no file; a command comes first, and is compile, verify, run, inspect, compare or link");
+              "' is no file; a command comes first, and is compile, verify, run, inspect, compare, link or emulate");
   }
   FailUsage("'" + paths[count] + "' is one argument too many; expected " + names);
 }
@@ -254,6 +255,7 @@ std::vector<Setting> SettingsOfModel(const Arguments& arguments, size_t index) {
 Command CommandOf(const std::string& word) {
   if (word == "verify") return kVerify;
   if (word == "link") return kLink;
+  if (word == "emulate") return kEmulate;
   if (word == "run") return kRun;
   if (word == "inspect") return kInspect;
   return word == "compare" ? kCompare : kCompile;
@@ -299,7 +301,8 @@ std::string Help() {
       "  markeb inspect FILE                              describe a model from any compiler\n"
       "  markeb compare MODEL                             try several NPUs, memory modes, goals and budgets,\n"
       "                                                   given as lists with commas\n"
-      "  markeb link MODEL MODEL...                       compile models that take turns in one arena\n";
+      "  markeb link MODEL MODEL...                       compile models that take turns in one arena\n"
+      "  markeb emulate FIRMWARE [-- ARGUMENT...]         run a Corstone-300 ELF image under QEMU, with the NPU\n";
   const std::vector<Flag> flags = AllFlags();
   std::vector<std::string> groups;
   for (const Flag& flag : flags) {
@@ -322,7 +325,8 @@ std::string Help() {
   }
   return text +
          "\nExit codes: 0 success, 1 a file or internal error, 2 a bad flag or configuration, 3 no valid model,\n"
-         "4 over budget, 5 unsupported. For verify: 0 exact, 1 wrong, 2 could not check.\n";
+         "4 over budget, 5 unsupported. For verify: 0 exact, 1 wrong, 2 could not check.\n"
+         "For emulate: the firmware's, or 124 for a timeout, or 125 for faults that the firmware did not notice.\n";
 }
 
 ConfigMaker::ConfigMaker(const Arguments& arguments, Files& files) : arguments_(arguments) {

@@ -16,7 +16,8 @@ enum Command : unsigned {
   kInspect = 8,
   kCompare = 16,
   kLink = 32,
-  kAnyCommand = 63
+  kEmulate = 64,
+  kAnyCommand = 127
 };
 
 struct Setting {

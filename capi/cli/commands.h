@@ -11,6 +11,7 @@ namespace markeb::cli {
 int CompileCommand(const Arguments& arguments);
 int CompareCommand(const Arguments& arguments);
 int LinkCommand(const Arguments& arguments);
+int EmulateCommand(const Arguments& arguments);
 int InspectCommand(const Arguments& arguments);
 int RunCommand(const Arguments& arguments);
 int VerifyCommand(const Arguments& arguments);

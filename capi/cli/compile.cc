@@ -129,9 +129,9 @@ int CompileCommand(const Arguments& arguments) {
   arguments.ExpectPaths(1, "a model");
   Files files;
   const Config config = ConfigMaker(arguments, files).Make(ImpliedSettings(arguments));
-  const std::vector<Product> extras = ExtraProducts(arguments);
   const Model model = LoadModel(files, arguments.paths[0]);
   const Product main = MainProduct(arguments, model);
+  const std::vector<Product> extras = ExtraProducts(WithTestedOutput(arguments, main));
 
   Monitor monitor(arguments.Has("quiet"), arguments.Has("timing") || arguments.Wants("verbose-progress"));
   const Program program(model, config, monitor.hooks());

@@ -16,6 +16,9 @@ enum ExitCode : int {
   kExitInvalidModel = 3,
   kExitOverBudget = 4,
   kExitUnsupported = 5,
+  // Of emulate. Few programs use these themselves.
+  kExitTimeout = 124,
+  kExitFirmwareFaults = 125,
 };
 
 inline int ExitCodeOf(int32_t error_code) {

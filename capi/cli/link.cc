@@ -44,10 +44,9 @@ std::vector<OutputFile> LinkedOutputs(const Program& program, const Json& link, 
 int LinkCommand(const Arguments& given) {
   if (given.paths.empty()) FailUsage("expected the models to link; see --help");
   Arguments arguments = given;
-  const std::vector<std::string> extras = arguments.Items("emit");
-  const bool is_bare =
-      std::ranges::count(extras, "bare") > 0 || LowerCase(arguments.Last("no-interpreter", "")) == "true";
-  if (is_bare && std::ranges::count(extras, "micro") > 0)
+  if (Emits(arguments, "selftest")) FailUsage("--emit: a self-test is for one model; compile each by itself for that");
+  const bool is_bare = Emits(arguments, "bare") || LowerCase(arguments.Last("no-interpreter", "")) == "true";
+  if (is_bare && Emits(arguments, "micro"))
     FailUsage("--emit: models are linked for bare or for micro, since the two keep state differently; link twice");
   arguments.settings.push_back({"emit", is_bare ? "bare" : "micro"});
   const std::vector<Product> products = ExtraProducts(arguments);

@@ -26,6 +26,12 @@ int Dispatch(const Arguments& arguments) {
       return CompareCommand(arguments);
     case kLink:
       return LinkCommand(arguments);
+    case kEmulate:
+#ifdef MARKEB_HAS_EMULATOR
+      return EmulateCommand(arguments);
+#else
+      throw Error(MARKEB_ERROR_UNSUPPORTED, "emulate needs Linux; on Windows, run markeb's Linux build under WSL");
+#endif
     default:
       return CompileCommand(arguments);
   }

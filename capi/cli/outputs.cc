@@ -15,7 +15,12 @@ constexpr Product kExtras[] = {
     {"bare", "bare.h", "_bare.h", true},        {"bare", "bare.c", "_bare.c", true},
     {"html", "report.html", "_report.html"},    {"json", "report.json", "_report.json"},
     {"layers", "layers.csv", "_per-layer.csv"},
+    {"micro selftest", "micro_selftest.h", "_micro_selftest.h", true},
+    {"micro selftest", "micro_selftest.cc", "_micro_selftest.cc", true},
+    {"bare selftest", "bare_selftest.h", "_bare_selftest.h", true},
+    {"bare selftest", "bare_selftest.c", "_bare_selftest.c", true},
 };
+constexpr std::string_view kEmitChoices[] = {"micro", "bare", "selftest", "html", "json", "layers"};
 constexpr char kSummaryInfix[] = "_summary_";
 
 // A section's name comes from a file, and must not lead out of the output folder.
@@ -35,14 +40,17 @@ std::string_view ModelNameIn(std::string_view source) {
 
 }  // namespace
 
+bool Emits(const Arguments& arguments, const std::string& name) {
+  return std::ranges::count(arguments.Items("emit"), name) > 0;
+}
+
 bool IsForBareAlone(const Arguments& arguments) {
-  const std::vector<std::string> extras = arguments.Items("emit");
-  if (std::ranges::count(extras, "micro") > 0) return false;
+  if (Emits(arguments, "micro")) return false;
   if (arguments.Has("output-format")) return arguments.Last("output-format", "") == "raw";
   // A budget binds one kind of output, and a .tflite file beside it might not fit.
   const bool has_budget = arguments.Has("sram-budget") || arguments.Has("flash-budget");
   return arguments.Has("input-rows") || LowerCase(arguments.Last("resident-weights", "")) == "true" ||
-         (has_budget && std::ranges::count(extras, "bare") > 0);
+         (has_budget && Emits(arguments, "bare"));
 }
 
 Product MainProduct(const Arguments& arguments, const Model& model) {
@@ -53,13 +61,21 @@ Product MainProduct(const Arguments& arguments, const Model& model) {
   return kTflite;
 }
 
+Arguments WithTestedOutput(Arguments arguments, const Product& main) {
+  if (Emits(arguments, "selftest") && !Emits(arguments, "micro") && !Emits(arguments, "bare"))
+    arguments.settings.push_back({"emit", std::string_view(main.artifact) == kArchive.artifact ? "bare" : "micro"});
+  return arguments;
+}
+
 std::vector<Product> ExtraProducts(const Arguments& arguments) {
   std::vector<std::string> names = arguments.Items("emit");
   if (arguments.Wants("verbose-performance")) names.emplace_back("layers");
   for (const std::string& name : names) {
-    if (std::none_of(std::begin(kExtras), std::end(kExtras), [&](const Product& p) { return name == p.emit; })) {
-      FailUsage("--emit: '" + name + "' is not one of micro, bare, html, json, layers");
-    }
+    if (std::ranges::count(kEmitChoices, name) == 0)
+      FailUsage("--emit: '" + name + "' is not one of micro, bare, selftest, html, json, layers");
+  }
+  for (const std::string kind : {"micro", "bare"}) {
+    if (Emits(arguments, "selftest") && Emits(arguments, kind)) names.push_back(kind + " selftest");
   }
   std::vector<Product> products;
   for (const Product& product : kExtras) {

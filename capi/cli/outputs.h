@@ -11,18 +11,23 @@ namespace markeb::cli {
 
 // A kind of file: the artifact, and what follows the model's name in the file's.
 struct Product {
-  const char* emit;  // Its name for --emit, or null.
+  const char* emit;  // The names for --emit that ask for it together, or null.
   const char* artifact;
   const char* suffix;
   bool is_source = false;  // Named after the C identifier.
 };
 
+// Whether --emit names it.
+bool Emits(const Arguments& arguments, const std::string& name);
 // Whether the flags describe firmware without an interpreter, and no other.
 bool IsForBareAlone(const Arguments& arguments);
 
 // These two fail on a flag's bad value.
 Product MainProduct(const Arguments& arguments, const Model& model);
 std::vector<Product> ExtraProducts(const Arguments& arguments);
+
+// A self-test with no other C output is for the main file's kind of firmware, and brings that output with it.
+Arguments WithTestedOutput(Arguments arguments, const Product& main);
 
 // Fails if generated C would take a name that another model's has in the folder.
 void CheckIdentifier(const std::string& folder, const std::string& identifier, std::string_view source);

@@ -1,5 +1,6 @@
 #include "signals.h"
 
+#include <algorithm>
 #include <csignal>
 #include <iterator>
 
@@ -24,7 +25,15 @@ void Note(int number) {
 
 HeldSignals::HeldSignals() {
   earlier_handlers_.reserve(std::size(kEndingSignals));
-  for (const int number : kEndingSignals) earlier_handlers_.push_back(std::signal(number, Note));
+  for (const int number : kEndingSignals) {
+    earlier_handlers_.push_back(std::signal(number, Note));
+    // As under nohup.
+    if (earlier_handlers_.back() == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+}
+
+bool HeldSignals::HasArrived() {
+  return std::ranges::any_of(kEndingSignals, [](int number) { return arrived[number] != 0; });
 }
 
 HeldSignals::~HeldSignals() {

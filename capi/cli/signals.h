@@ -13,6 +13,8 @@ class HeldSignals {
   HeldSignals& operator=(const HeldSignals&) = delete;
   ~HeldSignals();
 
+  static bool HasArrived();
+
  private:
   std::vector<void (*)(int)> earlier_handlers_;
 };

@@ -56,6 +56,7 @@ typedef struct markeb_model markeb_model;     /* A source network or a compiled 
 typedef struct markeb_config markeb_config;   /* An NPU, its memory system and the options. */
 typedef struct markeb_program markeb_program; /* The result of a compile. Immutable. */
 typedef struct markeb_runner markeb_runner;   /* A model being run on the PC, with its state. */
+typedef struct markeb_device markeb_device;   /* An NPU's registers, for an emulator. Since 1.1. */
 
 /* Borrowed bytes, to read or to write. These two structs will never grow. */
 typedef struct markeb_bytes {
@@ -314,7 +315,10 @@ MARKEB_API markeb_error* markeb_program_buffer(const markeb_program* program, si
  *   "micro.h"        + C++ for TFLite Micro: sizes, tensors and an op resolver
  *   "micro.cc"       + the model as an array; it includes "<name>_micro.h", after the option "name"
  *   "bare.h"         * C for Arm's core driver, without an interpreter
- *   "bare.c"         * it includes "<name>_bare.h" */
+ *   "bare.c"         * it includes "<name>_bare.h"
+ * Since 1.1, self-tests for those two (docs/bring-up.md). Each source runs the model a few times, which takes a while.
+ *   "micro_selftest.h", "micro_selftest.cc"   +
+ *   "bare_selftest.h", "bare_selftest.c"      * */
 MARKEB_API markeb_error* markeb_program_artifact(const markeb_program* program, const char* name, markeb_blob** out);
 
 /* ---- Reading, running and verifying compiled models, from any compiler ---- */
@@ -361,6 +365,36 @@ MARKEB_API markeb_error* markeb_verify(const markeb_model* original, const marke
  * `regions` holds up to eight, by number; region 0 is only read. A hazard or an access outside them is an error. */
 MARKEB_API markeb_error* markeb_simulate(const void* stream, size_t size, const markeb_memory* regions,
                                          size_t region_count, const markeb_hooks* hooks);
+
+/* ---- The NPU as a device, for emulators (docs/emulator.md). Since 1.1. ---- */
+
+enum { MARKEB_DEVICE_REGISTER_BYTES = 0x2000 };
+
+/* The device calls these only from markeb_device_write. Like hooks, they must not throw or jump out of the library. */
+typedef struct markeb_device_host {
+  size_t struct_size;
+  void* user_data;
+  /* The NPU's bus. Return non-zero unless it can reach all of those bytes. Bytes in the gaps of a strided result are
+   * read, and written back unchanged. These two must not use the device. */
+  int32_t (*read)(void* user_data, uint64_t address, void* data, size_t size);
+  int32_t (*write)(void* user_data, uint64_t address, const void* data, size_t size);
+  /* The interrupt line has changed to `level`, 1 or 0. It may be NULL. It may read and write registers, as a driver's
+   * handler does, but must not free the device. */
+  void (*interrupt)(void* user_data, int32_t level);
+} markeb_device_host;
+
+/* Makes the NPU that `config` names, as it is after a reset. The config's system and memory mode set its cycles. */
+MARKEB_API markeb_error* markeb_device_create(const markeb_config* config, const markeb_device_host* host,
+                                              markeb_device** out);
+MARKEB_API void markeb_device_free(markeb_device* device);
+/* Registers have 32 bits, at offsets that are multiples of 4. */
+MARKEB_API markeb_error* markeb_device_read(const markeb_device* device, uint32_t offset, uint32_t* out);
+/* A write that starts a job returns when that has ended and has raised the interrupt. A fault of the firmware's is no
+ * error: it is logged as a warning, and shows in STATUS if it stops the job. After an error the job has not started. */
+MARKEB_API markeb_error* markeb_device_write(markeb_device* device, uint32_t offset, uint32_t value,
+                                             const markeb_hooks* hooks);
+/* `topic` is "job.json": the last job's cycles, memory and problems (docs/report.md). */
+MARKEB_API markeb_error* markeb_device_describe(const markeb_device* device, const char* topic, markeb_blob** out);
 
 #ifdef __cplusplus
 }

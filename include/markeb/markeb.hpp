@@ -308,6 +308,70 @@ inline void Simulate(markeb_bytes stream, const std::vector<markeb_memory>& regi
   });
 }
 
+// An exception from one of these fails the access, and is thrown again from Device::Write.
+struct DeviceHost {
+  std::function<bool(uint64_t address, void* data, size_t size)> read;  // These two return whether they could.
+  std::function<bool(uint64_t address, const void* data, size_t size)> write;
+  std::function<void(bool level)> interrupt;
+};
+
+class Device {
+ public:
+  Device(const Config& config, DeviceHost host) : state_(new State{std::move(host), nullptr}) {
+    const markeb_device_host raw{sizeof raw, state_.get(), ReadBus, WriteBus, Interrupt};
+    handle_.reset(detail::Make<markeb_device>(markeb_device_create, config.get(), &raw));
+  }
+
+  uint32_t Read(uint32_t offset) const {
+    uint32_t value = 0;
+    detail::Check(markeb_device_read(handle_.get(), offset, &value));
+    return value;
+  }
+  void Write(uint32_t offset, uint32_t value, const Hooks& hooks = {}) {
+    state_->thrown = nullptr;
+    detail::Bridge(hooks).Call(
+        [&](const markeb_hooks* raw) { return markeb_device_write(handle_.get(), offset, value, raw); });
+    if (state_->thrown) std::rethrow_exception(state_->thrown);
+  }
+  Blob Describe(const char* topic) const {
+    return Blob(detail::Make<markeb_blob>(markeb_device_describe, handle_.get(), topic));
+  }
+
+ private:
+  struct State {
+    DeviceHost host;
+    std::exception_ptr thrown;
+  };
+
+  // 0 if `function` returns true.
+  template <typename Function>
+  static int32_t Try(void* user_data, Function function) {
+    State& state = *static_cast<State*>(user_data);
+    try {
+      return function(state.host) ? 0 : 1;
+    } catch (...) {
+      if (!state.thrown) state.thrown = std::current_exception();
+      return 1;
+    }
+  }
+
+  static int32_t ReadBus(void* state, uint64_t address, void* data, size_t size) {
+    return Try(state, [&](const DeviceHost& host) { return host.read(address, data, size); });
+  }
+  static int32_t WriteBus(void* state, uint64_t address, const void* data, size_t size) {
+    return Try(state, [&](const DeviceHost& host) { return host.write(address, data, size); });
+  }
+  static void Interrupt(void* state, int32_t level) {
+    Try(state, [&](const DeviceHost& host) {
+      if (host.interrupt) host.interrupt(level != 0);
+      return true;
+    });
+  }
+
+  std::unique_ptr<State> state_;
+  detail::Handle<markeb_device, markeb_device_free> handle_;
+};
+
 }  // namespace v1
 }  // namespace markeb
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "driver/formats.h"
+#include "driver/selftest.h"
 #include "emit/firmware.h"
 #include "report/build.h"
 #include "report/formats.h"
@@ -53,6 +54,10 @@ constexpr Artifact kArtifacts[] = {
        const emit::Sections& sections = c.options.sections;
        return emit::BareSource(Alone(c), sections.constants, {&sections.commands, 1}, c.options.asks_for_cop2);
      }},
+    {"micro_selftest.h", StartsOnMicro, MicroSelfTestHeader},
+    {"micro_selftest.cc", StartsOnMicro, MicroSelfTestSource},
+    {"bare_selftest.h", NeedsNoInterpreter, BareSelfTestHeader},
+    {"bare_selftest.c", NeedsNoInterpreter, BareSelfTestSource},
 };
 
 }  // namespace
@@ -102,7 +107,7 @@ StatusOr<std::string> MakeArtifact(const Linked& linked, const std::string& name
     if (!name.starts_with(prefix)) continue;
     const std::string own = name.substr(prefix.size());
     // A model's own C would size the arena for it alone.
-    if (!own.starts_with("bare.") && !own.starts_with("micro.")) return MakeArtifact(part, own);
+    if (!own.starts_with("bare") && !own.starts_with("micro")) return MakeArtifact(part, own);
   }
   return InvalidArgument(
       "linked models have no artifact '%s'; there are report.json, %s, and each model's own, as in %s/report.json",

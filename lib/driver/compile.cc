@@ -41,13 +41,14 @@ Status AddBareForm(Job job, const Context& caller, Compiled& compiled) {
 
 }  // namespace
 
-StatusOr<Compiled> Compile(const model::Model& model, const Options& options, const Context& caller) {
+StatusOr<Compiled> Compile(std::shared_ptr<const model::Model> model, const Options& options, const Context& caller) {
   WarningLog log(caller, "");
   const Context& context = log.context;
-  MARKEB_ASSIGN_OR_RETURN(const target::Target target, Prepare(model, options, context));
-  const Job job = {model, options, target};
+  MARKEB_ASSIGN_OR_RETURN(const target::Target target, Prepare(*model, options, context));
+  const Job job = {*model, options, target};
   Compiled compiled;
   compiled.options = options;
+  compiled.source = std::move(model);
   MARKEB_ASSIGN_OR_RETURN(compiled.main, RunPipeline(job, context));
   if (compiled.main.has_bare_form) MARKEB_RETURN_IF_ERROR(AddBareForm(job, context, compiled));
   for (const std::string& warning : compiled.main.report.warnings) context.Log(Severity::kWarning, warning);

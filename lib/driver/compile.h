@@ -9,6 +9,7 @@ namespace markeb::driver {
 
 struct Compiled {
   Options options;
+  std::shared_ptr<const model::Model> source;  // For the self-tests, so none for a linked model.
   Build main;
   // For firmware without an interpreter, where the state's form must differ from the file's.
   std::optional<Build> bare;
@@ -17,6 +18,6 @@ struct Compiled {
   const report::Report& WithoutInterpreter() const { return bare ? bare->report : main.report; }
 };
 
-StatusOr<Compiled> Compile(const model::Model& model, const Options& options, const Context& context);
+StatusOr<Compiled> Compile(std::shared_ptr<const model::Model> model, const Options& options, const Context& context);
 
 }  // namespace markeb::driver

@@ -120,7 +120,14 @@ constexpr Row kRows[] = {
      Disable<&schedule::Options::sparse_weights>},
     {"max-block-dependency", Type::kInteger, "Memory and speed", "7",
      "The most blocks by which an operation may overlap the one before. The U55 and U65 stop at 3.",
-     [](Options& o, const Value& v) { o.max_block_dependency = static_cast<int>(v.number); }, "", 0, 7},
+     [](Options& o, const Value& v) { o.lowering.max_block_dependency = static_cast<int>(v.number); }, "", 0, 7},
+    {"conservative", Type::kBoolean, "Memory and speed", "false",
+     "Let no two operations overlap in time: each kernel and each DMA ends before the next starts, and nothing is "
+     "chained. It is slower, and rests on the least.",
+     [](Options& o, const Value& v) {
+       o.lowering.is_serial = v.number != 0;
+       if (o.lowering.is_serial) o.schedule.chain = false;
+     }},
 
     {"ignore-ops", Type::kList, "Operators", "", "Leave these TFLite operators on the CPU, such as SOFTMAX,MEAN.",
      [](Options& o, const Value& v) { o.source.ignored_operators = SplitList(v.text); }},

@@ -7,6 +7,7 @@
 
 #include "emit/firmware.h"
 #include "front/request.h"
+#include "lowering/command_writer.h"
 #include "model/source.h"
 #include "run/verify.h"
 #include "schedule/options.h"
@@ -24,7 +25,7 @@ struct Options {
 
   front::Request request;
   schedule::Options schedule;
-  int max_block_dependency = 0;
+  lowering::Options lowering;
 
   model::SourceOptions source;
   bool require_npu = false;

@@ -86,7 +86,8 @@ StatusOr<Subjects> RunPasses(const Job& job, const model::Source& source, bool o
     MARKEB_RETURN_IF_ERROR(source.can_use_cpu ? primitive.status() : RequireWhole(job, source, s, primitive, context));
     MARKEB_RETURN_IF_ERROR(EndStage(job, "passes", s, *primitive, context));
     subjects[s] = {Partitioned(*primitive, imported), optimises ? LeanerGraphs(forms, imported, context) : nullptr,
-                   ScheduleOptions(job, imported, optimises), job.options.max_block_dependency};
+                   ScheduleOptions(job, imported, optimises), job.options.lowering};
+    subjects[s]->lowering.io_regions_may_coincide = imported.io_regions_coincide;
   }
   return subjects;
 }

@@ -2,45 +2,16 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "emit/bare_layout.h"
 #include "emit/c_text.h"
 #include "emit/firmware.h"
 
 namespace markeb::emit {
 namespace {
 
-// A writable region, with its names in the generated code. Linked models share the first two.
-struct BareRegion {
-  int number;
-  const char* parameter;
-  const char* macro;
-
-  bool IsShared() const { return number <= target::kFastRegion; }
-};
-
-std::vector<BareRegion> BareRegions(const report::Report& report) {
-  std::vector<BareRegion> regions = {{target::kArenaRegion, "arena", "ARENA_BYTES"},
-                                     {target::kFastRegion, "fast", "FAST_BYTES"},
-                                     {target::kInputRegion, "inputs", "INPUT_REGION_BYTES"},
-                                     {target::kOutputRegion, "outputs", "OUTPUT_REGION_BYTES"}};
-  // The signature follows the options, not the plan: a fast region that is not used this time keeps its parameter.
-  const bool separate = report.region_bytes[target::kOutputRegion] > 0;
-  std::erase_if(regions, [&](const BareRegion& region) {
-    return region.number == target::kFastRegion ? !report.target->HasFastRegion()
-                                                : region.number > target::kFastRegion && !separate;
-  });
-  return regions;
-}
-
 // An older driver with fast memory reads three bases whatever their count.
 int BaseCount(const report::Report& report) {
   return std::max(BareRegions(report).back().number, target::kFastRegion) + 1;
-}
-
-// With the type "void* " they are parameters, and with none arguments.
-std::string RegionList(const report::Report& report, const char* type) {
-  std::string text;
-  for (const BareRegion& region : BareRegions(report)) absl::StrAppend(&text, ", ", type, region.parameter);
-  return text;
 }
 
 std::string LoadSignature(const report::Report& report) {
@@ -151,27 +122,6 @@ std::string FillBody(const report::Report& report) {
   return text;
 }
 
-// The streams of one model, each at the start of a cache line; the loader's comes last.
-struct CommandArray {
-  Bytes bytes;
-  std::vector<std::string> places;  // "{offset, size}"
-};
-
-StatusOr<CommandArray> GatherCommands(const report::Report& report, bool keeps_cop2) {
-  std::vector<model::Stream> streams = report.streams;
-  if (report.resident) streams.push_back(report.loader);
-  CommandArray array;
-  for (const model::Stream& stream : streams) {
-    MARKEB_ASSIGN_OR_RETURN(const Bytes payload,
-                            isa::WritePayload(*stream.payload.npu, stream.payload.stream,
-                                              keeps_cop2 ? stream.payload.options : isa::PayloadOptions()));
-    array.bytes.resize(target::WholeLines(std::ssize(array.bytes)));
-    array.places.push_back(safe::StrFormat("{%d, %d}", array.bytes.size(), payload.size()));
-    array.bytes.insert(array.bytes.end(), payload.begin(), payload.end());
-  }
-  return array;
-}
-
 constexpr char kLastJob[] =
     R"(/* The last job that the driver took, unless it failed. A band must follow the one before it. */
 static const void* @whole_last_commands;
@@ -263,11 +213,13 @@ void @name_reset(void* arena) {
   return %s;
 }
 )";
+  std::vector<std::string> places;
+  for (const Range& place : commands.places) places.push_back(safe::StrFormat("{%d, %d}", place.begin, place.size()));
   const std::string arguments = RegionList(report, "");
   const std::string checks =
       absl::StrCat(report.bands ? kBandChecks : "", report.resident ? "  if (!@name_is_loaded) return -1;\n" : "");
   return absl::StrCat(
-      safe::StrFormat(kStart, absl::StrJoin(commands.places, ", "), RegionList(report, "void* "), FillBody(report),
+      safe::StrFormat(kStart, absl::StrJoin(places, ", "), RegionList(report, "void* "), FillBody(report),
                       ResetBody(report)),
       notes_last_job ? kNotingResults : kPassingResults, LoadDefinition(report),
       safe::StrFormat(kEnd, PrepareSignature(report), checks, arguments, report.bands ? "band" : "0",

@@ -44,7 +44,7 @@ Ladder::Ladder(Subject subject, const target::Target& target, int64_t arena_base
       without_fast_region_(WithoutFastRegion(target)),
       arena_base_(arena_base),
       leaner_(std::move(subject.leaner)),
-      lowering_options_{subject.max_block_dependency, subject.options.io_regions_may_coincide},
+      lowering_options_(subject.lowering),
       memo_(target),
       scheduler_(target, subject.options, memo_),
       in_arena_(without_fast_region_, subject.options, memo_) {

@@ -28,7 +28,7 @@ struct Subject {
   ir::Graph graph;  // Primitive and partitioned, as are the leaner ones.
   Leaner leaner;    // May be empty.
   schedule::Options options;
-  int max_block_dependency = 7;
+  lowering::Options lowering;
 };
 
 struct Cost {

@@ -32,13 +32,14 @@ void AddAccesses(const KernelOperation& op, Accesses& accesses) {
 // operation that stands alone is a chain of one.
 class StreamWriter final : public CommandWriter {
  public:
-  StreamWriter(const target::Npu& npu, int max_block_dependency, bool io_regions_may_coincide)
+  StreamWriter(const target::Npu& npu, const Options& options)
       : npu_(npu),
         is_u55_(npu.isa == target::Isa::kU55),
-        max_block_dependency_(
-            std::clamp(max_block_dependency, 0, is_u55_ ? isa::u55::kMaxBlockDep : isa::u85::kMaxBlockDep)),
+        is_serial_(options.is_serial),
+        max_block_dependency_(std::clamp(is_serial_ ? 0 : options.max_block_dependency, 0,
+                                         is_u55_ ? isa::u55::kMaxBlockDep : isa::u85::kMaxBlockDep)),
         dmas_(cost::DmasInFlight(npu)),
-        guards_input_(io_regions_may_coincide) {
+        guards_input_(options.io_regions_may_coincide) {
     const bool is_u65 = npu.family == target::Family::kU65;
     if (is_u65) Emit(isa::u55::kParallelMode, npu.cores - 1);
   }
@@ -65,6 +66,11 @@ class StreamWriter final : public CommandWriter {
     if (const std::optional<int> newer = work.WaitFor(next)) Emit(code, *newer);
   }
 
+  void NoteStart(isa::Code wait, UnfinishedWork& work, Accesses accesses) {
+    if (is_serial_) return Emit(wait, 0);
+    work.Start(std::move(accesses));
+  }
+
   void GuardInput(int written_region) {
     if (written_region != target::kOutputRegion || !std::exchange(guards_input_, false)) return;
     const Accesses overwrite = {{}, {ByteSet(Span{target::kInputRegion, 0, int64_t{1} << npu_.address_bits})}};
@@ -80,7 +86,7 @@ class StreamWriter final : public CommandWriter {
     // A full queue would hold the reader here anyway, but only a wait is known to prove that a transfer has finished.
     if (const std::optional<int> newer = dmas_.MakeRoom()) Emit(isa::kOpDmaWait, *newer);
     Emit(isa::kOpDmaStart, 0);
-    dmas_.Start(std::move(accesses));
+    NoteStart(isa::kOpDmaWait, dmas_, std::move(accesses));
   }
 
   Status AddCopy(const CopyOperation& copy) {
@@ -185,7 +191,7 @@ class StreamWriter final : public CommandWriter {
       if (chained) u85::ForgetChainedState(registers_);
     }
 
-    kernels_.Start(std::move(accesses));
+    NoteStart(isa::kOpKernelWait, kernels_, std::move(accesses));
     block_dependency_.Record(chain_.back(), job_depth_);
     previous_used_table_ = uses_table;
     ++chains_started_;
@@ -195,6 +201,7 @@ class StreamWriter final : public CommandWriter {
 
   const target::Npu npu_;
   const bool is_u55_;
+  const bool is_serial_;
   const int max_block_dependency_;
 
   Bytes stream_;
@@ -216,9 +223,8 @@ class StreamWriter final : public CommandWriter {
 
 }  // namespace
 
-std::unique_ptr<CommandWriter> CommandWriter::Create(const target::Npu& npu, int max_block_dependency,
-                                                     bool io_regions_may_coincide) {
-  return std::make_unique<StreamWriter>(npu, max_block_dependency, io_regions_may_coincide);
+std::unique_ptr<CommandWriter> CommandWriter::Create(const target::Npu& npu, const Options& options) {
+  return std::make_unique<StreamWriter>(npu, options);
 }
 
 }  // namespace markeb::lowering

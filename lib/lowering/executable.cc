@@ -99,8 +99,7 @@ Status Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& 
   constants.bytes.reserve(size_bytes);
   StepLowerer lowerer(plan, npu, constants, executable.arena_base);
   const auto write = [&](std::span<const schedule::Step> steps, model::Stage& stage) {
-    const std::unique_ptr<CommandWriter> writer =
-        CommandWriter::Create(npu, options.max_block_dependency, options.io_regions_may_coincide);
+    const std::unique_ptr<CommandWriter> writer = CommandWriter::Create(npu, options);
     return WriteStream(plan, steps, lowerer, *writer, context, stage);
   };
   if (plan.resident) {
@@ -120,7 +119,7 @@ Status Lower(const schedule::Plan& plan, const target::Npu& npu, const Options& 
 Status CheckLowerable(const schedule::Plan& plan, const target::Npu& npu) {
   ConstantPool constants;
   StepLowerer lowerer(plan, npu, constants);
-  const std::unique_ptr<CommandWriter> writer = CommandWriter::Create(npu, 0);
+  const std::unique_ptr<CommandWriter> writer = CommandWriter::Create(npu, {.max_block_dependency = 0});
   for (const schedule::Step& step : plan.steps[0]) {
     for (const NpuOperation& operation : lowerer.Lower(step)) MARKEB_RETURN_IF_ERROR(writer->Add(operation));
   }

@@ -1,6 +1,7 @@
 // A plan in; command streams, constants and a memory layout out.
 #pragma once
 
+#include "lowering/command_writer.h"
 #include "lowering/constant_pool.h"
 #include "model/executable.h"
 #include "schedule/plan.h"
@@ -8,11 +9,6 @@
 #include "target/target.h"
 
 namespace markeb::lowering {
-
-struct Options {
-  int max_block_dependency = 7;
-  bool io_regions_may_coincide = false;  // All work then ends before the first write to the output region.
-};
 
 // The stages and the places, without commands. The arena below `arena_base` is left to other subgraphs. The caller
 // fills in the graph.

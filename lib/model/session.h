@@ -17,7 +17,8 @@
 
 namespace markeb::sim {
 struct Computed;
-}
+struct Regions;
+}  // namespace markeb::sim
 
 namespace markeb::model {
 
@@ -76,6 +77,8 @@ struct Probe {
   // Called with the sums of each filter, on the CPU or in a stream, while they are wanted. They may come in parts.
   std::function<bool()> wants_sums;
   std::function<void(int subgraph, int step, std::span<const FilterSum>)> on_sums;
+  // Called before each stream runs, with the memory that it finds.
+  std::function<void(ByteSpan commands, const sim::Regions&)> on_job;
   // Called with all that a stream's commands compute.
   std::function<void(int subgraph, int step, const sim::Computed&)> on_computed;
 };

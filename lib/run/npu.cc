@@ -35,6 +35,7 @@ Status Npu::Check(const isa::Payload& payload, const sim::Environment& environme
 
 Status Npu::Run(const isa::Payload& payload, const sim::Regions& regions, const model::Probe& probe, int subgraph,
                 int step, std::vector<model::Hazard>& hazards, const Context& context) {
+  if (probe.on_job) probe.on_job(payload.stream, regions);
   sim::RunOptions options = {.seed = ++seed_};
   if (probe.on_computed) options.on_computed = std::bind_front(probe.on_computed, subgraph, step);
   if (probe.wants_sums && probe.wants_sums()) options.on_sums = std::bind_front(probe.on_sums, subgraph, step);

@@ -59,20 +59,33 @@ bool IsElementForElement(const Kernel& reader, const FeatureMap& input, const Ke
          (shape.c <= kBrickDepth || input.stride_c == output.stride_c);
 }
 
-Operation InOneIoRegion(Operation operation) {
-  const auto move = [](auto&... places) {
-    ((places.region = places.region == target::kOutputRegion ? target::kInputRegion : places.region), ...);
-  };
-  if (auto* dma = std::get_if<Dma>(&operation.action)) move(dma->source, dma->destination, dma->indices);
-  if (auto* kernel = std::get_if<Kernel>(&operation.action)) move(kernel->ifm, kernel->ifm2, kernel->ofm);
-  return operation;
+// Moves a place to the alias's host if it is in the alias, and says whether it was.
+template <typename Place>
+bool Rehost(const Alias& alias, Place& place) {
+  if (place.region != alias.region) return false;
+  place.region = alias.host;
+  return true;
+}
+
+void Resolve(const Alias& alias, Operation& operation) {
+  const auto move = [&](auto& place) { place.offset += Rehost(alias, place) ? alias.offset : 0; };
+  if (auto* dma = std::get_if<Dma>(&operation.action)) {
+    for (DmaSide* side : {&dma->source, &dma->destination, &dma->indices}) move(*side);
+  } else if (auto* kernel = std::get_if<Kernel>(&operation.action)) {
+    std::ranges::for_each(kernel->weights, move);
+    std::ranges::for_each(kernel->scales, move);
+    for (FeatureMap* map : {&kernel->ifm, &kernel->ifm2, &kernel->ofm}) {
+      if (!map->in_memory() || !Rehost(alias, *map)) continue;
+      for (Tile& tile : std::span(map->tiles).first(map->tile_count)) tile.base += alias.offset;
+    }
+  }
 }
 
 class Checker {
  public:
   Checker(const target::Npu& npu, const Environment& environment)
       : npu_(npu),
-        io_regions_coincide_(environment.io_regions_coincide),
+        aliases_(environment.aliases),
         commands_(npu),
         memory_(environment, recorder_, budget_) {}
 
@@ -80,10 +93,12 @@ class Checker {
     Decoder decoder(npu_, stream);
     int64_t next_report = kMaxCheckSteps - kStepsBetweenReports;
     while (const Operation* operation = decoder.Next()) {
-      if (io_regions_coincide_) {
-        Check(InOneIoRegion(*operation));
-      } else {
+      if (aliases_.empty()) {
         Check(*operation);
+      } else {
+        Operation resolved = *operation;
+        for (const Alias& alias : aliases_) Resolve(alias, resolved);
+        Check(resolved);
       }
       if (!budget_.Spend(kStepsPerOperation)) return LimitExceeded("the command stream is too much work to check");
       if (budget_.left() > next_report) continue;
@@ -287,7 +302,7 @@ class Checker {
   }
 
   const target::Npu& npu_;
-  const bool io_regions_coincide_;
+  const std::vector<Alias> aliases_;
   const isa::CommandTable commands_;
   Recorder recorder_;
   StepBudget budget_{kMaxCheckSteps};
@@ -320,7 +335,7 @@ Environment WithOneIoRegion(Environment environment) {
   int64_t& bytes = environment.region_bytes[target::kInputRegion];
   bytes = std::max(bytes, environment.region_bytes[target::kOutputRegion]);
   environment.outputs.clear();
-  environment.io_regions_coincide = true;
+  environment.aliases.push_back({target::kOutputRegion, target::kInputRegion});
   return environment;
 }
 

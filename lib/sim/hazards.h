@@ -11,13 +11,20 @@
 
 namespace markeb::sim {
 
-// What the run-time promises a stream, and expects of it. Regions are taken not to share memory.
+// A region that lies inside another, from that byte on.
+struct Alias {
+  int region = 0;
+  int host = 0;
+  int64_t offset = 0;
+};
+
+// What the run-time promises a stream, and expects of it. Regions share no memory, but for the aliases.
 struct Environment {
   std::array<int64_t, target::kRegionCount> region_bytes = {};
   std::vector<Span> inputs;          // Hold data at the start, as does all of region 0. Every other byte holds rubbish.
   std::vector<Span> outputs;         // Must hold data at the end.
   std::vector<Span> preserved;       // Must not be written.
-  bool io_regions_coincide = false;  // The output region is the input region, which alone the fields above name.
+  std::vector<Alias> aliases;  // The fields above name only their hosts.
 };
 
 // The same, but with the output written over the input.

@@ -76,6 +76,7 @@ class Runner {
       } else if (const auto* branch = std::get_if<Branch>(&operation->action)) {
         if (!branch->conditional || result_flag_) decoder.Jump(branch->target);
       }
+      if (options_.on_finished) options_.on_finished(offset);
       from = decoder.offset();
     }
     MARKEB_RETURN_IF_ERROR(decoder.status());

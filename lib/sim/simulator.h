@@ -52,6 +52,7 @@ struct RunOptions {
   int64_t max_work = int64_t{1} << 34;
   std::function<void(const Computed&)> on_computed;
   std::function<void(std::span<const FilterSum>)> on_sums;  // Of each operation with weights, a patch at a time.
+  std::function<void(int64_t command_offset)> on_finished;  // After each operation.
 };
 
 // For memory whose content a stream must not depend on. The same seed gives the same bytes on every host.

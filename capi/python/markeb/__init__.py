@@ -9,6 +9,7 @@ Keyword options are the command line's flags, with underscores; `options()` list
 
 from markeb._command import main
 from markeb._compiler import Buffer, Program, compile, disassemble, inspect, options, targets, version
+from markeb._device import Device
 from markeb._errors import (
     CancelledError,
     Error,
@@ -28,6 +29,7 @@ from markeb._running import Runner, Verdict, Verification, run, simulate, verify
 __all__ = [
     "Buffer",
     "CancelledError",
+    "Device",
     "Error",
     "InternalError",
     "InvalidArgumentError",

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 import weakref
-from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,6 +51,20 @@ class Hooks(ctypes.Structure):
     ]
 
 
+BusHook = ctypes.CFUNCTYPE(c_int32, c_void_p, c_uint64, c_void_p, c_size_t)
+InterruptHook = ctypes.CFUNCTYPE(None, c_void_p, c_int32)
+
+
+class DeviceHost(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("user_data", c_void_p),
+        ("read", BusHook),
+        ("write", BusHook),
+        ("interrupt", InterruptHook),
+    ]
+
+
 class ModelInfo(ctypes.Structure):
     _fields_ = _fields(c_size_t, "struct_size input_count output_count") + _fields(c_int32, "format compiled")
 
@@ -85,8 +99,8 @@ class BufferInfo(ctypes.Structure):
     ]
 
 
-# The result, then the parameters: p is a pointer, s a string, z a size_t, i an int32_t and v void.
-_TYPES: dict[str, Any] = {"p": c_void_p, "s": c_char_p, "z": c_size_t, "i": c_int32, "v": None}
+# The result, then the parameters: p is a pointer, s a string, z a size_t, i an int32_t, u a uint32_t and v void.
+_TYPES: dict[str, Any] = {"p": c_void_p, "s": c_char_p, "z": c_size_t, "i": c_int32, "u": c_uint32, "v": None}
 _SIGNATURES = {
     "version": "s",
     "describe": "psp",
@@ -122,6 +136,11 @@ _SIGNATURES = {
     "runner_output": "ppzsp",
     "verify": "pppppzppp",
     "simulate": "ppzpzp",
+    "device_create": "pppp",
+    "device_free": "vp",
+    "device_read": "ppup",
+    "device_write": "ppuup",
+    "device_describe": "ppsp",
 }
 
 

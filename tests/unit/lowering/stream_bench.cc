@@ -60,7 +60,7 @@ int64_t AddressOf(const FeatureMap& map, const Hwc& at) {
 
 StreamBench::StreamBench(const char* npu, int max_block_dependency)
     : npu_(*target::FindNpu(npu)),
-      writer_(CommandWriter::Create(npu_, max_block_dependency)),
+      writer_(CommandWriter::Create(npu_, {max_block_dependency})),
       arena_(kArenaBytes),
       chained_(isa::u85::kChainBuffers * kChainBytes) {
   sim::FillWithNoise(arena_, 5);

@@ -1,0 +1,167 @@
+#include "board.h"
+
+#include <cinttypes>
+#include <utility>
+
+#include "../terminal.h"
+#include "corstone.h"
+
+namespace markeb::cli {
+namespace {
+
+constexpr uint32_t kCommandRegister = 0x08;
+constexpr uint32_t kStartBit = 1;
+
+// From the NPU's first register. Firmware for Arm's FPGA sets them up, and may stop unless they have this version.
+constexpr uint32_t kTimingAdapters[] = {0x1000, 0x1200};
+constexpr uint32_t kTimingAdapterBytes = 0x40;
+constexpr uint32_t kTimingAdapterVersionRegister = 0x38;
+constexpr uint32_t kTimingAdapterVersion = 0x1117;
+
+// Of the word that holds the address.
+uint32_t OffsetOf(uint32_t address) { return (address & ~kSecureBit & ~3U) - kNpuAddress; }
+uint32_t ShiftOf(uint32_t address) { return 8 * (address % 4); }
+
+}  // namespace
+
+Board::Board(Qemu& qemu, const Firmware& firmware, const Config& config, std::function<void()> check)
+    : qemu_(qemu), firmware_(firmware), device_(config, Host()) {
+  hooks_.progress = [check = std::move(check)](const char*, double) {
+    check();
+    return false;
+  };
+  for (const uint32_t adapter : kTimingAdapters)
+    timing_adapters_[adapter + kTimingAdapterVersionRegister] = kTimingAdapterVersion;
+}
+
+DeviceHost Board::Host() {
+  return {.read =
+              [this](uint64_t address, void* data, size_t size) {
+                const BoardMemory* memory = FindMemory(address, size);
+                if (memory == nullptr || !memory->npu_reads) return false;
+                qemu_.ReadMemory(address, static_cast<char*>(data), size);
+                return true;
+              },
+          .write =
+              [this](uint64_t address, const void* data, size_t size) {
+                const BoardMemory* memory = FindMemory(address, size);
+                if (memory == nullptr || !memory->npu_writes) return false;
+                qemu_.WriteMemory(address, {static_cast<const char*>(data), size});
+                return true;
+              },
+          .interrupt = [this](bool level) { qemu_.SetInterrupt(kNpuInterrupt, is_interrupting_ = level); }};
+}
+
+void Board::Run() {
+  qemu_.Connect();
+  qemu_.Watch(kNpuAddress, MARKEB_DEVICE_REGISTER_BYTES);
+  qemu_.Watch(kNpuAddress | kSecureBit, MARKEB_DEVICE_REGISTER_BYTES);
+  const Peripheral npu = {[this](uint32_t address, int) { return Load(address) >> ShiftOf(address); },
+                          std::bind_front(&Board::Store, this)};
+  while (qemu_.RunToAccess()) {
+    const Cpu before = qemu_.ReadCpu();
+    const uint32_t place = before.registers[Cpu::kProgramCounter];
+    Cpu after = before;
+    ++accesses_;
+    if (!ExecuteAccess(qemu_.ReadWord(place), after, npu)) {
+      throw Error(MARKEB_ERROR_UNSUPPORTED, "the instruction at " + NameOf(place) +
+                                                " touches the NPU's registers, and is no plain load or store; use "
+                                                "them through a pointer to volatile uint32_t");
+    }
+    qemu_.WriteCpu(before, after);
+  }
+}
+
+uint32_t* Board::TimingAdapterAt(uint32_t offset) {
+  for (const uint32_t adapter : kTimingAdapters) {
+    if (offset - adapter < kTimingAdapterBytes) return &timing_adapters_[offset];
+  }
+  return nullptr;
+}
+
+uint32_t Board::Load(uint32_t address) {
+  const uint32_t* word = TimingAdapterAt(OffsetOf(address));
+  return word != nullptr ? *word : device_.Read(OffsetOf(address));
+}
+
+void Board::Store(uint32_t address, int size_bytes, uint32_t value) {
+  const uint32_t offset = OffsetOf(address);
+  const uint32_t mask = UINT32_MAX >> (32 - 8 * size_bytes) << ShiftOf(address);
+  value = (Load(address) & ~mask) | value << ShiftOf(address);
+  if (uint32_t* word = TimingAdapterAt(offset)) {
+    *word = value;
+    return;
+  }
+  device_.Write(offset, value, hooks_);
+  if (offset == kCommandRegister && (value & kStartBit) != 0) NoteJob();
+}
+
+void Board::NoteJob() {
+  Json job = Parse(device_.Describe("job.json"));
+  job.erase("document");
+  job.erase("version");
+  const int64_t instructions = qemu_.Instructions() + accesses_;
+  job["cpu_instructions"] = instructions - std::exchange(instructions_at_last_job_, instructions);
+  CheckSymbols(job);
+  for (Json& problem : job["problems"]) {
+    std::string message = problem["message"];
+    if (problem["kind"] == "unreachable") {
+      const uint64_t address = problem["where"]["address"];
+      const Symbol* symbol = firmware_.SymbolAt(address);
+      message += (symbol != nullptr ? ", in '" + symbol->name + "': " : ": ") +
+                 ExplainUnreachable(address, problem["where"]["bytes"]);
+    }
+    problem["message"] = message;
+    const bool is_fault = problem["kind"] != "unconfirmed";
+    has_faults_ |= is_fault;
+    if (said_.insert(message).second) Say(is_fault ? "fault" : "warning", "job " + job["number"].dump() + ": " + message);
+  }
+  jobs_.push_back(std::move(job));
+}
+
+// A base has no size, so only the firmware's symbols tell how much memory was meant.
+void Board::CheckSymbols(Json& job) const {
+  Json overruns = Json::array();
+  for (Json& region : job["regions"]) {
+    const Symbol* symbol = firmware_.SymbolAt(region["base"]);
+    region["symbol"] = symbol != nullptr ? Json(symbol->name) : Json();
+    if (symbol == nullptr || region["written"].is_null()) continue;
+    const uint64_t limit = symbol->address + symbol->size_bytes;
+    const uint64_t end = region["written"]["address"].get<uint64_t>() + region["written"]["bytes"].get<uint64_t>();
+    if (end <= limit) continue;
+    const std::string message =
+        Format("the NPU writes region %d up to %" PRIu64 " bytes past the end of '%s', which has %" PRIu64
+               " bytes, from %s on; give it at least %" PRIu64,
+               region["region"].get<int>(), end - limit, symbol->name.c_str(), symbol->size_bytes,
+               NameOf(limit).c_str(), end - symbol->address);
+    overruns.push_back({{"kind", "past_symbol"},
+                        {"message", message},
+                        {"region", region["region"]},
+                        {"where", {{"address", limit}, {"bytes", end - limit}}}});
+  }
+  job["problems"].insert(job["problems"].end(), overruns.begin(), overruns.end());
+}
+
+std::string Board::NameOf(uint64_t address) const {
+  const Symbol* symbol = firmware_.SymbolAt(address);
+  return Format("0x%08" PRIx64, address) + (symbol != nullptr ? " ('" + symbol->name + "')" : "");
+}
+
+std::string Board::ExplainHang() {
+  constexpr uint32_t kExceptionMask = 0x1FF;
+  constexpr uint32_t kHardFault = 3;
+  constexpr uint32_t kSecureFault = 7;
+  qemu_.Halt();
+  const Cpu cpu = qemu_.ReadCpu();
+  std::string text = "the CPU is at " + NameOf(cpu.registers[Cpu::kProgramCounter]);
+  const uint32_t exception = cpu.registers[Cpu::kStatus] & kExceptionMask;
+  if (exception >= kHardFault && exception <= kSecureFault) text += ", in a fault handler";
+  if (is_interrupting_) {
+    text += Format(". The NPU has finished, but nothing has cleared its interrupt; enable interrupt %d, and have its "
+                   "handler call ethosu_irq_handler",
+                   kNpuInterrupt);
+  }
+  return text;
+}
+
+}  // namespace markeb::cli
