@@ -11,9 +11,12 @@ constexpr Product kTflite = {nullptr, "model.tflite", "_vela.tflite"};
 constexpr Product kArchive = {nullptr, "model.npz", "_vela.npz"};
 constexpr Product kDebugDatabase = {nullptr, "debug.xml", "_debug.xml"};
 constexpr Product kExtras[] = {
-    {"micro", "micro.h", "_micro.h", true},     {"micro", "micro.cc", "_micro.cc", true},
-    {"bare", "bare.h", "_bare.h", true},        {"bare", "bare.c", "_bare.c", true},
-    {"html", "report.html", "_report.html"},    {"json", "report.json", "_report.json"},
+    {"micro", "micro.h", "_micro.h", true},
+    {"micro", "micro.cc", "_micro.cc", true},
+    {"bare", "bare.h", "_bare.h", true},
+    {"bare", "bare.c", "_bare.c", true},
+    {"html", "report.html", "_report.html"},
+    {"json", "report.json", "_report.json"},
     {"layers", "layers.csv", "_per-layer.csv"},
     {"micro selftest", "micro_selftest.h", "_micro_selftest.h", true},
     {"micro selftest", "micro_selftest.cc", "_micro_selftest.cc", true},

@@ -29,6 +29,7 @@ int main(void) {
     return EXIT_FAILURE;
   }
   if (shapes_invoke(driver, arena) != 0) return EXIT_FAILURE;
-  for (int i = 0; i < SHAPES_OUTPUT0_BYTES; ++i) board_print("%-8s %4d\n", kShapes[i], arena[SHAPES_OUTPUT0_OFFSET + i]);
+  for (int i = 0; i < SHAPES_OUTPUT0_BYTES; ++i)
+    board_print("%-8s %4d\n", kShapes[i], arena[SHAPES_OUTPUT0_OFFSET + i]);
   return EXIT_SUCCESS;
 }

@@ -26,7 +26,8 @@ static bool probe_passes(const struct probe* probe, const struct markeb_selftest
   const unsigned long cycles = ETHOSU_PMU_Get_EVCNTR(board->driver, 0);
   ETHOSU_PMU_Disable(board->driver);
   if (passes) {
-    board->print("pass    %8lu  %9lu  %s\n", cycles / test.inferences, (unsigned long)test.estimated_cycles, probe->row);
+    board->print("pass    %8lu  %9lu  %s\n", cycles / test.inferences, (unsigned long)test.estimated_cycles,
+                 probe->row);
     return true;
   }
   board->print("FAIL    %8s  %9lu  %s\n", "", (unsigned long)test.estimated_cycles, probe->row);

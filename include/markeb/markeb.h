@@ -316,9 +316,11 @@ MARKEB_API markeb_error* markeb_program_buffer(const markeb_program* program, si
  *   "micro.cc"       + the model as an array; it includes "<name>_micro.h", after the option "name"
  *   "bare.h"         * C for Arm's core driver, without an interpreter
  *   "bare.c"         * it includes "<name>_bare.h"
- * Since 1.1, self-tests for those two (docs/bring-up.md). Each source runs the model a few times, which takes a while.
- *   "micro_selftest.h", "micro_selftest.cc"   +
- *   "bare_selftest.h", "bare_selftest.c"      * */
+ * Since 1.1, self-tests for those two (docs/bring-up.md). Making a source runs the model, which can take seconds.
+ *   "micro_selftest.h"   +
+ *   "micro_selftest.cc"  + it includes "<name>_micro_selftest.h"
+ *   "bare_selftest.h"    *
+ *   "bare_selftest.c"    * it includes "<name>_bare_selftest.h" */
 MARKEB_API markeb_error* markeb_program_artifact(const markeb_program* program, const char* name, markeb_blob** out);
 
 /* ---- Reading, running and verifying compiled models, from any compiler ---- */
@@ -366,7 +368,7 @@ MARKEB_API markeb_error* markeb_verify(const markeb_model* original, const marke
 MARKEB_API markeb_error* markeb_simulate(const void* stream, size_t size, const markeb_memory* regions,
                                          size_t region_count, const markeb_hooks* hooks);
 
-/* ---- The NPU as a device, for emulators (docs/emulator.md). Since 1.1. ---- */
+/* ---- The NPU as a device, for emulators (docs/emulator.md) ---- */
 
 enum { MARKEB_DEVICE_REGISTER_BYTES = 0x2000 };
 
@@ -383,17 +385,20 @@ typedef struct markeb_device_host {
   void (*interrupt)(void* user_data, int32_t level);
 } markeb_device_host;
 
-/* Makes the NPU that `config` names, as it is after a reset. The config's system and memory mode set its cycles. */
+/* Makes the NPU that `config` names, as after a reset. The config's system and memory mode set its cycles. Since 1.1.
+ */
 MARKEB_API markeb_error* markeb_device_create(const markeb_config* config, const markeb_device_host* host,
                                               markeb_device** out);
+/* It calls nothing of the host's. Since 1.1. */
 MARKEB_API void markeb_device_free(markeb_device* device);
-/* Registers have 32 bits, at offsets that are multiples of 4. */
+/* Registers have 32 bits, at offsets that are multiples of 4. Since 1.1. */
 MARKEB_API markeb_error* markeb_device_read(const markeb_device* device, uint32_t offset, uint32_t* out);
 /* A write that starts a job returns when that has ended and has raised the interrupt. A fault of the firmware's is no
- * error: it is logged as a warning, and shows in STATUS if it stops the job. After an error the job has not started. */
+ * error: it is logged as a warning, and shows in STATUS if it stops the job. After an error the job has not started.
+ * Since 1.1. */
 MARKEB_API markeb_error* markeb_device_write(markeb_device* device, uint32_t offset, uint32_t value,
                                              const markeb_hooks* hooks);
-/* `topic` is "job.json": the last job's cycles, memory and problems (docs/report.md). */
+/* `topic` is "job.json": the last job's cycles, memory and problems (docs/report.md). Since 1.1. */
 MARKEB_API markeb_error* markeb_device_describe(const markeb_device* device, const char* topic, markeb_blob** out);
 
 #ifdef __cplusplus

@@ -73,8 +73,8 @@ class JobRunner {
     }
     if (BaseOf(region) % target::kAlignment != 0) {
       return FaultBus(Trouble::kMisalignedBase, region, hull,
-                      safe::StrFormat("the base of %s is misaligned: 0x%08x is no multiple of %d; align the array", name,
-                                      BaseOf(region), target::kAlignment));
+                      safe::StrFormat("the base of %s is misaligned: 0x%08x is no multiple of %d; align the array",
+                                      name, BaseOf(region), target::kAlignment));
     }
     if (job_.request.is_read_only[region] && !job_.reach[region].writes.empty()) {
       return FaultBus(Trouble::kReadOnlyPort, region, hull,

@@ -50,7 +50,9 @@ class Trier {
  public:
   explicit Trier(model::Session& session) : session_(session), layers_(session.layers()), together_(layers_) {
     model::Probe probe;
-    probe.on_overflow = [this](const model::Overflow& overflow) { refusal_ = Unsupported("%s overflows", overflow.op); };
+    probe.on_overflow = [this](const model::Overflow& overflow) {
+      refusal_ = Unsupported("%s overflows", overflow.op);
+    };
     probe.on_result = [this](int subgraph, int step, int, ByteSpan result) { AddResult(subgraph, step, result); };
     session.Attach(std::move(probe));
   }

@@ -130,7 +130,9 @@ StatusOr<Script> Record(const Subject& subject, Forms forms) {
     JobRecorder recorder(*program.streams.front().payload.npu, forms, program.constants, simulator);
     Status recorded = program.resident ? recorder.Add(forms.streams.back().ordinary, {}) : OkStatus();
     model::Probe probe;
-    probe.on_job = [&](ByteSpan commands, const sim::Regions& found) { recorded.Update(recorder.Add(commands, found)); };
+    probe.on_job = [&](ByteSpan commands, const sim::Regions& found) {
+      recorded.Update(recorder.Add(commands, found));
+    };
     compiled->Attach(std::move(probe));
 
     Inference& inference = inferences.emplace_back();

@@ -84,10 +84,7 @@ void Resolve(const Alias& alias, Operation& operation) {
 class Checker {
  public:
   Checker(const target::Npu& npu, const Environment& environment)
-      : npu_(npu),
-        aliases_(environment.aliases),
-        commands_(npu),
-        memory_(environment, recorder_, budget_) {}
+      : npu_(npu), aliases_(environment.aliases), commands_(npu), memory_(environment, recorder_, budget_) {}
 
   Status Check(ByteSpan stream, const Context& context) {
     Decoder decoder(npu_, stream);

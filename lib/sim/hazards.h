@@ -21,10 +21,10 @@ struct Alias {
 // What the run-time promises a stream, and expects of it. Regions share no memory, but for the aliases.
 struct Environment {
   std::array<int64_t, target::kRegionCount> region_bytes = {};
-  std::vector<Span> inputs;          // Hold data at the start, as does all of region 0. Every other byte holds rubbish.
-  std::vector<Span> outputs;         // Must hold data at the end.
-  std::vector<Span> preserved;       // Must not be written.
-  std::vector<Alias> aliases;  // The fields above name only their hosts.
+  std::vector<Span> inputs;     // Hold data at the start, as does all of region 0. Every other byte holds rubbish.
+  std::vector<Span> outputs;    // Must hold data at the end.
+  std::vector<Span> preserved;  // Must not be written.
+  std::vector<Alias> aliases;   // The fields above name only their hosts.
 };
 
 // The same, but with the output written over the input.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.harness import paths
 from tests.harness.builder import Builder
-from tests.product.common import execute
+from tests.product.common import execute, save
 
 FIRMWARE = Path(__file__).parent / "firmware"
 BOARD = paths.ROOT / "examples" / "corstone300"
@@ -27,11 +27,27 @@ def link_firmware(elf, *arguments):
         "arm-none-eabi-gcc",
         *("-mcpu=cortex-m55", "-mthumb", "-mfloat-abi=hard", "-Os", "-Wall", "-Wextra", "-Werror"),
         *(f"-I{folder}" for folder in (BOARD, BOARD / "driver", elf.parent)),
-        *(f"-T{BOARD / 'link.ld'}", "-nostartfiles", "--specs=rdimon.specs", BOARD / "board.c", BOARD / "driver/driver.c"),
+        *(
+            f"-T{BOARD / 'link.ld'}",
+            "-nostartfiles",
+            "--specs=rdimon.specs",
+            BOARD / "board.c",
+            BOARD / "driver/driver.c",
+        ),
         *arguments,
         *("-o", elf),
     )
     return elf
+
+
+def build_scenarios(folder, npu, *flags):
+    """Beside the ELF file is the compile's report."""
+    folder.mkdir(exist_ok=True)
+    model = save(four_layers(), folder / "net.tflite")
+    settings = ["--accelerator-config", npu, "--memory-mode=Shared_Sram", "--emit=bare,selftest,json", *flags]
+    execute(paths.CLI, model, "--output-dir", folder, *settings)
+    sources = [FIRMWARE / "scenarios.c", FIRMWARE / "faulty_npu.c", *folder.glob("*.c")]
+    return link_firmware(folder / "scenarios.elf", WRAP_DRIVER, *sources)
 
 
 def emulator_command(elf, npu, *arguments):

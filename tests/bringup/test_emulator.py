@@ -85,7 +85,9 @@ def test_a_fault_is_explained(npu, scenario, kind, status, words, scenarios):
 @pytest.mark.parametrize("npu", FAMILIES)
 def test_only_a_u55_cannot_write_through_its_second_port(npu, scenarios):
     result = emulate(scenarios(npu), npu, "--", "through_second_port")
-    assert (result.returncode, "NPU_REGIONCFG_1" in result.stderr) == ((DRIVER_FAILED, True) if npu == U55 else (0, False))
+    assert (result.returncode, "NPU_REGIONCFG_1" in result.stderr) == (
+        (DRIVER_FAILED, True) if npu == U55 else (0, False)
+    )
 
 
 @pytest.mark.parametrize("npu", FAMILIES)
@@ -165,7 +167,9 @@ def test_qemu_has_no_port_and_ends_with_the_command(ending, scenarios):
     with subprocess.Popen(command, **pipes) as process:
         assert process.stdout.readline() == b"spinning\n"
         qemu = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
-        sockets = set(re.findall(r"socket:\[(\d+)]", str([os.readlink(link) for link in Path(f"/proc/{qemu}/fd").iterdir()])))
+        sockets = set(
+            re.findall(r"socket:\[(\d+)]", str([os.readlink(link) for link in Path(f"/proc/{qemu}/fd").iterdir()]))
+        )
         # Each is a Unix socket, and has no path.
         unnamed = {line.split()[-1] for line in Path("/proc/net/unix").read_text().splitlines()}
         assert sockets and sockets <= unnamed
@@ -195,8 +199,14 @@ def patched(content, offset, form, value):
         (lambda elf: elf[:30], "cut short"),
         (lambda elf: elf[: len(elf) // 2], "cut short"),
         (lambda elf: patched(elf, 16, "<H", 1), "an object or a library"),
-        (lambda elf: elf[:200].replace(struct.pack("<I", 0x10000000), struct.pack("<I", 0x08000000)) + elf[200:], "0x08000000"),
-        (lambda elf: elf[:200].replace(struct.pack("<I", 0x10000000), struct.pack("<I", 0x11000000)) + elf[200:], "no vector table"),
+        (
+            lambda elf: elf[:200].replace(struct.pack("<I", 0x10000000), struct.pack("<I", 0x08000000)) + elf[200:],
+            "0x08000000",
+        ),
+        (
+            lambda elf: elf[:200].replace(struct.pack("<I", 0x10000000), struct.pack("<I", 0x11000000)) + elf[200:],
+            "no vector table",
+        ),
     ],
 )
 def test_a_wrong_file_is_refused(spoil, words, scenarios, tmp_path):

@@ -163,8 +163,6 @@ ROWS = {
     "The divider of a padded average": {"padded_average": divides_padded_averages, "int16_curves": has_both_curves},
 }
 CHECKS = {name: check for probes in ROWS.values() for name, check in probes.items()}
-# No model can reach this row, as the last test shows.
-UNREACHABLE = "A sum over the depth of 8-bit data on the U55"
 
 
 def npus_of(probe, npus):
@@ -205,7 +203,7 @@ def test_each_row_of_the_manual_has_a_probe():
     manual = (paths.ROOT / "docs" / "verification.md").read_text()
     section = manual.split("### What rests on the least evidence\n")[1].split("\n#")[0]
     cells = [line.split("|")[1].strip() for line in section.splitlines() if line.startswith("|")]
-    rows = [cell for cell in cells if cell not in ("markeb relies on", "---", UNREACHABLE)]
+    rows = [cell for cell in cells if cell not in ("markeb relies on", "---")]
     assert sorted(next((start for start in ROWS if row.startswith(start)), row) for row in rows) == sorted(ROWS)
     assert sorted(CHECKS) == sorted(probe.name for probe in PROBES)
 

@@ -63,7 +63,13 @@ def build_on_host(folder, kind):
     else:
         methods = re.findall(r"resolver\.(\w+)\(\)", (folder / "net_micro.h").read_text())
         resolver = "".join(f"TfLiteStatus {method}();" for method in methods)
-        command = ["c++", "-std=c++17", f"-DRESOLVER_METHODS={resolver}", FIRMWARE / "host_micro.cc", *folder.glob("*.cc")]
+        command = [
+            "c++",
+            "-std=c++17",
+            f"-DRESOLVER_METHODS={resolver}",
+            FIRMWARE / "host_micro.cc",
+            *folder.glob("*.cc"),
+        ]
     execute(*command, *flags, *folder.glob("*.o"), WRAP_DRIVER, *LINK_MARKEB, "-o", folder / "test")
 
     def run(*arguments):
@@ -112,7 +118,15 @@ def test_each_bare_interface_passes_and_can_be_replayed(network, npu, flags, cli
     ids=lambda value: getattr(value, "__name__", None),
 )
 def test_an_interpreters_fault_is_told_from_the_npus(network, npu, flags, last_kernels_layer, cli, tmp_path):
-    cli(save(network(), tmp_path / "net.tflite"), "--accelerator-config", npu, "--output-dir", tmp_path, "--emit=selftest", *flags)
+    cli(
+        save(network(), tmp_path / "net.tflite"),
+        "--accelerator-config",
+        npu,
+        "--output-dir",
+        tmp_path,
+        "--emit=selftest",
+        *flags,
+    )
     run = build_on_host(tmp_path, "micro")
     assert run("none", 0, -1)[0] == PASSED
     cause, text = run("none", 0, 1)
@@ -144,7 +158,9 @@ def test_what_has_no_self_test_is_refused(cli, tmp_path):
     b = Builder(1)
     on_the_cpu = save(b.finish(b.l2_normalise(b.input((1, 8)))), tmp_path / "net.tflite")
     assert "no self-test" in cli(on_the_cpu, "--emit=selftest", "--output-dir", tmp_path / "out", status=5).stderr
-    assert "for one model" in cli("link", paths.DEMO, "--emit=selftest", "--output-dir", tmp_path / "out", status=2).stderr
+    assert (
+        "for one model" in cli("link", paths.DEMO, "--emit=selftest", "--output-dir", tmp_path / "out", status=2).stderr
+    )
     assert not (tmp_path / "out").exists()
 
 
@@ -155,6 +171,11 @@ def test_conservative_streams_have_no_overlap(npu, goal):
     text = program.artifact("commands.txt").decode()
     commands = " ".join(re.findall(r"\b(OP_(?!SCALAR)\w+(?: \d+)?)", text))
     assert set(re.findall(r"BLOCKDEP (\d)", text)) == {"0"}
-    assert re.fullmatch(rf"(?:{KERNEL}(?: \d+)? OP_KERNEL_WAIT 0 |OP_DMA_START(?: 0)? OP_DMA_WAIT 0 )+OP_STOP.*", commands)
+    assert re.fullmatch(
+        rf"(?:{KERNEL}(?: \d+)? OP_KERNEL_WAIT 0 |OP_DMA_START(?: 0)? OP_DMA_WAIT 0 )+OP_STOP.*", commands
+    )
     assert markeb.verify(paths.DEMO, program).exact
-    assert program.report["estimate"]["cycles"] > markeb.compile(paths.DEMO, npu, optimise=goal).report["estimate"]["cycles"]
+    assert (
+        program.report["estimate"]["cycles"]
+        > markeb.compile(paths.DEMO, npu, optimise=goal).report["estimate"]["cycles"]
+    )

@@ -15,7 +15,7 @@ endfunction()
 markeb_fuzzer(config SOURCES config.cc LINKS markeb_target)
 markeb_fuzzer(weights SOURCES weights.cc LINKS markeb_weights)
 markeb_fuzzer(ir SOURCES ir.cc LINKS markeb_ir_tools)
-markeb_fuzzer(stream SOURCES stream.cc LINKS markeb_sim)
+markeb_fuzzer(stream SOURCES stream.cc LINKS markeb_device)
 
 set(api markeb_capi markeb_driver markeb_ir_tools)
 markeb_fuzzer(tensor SOURCES tensor.cc LINKS ${api})

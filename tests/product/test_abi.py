@@ -10,6 +10,7 @@ from pathlib import Path
 import markeb
 import pytest
 
+from tests.bringup.common import build_scenarios, emulate
 from tests.harness import paths
 from tests.harness.builder import Builder
 from tests.product.common import C_FLAGS, demo_graph, execute, save
@@ -72,6 +73,12 @@ def key_paths(value, prefix):
     return {path for key, item in value.items() for path in {f"{prefix}.{key}", *key_paths(item, f"{prefix}.{key}")}}
 
 
+def emulation(folder):
+    """With a job that has every key."""
+    elf = build_scenarios(folder / "emulated", "ethos-u55-128")
+    return json.loads(emulate(elf, "ethos-u55-128", "--json", "--", "too_small").stdout)
+
+
 def json_keys(folder):
     """Every key of every document, as "report.memory.arena_bytes"."""
 
@@ -87,6 +94,7 @@ def json_keys(folder):
         printed("compare", paths.DEMO, "--accelerator-config=ethos-u55-32", "--arena-cache-size=1,1MB"),
         printed(paths.DEMO, "--input-rows=8", "--output-dir", folder / "bands"),
         {**printed("link", paths.DEMO, folder / "changed.tflite", "--output-dir", folder), "models": []},
+        emulation(folder),
         printed("--list-configs=Arm/vela.ini"),
         printed("--no-such-flag", status=2),
         markeb.options(),

@@ -100,9 +100,19 @@ def run_commands(page, folder, block=None):
     execute("sh", "-ec", script, cwd=folder, env={**os.environ, "PATH": search_path})
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "from-vela.md", "runtimes.md"])
+@pytest.mark.parametrize("page", ["command-line.md", "from-vela.md", "runtimes.md", "bring-up.md"])
 def test_the_commands_run(tmp_path, page):
     run_commands(page, tmp_path)
+
+
+def test_the_self_test_builds_and_passes(tmp_path):
+    run_commands("bring-up.md", tmp_path)
+    main = "int main(void) { static struct ethosu_driver driver; return test_board(&driver); }\n"
+    includes = '#include "ethosu_driver.h"\n#include "shapes_bare.c"\n'
+    (tmp_path / "main.c").write_text(includes + blocks("bring-up.md", "c")[0] + main)
+    output = tmp_path / "output"
+    shown = common.run_firmware(tmp_path, tmp_path / "main.c", output / "shapes_bare_selftest.c", b"")
+    assert b"passed" in shown
 
 
 def test_the_camera_product_builds_and_runs(tmp_path):

@@ -114,7 +114,8 @@ void Board::NoteJob() {
     problem["message"] = message;
     const bool is_fault = problem["kind"] != "unconfirmed";
     has_faults_ |= is_fault;
-    if (said_.insert(message).second) Say(is_fault ? "fault" : "warning", "job " + job["number"].dump() + ": " + message);
+    if (said_.insert(message).second)
+      Say(is_fault ? "fault" : "warning", "job " + job["number"].dump() + ": " + message);
   }
   jobs_.push_back(std::move(job));
 }
@@ -157,9 +158,10 @@ std::string Board::ExplainHang() {
   const uint32_t exception = cpu.registers[Cpu::kStatus] & kExceptionMask;
   if (exception >= kHardFault && exception <= kSecureFault) text += ", in a fault handler";
   if (is_interrupting_) {
-    text += Format(". The NPU has finished, but nothing has cleared its interrupt; enable interrupt %d, and have its "
-                   "handler call ethosu_irq_handler",
-                   kNpuInterrupt);
+    text += Format(
+        ". The NPU has finished, but nothing has cleared its interrupt; enable interrupt %d, and have its "
+        "handler call ethosu_irq_handler",
+        kNpuInterrupt);
   }
   return text;
 }

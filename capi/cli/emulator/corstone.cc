@@ -7,8 +7,8 @@ constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kMiB = 1024 * kKiB;
 
 constexpr BoardMemory kMemories[] = {
-    {"ITCM", 0x00000000, 512 * kKiB, false, false}, {"ITCM", 0x10000000, 512 * kKiB, false, false},
-    {"DTCM", 0x20000000, 512 * kKiB, false, false}, {"DTCM", 0x30000000, 512 * kKiB, false, false},
+    {"ITCM", 0x00000000, 512 * kKiB, false, false},  {"ITCM", 0x10000000, 512 * kKiB, false, false},
+    {"DTCM", 0x20000000, 512 * kKiB, false, false},  {"DTCM", 0x30000000, 512 * kKiB, false, false},
     {"FPGA SRAM", 0x01000000, 2 * kMiB, true, true}, {"FPGA SRAM", 0x11000000, 2 * kMiB, true, true},
     {"SRAM", 0x21000000, 4 * kMiB, true, true},      {"SRAM", 0x31000000, 4 * kMiB, true, true},
     {"flash", 0x28000000, 8 * kMiB, true, false},    {"flash", 0x38000000, 8 * kMiB, true, false},

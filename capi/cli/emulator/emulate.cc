@@ -90,8 +90,9 @@ int EmulateCommand(const Arguments& arguments) {
   if (arguments.paths.empty()) FailUsage("expected the firmware's ELF file; see --help");
   Files files;
   const Config config = ConfigMaker(arguments, files).Make();
-  Json report = {{"document", "emulation"}, {"version", 1},     {"target", Parse(config.Describe("target.json"))["target"]},
-                 {"ending", "exit"},        {"message", Json()}, {"exit_status", Json()}};
+  Json report = {
+      {"document", "emulation"}, {"version", 1},      {"target", Parse(config.Describe("target.json"))["target"]},
+      {"ending", "exit"},        {"message", Json()}, {"exit_status", Json()}};
   const double timeout = TimeoutOf(arguments);
   const std::string content = files.Read(arguments.paths[0]);
   const Firmware firmware = ForFile(arguments.paths[0], [&] { return Firmware(content); });

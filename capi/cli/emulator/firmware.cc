@@ -43,15 +43,17 @@ void CheckSegments(std::string_view file, const Elf32_Ehdr& header) {
   for (const Elf32_Phdr& segment : ReadTable<Elf32_Phdr>(file, header.e_phoff, header.e_phnum)) {
     if (segment.p_type != PT_LOAD || Part(file, segment.p_offset, segment.p_filesz).empty()) continue;
     if (FindMemory(segment.p_paddr, segment.p_filesz) == nullptr) {
-      Refuse(Format("this firmware loads %u bytes at 0x%08x, where the Corstone-300 has no such memory; link it for "
-                    "that board",
-                    segment.p_filesz, segment.p_paddr));
+      Refuse(
+          Format("this firmware loads %u bytes at 0x%08x, where the Corstone-300 has no such memory; link it for "
+                 "that board",
+                 segment.p_filesz, segment.p_paddr));
     }
     has_vectors |= (segment.p_paddr & ~kSecureBit) == 0;
   }
   if (!has_vectors) {
-    Refuse("this firmware has no vector table at the start of the ITCM, 0x10000000, where the Corstone-300 starts; link "
-           "it for that board");
+    Refuse(
+        "this firmware has no vector table at the start of the ITCM, 0x10000000, where the Corstone-300 starts; link "
+        "it for that board");
   }
 }
 

@@ -77,8 +77,9 @@ Qemu::Qemu(const std::vector<std::string>& command_line, Console& console, std::
   try {
     child_.emplace(std::move(command), channels, fileno(console.output()));
   } catch (const std::system_error& error) {
-    throw Error(kErrorFile, std::string(error.what()) + "; install QEMU 7.2 or later and put it on the PATH. Debian's "
-                                                        "package is qemu-system-arm");
+    throw Error(kErrorFile, std::string(error.what()) +
+                                "; install QEMU 7.2 or later and put it on the PATH. Debian's "
+                                "package is qemu-system-arm");
   }
 }
 
@@ -216,8 +217,9 @@ void Qemu::FailEnded() {
   check_();
   const int status = child_->End();
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT) {
-    throw Error(kErrorFile, "QEMU gave up, as it does when the CPU locks up; its message is above. Check the firmware's "
-                            "vector table, stack and fault handlers");
+    throw Error(kErrorFile,
+                "QEMU gave up, as it does when the CPU locks up; its message is above. Check the firmware's "
+                "vector table, stack and fault handlers");
   }
   throw Error(kErrorFile, "QEMU ended before the firmware did; any message of its own is above");
 }

@@ -20,9 +20,9 @@ enum {
   kPmuEvents = 0x380 / 4,
 };
 
-enum { kStart = 1, kClearInterrupt = 2 };                                    /* Of kCommand. */
-enum { kBusFault = 4, kResetting = 8, kParseFault = 16, kEndReached = 32 };  /* Of kStatus. */
-enum { kPmuEnable = 1, kPmuResetCounts = 2 };                                /* Of kPmuControl. */
+enum { kStart = 1, kClearInterrupt = 2 };                                   /* Of kCommand. */
+enum { kBusFault = 4, kResetting = 8, kParseFault = 16, kEndReached = 32 }; /* Of kStatus. */
+enum { kPmuEnable = 1, kPmuResetCounts = 2 };                               /* Of kPmuControl. */
 enum { kSecondPort = 2, kFastRegion = 2, kRegions = 8 };
 
 /* A payload is "COP1" and then actions, each in the low byte of a word. */

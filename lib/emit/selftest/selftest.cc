@@ -46,7 +46,8 @@ std::string CheckAnswers(const report::Report& report, PlaceOf place_of) {
   std::string text;
   for (size_t i = 0; i < report.outputs.size(); ++i) {
     safe::StrAppendFormat(&text, "    is_right &= is_answer(&bench, n, %d, %s, known[n][%d], %s);\n", i, place_of(i),
-                          report.inputs.size() + i, NameOf(report.outputs[i].type) == std::string("float32") ? "true" : "false");
+                          report.inputs.size() + i,
+                          NameOf(report.outputs[i].type) == std::string("float32") ? "true" : "false");
   }
   return text;
 }
@@ -110,7 +111,8 @@ std::string BareInference(const report::Report& report, const std::string& argum
   }
   if (!report.bands)
     return text + "    hand_over_regions(&bench);\n    status = @name_invoke(test->driver" + arguments + ");\n";
-  return text + safe::StrFormat(kBareBands, BarePlace(report.inputs[report.bands->input]), report.bands->input, arguments);
+  return text +
+         safe::StrFormat(kBareBands, BarePlace(report.inputs[report.bands->input]), report.bands->input, arguments);
 }
 
 constexpr char kMicroDeclarations[] = R"(
@@ -123,7 +125,8 @@ class MicroInterpreter;
 int @name_selftest(tflite::MicroInterpreter& interpreter, struct markeb_selftest* test);
 )";
 
-constexpr char kMicroTest[] = R"(int @name_selftest(tflite::MicroInterpreter& interpreter, struct markeb_selftest* test) {
+constexpr char kMicroTest[] =
+    R"(int @name_selftest(tflite::MicroInterpreter& interpreter, struct markeb_selftest* test) {
   struct bench bench;
   int status = begin_test(&bench, test, &self_test);
   if (status != MARKEB_SELFTEST_PASSED) return status;
@@ -202,7 +205,8 @@ StatusOr<std::string> MicroSelfTestSource(const report::Report& report, const se
   const int64_t fast_offset =
       report.fast_fallback_bytes > 0 ? RoundUp(forms.region_bytes[target::kArenaRegion], target::kAlignment) : 0;
   return SourceText(
-      report, "#include \"@name_micro_selftest.h\"\n\n#include \"tensorflow/lite/micro/micro_interpreter.h\"\n\n", tables,
+      report, "#include \"@name_micro_selftest.h\"\n\n#include \"tensorflow/lite/micro/micro_interpreter.h\"\n\n",
+      tables,
       safe::StrFormat(kMicroTest, offset_of(program.constants), fast_offset, setup, CheckAnswers(report, [](size_t i) {
                         return safe::StrFormat("interpreter.output(%d)->data.raw", i);
                       })));

@@ -90,15 +90,14 @@ static const struct tables self_test = {
 
 )";
     data_.push_back(0);
-    return absl::StrCat(
-        ByteArray("static const uint8_t conservative_streams[]", conservative_, section),
-        ByteArray("static const uint8_t known_data[]", data_, section), patches_.Text(), steps_.Text(), streams_.Text(),
-        pieces_.Text(), trials_.Text(), layers_.Text(),
-        safe::StrFormat(kTemplate, checksums_, known_.size(), tensor_count_, absl::StrJoin(known_, ""),
-                        Quoted("self-test of " + report_.name), report_.target->npu.name, known_.size(),
-                        report_.Cycles(), has_interpreter, report_.Count(report::Placement::kCpu) > 0,
-                        absl::StrJoin(region_sizes, ", "), report_.constants.size(),
-                        selftest::Checksum(report_.constants), streams_.size(), trials_.size()));
+    return absl::StrCat(ByteArray("static const uint8_t conservative_streams[]", conservative_, section),
+                        ByteArray("static const uint8_t known_data[]", data_, section), patches_.Text(), steps_.Text(),
+                        streams_.Text(), pieces_.Text(), trials_.Text(), layers_.Text(),
+                        safe::StrFormat(kTemplate, checksums_, known_.size(), tensor_count_, absl::StrJoin(known_, ""),
+                                        Quoted("self-test of " + report_.name), report_.target->npu.name, known_.size(),
+                                        report_.Cycles(), has_interpreter, report_.Count(report::Placement::kCpu) > 0,
+                                        absl::StrJoin(region_sizes, ", "), report_.constants.size(),
+                                        selftest::Checksum(report_.constants), streams_.size(), trials_.size()));
   }
 
  private:
@@ -111,8 +110,8 @@ static const struct tables self_test = {
 
   // Most pieces are an input again, so they are looked for in the data from `first_byte` on.
   int64_t Store(const Bytes& bytes, int64_t first_byte) {
-    const auto found = std::search(data_.begin() + first_byte, data_.end(),
-                                   std::boyer_moore_searcher(bytes.begin(), bytes.end()));
+    const auto found =
+        std::search(data_.begin() + first_byte, data_.end(), std::boyer_moore_searcher(bytes.begin(), bytes.end()));
     const int64_t offset = found - data_.begin();
     if (found == data_.end()) data_.insert(data_.end(), bytes.begin(), bytes.end());
     return offset;

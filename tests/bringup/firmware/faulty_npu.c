@@ -41,7 +41,8 @@ static const void* with_kernel_skipped(const void* payload, int size) {
   memcpy(spoilt, payload, size);
   for (uint32_t* command = spoilt + kHeaderWords; command < spoilt + size / 4; command = next_command(command)) {
     if (!starts_kernel(command) && *command != kDmaStart) continue;
-    if (starts_kernel(command) && kernels++ == fault_number && (has_fault("dead") || !has_waited)) *command = kKernelWait;
+    if (starts_kernel(command) && kernels++ == fault_number && (has_fault("dead") || !has_waited))
+      *command = kKernelWait;
     has_waited = command[1] == kKernelWait || command[1] == kDmaWait;
   }
   return spoilt;

@@ -1,4 +1,5 @@
-/* Runs another compiler's stream: it reads the payload, the constants and the arena from files, and writes the arena back. */
+/* Runs another compiler's stream: it reads the payload, the constants and the arena from files, and writes the arena
+ * back. */
 #include <stdio.h>
 
 #include "board.h"

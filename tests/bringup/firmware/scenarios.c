@@ -165,11 +165,27 @@ static const struct {
   const char* name;
   int (*run)(void);
 } kScenarios[] = {
-    SCENARIO(plain), SCENARIO(in_tcm), SCENARIO(in_flash), SCENARIO(at_null), SCENARIO(misaligned), SCENARIO(too_small),
-    SCENARIO(through_second_port), SCENARIO(over_weights), SCENARIO(without_waits), SCENARIO(with_rubbish),
-    SCENARIO(without_interrupt), SCENARIO(spin), SCENARIO(lock_up), SCENARIO(count_instructions),
-    SCENARIO(end_with_status), SCENARIO(end_as_arms_firmware), SCENARIO(copy_input_to_file), SCENARIO(echo_uart),
-    SCENARIO(use_every_access), SCENARIO(use_vector_access), SCENARIO(self_test),
+    SCENARIO(plain),
+    SCENARIO(in_tcm),
+    SCENARIO(in_flash),
+    SCENARIO(at_null),
+    SCENARIO(misaligned),
+    SCENARIO(too_small),
+    SCENARIO(through_second_port),
+    SCENARIO(over_weights),
+    SCENARIO(without_waits),
+    SCENARIO(with_rubbish),
+    SCENARIO(without_interrupt),
+    SCENARIO(spin),
+    SCENARIO(lock_up),
+    SCENARIO(count_instructions),
+    SCENARIO(end_with_status),
+    SCENARIO(end_as_arms_firmware),
+    SCENARIO(copy_input_to_file),
+    SCENARIO(echo_uart),
+    SCENARIO(use_every_access),
+    SCENARIO(use_vector_access),
+    SCENARIO(self_test),
 };
 
 static void read_command_line(char* text, size_t size) {

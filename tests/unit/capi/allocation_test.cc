@@ -104,7 +104,7 @@ TEST_CASE("compiling survives a failed allocation") {
 TEST_CASE("every artifact but the JSON one survives a failed allocation") {
   const Program program = Program(Model(DemoFile()), Config());
   const char* name = GENERATE("model.npz", "constants.bin", "report.html", "summary.csv", "layers.csv", "debug.xml",
-                              "commands.txt", "micro.h", "micro.cc", "bare.h", "bare.c");
+                              "commands.txt", "micro.h", "micro.cc", "bare.h", "bare.c", "bare_selftest.h");
   CAPTURE(name);
   const Blob expected = program.Artifact(name);
   FailEachAllocation(100, [&](bool& right) {

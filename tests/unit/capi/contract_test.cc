@@ -44,6 +44,9 @@ TEST_CASE("a null or out-of-range argument is an error") {
   markeb_model* new_model = Stale<markeb_model>();
   markeb_program* new_program = Stale<markeb_program>();
   markeb_runner* new_runner = Stale<markeb_runner>();
+  markeb_device* new_device = Stale<markeb_device>();
+  const markeb_device_host deaf_host{sizeof deaf_host};
+  uint32_t word = 0;
   markeb_model_info model_info{sizeof model_info};
   markeb_program_info program_info{sizeof program_info};
   markeb_tensor_info tensor{sizeof tensor};
@@ -90,6 +93,16 @@ TEST_CASE("a null or out-of-range argument is an error") {
       markeb_compile(m, nullptr, nullptr, &new_program),
       markeb_compile(m, c, &unsized_hooks, &new_program),
       markeb_compile(m, c, nullptr, nullptr),
+      markeb_link(nullptr, &c, 1, c, nullptr, &new_program),
+      markeb_link(&m, nullptr, 1, c, nullptr, &new_program),
+      markeb_link(&m, &c, 0, c, nullptr, &new_program),
+      markeb_link(&m, &c, 1, nullptr, nullptr, &new_program),
+      markeb_device_create(nullptr, &deaf_host, &new_device),
+      markeb_device_create(c, nullptr, &new_device),
+      markeb_device_create(c, &deaf_host, &new_device),
+      markeb_device_read(nullptr, 0, &word),
+      markeb_device_write(nullptr, 0, 0, nullptr),
+      markeb_device_describe(nullptr, "job.json", &blob),
       markeb_program_get_info(nullptr, &program_info),
       markeb_program_get_info(p, nullptr),
       markeb_program_command_stream(nullptr, 0, &stream),
@@ -136,6 +149,7 @@ TEST_CASE("a null or out-of-range argument is an error") {
     CHECK(CodeOf(errors[i]) == MARKEB_ERROR_INVALID_ARGUMENT);
   }
   CHECK((blob == nullptr && new_model == nullptr && new_program == nullptr && new_runner == nullptr));
+  CHECK(new_device == nullptr);
   CHECK(verdict == MARKEB_VERDICT_UNCHECKED);
 
   markeb_runner_free(runner);
@@ -148,6 +162,7 @@ TEST_CASE("null is harmless where nothing can fail") {
   markeb_model_free(nullptr);
   markeb_config_free(nullptr);
   markeb_program_free(nullptr);
+  markeb_device_free(nullptr);
   markeb_runner_free(nullptr);
   CHECK(markeb_error_code(nullptr) == MARKEB_OK);
   CHECK(std::string(markeb_error_message(nullptr)).empty());
