@@ -32,9 +32,9 @@ std::vector<Flag> OwnFlags() {
       {"output-format", "{tflite,raw}", kCompile, "Output",
        "NAME_vela.tflite, or NAME_vela.npz. Default: tflite, and raw for TOSA or where a flag is for bare output "
        "alone."},
-      {"emit", "{micro,bare,selftest,html,json,layers},...", kCompile | kLink, "Output",
-       "Also write C++ for TFLite Micro, C for the bare driver, a self-test for those, the HTML or JSON report, or a "
-       "CSV of the layers. link writes micro unless this names bare."},
+      {"emit", "KIND,...", kCompile | kLink, "Output",
+       "Also write: micro, C++ for TFLite Micro; bare, C for the driver alone; selftest, a test of those on the "
+       "board; html or json, the report; layers, a CSV of them. link writes micro unless this names bare."},
       {"enable-debug-db", "", kCompile, "Output",
        "Also write NAME_debug.xml, which maps commands to source operators."},
       {"set", "MODEL:FLAG[=VALUE]", kLink, "Linking", "An option for one model alone, as in detector:input-rows=8."},

@@ -18,30 +18,30 @@ class OverlapSearch {
     for (const int region : {target::kConstantRegion, kCommandRegion}) {
       if (!Holds(region)) continue;
       for (const Range& range : job.reach[region].reads)
-        std::ranges::fill(OwnersOf(region, range), Owner{static_cast<int8_t>(region), Need::kAlways});
+        std::ranges::fill(OwnersOf(region, range), Owner{static_cast<int8_t>(region), Need::kConstant});
     }
   }
 
   void Follow(const sim::Operation& operation) {
     const sim::Accesses used = sim::AccessesOf(operation, sim::Lanes::kUsed);
     ForEachOwner(used.reads, [&](int region, Owner& owner) {
-      if (owner.region == kNobody || owner.need == Need::kAlways) return;
+      if (owner.region == kNobody || owner.need == Need::kConstant) return;
       if (owner.region != region) Report(owner.region, region, owner);
-      owner.need = Need::kNone;
+      // Any other region may hold an output that a later layer reads too.
+      if (region == target::kFastRegion) owner.need = Need::kNone;
     });
     ForEachOwner(sim::AccessesOf(operation, sim::Lanes::kWholeBricks).writes, [&](int region, Owner& owner) {
       if (owner.need != Need::kNone && owner.region != region) Report(region, owner.region, owner);
       owner = {static_cast<int8_t>(region), Need::kNone};
     });
-    ForEachOwner(used.writes, [](int, Owner& owner) { owner.need = Need::kUntilRead; });
+    ForEachOwner(used.writes, [](int, Owner& owner) { owner.need = Need::kResult; });
   }
 
   std::vector<Problem> TakeProblems() { return std::move(problems_); }
 
  private:
   static constexpr int8_t kNobody = -1;
-  // A result that the stream never reads is an output.
-  enum class Need : uint8_t { kNone, kUntilRead, kAlways };
+  enum class Need : uint8_t { kNone, kResult, kConstant };
   struct Owner {
     int8_t region = kNobody;
     Need need = Need::kNone;

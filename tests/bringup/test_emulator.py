@@ -113,13 +113,20 @@ def test_velas_stream_gives_the_references_bytes(npu, tmp_path):
     ("arguments", "status", "shown"),
     [
         (["end_with_status", "42"], 42, ""),
-        (["end_as_arms_firmware", "code"], 3, "Application exit code: 3.\n"),
-        (["end_as_arms_firmware", "EXIT"], 0, "EXITTHESIM\n"),
+        (["end_with_stated_status"], 3, "Application exit code: 3."),
+        (["end_with_mark"], 0, "EXITTHESIM"),
+        (["exit_after_mark"], 5, "done"),
     ],
 )
 def test_the_firmwares_status_is_the_commands(arguments, status, shown, scenarios):
     result = emulate(scenarios(U55), U55, "--quiet", "--", *arguments)
-    assert (result.returncode, result.stdout, result.stderr) == (status, shown, "")
+    assert result.returncode == status and result.stdout.startswith(shown)
+    assert ("gave no exit status" in result.stderr) == (status == 0)
+
+
+def test_firmware_for_another_npu_gets_a_hint(scenarios):
+    result = emulate(scenarios(U55), FAMILIES[2], "--", "plain")
+    assert result.returncode == DRIVER_FAILED and f"found an {FAMILIES[2]} and started no job" in result.stderr
 
 
 def test_semihosting_and_the_uart_reach_the_terminal_and_the_folder(scenarios, tmp_path):
@@ -139,7 +146,8 @@ def test_every_plain_load_and_store_reaches_the_registers(scenarios):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "words"), [("spin", "('spin')"), ("without_interrupt", "nothing has cleared its interrupt")]
+    ("scenario", "words"),
+    [("go_on_after_mark", "the CPU is at 0x1000"), ("without_interrupt", "nothing has cleared its interrupt")],
 )
 def test_a_timeout_ends_and_explains_a_hang(scenario, words, scenarios):
     result = emulate(scenarios(U55), U55, "--timeout=1.5", "--json", "--", scenario)

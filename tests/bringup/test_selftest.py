@@ -39,12 +39,13 @@ KERNEL = r"OP_(?:CONV|DEPTHWISE|POOL|ELEMENTWISE)"
         ("dead", SETUP, 2, "in layer 2, CONV_2D"),
         ("weights", SETUP, -1, "not what markeb wrote"),
         ("tcm", SETUP, -1, "reaches no TCM"),
+        ("work_in_tcm", CACHES, -1, "work memory that the NPU can read"),
     ],
 )
 def test_broken_firmware_is_given_its_cause_and_its_layer(npu, fault, cause, layer, words, scenarios):
     result = emulate(scenarios(npu, *ONE_KERNEL_EACH), npu, "--quiet", "--", "self_test", fault)
     assert result.returncode == cause and words in result.stdout and f"layer={layer}\n" in result.stdout
-    assert (result.stderr == "") == (fault != "tcm")
+    assert (result.stderr == "") == ("tcm" not in fault)
 
 
 @pytest.mark.parametrize("npu", FAMILIES)
@@ -134,6 +135,23 @@ def test_an_interpreters_fault_is_told_from_the_npus(network, npu, flags, last_k
     if last_kernels_layer is not None:
         cause, text = run("race", last_kernels_layer, 0)
         assert cause == ORDERING and f"layer {last_kernels_layer}, CONV_2D" in text
+
+
+def test_results_that_stay_in_the_cache_are_put_down_to_it(cli, tmp_path):
+    cli(paths.DEMO, "--name=net", "--output-dir", tmp_path, "--emit=bare,selftest", "--separate-io-regions")
+    flags = [*C_FLAGS, "-O2", *(f"-I{place}" for place in (BOARD / "driver", tmp_path))]
+    sources = [FIRMWARE / "host_stale_cache.c", FIRMWARE / "host_npu.c", *tmp_path.glob("*.c")]
+    execute("cc", *flags, *sources, WRAP_DRIVER, *LINK_MARKEB, "-o", tmp_path / "test")
+    assert "whole cache is flushed" in execute(tmp_path / "test", status=CACHES)
+
+
+def test_a_wrong_chain_is_put_down_to_ordering(cli, tmp_path):
+    b = Builder(1)
+    x = b.input((1, 16, 16, 16))
+    model = save(b.finish(b.binary("ADD", b.conv(x, 16, (3, 3)), x)), tmp_path / "net.tflite")
+    cli(model, "--accelerator-config", U85, "--output-dir", tmp_path, "--emit=bare,selftest")
+    cause, text = build_on_host(tmp_path, "bare")("chain", 0)
+    assert cause == ORDERING and "is a chain" in text
 
 
 def known_tensors(source):

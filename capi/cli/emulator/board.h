@@ -22,6 +22,7 @@ class Board {
 
   // Each as the device describes it, with what only the board knows.
   const Json& jobs() const { return jobs_; }
+  bool has_used_npu() const { return accesses_ > 0; }
   bool has_faults() const { return has_faults_; }
 
  private:

@@ -12,28 +12,32 @@ void Console::Show(std::string_view text) const {
 void Console::ShowUart(std::string_view text) {
   constexpr char kEndOfTransmission = 4;
   constexpr size_t kTailBytes = 64;
-  std::string shown;
+  Show(text);
   for (const char letter : text) {
-    has_ended_ |= letter == kEndOfTransmission;
-    if (has_ended_) break;
-    shown += letter;
     tail_ += letter;
     if (tail_.size() > kTailBytes) tail_.erase(0, 1);
-    has_ended_ = tail_.ends_with("EXITTHESIM");
-    if (has_ended_) shown += '\n';
+    if (letter == kEndOfTransmission || tail_.ends_with("EXITTHESIM")) {
+      marked_at_ = std::chrono::steady_clock::now();
+    } else if (letter != '\r' && letter != '\n') {
+      NoteActivity();
+    }
+    if (letter < ' ') ReadStatus();
   }
-  Show(shown);
 }
 
-std::optional<int> Console::StatedStatus() const {
+bool Console::HasEnded() const {
+  constexpr std::chrono::milliseconds kQuietTime(500);
+  return marked_at_ && std::chrono::steady_clock::now() - *marked_at_ > kQuietTime;
+}
+
+void Console::ReadStatus() {
   constexpr std::string_view kLabel = "Application exit code: ";
   const size_t at = tail_.rfind(kLabel);
   int status = 0;
-  if (at == std::string::npos ||
-      std::from_chars(tail_.data() + at + kLabel.size(), tail_.data() + tail_.size(), status).ec != std::errc()) {
-    return std::nullopt;
+  if (at != std::string::npos &&
+      std::from_chars(tail_.data() + at + kLabel.size(), tail_.data() + tail_.size(), status).ec == std::errc()) {
+    stated_status_ = status;
   }
-  return status;
 }
 
 }  // namespace markeb::cli

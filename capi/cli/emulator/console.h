@@ -1,6 +1,7 @@
 // The firmware's UART, and how firmware for Arm's own simulator ends through it.
 #pragma once
 
+#include <chrono>
 #include <cstdio>
 #include <optional>
 #include <string>
@@ -14,17 +15,22 @@ class Console {
 
   std::FILE* output() const { return output_; }
   void Show(std::string_view text) const;
-  // Up to the mark of the end, which is the byte 4 or the word EXITTHESIM.
   void ShowUart(std::string_view text);
 
-  bool has_ended() const { return has_ended_; }
+  // Whether the UART has sent the byte 4 or the word EXITTHESIM, and the firmware has been quiet for a while since.
+  // Firmware that goes on had that byte in its data, or is about to exit with a status.
+  bool HasEnded() const;
+  void NoteActivity() { marked_at_.reset(); }
   // Arm's start-up code prints it before that mark.
-  std::optional<int> StatedStatus() const;
+  std::optional<int> stated_status() const { return stated_status_; }
 
  private:
+  void ReadStatus();
+
   std::FILE* output_;
   std::string tail_;
-  bool has_ended_ = false;
+  std::optional<std::chrono::steady_clock::time_point> marked_at_;
+  std::optional<int> stated_status_;
 };
 
 }  // namespace markeb::cli

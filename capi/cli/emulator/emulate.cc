@@ -77,6 +77,11 @@ int RunFirmware(Qemu& qemu, Board& board, Deadline& deadline, Json& report) {
   }
   const std::optional<int> status = qemu.exit_status();
   if (status) report["exit_status"] = *status;
+  if (!status) Say("note", "the firmware marked its end on the UART, and gave no exit status");
+  if (status != 0 && board.has_used_npu() && board.jobs().empty()) {
+    Say("note", "the firmware found an " + report["target"]["npu"].get<std::string>() +
+                    " and started no job. If it is for another NPU, name that with --accelerator-config");
+  }
   // A status of 256 must not look like success.
   if (status.value_or(0) != 0) return *status % 256 != 0 ? *status & 0xFF : kExitFailure;
   if (!board.has_faults()) return kExitSuccess;

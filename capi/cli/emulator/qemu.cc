@@ -115,7 +115,7 @@ std::optional<std::string> Qemu::Continue() {
   SendPacket("c");
   is_running_ = true;
   std::optional<std::string> stop;
-  while (!stop && !console_.has_ended()) {
+  while (!stop && !console_.HasEnded()) {
     Receive(debugger_);
     stop = TakePacket();
     if (uart_receives_) PassInput();
@@ -127,16 +127,16 @@ std::optional<std::string> Qemu::Continue() {
 bool Qemu::RunToAccess() {
   std::optional<std::string> stop = Continue();
   for (; stop && stop->find(";watch:") != std::string::npos; stop = Continue()) StepOverUartControl();
-  if (stop) ShowAllOutput();
-  if (console_.has_ended()) {
-    exit_status_ = console_.StatedStatus();
-    return false;
-  }
+  exit_status_ = console_.stated_status();
+  if (!stop) return false;
+  ShowAllOutput();
+  console_.NoteActivity();
   if (stop->find(";awatch:") != std::string::npos) return true;
   // A signal that was meant for both may have reached QEMU first.
   check_();
   if (!stop->starts_with('W')) throw Error(kErrorFile, "QEMU was stopped from outside");
-  exit_status_ = std::stoi(stop->substr(1), nullptr, 16);
+  const int status = std::stoi(stop->substr(1), nullptr, 16);
+  exit_status_ = status != 0 ? status : console_.stated_status().value_or(0);
   return false;
 }
 

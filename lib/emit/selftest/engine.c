@@ -16,7 +16,8 @@ struct patch {
 struct step {
   uint32_t end; /* Of its commands, in the ordinary form. */
   uint32_t first_patch, patch_count;
-  bool lasts; /* Its results are still there when the job ends. */
+  bool lasts;    /* Its results are still there when the job ends. */
+  bool is_chain; /* Its links overlap in either form. */
   int32_t layer;
 };
 
@@ -68,6 +69,7 @@ struct bench {
   const uint8_t* constants;
   uint8_t* regions[kRegions];
   bool flushes;
+  bool was_refused; /* The driver failed the last job. */
 };
 
 /* The last two are made in the work memory. They are conservative, but for the steps up to a given one: those are
@@ -157,6 +159,7 @@ static bool call_driver(struct bench* bench, const uint8_t* commands, uint32_t s
   flush_if(bench, bench->flushes);
   /* A driver with fast memory has put that in region 2's place. */
   bench->regions[kFast] = (uint8_t*)(uintptr_t)bases[kFast];
+  bench->was_refused = status != 0;
   return status == 0;
 }
 
@@ -164,7 +167,17 @@ static bool starts_inference(const struct tables* tables, uint32_t index) {
   return index == 0 || tables->trials[index - 1].inference != tables->trials[index].inference;
 }
 
-/* `number` is the step for the forms that take one. */
+/* Here and below, `number` is the step for the forms that take one. It reads every result, right or not. */
+static bool results_are_right(const struct bench* bench, const struct trial* trial, enum form form, uint32_t number) {
+  const struct stream* stream = &bench->tables->streams[trial->stream];
+  bool are_right = true;
+  for (uint32_t s = 0; s < stream->step_count; ++s) {
+    if (form == kPrefix ? s == number : bench->tables->steps[stream->first_step + s].lasts)
+      are_right &= step_is_right(bench, trial, s);
+  }
+  return are_right;
+}
+
 static bool trial_passes(struct bench* bench, uint32_t index, enum form form, uint32_t number) {
   const struct tables* tables = bench->tables;
   const struct trial* trial = &tables->trials[index];
@@ -184,16 +197,14 @@ static bool trial_passes(struct bench* bench, uint32_t index, enum form form, ui
     if (tables->region_sizes[r] > 0) memset(bench->regions[r], 0xA5, tables->region_sizes[r]);
   }
   flush_if(bench, true);
+  /* In firmware the last results are still cached, and stay so unless they are invalidated. */
+  volatile bool read_into_cache = results_are_right(bench, trial, form, number);
+  (void)read_into_cache;
   for (uint32_t p = 0; p < trial->piece_count; ++p) {
     const struct piece* piece = &tables->pieces[trial->first_piece + p];
     memcpy(bench->regions[piece->region] + piece->offset, tables->data + piece->source, piece->size);
   }
-  if (!call_driver(bench, commands, size)) return false;
-  if (form == kPrefix) return step_is_right(bench, trial, number);
-  for (uint32_t s = 0; s < stream->step_count; ++s) {
-    if (tables->steps[stream->first_step + s].lasts && !step_is_right(bench, trial, s)) return false;
-  }
-  return true;
+  return call_driver(bench, commands, size) && results_are_right(bench, trial, form, number);
 }
 
 /* The count of trials if none does. */
@@ -230,27 +241,29 @@ static void name_step(const struct bench* bench, uint32_t index, uint32_t number
   SAY(bench, "  that is in layer %d, %s\n", bench->test->layer, bench->test->layer_name);
 }
 
-static bool has_work_memory(const struct bench* bench) {
-  if (bench->test->work == NULL) SAY(bench, "  give the test its work memory to learn more\n");
-  return bench->test->work != NULL;
+static bool can_cut_streams(struct bench* bench, uint32_t index) {
+  if (bench->test->work != NULL && (cut_trial_passes(bench, index, kPrefix, 0) || !bench->was_refused)) return true;
+  SAY(bench, "  to learn the layer, give the test work memory that the NPU can read; it reads no TCM\n");
+  return false;
 }
 
-/* In order, since a wrong result need not spoil the next step's. */
-static void find_wrong_step(struct bench* bench, uint32_t index) {
+/* In order, since a wrong result need not spoil the next step's. Returns NULL if it finds none. */
+static const struct step* find_wrong_step(struct bench* bench, uint32_t index) {
   const struct stream* stream = stream_of(bench, index);
-  if (!has_work_memory(bench)) return;
+  if (!can_cut_streams(bench, index)) return NULL;
   for (uint32_t s = 0; s < stream->step_count; ++s) {
-    if (bench->tables->steps[stream->first_step + s].patch_count == 0 || cut_trial_passes(bench, index, kPrefix, s))
-      continue;
-    name_step(bench, index, s, "with a wrong result");
-    return;
+    const struct step* step = &bench->tables->steps[stream->first_step + s];
+    if (step->patch_count == 0 || cut_trial_passes(bench, index, kPrefix, s)) continue;
+    name_step(bench, index, s, bench->was_refused ? "at which the NPU faults" : "with a wrong result");
+    return step;
   }
+  return NULL;
 }
 
 static void find_early_step(struct bench* bench, uint32_t index) {
   uint32_t right = 0;
   uint32_t wrong = stream_of(bench, index)->step_count - 1;
-  if (!has_work_memory(bench) || cut_trial_passes(bench, index, kMixed, wrong)) return;
+  if (!can_cut_streams(bench, index) || cut_trial_passes(bench, index, kMixed, wrong)) return;
   while (wrong - right > 1) {
     const uint32_t middle = right + (wrong - right) / 2;
     bool passes = true;
@@ -315,7 +328,7 @@ static int diagnose(struct bench* bench) {
   if (flushed == none) {
     SAY(bench, "  it is right when the whole cache is flushed before and after each job\n");
     bench->flushes = false;
-    find_wrong_step(bench, as_given);
+    (void)find_wrong_step(bench, as_given);
     return conclude(bench, MARKEB_SELFTEST_CACHES,
                     "clean the arena before each job, and have ethosu_invalidate_dcache invalidate it afterwards");
   }
@@ -326,8 +339,17 @@ static int diagnose(struct bench* bench) {
     find_early_step(bench, flushed);
     return conclude(bench, MARKEB_SELFTEST_ORDERING, "compile with --conservative, and please report this output");
   }
-  SAY(bench, "  it is also wrong when no two operations overlap\n");
-  find_wrong_step(bench, conservative);
+  if (bench->was_refused) {
+    return conclude(bench, MARKEB_SELFTEST_SETUP,
+                    "the driver fails the test's own commands. Link its arrays where the model's are, so that the NPU "
+                    "can read them");
+  }
+  SAY(bench, "  it is also wrong with a wait after each operation\n");
+  const struct step* wrong = find_wrong_step(bench, conservative);
+  if (wrong != NULL && wrong->is_chain) {
+    SAY(bench, "  that operation is a chain, whose links overlap\n");
+    return conclude(bench, MARKEB_SELFTEST_ORDERING, "compile with --conservative, and please report this output");
+  }
   if (!bench->flushes) SAY(bench, "  without flush_caches, a data cache cannot be ruled out\n");
   return conclude(bench, MARKEB_SELFTEST_SETUP,
                   "check that the NPU sees the same bytes as the CPU, and that each region is whole and apart from all "

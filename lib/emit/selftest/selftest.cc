@@ -201,9 +201,9 @@ StatusOr<std::string> MicroSelfTestSource(const report::Report& report, const se
     safe::StrAppendFormat(&setup, "  if (test->work != NULL) bench.regions[%d] = (uint8_t*)test->work + %d;\n", region,
                           WorkOffsets(forms)[region]);
   }
-  // As the file plans it for a driver without fast memory.
+  // For a driver without fast memory it is above region 1, if the file has room for it there.
   const int64_t fast_offset =
-      report.fast_fallback_bytes > 0 ? RoundUp(forms.region_bytes[target::kArenaRegion], target::kAlignment) : 0;
+      report.fast_fallback_bytes > 0 ? target::WholeLines(forms.region_bytes[target::kArenaRegion]) : 0;
   return SourceText(
       report, "#include \"@name_micro_selftest.h\"\n\n#include \"tensorflow/lite/micro/micro_interpreter.h\"\n\n",
       tables,

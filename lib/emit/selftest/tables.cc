@@ -1,14 +1,30 @@
 #include "emit/selftest/tables.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
+#include <optional>
 
 #include "absl/strings/str_join.h"
 #include "emit/c_text.h"
 
 namespace markeb::emit {
 namespace {
+
+// By Knuth, Morris and Pratt: the standard searchers take quadratic time on flat images.
+std::optional<int64_t> Find(ByteSpan text, ByteSpan part) {
+  if (part.empty() || part.size() > text.size()) return std::nullopt;
+  std::vector<size_t> fallback(part.size() + 1);
+  const auto extend = [&](size_t matched, uint8_t byte) {
+    while (matched > 0 && part[matched] != byte) matched = fallback[matched];
+    return matched + (part[matched] == byte ? 1 : 0);
+  };
+  for (size_t i = 1; i < part.size(); ++i) fallback[i + 1] = extend(fallback[i], part[i]);
+  for (size_t i = 0, matched = 0; i < text.size(); ++i) {
+    matched = extend(matched, text[i]);
+    if (matched == part.size()) return i + 1 - matched;
+  }
+  return std::nullopt;
+}
 
 // C has no empty arrays, so each ends with an entry of zeros.
 class Table {
@@ -48,6 +64,7 @@ class TableWriter {
     for (const selftest::Step& step : stream.steps) {
       const auto launch = std::ranges::lower_bound(launches, step.first_offset, {}, &report::Launch::offset);
       steps_.Add(step.last_offset + 4, patches_.size(), step.results.size(), step.lasts ? 1 : 0,
+                 step.first_offset != step.last_offset ? 1 : 0,
                  launch == launches.end() || launch->op < 0 ? -1 : LayerOf(launch->op));
       for (const sim::Lattice& l : step.results)
         patches_.Add(l.region, l.start, l.run_bytes, l.inner.count, l.inner.stride, l.outer.count, l.outer.stride);
@@ -56,16 +73,18 @@ class TableWriter {
   }
 
   void AddInference(const selftest::Inference& inference) {
-    const int64_t first_byte = std::ssize(data_);
     std::vector<std::string> tensors;
-    for (const std::vector<Bytes>* values : {&inference.inputs, &inference.outputs}) {
-      for (const Bytes& value : *values)
-        tensors.push_back(safe::StrFormat("{%d, %d}", Store(value, std::ssize(data_)), value.size()));
-    }
+    const auto store = [&](const std::vector<Bytes>& values) {
+      const int64_t begin = std::ssize(data_);
+      for (const Bytes& value : values) tensors.push_back(safe::StrFormat("{%d, %d}", Store(value), value.size()));
+      return Range{begin, std::ssize(data_)};
+    };
+    const Range inputs = store(inference.inputs);
+    store(inference.outputs);
     for (const selftest::Job& job : inference.jobs) {
       trials_.Add(known_.size(), job.stream, pieces_.size(), job.pieces.size(), checksum_count_);
       for (const selftest::Piece& piece : job.pieces)
-        pieces_.Add(piece.region, piece.offset, Store(piece.data, first_byte), piece.data.size());
+        pieces_.Add(piece.region, piece.offset, Store(piece.data, inputs), piece.data.size());
       for (const uint32_t checksum : job.checksums)
         safe::StrAppendFormat(&checksums_, "%s0x%08xU,", checksum_count_++ % 8 == 0 ? "\n  " : " ", checksum);
     }
@@ -108,20 +127,19 @@ static const struct tables self_test = {
     return found->second;
   }
 
-  // Most pieces are an input again, so they are looked for in the data from `first_byte` on.
-  int64_t Store(const Bytes& bytes, int64_t first_byte) {
-    const auto found =
-        std::search(data_.begin() + first_byte, data_.end(), std::boyer_moore_searcher(bytes.begin(), bytes.end()));
-    const int64_t offset = found - data_.begin();
-    if (found == data_.end()) data_.insert(data_.end(), bytes.begin(), bytes.end());
-    return offset;
+  // Most pieces are an input again, so they are looked for in `inputs`, which is a part of the data.
+  int64_t Store(const Bytes& bytes, Range inputs = {}) {
+    if (const std::optional<int64_t> at = Find(ByteSpan(data_).subspan(inputs.begin, inputs.size()), bytes))
+      return inputs.begin + *at;
+    data_.insert(data_.end(), bytes.begin(), bytes.end());
+    return std::ssize(data_) - std::ssize(bytes);
   }
 
   const report::Report& report_;
   Bytes conservative_;
   Bytes data_;
   Table patches_{"patch", "all_patches", 7};
-  Table steps_{"step", "all_steps", 5};
+  Table steps_{"step", "all_steps", 6};
   Table streams_{"stream", "all_streams", 8};
   Table pieces_{"piece", "all_pieces", 4};
   Table trials_{"trial", "all_trials", 5};

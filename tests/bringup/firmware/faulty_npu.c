@@ -48,10 +48,21 @@ static const void* with_kernel_skipped(const void* payload, int size) {
   return spoilt;
 }
 
+static const void* with_chains_spoilt(const void* payload, int size) {
+  bool is_chained = false;
+  memcpy(spoilt, payload, size);
+  for (uint32_t* command = spoilt + kHeaderWords; command < spoilt + size / 4; command = next_command(command)) {
+    if (is_chained && code_of(command) == kOutputZeroPoint) *command ^= 1 << 16;
+    if (starts_kernel(command)) is_chained = command[1] != kKernelWait;
+  }
+  return spoilt;
+}
+
 int __wrap_ethosu_invoke_v3(struct ethosu_driver* driver, const void* payload, int size, uint64_t* bases,
                             const size_t* sizes, int count, void* user_data) {
   if (has_fault("once") && jobs++ == fault_number) return 0;
   if (has_fault("dead") || has_fault("race")) payload = with_kernel_skipped(payload, size);
+  if (has_fault("chain")) payload = with_chains_spoilt(payload, size);
   if (has_fault("cache")) bases[1] = (uintptr_t)behind_cache;
   const int status = __real_ethosu_invoke_v3(driver, payload, size, bases, sizes, count, user_data);
   if (has_fault("cache")) memcpy(cached, behind_cache, cached_size);

@@ -10,6 +10,7 @@ extern "C" {
  *   "none";
  *   "dead": it skips that kernel of each job, counted from 0;
  *   "race": the same, unless a wait follows the operation before it at once;
+ *   "chain": an operation that follows another with no wait between them has the wrong zero point;
  *   "once": it skips that job;
  *   "cache": it sees the arena as it was at the last flush. */
 void give_npu_fault(const char* kind, int number);

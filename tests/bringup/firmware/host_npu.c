@@ -1,4 +1,4 @@
-/* A driver whose NPU is the simulator. Like TFLite Micro, it is content with bases at multiples of 16. */
+/* A driver whose NPU is the simulator. What it writes must start a cache line; TFLite Micro's constants need not. */
 #include <markeb/markeb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@ int ethosu_invoke_v3(struct ethosu_driver* driver, const void* payload, int size
   markeb_memory regions[8];
   (void)driver, (void)user_data;
   for (int i = 0; i < count; ++i) {
-    if (bases[i] == 0 || (bases[i] | (uintptr_t)payload) % 16 != 0) abort();
+    if (bases[i] == 0 || bases[i] % (i == 0 ? 16 : 32) != 0 || (uintptr_t)payload % 16 != 0) abort();
     regions[i] = (markeb_memory){(void*)(uintptr_t)bases[i], sizes[i]};
   }
   markeb_error* error = markeb_simulate(payload, (size_t)size, regions, (size_t)count, NULL);

@@ -92,8 +92,25 @@ static int count_instructions(void) {
 
 static int end_with_status(void) { return atoi(argument); }
 
-static int end_as_arms_firmware(void) {
-  board_print("%s\n", argument[0] == 'E' ? "EXITTHESIM" : "Application exit code: 3.\n\4");
+static int end_with_stated_status(void) {
+  board_print("Application exit code: 3.\n%70s\n\4\nEXITTHESIM\n", "more");
+  while (driver != NULL) continue;
+  return 0;
+}
+
+static int end_with_mark(void) {
+  board_print("EXITTHESIM\n");
+  while (driver != NULL) continue;
+  return 1;
+}
+
+static int exit_after_mark(void) {
+  board_print("done\n\4");
+  return 5;
+}
+
+static int go_on_after_mark(void) {
+  board_print("\4data\n");
   return spin();
 }
 
@@ -145,13 +162,18 @@ static int use_vector_access(void) {
   return 0;
 }
 
-/* The argument is a fault of the NPU's, which strikes at kernel 2, or "weights", or "tcm". */
+/* The argument is a fault of the NPU's, which strikes at kernel 2, or one of those below. */
 static int self_test(void) {
   struct markeb_selftest test = {
       .driver = driver, .arena = arena, .work = work, .flush_caches = flush_caches, .print = board_print};
   give_npu_fault(argument, 2);
   set_cached_arena(arena, sizeof arena);
   if (strcmp(argument, "tcm") == 0) test.arena = arena_in_tcm;
+  if (strcmp(argument, "work_in_tcm") == 0) {
+    static uint8_t work_in_tcm[sizeof work] __attribute__((aligned(32)));
+    test.work = work_in_tcm;
+    give_npu_fault("cache", 0);
+  }
   /* The first bytes are a bias. */
   if (strcmp(argument, "weights") == 0) ((uint8_t*)(uintptr_t)job_in(arena).bases[0])[2] ^= 0x40;
   const int cause = net_selftest(&test);
@@ -180,7 +202,10 @@ static const struct {
     SCENARIO(lock_up),
     SCENARIO(count_instructions),
     SCENARIO(end_with_status),
-    SCENARIO(end_as_arms_firmware),
+    SCENARIO(end_with_stated_status),
+    SCENARIO(end_with_mark),
+    SCENARIO(exit_after_mark),
+    SCENARIO(go_on_after_mark),
     SCENARIO(copy_input_to_file),
     SCENARIO(echo_uart),
     SCENARIO(use_every_access),
