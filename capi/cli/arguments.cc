@@ -316,8 +316,11 @@ std::string Help() {
       const std::string usage =
           "  --" + flag.name + (flag.value_name.empty() ? "" : " ") + (long_value ? "NAME" : flag.value_name);
       std::string help = flag.help;
-      if (long_value) help += " One of " + flag.value_name.substr(1, flag.value_name.size() - 2) + ".";
-      if (long_value) std::replace(help.begin(), help.end(), ',', ' ');
+      if (long_value) {
+        std::string choices = flag.value_name.substr(1, flag.value_name.find('}') - 1);
+        std::ranges::replace(choices, ',', ' ');
+        help += (flag.is_list ? " Any of " : " One of ") + choices + ".";
+      }
       text += usage.size() < kIndent ? usage + std::string(kIndent - usage.size(), ' ')
                                      : usage + "\n" + std::string(kIndent, ' ');
       text += Wrapped(help, kIndent) + "\n";

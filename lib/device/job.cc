@@ -43,10 +43,12 @@ class JobRunner {
   // These three return false.
   bool RefuseStream(const std::string& reason) {
     job_.outcome = Outcome::kStreamFault;
+    const bool is_explained = std::ranges::count(job_.problems, Trouble::kOverlap, &Problem::trouble) > 0;
     job_.problems.push_back(
         {Trouble::kBadStream,
-         safe::StrFormat("the %d bytes at 0x%08x cannot run on an %s: %s. Is the model for this NPU, and whole?",
-                         job_.request.command_bytes, BaseOf(kCommandRegion), target_.npu.name, reason),
+         safe::StrFormat("the %d bytes at 0x%08x cannot run on an %s: %s. %s", job_.request.command_bytes,
+                         BaseOf(kCommandRegion), target_.npu.name, reason,
+                         is_explained ? "The overlap may have done that" : "Is the model for this NPU, and whole?"),
          kCommandRegion});
     return false;
   }

@@ -16,6 +16,11 @@ constexpr char kMicroPreamble[] = R"(#ifndef @NAME_MICRO_H_
 
 )";
 
+constexpr char kResourceNote[] =
+    R"(/* The interpreter also needs tflite::MicroResourceVariables::Create(allocator, @NAME_RESOURCE_VARIABLES), where both
+ * have the one tflite::MicroAllocator of the arena. */
+)";
+
 const char* FastMemoryNote(const report::Report& report) {
   if (report.region_bytes[target::kFastRegion] == 0) return "This model uses none.";
   return report.fast_fallback_bytes > 0 ? "Without any, the model uses the arena and is slower."
@@ -30,7 +35,8 @@ std::string FastMacro(const report::Report& report, int64_t bytes) {
 std::string OwnMacros(const model::MicroArena& arena) {
   return Define("ARENA_VARIABLE_BYTES", arena.variable_bytes) +
          Define("ARENA_RUNTIME_BYTES",
-                safe::StrFormat("(sizeof(void*) > 4 ? %d : %d)", arena.runtime_bytes_64_bit, arena.runtime_bytes));
+                safe::StrFormat("(sizeof(void*) > 4 ? %d : %d)", arena.runtime_bytes_64_bit, arena.runtime_bytes)) +
+         (arena.resource_variables > 0 ? kResourceNote + Define("RESOURCE_VARIABLES", arena.resource_variables) : "");
 }
 
 std::string Resolver(const report::Report& report) {

@@ -41,6 +41,7 @@ struct MicroArena {
   int64_t variable_bytes = 0;  // Those that the run-time places.
   int64_t runtime_bytes = 0;   // The interpreter's own data on a 32-bit CPU.
   int64_t runtime_bytes_64_bit = 0;
+  int64_t resource_variables = 0;  // For which the firmware must make room.
 
   int64_t Total() const { return tensor_bytes + variable_bytes + runtime_bytes; }
 };
@@ -89,6 +90,7 @@ struct Program : Interface {
   int64_t state_bytes = 0;          // Of that, the variables that the NPU addresses by their own bases.
   int64_t fast_fallback_bytes = 0;  // What the arena holds besides, for region 2 if the driver has no fast memory.
   int64_t state_copies = 0;         // The RESHAPEs with which the CPU passes state to the NPU and back.
+  int64_t state_copy_cycles = 0;
   std::optional<MicroArena> micro_arena;
   std::vector<RuntimeOperator> runtime_operators;
 

@@ -20,7 +20,7 @@ int64_t Report::Sum(int64_t Segment::* field) const {
 }
 
 int64_t Report::CpuCycles() const {
-  int64_t sum = 0;
+  int64_t sum = state_copy_cycles;
   for (const Operator& op : operators) {
     if (op.placement == Placement::kCpu && __builtin_add_overflow(sum, op.cpu_cycles, &sum)) return INT64_MAX;
   }

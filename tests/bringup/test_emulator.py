@@ -115,6 +115,8 @@ def test_velas_stream_gives_the_references_bytes(npu, tmp_path):
         (["end_with_status", "42"], 42, ""),
         (["end_with_stated_status"], 3, "Application exit code: 3."),
         (["end_with_mark"], 0, "EXITTHESIM"),
+        (["end_with_status_byte"], 4, ""),
+        (["ask_for_the_heap"], 6, ""),
         (["exit_after_mark"], 5, "done"),
     ],
 )
@@ -154,6 +156,11 @@ def test_a_timeout_ends_and_explains_a_hang(scenario, words, scenarios):
     report = json.loads(result.stdout)
     assert (result.returncode, report["ending"], report["exit_status"]) == (TIMED_OUT, "timeout", None)
     assert words in result.stderr and words in report["message"]
+
+
+def test_a_fault_of_the_cpu_is_named_with_its_place(scenarios):
+    result = emulate(scenarios(U55), U55, "--", "fault")
+    assert result.returncode == 1 and "('fault'), on an undefined instruction" in result.stderr
 
 
 def test_a_lockup_is_an_error_that_leaves_no_file(scenarios, tmp_path):

@@ -45,7 +45,8 @@ KERNEL = r"OP_(?:CONV|DEPTHWISE|POOL|ELEMENTWISE)"
 def test_broken_firmware_is_given_its_cause_and_its_layer(npu, fault, cause, layer, words, scenarios):
     result = emulate(scenarios(npu, *ONE_KERNEL_EACH), npu, "--quiet", "--", "self_test", fault)
     assert result.returncode == cause and words in result.stdout and f"layer={layer}\n" in result.stdout
-    assert (result.stderr == "") == ("tcm" not in fault)
+    assert ("markeb: fault" in result.stderr) == ("tcm" in fault)
+    assert ("bytes are wrong" in result.stdout) == (fault in ("cache", "race", "dead", "work_in_tcm"))
 
 
 @pytest.mark.parametrize("npu", FAMILIES)

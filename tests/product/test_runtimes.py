@@ -197,6 +197,8 @@ def test_the_u65_keeps_resources_on_the_cpu_but_not_in_raw_output():
     assert is_right(source, program.tflite, MICRO_HABITS)
     assert is_right(source, program.artifact("model.npz"))
     assert {buffer.region for buffer in program.buffers if buffer.kind == "variable"} == {1}
+    count = cpu_operators(program.tflite).count("READ_VARIABLE")
+    assert f"#define MODEL_RESOURCE_VARIABLES {count}\n".encode() in program.artifact("micro.h")
 
 
 def test_an_lstm_on_the_u65_has_velas_form_and_the_warning_has_a_remedy_that_works():
@@ -248,6 +250,8 @@ def test_the_summary_tells_of_state_copies_and_of_the_bare_arena(cli, tmp_path):
     (tmp_path / "net.tflite").write_bytes(lstm_stack(-3))
     text = cli("net.tflite", "--accelerator-config=ethos-u85-256", cwd=tmp_path).stdout
     assert "copies the state with 4 RESHAPEs" in text and "CPU operators = 4 " in text
+    copied = markeb.compile(lstm_stack(-3), "ethos-u85-256")
+    assert copied.report["estimate"]["cpu_cycles"] == markeb.inspect(copied)["estimate"]["cpu_cycles"] > 0
 
     program = markeb.compile(lstm_stack(-3), "ethos-u55-128")
     assert program.report["memory"]["arena_bytes"] < program.report["memory"]["bare_arena_bytes"] == program.arena_bytes

@@ -1,10 +1,12 @@
 #include "board.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <utility>
 
 #include "../terminal.h"
 #include "corstone.h"
+#include "cpu_faults.h"
 
 namespace markeb::cli {
 namespace {
@@ -56,20 +58,40 @@ void Board::Run() {
   qemu_.Connect();
   qemu_.Watch(kNpuAddress, MARKEB_DEVICE_REGISTER_BYTES);
   qemu_.Watch(kNpuAddress | kSecureBit, MARKEB_DEVICE_REGISTER_BYTES);
+  std::set<uint32_t> breakpoints(firmware_.heap_calls().begin(), firmware_.heap_calls().end());
+  breakpoints.merge(FaultHandlers(qemu_));
+  for (const uint32_t address : breakpoints) qemu_.SetBreakpoint(address, true);
+  for (Qemu::Stop stop = qemu_.Run(); stop != Qemu::Stop::kEnded; stop = qemu_.Run())
+    stop == Qemu::Stop::kBeforeAccess ? AccessNpu() : PassBreakpoint();
+}
+
+void Board::AccessNpu() {
   const Peripheral npu = {[this](uint32_t address, int) { return Load(address) >> ShiftOf(address); },
                           std::bind_front(&Board::Store, this)};
-  while (qemu_.RunToAccess()) {
-    const Cpu before = qemu_.ReadCpu();
-    const uint32_t place = before.registers[Cpu::kProgramCounter];
-    Cpu after = before;
-    ++accesses_;
-    if (!ExecuteAccess(qemu_.ReadWord(place), after, npu)) {
-      throw Error(MARKEB_ERROR_UNSUPPORTED, "the instruction at " + NameOf(place) +
-                                                " touches the NPU's registers, and is no plain load or store; use "
-                                                "them through a pointer to volatile uint32_t");
-    }
-    qemu_.WriteCpu(before, after);
+  const Cpu before = qemu_.ReadCpu();
+  const uint32_t place = before.registers[Cpu::kProgramCounter];
+  Cpu after = before;
+  ++accesses_;
+  if (!ExecuteAccess(qemu_.ReadWord(place), after, npu)) {
+    throw Error(MARKEB_ERROR_UNSUPPORTED, "the instruction at " + firmware_.NameOf(place) +
+                                              " touches the NPU's registers, and is no plain load or store; use them "
+                                              "through a pointer to volatile uint32_t");
   }
+  qemu_.WriteCpu(before, after);
+}
+
+void Board::PassBreakpoint() {
+  const Cpu before = qemu_.ReadCpu();
+  const uint32_t place = before.registers[Cpu::kProgramCounter];
+  if (std::ranges::count(firmware_.heap_calls(), place) > 0 && before.registers[0] == kHeapInfoCall) {
+    // QEMU would offer the ITCM, and start-up code would move its stack there. Four zeros leave all as it is linked.
+    qemu_.WriteMemory(qemu_.ReadWord(before.registers[1]), std::string(4 * sizeof(uint32_t), '\0'));
+    Cpu after = before;
+    after.registers[Cpu::kProgramCounter] += 2;
+    return qemu_.WriteCpu(before, after);
+  }
+  if (IsInFaultHandler(before)) Say("note", ExplainCpuFault(qemu_, firmware_, before));
+  qemu_.SetBreakpoint(place, false);
 }
 
 uint32_t* Board::TimingAdapterAt(uint32_t offset) {
@@ -134,7 +156,7 @@ void Board::CheckSymbols(Json& job) const {
         Format("the NPU writes region %d up to %" PRIu64 " bytes past the end of '%s', which has %" PRIu64
                " bytes, from %s on; give it at least %" PRIu64,
                region["region"].get<int>(), end - limit, symbol->name.c_str(), symbol->size_bytes,
-               NameOf(limit).c_str(), end - symbol->address);
+               firmware_.NameOf(limit).c_str(), end - symbol->address);
     overruns.push_back({{"kind", "past_symbol"},
                         {"message", message},
                         {"region", region["region"]},
@@ -143,20 +165,11 @@ void Board::CheckSymbols(Json& job) const {
   job["problems"].insert(job["problems"].end(), overruns.begin(), overruns.end());
 }
 
-std::string Board::NameOf(uint64_t address) const {
-  const Symbol* symbol = firmware_.SymbolAt(address);
-  return Format("0x%08" PRIx64, address) + (symbol != nullptr ? " ('" + symbol->name + "')" : "");
-}
-
 std::string Board::ExplainHang() {
-  constexpr uint32_t kExceptionMask = 0x1FF;
-  constexpr uint32_t kHardFault = 3;
-  constexpr uint32_t kSecureFault = 7;
   qemu_.Halt();
   const Cpu cpu = qemu_.ReadCpu();
-  std::string text = "the CPU is at " + NameOf(cpu.registers[Cpu::kProgramCounter]);
-  const uint32_t exception = cpu.registers[Cpu::kStatus] & kExceptionMask;
-  if (exception >= kHardFault && exception <= kSecureFault) text += ", in a fault handler";
+  std::string text = "the CPU is at " + firmware_.NameOf(cpu.registers[Cpu::kProgramCounter]);
+  if (IsInFaultHandler(cpu)) text += ", in a fault handler";
   if (is_interrupting_) {
     text += Format(
         ". The NPU has finished, but nothing has cleared its interrupt; enable interrupt %d, and have its "

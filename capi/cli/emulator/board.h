@@ -27,12 +27,13 @@ class Board {
 
  private:
   DeviceHost Host();
+  void AccessNpu();
+  void PassBreakpoint();
   uint32_t* TimingAdapterAt(uint32_t offset);
   uint32_t Load(uint32_t address);
   void Store(uint32_t address, int size_bytes, uint32_t value);
   void NoteJob();
   void CheckSymbols(Json& job) const;
-  std::string NameOf(uint64_t address) const;
 
   Qemu& qemu_;
   const Firmware& firmware_;

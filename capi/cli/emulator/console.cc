@@ -14,15 +14,23 @@ void Console::ShowUart(std::string_view text) {
   constexpr size_t kTailBytes = 64;
   Show(text);
   for (const char letter : text) {
+    const bool follows_mark = marked_at_ && !status_byte_ && tail_.ends_with(kEndOfTransmission);
+    const bool ends_line = letter == '\r' || letter == '\n';
     tail_ += letter;
     if (tail_.size() > kTailBytes) tail_.erase(0, 1);
-    if (letter == kEndOfTransmission || tail_.ends_with("EXITTHESIM")) {
-      marked_at_ = std::chrono::steady_clock::now();
-    } else if (letter != '\r' && letter != '\n') {
+    if (follows_mark && !ends_line) {
+      status_byte_ = static_cast<unsigned char>(letter);
+    } else if (!ends_line) {
       NoteActivity();
+      if (letter == kEndOfTransmission || tail_.ends_with("EXITTHESIM")) marked_at_ = std::chrono::steady_clock::now();
     }
     if (letter < ' ') ReadStatus();
   }
+}
+
+void Console::NoteActivity() {
+  marked_at_.reset();
+  status_byte_.reset();
 }
 
 bool Console::HasEnded() const {

@@ -20,9 +20,9 @@ class Console {
   // Whether the UART has sent the byte 4 or the word EXITTHESIM, and the firmware has been quiet for a while since.
   // Firmware that goes on had that byte in its data, or is about to exit with a status.
   bool HasEnded() const;
-  void NoteActivity() { marked_at_.reset(); }
-  // Arm's start-up code prints it before that mark.
-  std::optional<int> stated_status() const { return stated_status_; }
+  void NoteActivity();
+  // Arm's start-up code prints it before that mark, or sends it as one byte after the 4.
+  std::optional<int> stated_status() const { return status_byte_ ? status_byte_ : stated_status_; }
 
  private:
   void ReadStatus();
@@ -31,6 +31,7 @@ class Console {
   std::string tail_;
   std::optional<std::chrono::steady_clock::time_point> marked_at_;
   std::optional<int> stated_status_;
+  std::optional<int> status_byte_;
 };
 
 }  // namespace markeb::cli

@@ -1,9 +1,13 @@
 #include "firmware.h"
 
+#include <cxxabi.h>
 #include <elf.h>
 
 #include <algorithm>
+#include <cinttypes>
+#include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include "../terminal.h"
 #include "corstone.h"
@@ -57,9 +61,30 @@ void CheckSegments(std::string_view file, const Elf32_Ehdr& header) {
   }
 }
 
+// Each is a BKPT 0xAB, soon after a MOVS of the call's number to r0.
+std::vector<uint32_t> FindHeapCalls(std::string_view file, const Elf32_Ehdr& header) {
+  constexpr uint16_t kSemihostingCall = 0xBEAB;
+  constexpr uint16_t kLoadOfNumber = 0x2000 | kHeapInfoCall;
+  constexpr ptrdiff_t kMostBetween = 6;
+  constexpr size_t kMostCalls = 64;
+  std::vector<uint32_t> places;
+  for (const Elf32_Phdr& segment : ReadTable<Elf32_Phdr>(file, header.e_phoff, header.e_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    const std::vector<uint16_t> code = ReadTable<uint16_t>(file, segment.p_offset, segment.p_filesz / 2);
+    for (auto at = code.begin(); at != code.end() && places.size() < kMostCalls; ++at) {
+      if (*at == kSemihostingCall && std::count(at - std::min(kMostBetween, at - code.begin()), at, kLoadOfNumber) > 0)
+        places.push_back(segment.p_vaddr + 2 * (at - code.begin()));
+    }
+  }
+  return places;
+}
+
 std::string NameAt(std::string_view names, size_t offset) {
   const std::string_view rest = names.substr(std::min(offset, names.size()), kLongestName);
   std::string name(rest.substr(0, rest.find('\0')));
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr, std::free);
+  if (plain) name = std::string_view(plain.get()).substr(0, kLongestName);
   std::ranges::replace_if(name, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
   return name;
 }
@@ -69,6 +94,7 @@ std::string NameAt(std::string_view names, size_t offset) {
 Firmware::Firmware(std::string_view file) {
   const Elf32_Ehdr header = ReadHeader(file);
   CheckSegments(file, header);
+  heap_calls_ = FindHeapCalls(file, header);
   const std::vector<Elf32_Shdr> sections = ReadTable<Elf32_Shdr>(file, header.e_shoff, header.e_shnum);
   const auto table = std::ranges::find(sections, Elf32_Word{SHT_SYMTAB}, &Elf32_Shdr::sh_type);
   if (table == sections.end() || table->sh_link >= sections.size()) return;
@@ -89,6 +115,11 @@ const Symbol* Firmware::SymbolAt(uint64_t address) const {
       largest = &symbol;
   }
   return largest;
+}
+
+std::string Firmware::NameOf(uint64_t address) const {
+  const Symbol* symbol = SymbolAt(address);
+  return Format("0x%08" PRIx64, address) + (symbol != nullptr ? " ('" + symbol->name + "')" : "");
 }
 
 }  // namespace markeb::cli

@@ -100,8 +100,7 @@ void Qemu::StepOverUartControl() {
   constexpr uint32_t kReceiverOn = 2;
   WatchUart(false);
   AskDebugger("s");
-  const std::string control = absl::HexStringToBytes(AskDebugger(Format("m%x,4", kUartControl | kSecureBit)));
-  uart_receives_ = (WordOf(control, 0) & kReceiverOn) != 0;
+  uart_receives_ = (ReadWord(kUartControl | kSecureBit) & kReceiverOn) != 0;
   if (!uart_receives_) WatchUart(true);
 }
 
@@ -124,20 +123,23 @@ std::optional<std::string> Qemu::Continue() {
   return stop;
 }
 
-bool Qemu::RunToAccess() {
+void Qemu::SetBreakpoint(uint32_t address, bool is_on) { AskDebugger(Format("%c1,%x,2", is_on ? 'Z' : 'z', address)); }
+
+Qemu::Stop Qemu::Run() {
   std::optional<std::string> stop = Continue();
   for (; stop && stop->find(";watch:") != std::string::npos; stop = Continue()) StepOverUartControl();
   exit_status_ = console_.stated_status();
-  if (!stop) return false;
+  if (!stop) return Stop::kEnded;
   ShowAllOutput();
   console_.NoteActivity();
-  if (stop->find(";awatch:") != std::string::npos) return true;
+  if (stop->find(";awatch:") != std::string::npos) return Stop::kBeforeAccess;
+  if (stop->starts_with("T05")) return Stop::kAtBreakpoint;
   // A signal that was meant for both may have reached QEMU first.
   check_();
   if (!stop->starts_with('W')) throw Error(kErrorFile, "QEMU was stopped from outside");
   const int status = std::stoi(stop->substr(1), nullptr, 16);
   exit_status_ = status != 0 ? status : console_.stated_status().value_or(0);
-  return false;
+  return Stop::kEnded;
 }
 
 void Qemu::Halt() {
@@ -162,9 +164,8 @@ void Qemu::WriteCpu(const Cpu& before, const Cpu& after) {
 }
 
 uint32_t Qemu::ReadWord(uint32_t address) {
-  std::string bytes(4, '\0');
-  ReadMemory(address, bytes.data(), bytes.size());
-  return WordOf(bytes, 0);
+  const std::string digits = Exchange(Format("m%x,4", address));
+  return digits.size() == 8 ? WordOf(absl::HexStringToBytes(digits), 0) : 0;
 }
 
 void Qemu::ReadMemory(uint64_t address, char* data, size_t size) {
@@ -248,12 +249,17 @@ std::optional<std::string> Qemu::TakePacket() {
   return packet;
 }
 
-std::string Qemu::AskDebugger(const std::string& packet) {
+std::string Qemu::Exchange(const std::string& packet) {
   SendPacket(packet);
   std::optional<std::string> answer;
   while (!(answer = TakePacket())) Receive(debugger_);
-  if (answer->empty() || answer->starts_with('E')) FailAnswer(packet, *answer);
   return *answer;
+}
+
+std::string Qemu::AskDebugger(const std::string& packet) {
+  std::string answer = Exchange(packet);
+  if (answer.empty() || answer.starts_with('E')) FailAnswer(packet, answer);
+  return answer;
 }
 
 std::string Qemu::AskTester(const std::string& command) {

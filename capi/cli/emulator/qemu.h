@@ -22,8 +22,9 @@ class Qemu {
   // The first call.
   void Connect();
   void Watch(uint32_t address, uint32_t size_bytes);
-  // Runs until the CPU is about to touch a watched address, and returns true; or until the firmware ends.
-  bool RunToAccess();
+  void SetBreakpoint(uint32_t address, bool is_on);
+  enum class Stop : uint8_t { kBeforeAccess, kAtBreakpoint, kEnded };
+  Stop Run();
   // Of firmware that has ended, if it gave one.
   std::optional<int> exit_status() const { return exit_status_; }
   // Stops the CPU wherever it is, for good.
@@ -32,6 +33,7 @@ class Qemu {
   // These are for while the CPU is stopped.
   Cpu ReadCpu();
   void WriteCpu(const Cpu& before, const Cpu& after);
+  // As the CPU sees it, so its own registers too. 0 if it cannot.
   uint32_t ReadWord(uint32_t address);
   void ReadMemory(uint64_t address, char* data, size_t size);
   void WriteMemory(uint64_t address, std::string_view data);
@@ -48,6 +50,7 @@ class Qemu {
   std::optional<std::string> Continue();
   void SendPacket(const std::string& packet);
   std::optional<std::string> TakePacket();
+  std::string Exchange(const std::string& packet);
   std::string AskDebugger(const std::string& packet);
   std::string AskTester(const std::string& command);
   std::string AskMonitor(const char* command);

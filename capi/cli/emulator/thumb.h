@@ -8,6 +8,8 @@
 namespace markeb::cli {
 
 struct Cpu {
+  static constexpr int kStackPointer = 13;
+  static constexpr int kLink = 14;
   static constexpr int kProgramCounter = 15;
   static constexpr int kStatus = 16;
 

@@ -288,6 +288,12 @@ static bool arrays_are_whole(const struct bench* bench) {
   return checksum_of(bench->constants, tables->constants_size) == tables->constants_checksum;
 }
 
+static int conclude_on_damage(const struct bench* bench) {
+  return conclude(bench, MARKEB_SELFTEST_SETUP,
+                  "the model's commands or weights are not what markeb wrote. Check that their section is loaded, "
+                  "that nothing overwrites it, and that this test is from the same compile");
+}
+
 static int conclude_on_right_jobs(const struct bench* bench) {
   if (!bench->tables->has_interpreter) {
     return conclude(bench, MARKEB_SELFTEST_ORDERING,
@@ -314,11 +320,7 @@ static bool can_replay(const struct bench* bench) {
 /* Runs the jobs again without the model's own code, and makes one thing safer at a time. */
 static int diagnose(struct bench* bench) {
   const uint32_t none = bench->tables->trial_count;
-  if (!arrays_are_whole(bench)) {
-    return conclude(bench, MARKEB_SELFTEST_SETUP,
-                    "the model's commands or weights are not what markeb wrote. Check that their section is loaded, "
-                    "that nothing overwrites it, and that this test is from the same compile");
-  }
+  if (!arrays_are_whole(bench)) return conclude_on_damage(bench);
   if (!can_replay(bench)) return conclude(bench, MARKEB_SELFTEST_SETUP, "give the test its work memory to try others");
   const uint32_t as_given = first_failing_trial(bench, kOrdinary, kRepeats);
   if (as_given == none) return conclude_on_right_jobs(bench);
@@ -380,7 +382,8 @@ static int begin_test(struct bench* bench, struct markeb_selftest* test, const s
       !is_usable(bench, "outputs", test->outputs, is_bare && tables->region_sizes[kFast + 2] > 0)) {
     return conclude(bench, MARKEB_SELFTEST_SETUP, "give it that memory");
   }
-  if (test->driver == NULL) return conclude(bench, MARKEB_SELFTEST_SETUP, "give the test the driver");
+  if (test->driver == NULL)
+    return conclude(bench, MARKEB_SELFTEST_SETUP, "give the test a driver that ethosu_init has accepted");
   SAY(bench, "%s: running. If this hangs, the NPU's interrupt does not reach the driver.\n", tables->title);
   return MARKEB_SELFTEST_PASSED;
 }

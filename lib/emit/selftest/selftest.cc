@@ -76,6 +76,7 @@ constexpr char kBareTest[] = R"(int @name_selftest(struct markeb_selftest* test)
   if (status != 0) return conclude_on_refusal(&bench, status);
   bench.commands = (const uint8_t*)job.commands;
   bench.constants = (const uint8_t*)(uintptr_t)job.bases[0];
+  if (!arrays_are_whole(&bench)) return conclude_on_damage(&bench);
   for (int n = 0; n < self_test.inferences; ++n) {
     bool is_right = true;
 %s    if (status != 0) return conclude_on_refusal(&bench, status);
@@ -132,6 +133,7 @@ constexpr char kMicroTest[] =
   if (status != MARKEB_SELFTEST_PASSED) return status;
   bench.commands = @name_model;
   bench.constants = @name_model + %d;
+  if (!arrays_are_whole(&bench)) return conclude_on_damage(&bench);
   bench.regions[kArena] = (uint8_t*)test->arena;
   bench.regions[kFast] = test->fast != NULL ? (uint8_t*)test->fast : (uint8_t*)test->arena + %d;
 %s  for (int n = 0; n < self_test.inferences; ++n) {

@@ -114,7 +114,7 @@ static const struct tables self_test = {
                         streams_.Text(), pieces_.Text(), trials_.Text(), layers_.Text(),
                         safe::StrFormat(kTemplate, checksums_, known_.size(), tensor_count_, absl::StrJoin(known_, ""),
                                         Quoted("self-test of " + report_.name), report_.target->npu.name, known_.size(),
-                                        report_.Cycles(), has_interpreter, report_.Count(report::Placement::kCpu) > 0,
+                                        report_.Cycles(), has_interpreter, report_.CpuCycles() > 0,
                                         absl::StrJoin(region_sizes, ", "), report_.constants.size(),
                                         selftest::Checksum(report_.constants), streams_.size(), trials_.size()));
   }

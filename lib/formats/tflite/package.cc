@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "formats/tflite/file/writer.h"
+#include "formats/tflite/micro/cpu_time.h"
 #include "formats/tflite/micro/needs.h"
 #include "formats/tflite/micro/refusals.h"
 #include "formats/tflite/program.h"
@@ -254,8 +255,15 @@ StatusOr<model::Package> Source::MakePackage(model::Compilation compilation, con
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 1));
 
   model::Program program = Describe(assembled, streams, std::ssize(file));
-  for (const StateHome& home : homes_)
-    program.state_copies += std::ssize(home.copies.before) + std::ssize(home.copies.after);
+  for (size_t s = 0; s < homes_.size(); ++s) {
+    for (const std::vector<TensorCopy>* copies : {&homes_[s].copies.before, &homes_[s].copies.after}) {
+      program.state_copies += std::ssize(*copies);
+      for (const TensorCopy& copy : *copies) {
+        program.state_copy_cycles += EstimateCpuCycles(
+            model_.subgraphs[s], {.code = Builtin::kReshape, .inputs = {copy.from}, .outputs = {copy.to}});
+      }
+    }
+  }
   const MicroFit micro = {MicroPassesRegions(assembled, streams), MicroRefusals(assembled)};
   const Status suits = SuitsAnInterpreter(program, micro, request.options);
   model::Package package = {.file = suits.ok() ? StatusOr<Bytes>(std::move(file)) : suits,

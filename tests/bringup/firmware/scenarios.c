@@ -104,6 +104,24 @@ static int end_with_mark(void) {
   return 1;
 }
 
+static int end_with_status_byte(void) {
+  board_print("\4%c", 4);
+  while (driver != NULL) continue;
+  return 0;
+}
+
+static int ask_for_the_heap(void) {
+  uint32_t limits[] = {1, 1, 1, 1};
+  uint32_t* const block = limits;
+  __asm volatile("mov r1, %0\n movs r0, 0x16\n bkpt 0xAB" ::"r"(&block) : "r0", "r1", "cc", "memory");
+  return (limits[0] | limits[1] | limits[2] | limits[3]) == 0 ? 6 : 1;
+}
+
+static int fault(void) {
+  __asm volatile("udf #0");
+  return 0;
+}
+
 static int exit_after_mark(void) {
   board_print("done\n\4");
   return 5;
@@ -204,6 +222,9 @@ static const struct {
     SCENARIO(end_with_status),
     SCENARIO(end_with_stated_status),
     SCENARIO(end_with_mark),
+    SCENARIO(end_with_status_byte),
+    SCENARIO(ask_for_the_heap),
+    SCENARIO(fault),
     SCENARIO(exit_after_mark),
     SCENARIO(go_on_after_mark),
     SCENARIO(copy_input_to_file),

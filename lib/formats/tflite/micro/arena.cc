@@ -213,6 +213,16 @@ int64_t VariableBytes(const Model& model) {
   return bytes;
 }
 
+int64_t CountResources(const Model& model) {
+  std::set<std::pair<std::string, std::string>> names;
+  for (const Subgraph& subgraph : model.subgraphs) {
+    for (const Operator& op : subgraph.operators) {
+      if (op.code == Builtin::kVarHandle) names.emplace(op.options.container, op.options.shared_name);
+    }
+  }
+  return std::ssize(names);
+}
+
 int64_t RuntimeBytes(const Model& model, int64_t tensor_bytes, int64_t pointer_bytes) {
   const Subgraph& main = model.subgraphs.front();
   // The allocators, and a full description of each input and output.
@@ -264,7 +274,7 @@ model::MicroArena EstimateMicroArena(const Model& model) {
   // So that no neighbour shares the arena's last cache line.
   const auto lines = target::WholeLines;
   return {lines(tensor_bytes), lines(VariableBytes(model)), lines(RuntimeBytes(model, tensor_bytes, 4)),
-          lines(RuntimeBytes(model, tensor_bytes, 8))};
+          lines(RuntimeBytes(model, tensor_bytes, 8)), CountResources(model)};
 }
 
 }  // namespace markeb::tflite
