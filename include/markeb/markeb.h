@@ -385,8 +385,7 @@ typedef struct markeb_device_host {
   void (*interrupt)(void* user_data, int32_t level);
 } markeb_device_host;
 
-/* Makes the NPU that `config` names, as after a reset. The config's system and memory mode set its cycles. Since 1.1.
- */
+/* Makes the NPU that `config` names, as after a reset. The system and memory mode set its cycles. Since 1.1. */
 MARKEB_API markeb_error* markeb_device_create(const markeb_config* config, const markeb_device_host* host,
                                               markeb_device** out);
 /* It calls nothing of the host's. Since 1.1. */

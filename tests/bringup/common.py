@@ -47,7 +47,7 @@ def build_scenarios(folder, npu, *flags):
     settings = ["--accelerator-config", npu, "--memory-mode=Shared_Sram", "--emit=bare,selftest,json", *flags]
     execute(paths.CLI, model, "--output-dir", folder, *settings)
     sources = [FIRMWARE / "scenarios.c", FIRMWARE / "faulty_npu.c", *folder.glob("*.c")]
-    return link_firmware(folder / "scenarios.elf", WRAP_DRIVER, *sources)
+    return link_firmware(folder / "scenarios.elf", WRAP_DRIVER, "-Wl,--wrap=_Exit", *sources)
 
 
 def emulator_command(elf, npu, *arguments):

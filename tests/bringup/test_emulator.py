@@ -161,6 +161,7 @@ def test_a_timeout_ends_and_explains_a_hang(scenario, words, scenarios):
 def test_a_fault_of_the_cpu_is_named_with_its_place(scenarios):
     result = emulate(scenarios(U55), U55, "--", "fault")
     assert result.returncode == 1 and "('fault'), on an undefined instruction" in result.stderr
+    assert emulate(scenarios(U55), U55, "--", "fault", "mark").returncode == UNNOTICED
 
 
 def test_a_lockup_is_an_error_that_leaves_no_file(scenarios, tmp_path):

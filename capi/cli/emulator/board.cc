@@ -4,9 +4,9 @@
 #include <cinttypes>
 #include <utility>
 
-#include "../terminal.h"
 #include "corstone.h"
 #include "cpu_faults.h"
+#include "terminal.h"
 
 namespace markeb::cli {
 namespace {
@@ -90,7 +90,10 @@ void Board::PassBreakpoint() {
     after.registers[Cpu::kProgramCounter] += 2;
     return qemu_.WriteCpu(before, after);
   }
-  if (IsInFaultHandler(before)) Say("note", ExplainCpuFault(qemu_, firmware_, before));
+  if (IsInFaultHandler(before)) {
+    has_cpu_faulted_ = true;
+    Say("note", ExplainCpuFault(qemu_, firmware_, before));
+  }
   qemu_.SetBreakpoint(place, false);
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "../json.h"
 #include "firmware.h"
+#include "json.h"
 #include "qemu.h"
 
 namespace markeb::cli {
@@ -23,6 +23,7 @@ class Board {
   // Each as the device describes it, with what only the board knows.
   const Json& jobs() const { return jobs_; }
   bool has_used_npu() const { return accesses_ > 0; }
+  bool has_cpu_faulted() const { return has_cpu_faulted_; }
   bool has_faults() const { return has_faults_; }
 
  private:
@@ -46,6 +47,7 @@ class Board {
   Json jobs_ = Json::array();
   std::set<std::string> said_;
   bool has_faults_ = false;
+  bool has_cpu_faulted_ = false;
 };
 
 }  // namespace markeb::cli

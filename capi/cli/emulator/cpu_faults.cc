@@ -1,6 +1,6 @@
 #include "cpu_faults.h"
 
-#include "../terminal.h"
+#include "terminal.h"
 
 namespace markeb::cli {
 namespace {

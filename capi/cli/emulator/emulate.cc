@@ -2,11 +2,11 @@
 #include <charconv>
 #include <chrono>
 
-#include "../commands.h"
-#include "../failure.h"
-#include "../signals.h"
-#include "../terminal.h"
 #include "board.h"
+#include "commands.h"
+#include "failure.h"
+#include "signals.h"
+#include "terminal.h"
 
 namespace markeb::cli {
 namespace {
@@ -84,6 +84,8 @@ int RunFirmware(Qemu& qemu, Board& board, Deadline& deadline, Json& report) {
   }
   // A status of 256 must not look like success.
   if (status.value_or(0) != 0) return *status % 256 != 0 ? *status & 0xFF : kExitFailure;
+  // A fault handler may only mark the end.
+  if (!status && board.has_cpu_faulted()) return kExitFirmwareFaults;
   if (!board.has_faults()) return kExitSuccess;
   Say("error", "the firmware reports no failure, but its jobs have faults that a board would not forgive");
   return kExitFirmwareFaults;

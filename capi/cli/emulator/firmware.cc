@@ -9,8 +9,8 @@
 #include <cstring>
 #include <memory>
 
-#include "../terminal.h"
 #include "corstone.h"
+#include "terminal.h"
 
 namespace markeb::cli {
 namespace {

@@ -12,12 +12,12 @@
 #include <system_error>
 #include <utility>
 
-#include "../failure.h"
-#include "../json.h"
-#include "../terminal.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "corstone.h"
+#include "failure.h"
+#include "json.h"
+#include "terminal.h"
 
 namespace markeb::cli {
 namespace {

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "board.h"
 #include "faulty_npu.h"
@@ -120,6 +121,12 @@ static int ask_for_the_heap(void) {
 static int fault(void) {
   __asm volatile("udf #0");
   return 0;
+}
+
+/* The board's handler ends with _Exit. */
+void __wrap__Exit(int status) {
+  if (argument != NULL && strcmp(argument, "mark") == 0) end_with_mark();
+  _exit(status);
 }
 
 static int exit_after_mark(void) {
