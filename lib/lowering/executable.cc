@@ -38,12 +38,12 @@ Status WriteStream(const schedule::Plan& plan, std::span<const schedule::Step> s
 std::vector<std::span<const schedule::Step>> StepsOfStages(const schedule::Plan& plan) {
   std::vector<std::span<const schedule::Step>> stages;
   for (const std::vector<schedule::Step>& steps : plan.steps) {
-    auto begin = steps.begin();
-    for (auto step = begin; step != steps.end(); ++step) {
-      if (std::holds_alternative<schedule::NextBand>(*step))
-        stages.emplace_back(std::exchange(begin, step + 1), step + 1);
+    const schedule::Step* begin = steps.data();
+    for (const schedule::Step& step : steps) {
+      if (std::holds_alternative<schedule::NextBand>(step))
+        stages.emplace_back(std::exchange(begin, &step + 1), &step + 1);
     }
-    stages.emplace_back(begin, steps.end());
+    stages.emplace_back(begin, steps.data() + steps.size());
   }
   return stages;
 }

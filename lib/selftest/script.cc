@@ -83,7 +83,7 @@ class JobRecorder {
   void AddPieces(int region, std::span<const Range> needs, ByteSpan found, std::vector<Piece>& pieces) const {
     std::vector<Range> changed;
     for (const Range& need : needs) {
-      for (int64_t at = need.begin; at < std::min(need.end, std::ssize(found)); ++at) {
+      for (int64_t at = need.begin; at < std::min<int64_t>(need.end, std::ssize(found)); ++at) {
         if (found[at] == first_.At(region, at) && found[at] == second_.At(region, at)) continue;
         if (changed.empty() || at > changed.back().end + kPieceGap) changed.push_back({at, at});
         changed.back().end = at + 1;

@@ -21,7 +21,8 @@ constexpr char kEngine[] =
 int64_t CutStreamBytes(const selftest::Forms& forms) {
   constexpr int64_t kAddedBytes = 32 + 12;
   int64_t longest = 0;
-  for (const selftest::Stream& stream : forms.streams) longest = std::max(longest, std::ssize(stream.conservative));
+  for (const selftest::Stream& stream : forms.streams)
+    longest = std::max<int64_t>(longest, std::ssize(stream.conservative));
   return target::WholeLines(longest + kAddedBytes);
 }
 

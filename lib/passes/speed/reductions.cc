@@ -81,12 +81,12 @@ Replacement SumInTwoSteps(Rewriter& rewriter, const Draft& draft) {
     return kKeep;
   if (rewriter.Prefers(&Thrift::last_resort)) return kKeep;
   const ir::Reduce& op = *draft.As<ir::Reduce>();
-  const auto [outer, length, inner, contiguous] = *lanes;
+  const int64_t length = lanes->length;
   const int64_t run = RoundUp(static_cast<int64_t>(std::sqrt(static_cast<double>(length))), kRunStep);
-  const ValueId x = rewriter.AddReshape(draft.x(), {outer, length, inner});
+  const ValueId x = rewriter.AddReshape(draft.x(), {lanes->outer, length, lanes->inner});
   const auto sums = [&](int64_t first, int64_t count, int64_t each) {
-    const ValueId runs =
-        rewriter.AddReshape(rewriter.AddAxisSlice(x, 1, first, count * each), {outer, count, each, inner});
+    const ValueId runs = rewriter.AddReshape(rewriter.AddAxisSlice(x, 1, first, count * each),
+                                             {lanes->outer, count, each, lanes->inner});
     return rewriter.AddReduce(runs, {2}, {op.function, op.input_zero_point}, kInt32);
   };
   std::vector<ValueId> parts = {sums(0, length / run, run)};

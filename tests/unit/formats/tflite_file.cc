@@ -1,6 +1,6 @@
 #include "tflite_file.h"
 
-#include "tflite/schema_generated.h"
+#include "formats/tflite/file/schema.h"
 
 namespace markeb::tflite {
 

@@ -1,8 +1,8 @@
 // The numbers of tables and fields here are those of the published schema.
 #include "formats/tflite/file/options.h"
 #include "formats/tflite/file/parser.h"
+#include "formats/tflite/file/schema.h"
 #include "formats/tflite/file/writer.h"
-#include "tflite/schema_generated.h"
 #include "tflite_file.h"
 
 namespace markeb::tflite {

@@ -1,6 +1,6 @@
 #include "formats/tflite/file/builtin.h"
 
-#include "tflite/schema_generated.h"
+#include "formats/tflite/file/schema.h"
 
 namespace markeb::tflite {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "formats/tflite/file/option_fields.h"
+#include "formats/tflite/file/schema.h"
 #include "formats/tflite/file/shape_rules.h"
-#include "tflite/schema_generated.h"
 
 namespace markeb::tflite {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "flatbuffers/minireflect.h"
 #include "formats/tflite/file/operator_table.h"
-#include "tflite/schema_generated.h"
+#include "formats/tflite/file/schema.h"
 
 namespace markeb::tflite {
 namespace {

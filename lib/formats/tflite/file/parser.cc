@@ -4,7 +4,7 @@
 
 #include "formats/tflite/file/options.h"
 #include "formats/tflite/file/reader.h"
-#include "tflite/schema_generated.h"
+#include "formats/tflite/file/schema.h"
 
 namespace markeb::tflite {
 namespace {

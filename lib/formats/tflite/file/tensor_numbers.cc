@@ -4,7 +4,7 @@
 #include <map>
 
 #include "formats/tflite/file/compiled.h"
-#include "tflite/schema_generated.h"
+#include "formats/tflite/file/schema.h"
 
 namespace markeb::tflite {
 namespace {

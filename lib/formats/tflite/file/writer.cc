@@ -8,8 +8,8 @@
 #include "formats/tflite/file/options.h"
 #include "formats/tflite/file/parser.h"
 #include "formats/tflite/file/reader.h"
+#include "formats/tflite/file/schema.h"
 #include "formats/tflite/file/tensor_numbers.h"
-#include "tflite/schema_generated.h"
 
 namespace markeb::tflite {
 namespace {
