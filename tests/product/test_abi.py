@@ -1,5 +1,6 @@
 """The ABI may only grow. `python -m tests.product.test_abi` adds what is new to the baseline."""
 
+import gc
 import json
 import re
 import tempfile
@@ -127,6 +128,15 @@ def test_the_versions_agree(cli):
     assert cli("--version").stdout.strip() == header == project
 
 
+@pytest.fixture
+def no_garbage_collection():
+    """A hook that allocates can start a collection, and one of all the tests' objects takes 100 ms by itself."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_garbage_collection")
 @pytest.mark.parametrize("npu", ["ethos-u55-128", "ethos-u85-256"])
 @pytest.mark.parametrize("name", ["mobilenet_v2_224_int8", "ssd_mobilenet_v1_uint8", "yolov8n_192_int8"])
 def test_a_cancel_would_take_effect_within_100_ms(shared, name, npu):
