@@ -7,7 +7,8 @@
 
 struct markeb_error {
   int32_t code;
-  const char* message;  // Follows the struct in the same allocation.
+  const char* message;  // It follows the struct in the same allocation, as do the texts of `info`.
+  markeb_error_info info;
 };
 
 // The data follows it in the same allocation, from the next multiple of 16.
@@ -20,7 +21,7 @@ namespace markeb::capi {
 namespace {
 
 // Reporting that memory has run out must need none. Nothing writes to this.
-constexpr markeb_error kOutOfMemory = {MARKEB_ERROR_OUT_OF_MEMORY, "out of memory"};
+constexpr markeb_error kOutOfMemory = {MARKEB_ERROR_OUT_OF_MEMORY, "out of memory", {0, "out of memory", ""}};
 
 int32_t CodeOf(absl::StatusCode code) {
   switch (code) {
@@ -43,13 +44,21 @@ int32_t CodeOf(absl::StatusCode code) {
   }
 }
 
-template <typename MakeMessage>
-markeb_error* NewError(int32_t code, MakeMessage make_message) noexcept {
+template <typename MakeStatus>
+markeb_error* NewError(MakeStatus make_status) noexcept {
   try {
-    const std::string message = PrintableLines(make_message());
-    char* memory = static_cast<char*>(::operator new(sizeof(markeb_error) + message.size() + 1));
-    std::memcpy(memory + sizeof(markeb_error), message.c_str(), message.size() + 1);
-    return new (memory) markeb_error{code, memory + sizeof(markeb_error)};
+    const Status status = make_status();
+    const Remedy remedy = RemedyOf(status).value_or(Remedy{.cause = MessageOf(status)});
+    const std::string message = PrintableLines(MessageOf(status)) + '\0';
+    const std::string cause = PrintableLines(remedy.cause) + '\0';
+    const std::string texts = message + cause + remedy.option;
+    char* memory = static_cast<char*>(::operator new(sizeof(markeb_error) + texts.size() + 1));
+    char* text = memory + sizeof(markeb_error);
+    std::memcpy(text, texts.c_str(), texts.size() + 1);
+    return new (memory)
+        markeb_error{CodeOf(status.code()),
+                     text,
+                     {0, text + message.size(), text + message.size() + cause.size(), remedy.given, remedy.needed}};
   } catch (const std::exception&) {
     return OutOfMemory();
   }
@@ -69,11 +78,11 @@ int32_t TypeCode(TensorType type) {
 markeb_error* OutOfMemory() noexcept { return const_cast<markeb_error*>(&kOutOfMemory); }
 
 markeb_error* ErrorOf(const Status& status) noexcept {
-  return status.ok() ? nullptr : NewError(CodeOf(status.code()), [&] { return MessageOf(status); });
+  return status.ok() ? nullptr : NewError([&] { return status; });
 }
 
 markeb_error* ErrorOf(const std::exception& exception) noexcept {
-  return NewError(MARKEB_ERROR_INTERNAL, [&] { return std::string("unexpected exception: ") + exception.what(); });
+  return NewError([&] { return Internal("unexpected exception: %s", exception.what()); });
 }
 
 Status CheckIndex(const char* what, size_t index, size_t count) {
@@ -139,7 +148,8 @@ StatusOr<markeb_tensor_info> TensorInfo(const model::Interface& tensors, size_t 
                             .zero_point = one_scale ? tensor.quantization.zero_point() : 0,
                             .scale = one_scale ? tensor.quantization.scales[0] : 0,
                             .type = TypeCode(tensor.type),
-                            .region = tensor.region};
+                            .region = tensor.region,
+                            .alias = tensor.alias.c_str()};
 }
 
 }  // namespace markeb::capi
@@ -153,6 +163,13 @@ int32_t markeb_version_number() { return MARKEB_VERSION_NUMBER; }
 int32_t markeb_error_code(const markeb_error* error) { return error == nullptr ? MARKEB_OK : error->code; }
 
 const char* markeb_error_message(const markeb_error* error) { return error == nullptr ? "" : error->message; }
+
+markeb_error* markeb_error_get_info(const markeb_error* error, markeb_error_info* out) {
+  return markeb::capi::GuardFill(out, [&]() -> markeb::StatusOr<markeb_error_info> {
+    MARKEB_REQUIRE(error);
+    return error->info;
+  });
+}
 
 void markeb_error_free(markeb_error* error) {
   if (error != markeb::capi::OutOfMemory()) ::operator delete(error);

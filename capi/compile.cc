@@ -80,7 +80,8 @@ markeb_error* markeb_program_get_info(const markeb_program* program, markeb_prog
                                .input_region_bytes = facts.region_bytes[MARKEB_REGION_INPUTS],
                                .output_region_bytes = facts.region_bytes[MARKEB_REGION_OUTPUTS],
                                .band_bytes = facts.bands ? facts.bands->size_bytes : 0,
-                               .resident_bytes = facts.resident ? facts.resident->size_bytes : 0};
+                               .resident_bytes = facts.resident ? facts.resident->size_bytes : 0,
+                               .persistent_bytes = facts.region_bytes[MARKEB_REGION_PERSISTENT]};
   });
 }
 
@@ -90,12 +91,9 @@ markeb_error* markeb_program_command_stream(const markeb_program* program, size_
     *out = {};
     MARKEB_REQUIRE(program);
     MARKEB_ASSIGN_OR_RETURN(const report::Report* facts, program->Facts());
-    std::vector<markeb::ByteSpan> streams;
-    streams.reserve(facts->streams.size() + 1);
-    for (const markeb::model::Stream& stream : facts->streams) streams.push_back(stream.bytes);
-    if (facts->resident) streams.push_back(facts->loader.bytes);
+    const std::vector<markeb::model::Stream> streams = facts->AllStreams();
     MARKEB_RETURN_IF_ERROR(capi::CheckIndex("segment", segment, streams.size()));
-    *out = {streams[segment].data(), streams[segment].size()};
+    *out = {streams[segment].bytes.data(), streams[segment].bytes.size()};
     return markeb::OkStatus();
   });
 }

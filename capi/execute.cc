@@ -39,9 +39,12 @@ Status CallHost(const markeb_hooks& hooks, const HostCall& request) {
   for (ByteSpan input : request.inputs) inputs.push_back({input.data(), input.size()});
   for (std::span<uint8_t> output : request.outputs) outputs.push_back({output.data(), output.size()});
   const std::string kind = markeb::PrintableLines(request.name);
-  const markeb_operator_call call = {sizeof call,          kind.c_str(),   request.model.data(),
-                                     request.model.size(), inputs.data(),  inputs.size(),
-                                     outputs.data(),       outputs.size(), request.instance};
+  const markeb_operator_call call = {
+      sizeof call,          kind.c_str(),
+      request.model.data(), request.model.size(),
+      inputs.data(),        inputs.size(),
+      outputs.data(),       outputs.size(),
+      request.instance,     request.arguments.empty() ? nullptr : request.arguments.c_str()};
   if (hooks.cpu_operator(hooks.user_data, &call) == MARKEB_OPERATOR_DONE) return markeb::OkStatus();
   return markeb::Unsupported("the host declined %s", kind);
 }

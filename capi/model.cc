@@ -26,6 +26,15 @@ markeb_error* markeb_model_signature(const markeb_model* model, const char* key,
   });
 }
 
+markeb_error* markeb_model_add_output(const markeb_model* model, const char* name, markeb_model** out) {
+  return capi::GuardNew(out, [&]() -> StatusOr<markeb_model*> {
+    MARKEB_REQUIRE(model);
+    MARKEB_REQUIRE(name);
+    MARKEB_ASSIGN_OR_RETURN(Entry longer, model->entry.WithOutput(name));
+    return new markeb_model{std::move(longer)};
+  });
+}
+
 void markeb_model_free(markeb_model* model) { delete model; }
 
 markeb_error* markeb_model_get_info(const markeb_model* model, markeb_model_info* out) {
@@ -34,7 +43,8 @@ markeb_error* markeb_model_get_info(const markeb_model* model, markeb_model_info
     return markeb_model_info{.input_count = model->entry.inputs.size(),
                              .output_count = model->entry.outputs.size(),
                              .format = driver::FormatNumber(*model->entry.model),
-                             .compiled = model->entry.model->is_compiled ? 1 : 0};
+                             .compiled = model->entry.model->is_compiled ? 1 : 0,
+                             .has_state = model->entry.model->has_state ? 1 : 0};
   });
 }
 

@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 seconds=${1:-900}
 targets=("${@:2}")
-((${#targets[@]})) || targets=(config weights ir stream tensor model fields archive tosa)
+((${#targets[@]})) || targets=(config weights ir stream tensor model fields archive tosa pte)
 
 require_python tests/requirements.txt
 configure_sanitized build-fuzz -DCMAKE_CXX_FLAGS=-O1

@@ -19,6 +19,6 @@ clang-format-19 --dry-run --Werror "${sources[@]}"
 "$python" -m mypy
 
 configure_sanitized build-sanitize
-build build-sanitize markeb_tflite_schema markeb_tosa_schema
+build build-sanitize markeb_tflite_schema markeb_tosa_schema markeb_pte_schema
 step clang-tidy
 "$python" cmake/tidy.py build-sanitize "$cache/tidy"

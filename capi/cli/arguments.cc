@@ -41,12 +41,17 @@ std::vector<Flag> OwnFlags() {
       {"keep", "MODEL:TENSOR", kLink, "Linking",
        "A tensor that the other models must leave alone, as in wake:output0."},
       {"input", "FILE", kRun | kVerify, "Running",
-       "An input, as raw bytes or .npy; for verify also several, as a batched .npy or a folder. Repeat it for each "
-       "input."},
+       "An input, as raw bytes or a .npy of its integers or of floats; or several, as a batched .npy or a folder. "
+       "Repeat it for each input, in order or as NAME=FILE."},
       {"signature", "KEY", kRun | kVerify, "Running",
        "The signature that takes the inputs. Default: the first subgraph."},
       {"output", "FILE", kRun, "Running",
-       "Where to write an output: NAME.npy, or raw bytes as in NAME.bin. Repeat it for each output."},
+       "Where to write an output: NAME.npy, or raw bytes as in NAME.bin. Repeat it for each output, in order or as "
+       "NAME=FILE."},
+      {"tensor", "NAME=FILE", kRun, "Running", "Also write this inner tensor or variable; may be repeated."},
+      {"dequantise", "", kRun, "Running", "Write the real values, as floats."},
+      {"keep-state", "", kRun, "Running",
+       "Run the sets of a batch in order, on one state. Otherwise each has the state's start."},
       {"timeout", "SECONDS", kEmulate, "Running", "End firmware that takes longer, and say where it is."},
       {"json", "", kAnyCommand, "Showing", "Print JSON in place of text."},
       {"quiet", "", kAnyCommand, "Showing", "Print only warnings and errors."},

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "arguments.h"
+#include "json.h"
 
 namespace markeb::cli {
 
@@ -21,9 +22,12 @@ bool AnswerQuery(const Arguments& arguments);
 
 // Its errors name the file.
 Model LoadModel(Files& files, const std::string& path);
+// At the signature that the arguments name.
+Model LoadEntry(const Arguments& arguments, Files& files, const std::string& path);
 
 // "over_budget", and so on.
 const char* NameOfError(int32_t code);
+Json ErrorJson(const Error& error);
 void PrintJsonError(const Error& error);
 
 }  // namespace markeb::cli

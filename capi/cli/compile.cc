@@ -90,7 +90,7 @@ Json Trial(const Model& model, const Config& config, const std::vector<Setting>&
     const Json report = Parse(Program(model, config, hooks).Artifact("report.json"));
     for (const char* key : {"memory", "estimate", "operator_counts", "warnings"}) result[key] = report[key];
   } catch (const Error& error) {
-    result["error"] = {{"kind", NameOfError(error.code())}, {"message", error.what()}};
+    result["error"] = ErrorJson(error);
     failures.push_back(error);
   }
   return result;

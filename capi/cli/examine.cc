@@ -10,45 +10,6 @@
 namespace markeb::cli {
 namespace {
 
-void ExpectOneFileEach(const char* flag, size_t given, size_t wanted) {
-  if (given == wanted) return;
-  FailUsage("the model has " + Counted(static_cast<int64_t>(wanted), flag) + ", so give --" + flag +
-            " that often, not " + Counted(static_cast<int64_t>(given), "time"));
-}
-
-Model LoadEntry(const Arguments& arguments, Files& files, const std::string& path) {
-  Model model = LoadModel(files, path);
-  if (!arguments.Has("signature")) return model;
-  return ForFile(path, [&] { return model.Signature(arguments.Last("signature", "")); });
-}
-
-std::vector<std::string> ReadInputs(const Arguments& arguments, Files& files, const Model& model) {
-  const std::vector<std::string> paths = arguments.Values("input");
-  ExpectOneFileEach("input", paths.size(), model.info().input_count);
-  std::vector<std::string> inputs;
-  for (const std::string& path : paths) {
-    const std::string content = files.Read(path);
-    inputs.emplace_back(ForFile(path, [&] { return model.ConvertTensor(inputs.size(), content, "raw"); }).view());
-  }
-  return inputs;
-}
-
-// The format for a tensor's file. Any ending that stands for no other format means raw bytes.
-const char* FormatOfOutput(const std::string& path) {
-  constexpr std::string_view kOtherFormats[] = {
-      ".txt", ".text", ".csv", ".tsv",  ".json", ".jsonl", ".yaml",        ".yml",  ".xml",  ".html",   ".md",
-      ".log", ".hex",  ".c",   ".cc",   ".cpp",  ".h",     ".hpp",         ".py",   ".npz",  ".pkl",    ".pickle",
-      ".pt",  ".pth",  ".pb",  ".h5",   ".hdf5", ".mat",   ".safetensors", ".onnx", ".tosa", ".tflite", ".parquet",
-      ".xls", ".xlsx", ".png", ".jpg",  ".jpeg", ".bmp",   ".gif",         ".tif",  ".tiff", ".webp",   ".pgm",
-      ".ppm", ".pdf",  ".wav", ".flac", ".mp3",  ".ogg",   ".zip",         ".gz"};
-  const std::string extension = Extension(path);
-  if (std::find(std::begin(kOtherFormats), std::end(kOtherFormats), extension) != std::end(kOtherFormats)) {
-    FailUsage("--output '" + path + "': markeb does not write " + extension +
-              " files; end the name in .npy for a NumPy array, or in .bin for raw bytes");
-  }
-  return LowerCase(path).ends_with(".npy") ? "npy" : "raw";
-}
-
 std::string LayerLines(const Json& report) {
   constexpr size_t kLayersShown = 8;
   if (report["layers"].empty()) return "";
@@ -109,6 +70,12 @@ Model LoadModel(Files& files, const std::string& path) {
   return ForFile(path, [&] { return Model(content); });
 }
 
+Model LoadEntry(const Arguments& arguments, Files& files, const std::string& path) {
+  Model model = LoadModel(files, path);
+  if (!arguments.Has("signature")) return model;
+  return ForFile(path, [&] { return model.Signature(arguments.Last("signature", "")); });
+}
+
 const char* NameOfError(int32_t code) {
   constexpr const char* kNames[] = {"file",
                                     "usage",
@@ -124,8 +91,16 @@ const char* NameOfError(int32_t code) {
   return code >= kErrorFile && code < MARKEB_ERROR_INTERNAL ? kNames[code - kErrorFile] : "internal";
 }
 
+Json ErrorJson(const Error& error) {
+  const auto& [cause, option, given, needed] = error.remedy();
+  const Json remedy = {{"option", option}, {"given", given}, {"needed", needed}};
+  return {{"kind", NameOfError(error.code())}, {"message", error.what()}, {"remedy", option.empty() ? Json() : remedy}};
+}
+
 void PrintJsonError(const Error& error) {
-  PrintJson({{"document", "error"}, {"version", 1}, {"kind", NameOfError(error.code())}, {"message", error.what()}});
+  Json document = {{"document", "error"}, {"version", 1}};
+  document.update(ErrorJson(error));
+  PrintJson(document);
 }
 
 bool AnswerQuery(const Arguments& arguments) {
@@ -168,35 +143,10 @@ int InspectCommand(const Arguments& arguments) {
     Print(document.view());
   } else if (!arguments.Has("quiet")) {
     const Json report = Parse(document);
-    Print(InterfaceTable(report) + SignatureTable(report));
+    Print(InterfaceTable(report) + SignatureTable(report) + DelegateTable(report));
     if (arguments.Has("show-cpu-operations")) Print(CpuOperatorList(report));
     Print(Summary(report));
   }
-  return kExitSuccess;
-}
-
-int RunCommand(const Arguments& arguments) {
-  arguments.ExpectPaths(1, "a model");
-  Files files;
-  const Config config = ConfigMaker(arguments, files).Make();
-  const Model model = LoadEntry(arguments, files, arguments.paths[0]);
-  const std::vector<std::string> inputs = ReadInputs(arguments, files, model);
-  const std::vector<std::string> paths = arguments.Values("output");
-  ExpectOneFileEach("output", paths.size(), model.info().output_count);
-  std::vector<const char*> formats;
-  for (const std::string& path : paths) formats.push_back(FormatOfOutput(path));
-
-  Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
-  Runner runner(model, config);
-  runner.Run(inputs, monitor.hooks());
-  monitor.Finish();
-
-  std::vector<OutputFile> outputs;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    outputs.push_back({paths[i], runner.Output(i, formats[i])});
-  }
-  files.Write(outputs);
-  if (arguments.Has("json")) PrintJson({{"document", "run"}, {"version", 1}, {"files", paths}});
   return kExitSuccess;
 }
 
@@ -207,10 +157,7 @@ int VerifyCommand(const Arguments& arguments) {
   const Model original = LoadEntry(arguments, files, arguments.paths[0]);
   const Model compiled = LoadModel(files, arguments.paths[1]);
   std::vector<std::string> inputs;
-  if (const std::vector<std::string> paths = arguments.Values("input"); !paths.empty()) {
-    ExpectOneFileEach("input", paths.size(), original.info().input_count);
-    inputs = ReadInputSets(paths, files, original);
-  }
+  if (arguments.Has("input")) inputs = ReadInputSets(FilesOfTensors(arguments, "input", original), files, original);
 
   Monitor monitor(arguments.Has("quiet"), arguments.Has("timing"));
   const Outcome outcome = Verify(original, compiled, config, inputs, monitor.hooks());

@@ -47,7 +47,7 @@ auto ForFile(const std::string& path, Function function) {
   try {
     return function();
   } catch (const Error& error) {
-    throw Error(error.code(), path + ": " + error.what());
+    throw Error(error.code(), path + ": " + error.what(), error.remedy());
   }
 }
 

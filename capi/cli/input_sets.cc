@@ -1,6 +1,7 @@
 #include "input_sets.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "failure.h"
@@ -56,7 +57,44 @@ std::vector<std::string> ReadValues(const std::string& path, Files& files, const
   return values;
 }
 
+// The tensor, among `count` from `first` on, and the file of NAME=FILE.
+std::optional<std::pair<size_t, std::string>> Named(const std::string& word, const Model& model, size_t first,
+                                                    size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const markeb_tensor_info tensor = model.tensor(first + i);
+    for (const std::string name : {tensor.alias, tensor.name}) {
+      if (!name.empty() && word.starts_with(name + "=")) return std::pair(i, word.substr(name.size() + 1));
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::vector<std::string> FilesOfTensors(const Arguments& arguments, const std::string& flag, const Model& model) {
+  const markeb_model_info info = model.info();
+  const size_t first = flag == "input" ? 0 : info.input_count;
+  std::vector<std::string> paths(flag == "input" ? info.input_count : info.output_count);
+  const std::vector<std::string> given = arguments.Values(flag);
+  if (given.size() != paths.size()) {
+    FailUsage("the model has " + Counted(std::ssize(paths), flag) + ", so give --" + flag + " that often, not " +
+              Counted(std::ssize(given), "time"));
+  }
+  std::vector<std::string> in_order;
+  for (const std::string& word : given) {
+    const auto named = FileExists(word) ? std::nullopt : Named(word, model, first, paths.size());
+    if (!named) {
+      in_order.push_back(word);
+    } else if (!std::exchange(paths[named->first], named->second).empty()) {
+      FailUsage("--" + flag + " names '" + model.tensor(first + named->first).name + "' twice");
+    }
+  }
+  auto next = in_order.begin();
+  for (std::string& path : paths) {
+    if (path.empty() && next != in_order.end()) path = *next++;
+  }
+  return paths;
+}
 
 std::vector<std::string> ReadInputSets(const std::vector<std::string>& paths, Files& files, const Model& model) {
   // An input of no bytes has no values here, and suits any number of sets.

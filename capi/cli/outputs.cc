@@ -52,7 +52,8 @@ bool IsForBareAlone(const Arguments& arguments) {
   if (arguments.Has("output-format")) return arguments.Last("output-format", "") == "raw";
   // A budget binds one kind of output, and a .tflite file beside it might not fit.
   const bool has_budget = arguments.Has("sram-budget") || arguments.Has("flash-budget");
-  return arguments.Has("input-rows") || LowerCase(arguments.Last("resident-weights", "")) == "true" ||
+  const auto is_on = [&](const char* flag) { return LowerCase(arguments.Last(flag, "")) == "true"; };
+  return arguments.Has("input-rows") || is_on("resident-weights") || is_on("separate-persistent-region") ||
          (has_budget && Emits(arguments, "bare"));
 }
 

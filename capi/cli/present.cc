@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "terminal.h"
 
@@ -58,6 +59,7 @@ std::string MemoryLines(const Json& report) {
     text += Line("", "and as much in TFLite Micro's arena, in case the driver has none; see --assume-fast-memory");
   if (memory["input_region_bytes"] > 0) text += Line("Inputs", Size(memory["input_region_bytes"]) + " in region 3");
   if (memory["output_region_bytes"] > 0) text += Line("Outputs", Size(memory["output_region_bytes"]) + " in region 4");
+  if (memory["persistent_bytes"] > 0) text += Line("State", Size(memory["persistent_bytes"]) + " in region 5");
   if (const Json& micro = report["tflite_micro"]; !micro.is_null()) {
     text += Line("TFLite Micro", "an arena of " + Grouped(micro["arena_bytes"]) + " bytes: " +
                                      Number(micro, "tensor_bytes") + " tensors + " + Number(micro, "variable_bytes") +
@@ -161,10 +163,11 @@ std::string CpuLines(const Json& report) {
   std::string text;
   std::string others;
   size_t shown = 0;
+  std::set<std::string> reasons;
   bool all_shown = true;
   for (const std::vector<const Json*>& group : CpuGroups(report)) {
     const Json& op = *group.front();
-    if (shown == kCpuGroupsShown || op["reason"].is_null()) {
+    if (shown == kCpuGroupsShown || op["reason"].is_null() || !reasons.insert(Text(op, "reason")).second) {
       others += (others.empty() ? "" : ", ") + Grouped(std::ssize(group)) + " " + Text(op, "kind");
       continue;
     }
@@ -283,6 +286,21 @@ std::string InterfaceTable(const Json& report) {
   }
   return Section("Interface",
                  Table({"Role", "Type", "Shape", "Scale, zero point", "#Region", "#Offset", "Name"}, rows));
+}
+
+std::string DelegateTable(const Json& report) {
+  std::vector<Row> rows;
+  for (const Json& op : report["operators"]) {
+    if (report["format"] != "pte" || op["placement"] != "npu") continue;
+    const Json& segment = report["segments"][rows.size()];
+    Row& row = rows.emplace_back(Row{Position(op), Text(report["target"], "npu")});
+    for (const char* key :
+         {"arena_bytes", "fast_bytes", "persistent_bytes", "constant_bytes", "command_bytes", "cycles"})
+      row.push_back(Number(segment, key));
+  }
+  if (rows.empty()) return "";
+  return Section("Delegates",
+                 Table({"#Index", "NPU", "#Scratch", "#Fast", "#State", "#Weights", "#Commands", "#Cycles"}, rows));
 }
 
 std::string CpuOperatorList(const Json& report) {

@@ -19,6 +19,7 @@ std::string NeedLines(const Json& document);  // Of a report or a verification.
 std::string TargetTable(const Json& report);
 std::string InterfaceTable(const Json& report);
 std::string SignatureTable(const Json& report);  // Empty for a model that has none.
+std::string DelegateTable(const Json& report);
 std::string CpuOperatorList(const Json& report);
 std::string OperatorTable(const Json& report);
 

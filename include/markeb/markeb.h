@@ -89,7 +89,7 @@ enum {
   MARKEB_ERROR_INVALID_MODEL = 2,    /* A damaged or inconsistent file, or a stream that breaks a hardware rule. */
   MARKEB_ERROR_INVALID_CONFIG = 3,   /* A bad option or .ini file. */
   MARKEB_ERROR_UNSUPPORTED = 4,      /* Valid, but it cannot be done for this model or this NPU. */
-  MARKEB_ERROR_OVER_BUDGET = 5,      /* No plan fits a budget. The message gives the smallest size that would. */
+  MARKEB_ERROR_OVER_BUDGET = 5,      /* No plan fits a budget. markeb_error_get_info has the least that would. */
   MARKEB_ERROR_LIMIT_EXCEEDED = 6,   /* Past one of the documented size limits. */
   MARKEB_ERROR_CANCELLED = 7,        /* The progress hook asked for it. */
   MARKEB_ERROR_OUT_OF_MEMORY = 8,
@@ -100,6 +100,18 @@ enum {
 MARKEB_API int32_t markeb_error_code(const markeb_error* error);
 MARKEB_API const char* markeb_error_message(const markeb_error* error);
 MARKEB_API void markeb_error_free(markeb_error* error);
+
+/* The remedy as data, for a host that gives advice in its own words or offers to apply it. */
+typedef struct markeb_error_info {
+  size_t struct_size;
+  const char* cause;  /* The message, less any advice about `option`. */
+  const char* option; /* The key of the option that must change, or "". */
+  int64_t given;      /* Its value, which may have come from the memory mode. */
+  int64_t needed;     /* The nearest value with which this failure ends. */
+} markeb_error_info;
+
+/* Since 1.1. */
+MARKEB_API markeb_error* markeb_error_get_info(const markeb_error* error, markeb_error_info* out);
 
 /* ---- Blobs ---- */
 
@@ -116,7 +128,7 @@ enum { MARKEB_LOG_DEBUG = 0, MARKEB_LOG_INFO = 1, MARKEB_LOG_WARNING = 2 };
 /* A CPU operator that markeb has no kernel for. All of it is valid during the hook's call only. */
 typedef struct markeb_operator_call {
   size_t struct_size;
-  const char* kind; /* "SVDF", or a custom operator's code. */
+  const char* kind; /* "SVDF", a custom operator's code, or ExecuTorch's name, such as "aten::mean.out". */
   /* A .tflite file that holds this operator alone, with its constants. Its inputs and outputs are those below. */
   const void* model;
   size_t model_size;
@@ -127,6 +139,10 @@ typedef struct markeb_operator_call {
   /* Tells one operator from another within a runner or a verify, for a host that keeps an interpreter, and its
    * state, for each. An operator whose shapes have changed counts as another. */
   int64_t instance;
+  /* Since 1.1. NULL, except for an operator of a .pte file, whose `model_size` is 0. A JSON array of its arguments in
+   * the order of PyTorch's schema, of which each is null, a number, a boolean, a string, a tensor or an array of those.
+   * A tensor is {"input": index, "type": "float32", "shape": [...]}, and also has "output": index if it is a result. */
+  const char* arguments;
 } markeb_operator_call;
 
 enum { MARKEB_OPERATOR_DONE = 0, MARKEB_OPERATOR_DECLINED = 1 };
@@ -145,14 +161,20 @@ typedef struct markeb_hooks {
 
 /* ---- Models ---- */
 
-enum { MARKEB_FORMAT_TFLITE = 0, MARKEB_FORMAT_TOSA = 1, MARKEB_FORMAT_RAW = 2 /* A compiled .npz archive. */ };
+enum {
+  MARKEB_FORMAT_TFLITE = 0,
+  MARKEB_FORMAT_TOSA = 1,
+  MARKEB_FORMAT_RAW = 2, /* A compiled .npz archive. */
+  MARKEB_FORMAT_PTE = 3  /* A program of ExecuTorch, whose methods are its signatures. Since 1.1. */
+};
 
 typedef struct markeb_model_info {
   size_t struct_size;
   size_t input_count;
   size_t output_count;
-  int32_t format;   /* A MARKEB_FORMAT_ value. */
-  int32_t compiled; /* Non-zero if it holds Ethos-U command streams. */
+  int32_t format;    /* A MARKEB_FORMAT_ value. */
+  int32_t compiled;  /* Non-zero if it holds Ethos-U command streams. */
+  int64_t has_state; /* Since 1.1. Non-zero if an inference may leave something for the next. */
 } markeb_model_info;
 
 enum {
@@ -177,7 +199,8 @@ enum {
   MARKEB_REGION_ARENA = 1,
   MARKEB_REGION_FAST = 2,   /* In the Dedicated_Sram modes. */
   MARKEB_REGION_INPUTS = 3, /* With "separate-io-regions", as is the next. */
-  MARKEB_REGION_OUTPUTS = 4
+  MARKEB_REGION_OUTPUTS = 4,
+  MARKEB_REGION_PERSISTENT = 5 /* With "separate-persistent-region". Since 1.1. */
 };
 
 /* An input or an output: dense, last axis fastest, little-endian. */
@@ -189,9 +212,10 @@ typedef struct markeb_tensor_info {
   int64_t size_bytes;
   int64_t offset; /* In its region. */
   int64_t zero_point;
-  double scale;   /* real = scale * (element - zero_point). 0 unless the tensor has exactly one scale. */
-  int32_t type;   /* A MARKEB_TYPE_ value. */
-  int32_t region; /* A MARKEB_REGION_ value. */
+  double scale;      /* real = scale * (element - zero_point). 0 unless the tensor has exactly one scale. */
+  int32_t type;      /* A MARKEB_TYPE_ value. */
+  int32_t region;    /* A MARKEB_REGION_ value. */
+  const char* alias; /* Since 1.1. Its name in the signature of a model's subgraph, or "". */
 } markeb_tensor_info;
 
 /* Reads and validates a model, whose format is told from its bytes. They are untrusted, and are copied. */
@@ -200,13 +224,20 @@ MARKEB_API markeb_error* markeb_model_load(const void* data, size_t size, markeb
  * "report.json" lists them. A runner made from it starts at that signature, and markeb_verify gives it the caller's
  * inputs; compiling and inspecting still take the whole model. An unknown key's error lists the keys. Since 1.1. */
 MARKEB_API markeb_error* markeb_model_signature(const markeb_model* model, const char* key, markeb_model** out);
+/* Makes a handle to the same model with one more output, for a runner: the variable or inner tensor `name` of its
+ * subgraph. Streams show none of theirs, unless the option "keep-tensors" named them. Since 1.1. */
+MARKEB_API markeb_error* markeb_model_add_output(const markeb_model* model, const char* name, markeb_model** out);
 MARKEB_API void markeb_model_free(markeb_model* model);
 MARKEB_API markeb_error* markeb_model_get_info(const markeb_model* model, markeb_model_info* out);
 /* `index` counts the inputs and then the outputs, each in the model's order. */
 MARKEB_API markeb_error* markeb_model_tensor(const markeb_model* model, size_t index, markeb_tensor_info* out);
 /* Converts the content of that tensor, given as its dense bytes or as a NumPy .npy file, to `format`: "raw" or "npy".
  * The content is untrusted, and must have the tensor's type and, axes of size 1 aside, its shape. Since 1.1,
- * "sets" is as "raw", but takes a .npy file of N values along its first axis too, and gives them one after another. */
+ * a .npy file of float32 or float64 holds real values, which are quantised, and there are more formats:
+ *   "real"        a .npy file of the real values, as float32, if the tensor has one scale; else as "npy";
+ *   "sets"        as "raw", but it takes a .npy file of N values along its first axis too, and gives one after another;
+ *   "npy-batch"   the other way: from the dense bytes of N values to one array of them. So are "raw-batch" and
+ *                 "real-batch". */
 MARKEB_API markeb_error* markeb_model_convert_tensor(const markeb_model* model, size_t index, const void* data,
                                                      size_t size, const char* format, markeb_blob** out);
 
@@ -261,6 +292,7 @@ typedef struct markeb_program_info {
   int64_t band_bytes;
   /* Since 1.1. If not 0, the stream with the number `segment_count` loads resident weights, and must run once first. */
   int64_t resident_bytes;
+  int64_t persistent_bytes; /* Since 1.1. The size of region 5. */
 } markeb_program_info;
 
 enum {
@@ -325,8 +357,9 @@ MARKEB_API markeb_error* markeb_program_artifact(const markeb_program* program, 
 
 /* ---- Reading, running and verifying compiled models, from any compiler ---- */
 
-/* Describes a model. `topic` is "report.json" (docs/report.md) or "commands.txt". The file names its NPU; `config`,
- * which may be NULL, gives the memory system for the cycle estimate, in place of the one that markeb's files record. */
+/* Describes a model. `topic` is "report.json" (docs/report.md), "commands.txt" or, since 1.1, "report.html". The
+ * file names its NPU; `config`, which may be NULL, gives the memory system for the cycle estimate, in place of the one
+ * that markeb's files record. */
 MARKEB_API markeb_error* markeb_inspect(const markeb_model* model, const markeb_config* config, const char* topic,
                                         const markeb_hooks* hooks, markeb_blob** out);
 
@@ -344,8 +377,8 @@ MARKEB_API markeb_error* markeb_runner_select(markeb_runner* runner, const char*
 MARKEB_API markeb_error* markeb_runner_run(markeb_runner* runner, const markeb_bytes* inputs, size_t input_count,
                                            const markeb_memory* outputs, size_t output_count,
                                            const markeb_hooks* hooks);
-/* Gives an output of the last run, counted from 0, in `format`: "raw" or "npy". It has the shape that the run gave it,
- * which differs from the file's where values decide it. Since 1.1. */
+/* Gives an output of the last run, counted from 0, in `format`: "raw", "npy" or "real". It has the shape that the run
+ * gave it, which differs from the file's where values decide it. Since 1.1. */
 MARKEB_API markeb_error* markeb_runner_output(const markeb_runner* runner, size_t index, const char* format,
                                               markeb_blob** out);
 

@@ -19,11 +19,22 @@ inline namespace v1 {
 
 class Error : public std::runtime_error {
  public:
-  Error(int32_t code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  // As in markeb_error_info.
+  struct Remedy {
+    std::string cause;
+    std::string option;
+    int64_t given;
+    int64_t needed;
+  };
+
+  Error(int32_t code, const std::string& message, Remedy remedy = {})
+      : std::runtime_error(message), code_(code), remedy_(std::make_shared<const Remedy>(std::move(remedy))) {}
   int32_t code() const { return code_; }  // A MARKEB_ERROR_ value.
+  const Remedy& remedy() const { return *remedy_; }
 
  private:
   int32_t code_;
+  std::shared_ptr<const Remedy> remedy_;  // So that a copy cannot throw.
 };
 
 // An exception from a hook stops the call, and is thrown again from it.
@@ -48,7 +59,11 @@ using Handle = std::unique_ptr<T, Deleter<kFree>>;
 
 inline void Check(markeb_error* result) {
   const Handle<markeb_error, markeb_error_free> error(result);
-  if (error) throw Error(markeb_error_code(result), markeb_error_message(result));
+  if (!error) return;
+  markeb_error_info info{sizeof info, "", "", 0, 0};
+  markeb_error_free(markeb_error_get_info(result, &info));
+  throw Error(markeb_error_code(result), markeb_error_message(result),
+              {info.cause, info.option, info.given, info.needed});
 }
 
 // Calls function(arguments..., &result) for a handle.
@@ -189,6 +204,10 @@ class Model {
   Model Signature(const std::string& key) const {
     return Model(detail::Make<markeb_model>(markeb_model_signature, get(), key.c_str()));
   }
+  // The same model, with that inner tensor as one more output.
+  Model WithOutput(const std::string& name) const {
+    return Model(detail::Make<markeb_model>(markeb_model_add_output, get(), name.c_str()));
+  }
   Blob ConvertTensor(size_t index, std::string_view content, const char* format) const {
     return Blob(
         detail::Make<markeb_blob>(markeb_model_convert_tensor, get(), index, content.data(), content.size(), format));
@@ -272,7 +291,7 @@ class Runner {
     return outputs;
   }
 
-  // Of the last run, as "raw" or "npy".
+  // Of the last run, as "raw", "npy" or "real".
   Blob Output(size_t index, const char* format) const {
     return Blob(detail::Make<markeb_blob>(markeb_runner_output, handle_.get(), index, format));
   }

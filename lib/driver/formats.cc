@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "formats/pte/load.h"
 #include "formats/raw/archive.h"
 #include "formats/raw/load.h"
 #include "formats/tflite/file/builtin.h"
@@ -26,6 +27,7 @@ constexpr Format kFormats[] = {
     {"tflite", tflite::HasTfliteIdentifier, tflite::LoadModel},
     {"tosa", tosa::HasTosaIdentifier, tosa::LoadModel},
     {"raw", raw::IsArchive, raw::LoadModel},
+    {"pte", pte::IsProgram, pte::LoadModel},
 };
 
 }  // namespace

@@ -50,8 +50,8 @@ Status AddTarget(const Options& options, report::Report& report) {
 
 StatusOr<std::string> Inspect(const model::Model& model, const Options& options, const std::string& topic,
                               const Context& context) {
-  if (topic != "report.json" && topic != "commands.txt")
-    return InvalidArgument("the topic '%s' is not report.json or commands.txt", topic);
+  if (topic != "report.json" && topic != "report.html" && topic != "commands.txt")
+    return InvalidArgument("the topic '%s' is not report.json, report.html or commands.txt", topic);
   MARKEB_ASSIGN_OR_RETURN(model::Program program, model.ReadProgram());
   if (topic == "commands.txt") return report::Disassembly(program.streams);
 
@@ -64,7 +64,7 @@ StatusOr<std::string> Inspect(const model::Model& model, const Options& options,
     warning = Printable(warning);
     context.Log(Severity::kWarning, warning);
   }
-  return report::ToJson(report);
+  return topic == "report.html" ? report::ToHtml(report) : report::ToJson(report);
 }
 
 }  // namespace markeb::driver

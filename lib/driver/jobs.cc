@@ -33,8 +33,8 @@ StatusOr<packing::BandRequest> BandsOf(const model::ImportedSubgraph& imported, 
 
 Status CheckJobOptions(const model::Source& source) {
   const model::SourceOptions& options = source.request.options;
-  if (!options.MayTakeSeveralJobs()) return OkStatus();
-  const char* option = options.input_rows ? "input-rows" : "resident-weights";
+  const char* option = options.OptionForBareAlone();
+  if (option == nullptr) return OkStatus();
   MARKEB_RETURN_IF_ERROR(WithContext(report::RefuseCpuOperators(report::OperatorList(source).operators),
                                      "%s needs a model that is wholly on the NPU", option));
   if (std::ranges::count_if(source.subgraphs, &model::ImportedSubgraph::HasNpuWork) != 1 ||

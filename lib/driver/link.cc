@@ -100,9 +100,9 @@ class Linker {
 
   Status ImportOne(Member& member, size_t) {
     model::SourceOptions& source = member.options.source;
-    if (!is_bare_ && (source.MayTakeSeveralJobs() || source.separate_io_regions))
-      return Unsupported(
-          "linked models can have input-rows, resident-weights and separate-io-regions only in bare output");
+    const char* bare_option = source.separate_io_regions ? "separate-io-regions" : source.OptionForBareAlone();
+    if (!is_bare_ && bare_option != nullptr)
+      return Unsupported("linked models can have %s only in bare output", bare_option);
     MARKEB_RETURN_IF_ERROR(InheritSections(options_.sections, is_bare_, member.options.sections));
     if (!is_bare_ && source.state_in_arena)
       member.log.context.Log(Severity::kWarning,
@@ -176,18 +176,19 @@ class Linker {
     const front::Request& asked = options_.request;
     const target::Target& target = members_.front().target;
     const model::BoardUse& use = linked_->report.use;
-    const auto check = [&](int64_t bytes, std::optional<int64_t> limit, const std::string& what, const char* flag) {
+    const auto check = [&](int64_t bytes, std::optional<int64_t> limit, const std::string& what, const char* option) {
       if (bytes <= limit.value_or(bytes)) return OkStatus();
-      const std::string message =
-          safe::StrFormat("the models need at least %d bytes of %s, and the budget is %d. Raise %s to %d", bytes, what,
-                          *limit, flag, bytes);
-      if (!asked.allow_over_budget) return OverBudget("%s", message);
-      context_.Log(Severity::kWarning, linked_->report.warnings.emplace_back(message));
+      Status refusal = NoPlanFits(
+          {option, *limit, bytes,
+           safe::StrFormat("the models need at least %d bytes of %s, and the budget is %d.", bytes, what, *limit)},
+          safe::StrFormat("Raise --%s to %d", option, bytes));
+      if (!asked.allow_over_budget) return refusal;
+      context_.Log(Severity::kWarning, linked_->report.warnings.emplace_back(MessageOf(refusal)));
       return OkStatus();
     };
-    MARKEB_RETURN_IF_ERROR(check(use.SramBytes(target), asked.board_sram_bytes,
-                                 "SRAM (" + use.DescribeSram(target) + ")", "--sram-budget"));
-    return check(use.flash_bytes, asked.flash_bytes, "flash", "--flash-budget");
+    MARKEB_RETURN_IF_ERROR(
+        check(use.SramBytes(target), asked.board_sram_bytes, "SRAM (" + use.DescribeSram(target) + ")", "sram-budget"));
+    return check(use.flash_bytes, asked.flash_bytes, "flash", "flash-budget");
   }
 
   const Options& options_;

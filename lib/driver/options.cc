@@ -85,8 +85,7 @@ constexpr Row kRows[] = {
      "Performance,Size"},
     {"sram-budget", Type::kSize, "Memory and speed", "",
      "All the SRAM that the model may have: TFLite Micro's whole arena or bare output's regions, and the weights if "
-     "they "
-     "are there. The result is the fastest plan that fits, under either goal.",
+     "they are there. The result is the fastest plan that fits, under either goal.",
      [](Options& o, const Value& v) { o.request.board_sram_bytes = v.number; }, "", 0, kLargestSize},
     {"flash-budget", Type::kSize, "Memory and speed", "",
      "The most for the .tflite file or, without an interpreter, for the commands and constants.",
@@ -99,6 +98,10 @@ constexpr Row kRows[] = {
      "Vela's budget, for the tensors in SRAM alone. The result is the fastest plan that fits, under either goal. It "
      "replaces the .ini file's.",
      [](Options& o, const Value& v) { o.request.budget_bytes = v.number; }, "", 0, kLargestSize},
+    {"arena-budget", Type::kSize, "Memory and speed", "",
+     "The most for region 1 alone, in SRAM or in DRAM: ExecuTorch's scratch. The result is the fastest plan that fits, "
+     "under either goal.",
+     [](Options& o, const Value& v) { o.request.arena_bytes = v.number; }, "", 0, kLargestSize},
     {"allow-over-budget", Type::kBoolean, "Memory and speed", "false",
      "If no plan fits a budget, warn and use the smallest.",
      [](Options& o, const Value& v) { o.request.allow_over_budget = v.number != 0; }},
@@ -166,6 +169,9 @@ constexpr Row kRows[] = {
      "Put each stream's inputs in region 3 and its outputs in region 4, outside the arena. COP2 is then the default, "
      "but for bare C.",
      [](Options& o, const Value& v) { o.schedule.separate_io_regions = o.source.separate_io_regions = v.number != 0; }},
+    {"separate-persistent-region", Type::kBoolean, "Output", "false",
+     "In raw and bare output, keep the state in region 5, so that the arena keeps nothing between inferences.",
+     [](Options& o, const Value& v) { o.source.separate_persistent_region = v.number != 0; }},
     {"cop-format", Type::kChoice, "Output", "COP1", "The driver's header. Older drivers read only COP1.",
      [](Options& o, const Value& v) {
        o.source.cop2 = v.is_default ? o.schedule.separate_io_regions : v.text == "COP2";
@@ -183,7 +189,9 @@ constexpr Row kRows[] = {
     {"no-interpreter", Type::kBoolean, "Output", "false",
      "Compile for raw or bare output alone, so that the report and the warnings describe that. The command line sets "
      "it for raw output.",
-     [](Options& o, const Value& v) { o.source.no_interpreter = v.number != 0 || o.source.MayTakeSeveralJobs(); }},
+     [](Options& o, const Value& v) {
+       o.source.no_interpreter = v.number != 0 || o.source.OptionForBareAlone() != nullptr;
+     }},
     {"name", Type::kText, "Output", "model",
      "The model's name in reports and C identifiers. The command line takes it from the file's name.",
      [](Options& o, const Value& v) { o.name = v.text; }},

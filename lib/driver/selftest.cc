@@ -8,9 +8,10 @@ namespace {
 
 StatusOr<selftest::Forms> FormsOf(const report::Report& report) {
   if (report.streams.empty()) return Unsupported("nothing in this model runs on the NPU, so it has no self-test");
+  if (report.is_bare && report.region_bytes[target::kPersistentRegion] > 0)
+    return Unsupported("a self-test needs the state in the arena; compile without separate-persistent-region");
   std::vector<ByteSpan> streams;
-  for (const model::Stream& stream : report.streams) streams.push_back(stream.payload.stream);
-  if (report.resident) streams.push_back(report.loader.payload.stream);
+  for (const model::Stream& stream : report.AllStreams()) streams.push_back(stream.payload.stream);
   return selftest::MakeForms(report.target->npu, streams);
 }
 

@@ -116,6 +116,12 @@ WarningLog::WarningLog(const Context& caller, std::string prefix) : context(call
 }
 
 StatusOr<target::Target> Prepare(const model::Model& model, const Options& options, const Context& context) {
+  if (model.format == "pte") {
+    return InvalidModel(
+        "this is an ExecuTorch program, which is compiled already; inspect or run it, or give markeb the TOSA file "
+        "that "
+        "it was made from");
+  }
   if (model.is_compiled)
     return InvalidModel("this model is already compiled for an Ethos-U; compile the original, or inspect this file");
   MARKEB_ASSIGN_OR_RETURN(const target::ResolvedTarget resolved, ResolveTarget(options));
@@ -141,8 +147,9 @@ StatusOr<std::unique_ptr<model::Source>> Import(const Job& job, int64_t lasting_
   const auto runs_on_npu = [&](const ir::Graph& graph) {
     return TryBackEnd(passes::Legalize(graph, job.target, inner), job.target);
   };
-  MARKEB_ASSIGN_OR_RETURN(std::unique_ptr<model::Source> source,
-                          job.model.Import({job.options.source, job.target, job.is_bare}, runs_on_npu, outer));
+  MARKEB_ASSIGN_OR_RETURN(
+      std::unique_ptr<model::Source> source,
+      job.model.Import({job.options.source, job.target, job.is_bare, job.keeps_loops}, runs_on_npu, outer));
   for (size_t s = 0; s < source->subgraphs.size(); ++s)
     MARKEB_RETURN_IF_ERROR(EndStage(job, "import", s, source->subgraphs[s].graph, context));
   if (job.options.require_npu)

@@ -18,7 +18,8 @@ struct Job {
   const model::Model& model;
   const Options& options;
   const target::Target& target;
-  bool is_bare = false;  // See model::ImportRequest.
+  bool is_bare = false;  // This and the next are as in model::ImportRequest.
+  bool keeps_loops = false;
 };
 
 // One pass through the stages.

@@ -14,6 +14,14 @@ int BaseCount(const report::Report& report) {
   return std::max(BareRegions(report).back().number, target::kFastRegion) + 1;
 }
 
+const char* StateParameter(const report::Report& report) {
+  return report.region_bytes[target::kPersistentRegion] > 0 ? "state" : "arena";
+}
+
+std::string ResetSignature(const report::Report& report) {
+  return absl::StrCat("void @name_reset(void* ", StateParameter(report), ")");
+}
+
 std::string LoadSignature(const report::Report& report) {
   return "int @name_load(struct ethosu_driver* driver" + RegionList(report, "void* ") + ")";
 }
@@ -40,7 +48,7 @@ constexpr char kLoadNote[] =
 
 constexpr char kInvokeNote[] =
     R"(/* Runs one inference and returns the driver's result, which is 0 on success. First write each input at its offset;
- * %s The arena must keep its content between calls if the model has state. */
+ * %s The %s must keep its content between calls if the model has state. */
 )";
 
 constexpr char kBandNote[] =
@@ -78,26 +86,34 @@ std::string Declarations(const report::Report& report) {
   for (const BareRegion& region : BareRegions(report)) {
     if (!region.IsShared()) text += RegionMacro(region, report.region_bytes[region.number], *report.target);
   }
-  absl::StrAppend(&text, InterfaceMacros(report, true), R"(
-/* Sets the model's state, if it has any, to its start. Call it before the first inference. */
-void @name_reset(void* arena);
-
-)");
+  absl::StrAppend(&text, InterfaceMacros(report, true),
+                  "\n/* Sets the model's state, if it has any, to its start. Call it before the first inference. */\n",
+                  ResetSignature(report), ";\n\n");
   if (report.plan->wants_resident_weights) absl::StrAppend(&text, kLoadNote, LoadSignature(report), ";\n\n");
-  text += report.bands ? kBandNote
-                       : safe::StrFormat(kInvokeNote, report.notes.keeps_inputs ? "the run leaves it as it is."
-                                                                                : "the run may destroy it.");
+  text += report.bands
+              ? kBandNote
+              : safe::StrFormat(kInvokeNote,
+                                report.notes.keeps_inputs ? "the run leaves it as it is." : "the run may destroy it.",
+                                StateParameter(report));
   return absl::StrCat(text, InvokeSignature(report), ";\n",
                       safe::StrFormat(kAsyncNote, BaseCount(report), PrepareSignature(report)));
 }
 
-std::string ResetBody(const report::Report& report) {
-  std::string text = report.variables.empty() ? "  (void)arena;\n" : "";
+std::string ResetDefinition(const report::Report& report, const std::string& section) {
+  std::string arrays;
+  std::string body = report.variables.empty() ? "  (void)arena;\n" : "";
   for (const model::Tensor& variable : report.variables) {
-    safe::StrAppendFormat(&text, "  for (size_t i = %d; i < %d; ++i) ((uint8_t*)arena)[i] = %d;\n", variable.offset,
-                          variable.offset + variable.ByteSize(), variable.InitialByte());
+    const Bytes initial = variable.InitialBytes();
+    std::string value = std::to_string(initial.front());
+    if (std::ranges::count(initial, initial.front()) < std::ssize(initial)) {
+      const std::string array = absl::StrCat("@name_start_", variable.offset);
+      arrays += ByteArray("static const uint8_t " + array + "[]", initial, section);
+      value = safe::StrFormat("%s[i - %d]", array, variable.offset);
+    }
+    safe::StrAppendFormat(&body, "  for (size_t i = %d; i < %d; ++i) ((uint8_t*)%s)[i] = %s;\n", variable.offset,
+                          variable.offset + variable.ByteSize(), StateParameter(report), value);
   }
-  return text;
+  return absl::StrCat(arrays, ResetSignature(report), " {\n", body, "}\n");
 }
 
 // An older driver takes a null base for all of memory. So a region that is unused, and whose pointer may be null,
@@ -189,7 +205,8 @@ std::string LoadDefinition(const report::Report& report) {
                          RunJob(report));
 }
 
-std::string Definitions(const report::Report& report, const CommandArray& commands, bool notes_last_job) {
+std::string Definitions(const report::Report& report, const CommandArray& commands, bool notes_last_job,
+                        const std::string& section) {
   constexpr char kStart[] = R"(/* Each stream's offset and size. */
 static const uint32_t @name_streams[][2] = {%s};
 
@@ -198,9 +215,7 @@ static void @name_fill(struct @name_job* job%s, int stream) {
   job->command_bytes = (int)@name_streams[stream][1];
 %s}
 
-void @name_reset(void* arena) {
-%s}
-
+%s
 )";
   constexpr char kEnd[] = R"(%s {
 %s  @name_fill(job%s, %s);
@@ -220,7 +235,7 @@ void @name_reset(void* arena) {
       absl::StrCat(report.bands ? kBandChecks : "", report.resident ? "  if (!@name_is_loaded) return -1;\n" : "");
   return absl::StrCat(
       safe::StrFormat(kStart, absl::StrJoin(places, ", "), RegionList(report, "void* "), FillBody(report),
-                      ResetBody(report)),
+                      ResetDefinition(report, section)),
       notes_last_job ? kNotingResults : kPassingResults, LoadDefinition(report),
       safe::StrFormat(kEnd, PrepareSignature(report), checks, arguments, report.bands ? "band" : "0",
                       InvokeSignature(report), arguments, report.bands ? ", band" : "", RunJob(report)));
@@ -276,7 +291,7 @@ StatusOr<std::string> BareSource(const report::Linked& linked, const std::string
     absl::StrAppend(
         &text, m == 0 ? "" : "\n",
         ByteArray(Named(report->name, "static const uint8_t @name_commands[]"), commands.bytes, commands_sections[m]),
-        Named(linked.name, report->name, Definitions(*report, commands, has_bands)));
+        Named(linked.name, report->name, Definitions(*report, commands, has_bands, constants_section)));
   }
   return text;
 }

@@ -8,12 +8,14 @@ std::vector<BareRegion> BareRegions(const report::Report& report) {
   std::vector<BareRegion> regions = {{target::kArenaRegion, "arena", "ARENA_BYTES"},
                                      {target::kFastRegion, "fast", "FAST_BYTES"},
                                      {target::kInputRegion, "inputs", "INPUT_REGION_BYTES"},
-                                     {target::kOutputRegion, "outputs", "OUTPUT_REGION_BYTES"}};
+                                     {target::kOutputRegion, "outputs", "OUTPUT_REGION_BYTES"},
+                                     {target::kPersistentRegion, "state", "STATE_BYTES"}};
   // The signature follows the options, not the plan: a fast region that is not used this time keeps its parameter.
   const bool separate = report.region_bytes[target::kOutputRegion] > 0;
   std::erase_if(regions, [&](const BareRegion& region) {
-    return region.number == target::kFastRegion ? !report.target->HasFastRegion()
-                                                : region.number > target::kFastRegion && !separate;
+    if (region.number == target::kFastRegion) return !report.target->HasFastRegion();
+    if (region.number == target::kPersistentRegion) return report.region_bytes[region.number] == 0;
+    return region.number > target::kFastRegion && !separate;
   });
   return regions;
 }
@@ -25,10 +27,8 @@ std::string RegionList(const report::Report& report, const char* prefix) {
 }
 
 StatusOr<CommandArray> GatherCommands(const report::Report& report, bool keeps_cop2) {
-  std::vector<model::Stream> streams = report.streams;
-  if (report.resident) streams.push_back(report.loader);
   CommandArray array;
-  for (const model::Stream& stream : streams) {
+  for (const model::Stream& stream : report.AllStreams()) {
     MARKEB_ASSIGN_OR_RETURN(const Bytes payload,
                             isa::WritePayload(*stream.payload.npu, stream.payload.stream,
                                               keeps_cop2 ? stream.payload.options : isa::PayloadOptions()));

@@ -18,4 +18,7 @@ StatusOr<Offer> PickOffer(const Offers& offers, const Request& request, const Co
 
 StatusOr<Choice> Choose(Offers& offers, const Request& request, const Context& context);
 
+// Among compiles of one model, each of which is within the budgets.
+size_t PickForm(std::span<const Cost> forms, const Request& request, const target::Target& target);
+
 }  // namespace markeb::front

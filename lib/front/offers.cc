@@ -27,7 +27,7 @@ Offer With(Offer offer, size_t subgraph, Rung& rung, int64_t alignment, bool has
 }
 
 // Drops each offer that one with no more memory and flash all but matches, and thins out the rest if they are many.
-// Beside a dedicated SRAM no flash excuses a offer, so that Size's is never beaten in memory and cycles at once.
+// Beside a dedicated SRAM no flash excuses an offer, so that Size's is never beaten in memory and cycles at once.
 void Prune(std::vector<Offer>& offers, bool has_fast_region) {
   std::ranges::stable_sort(offers, {}, [](const Offer& offer) {
     return std::tuple(offer.cost.sram_bytes, offer.cost.arena_bytes, offer.cost.cycles);
@@ -102,6 +102,7 @@ Status Offers::AddRuntime(Offer& offer) const {
   model::Compilation compilation = LayOut(offer, ladders_.size());
   MARKEB_ASSIGN_OR_RETURN(const int64_t left_out_bytes, AddStandIns(offer, ladders_, compilation));
   MARKEB_ASSIGN_OR_RETURN(const model::Program program, measure_(compilation));
+  offer.arena_region_bytes = program.region_bytes[target::kArenaRegion];
   offer.use = program.Use();
   offer.use.flash_bytes += left_out_bytes;
   offer.use.fast_bytes = target_.HasFastRegion() ? target::WholeLines(offer.cost.sram_bytes) : 0;

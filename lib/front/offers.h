@@ -26,6 +26,7 @@ struct Offer {
   Cost cost;
   int64_t beside_bytes = 0;   // Of SRAM, that the run-time adds to the plans' tensors.
   int64_t runtime_bytes = 0;  // Of those, the CPU operators' tensors.
+  int64_t arena_region_bytes = 0;
   model::BoardUse use;
 
   // What arena-cache-size binds.

@@ -35,6 +35,7 @@ struct Opaque {
   // If it does only a band of the operator's work: the source tensor that each operand, and then the result, is part
   // of.
   std::vector<int> band_of;
+  bool only_renames = false;  // Its result has the bytes of its one operand, and may lie where that does.
 };
 
 // ---- Arithmetic. Within an NPU's limits, each is one operation of it for every image of the batch.

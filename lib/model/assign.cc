@@ -73,8 +73,12 @@ class Assembler {
       types.push_back(*std::move(type));
     }
     builder_.set_source_op(index);
+    const std::vector<ir::ValueId> operands = ValuesOf(op.inputs);
+    const bool only_renames = op.only_renames && values_[op.inputs[0]].valid() && operands.size() == 1 &&
+                              types.size() == 1 && types[0].element == builder_.element(operands[0]) &&
+                              types[0].Elements() == builder_.type(operands[0]).Elements();
     const std::vector<ir::ValueId> results =
-        builder_.AddNode(ir::Opaque{op.is_pointwise}, ValuesOf(op.inputs), std::move(types));
+        builder_.AddNode(ir::Opaque{op.is_pointwise, {}, only_renames}, operands, std::move(types));
     for (size_t i = 0; i < results.size(); ++i) Define(planned[i], results[i]);
   }
 

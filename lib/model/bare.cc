@@ -62,7 +62,7 @@ StatusOr<Program> MakeBareProgram(const Source& source, Compilation compilation)
   program.region_bytes = {std::ssize(program.constants),
                           RoundUp(std::max<int64_t>(executable->arena_bytes, 1), target::kAlignment),
                           executable->fast_bytes};
-  program.MeasureInterfaceRegions();
+  program.MeasureTensorRegions();
   program.needs = DriverNeeds(program);
   return program;
 }

@@ -5,6 +5,9 @@
 
 namespace markeb::model {
 
+// What the interpreter and the driver take to start one and to wait for it: docs/cpu-time.md.
+inline constexpr int64_t kJobCpuCycles = 1550;
+
 // One input arrives in bands, each written to the same place, with a job for each. The last band may be shorter.
 struct Bands {
   int input = 0;

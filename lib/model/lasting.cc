@@ -75,8 +75,12 @@ StatusOr<int64_t> PlaceLastingTensors(Source& source, int64_t offset, int64_t al
                             KeptTensors(imported, options, &imported == source.subgraphs.data()));
     for (const ir::Node& node : imported.graph.nodes) {
       const auto* input = std::get_if<ir::Input>(&node.op);
-      if (options.shares_arena && input != nullptr && input->variable)
-        lasting.insert(imported.graph.value(node.results[0]).source_tensor);
+      if (input == nullptr || !input->variable) continue;
+      const int index = imported.graph.value(node.results[0]).source_tensor;
+      if (options.shares_arena) lasting.insert(index);
+      if (!options.separate_persistent_region) continue;
+      imported.fixed_addresses[index] = {target::kPersistentRegion, imported.state_bytes};
+      imported.state_bytes += RoundUp(imported.source.tensors[index].ByteSize(), target::kAlignment);
     }
     for (const int index : lasting) {
       if (imported.fixed_addresses.contains(index)) continue;

@@ -14,7 +14,7 @@ namespace markeb::model {
 std::optional<int> FindTensor(const Subgraph& subgraph, const std::string& name);
 
 // Gives addresses from `offset` on to the tensors that the options keep and, if the arena is shared, to the state that
-// is planned in it. Returns their end.
+// is planned in it. Returns their end. State that is to have a region of its own is placed there.
 StatusOr<int64_t> PlaceLastingTensors(Source& source, int64_t offset, int64_t alignment);
 
 }  // namespace markeb::model

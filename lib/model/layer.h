@@ -11,6 +11,9 @@
 
 namespace markeb::model {
 
+// Of a loop. The compiler unrolls no more, and verification tells no more apart.
+inline constexpr int64_t kMostTurns = 4096;
+
 enum class LayerRole : uint8_t {
   kMoves,      // Its results are its inputs' elements, so a compiler may never write them.
   kPointwise,  // A compiler may fuse it with a neighbour.

@@ -29,6 +29,8 @@ class Model {
 
   virtual std::vector<Subgraph> Outline() const = 0;
   virtual Interface InterfaceOf(int subgraph) const = 0;
+  // What stands before the name of its tensors in Probe::on_tensor.
+  virtual std::string KeyPrefix(int /*subgraph*/) const { return ""; }
   // It has no streams unless the model is compiled.
   virtual StatusOr<Program> ReadProgram() const = 0;
   virtual StatusOr<std::unique_ptr<Session>> Open(const RunOptions& options, const Context& context) const = 0;
@@ -39,6 +41,7 @@ class Model {
   std::string format;
   std::shared_ptr<const Bytes> file;
   bool is_compiled = false;
+  bool has_state = false;                               // An inference may leave something for the next.
   bool knows_signs = false;                             // Otherwise a signed type may stand for the unsigned one.
   std::vector<std::pair<std::string, int>> signatures;  // Each key, and the subgraph that it names.
   Notes notes;
@@ -52,9 +55,12 @@ struct Entry : Interface {
 
   // An unknown key's error lists the known ones.
   StatusOr<Entry> WithSignature(const std::string& key) const;
+  // With that inner tensor or variable as a further output.
+  StatusOr<Entry> WithOutput(const std::string& name) const;
 
   std::shared_ptr<const Model> model;
   int subgraph;
+  std::vector<std::string> inner_keys;  // Of the last outputs, as in Probe::on_tensor.
 };
 
 }  // namespace markeb::model

@@ -1,6 +1,7 @@
 // A model's operators and how they are connected, without what they compute. Each format can describe itself so.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,13 @@
 #include "support/geometry.h"
 
 namespace markeb::model {
+
+// The file's operator that a rewrite has copied or replaced. Reports count all the copies as that one.
+struct Original {
+  int subgraph = 0;
+  std::string kind;
+  std::string name;
+};
 
 struct Operator {
   int index = 0;            // Its place in the file, which is what users see.
@@ -19,6 +27,8 @@ struct Operator {
   bool is_pointwise = false;  // See ir::Opaque.
   int64_t cpu_cycles = 0;     // Roughly, if the CPU runs it.
   bool is_stream = false;     // It is compiled, and runs on the NPU.
+  bool only_renames = false;  // See ir::Opaque.
+  std::shared_ptr<const Original> original;
 };
 
 struct Subgraph {

@@ -19,7 +19,7 @@ std::string BoardUse::DescribeSram(const target::Target& target) const {
   };
   add(target::kFastRegion, fast_bytes, "of fast memory");
   add(target::kArenaRegion, arena_bytes, "for tensors");
-  add(target::kArenaRegion, own_bytes, "for the run-time or the I/O regions");
+  add(target::kArenaRegion, own_bytes, "for the run-time or regions 3 to 5");
   add(target::kConstantRegion, flash_bytes, "for the model itself");
   return absl::StrJoin(parts, ", ");
 }
@@ -32,6 +32,10 @@ void BoardUse::Join(const BoardUse& other) {
 }
 
 BoardUse Program::Use() const {
+  if (is_executorch) {
+    const BoardUse delegates = BareUse();
+    return {delegates.arena_bytes, delegates.fast_bytes, delegates.own_bytes + unplanned_bytes, file_bytes};
+  }
   if (!micro_arena || is_bare) return BareUse();
   return {micro_arena->tensor_bytes, target::WholeLines(region_bytes[target::kFastRegion]),
           micro_arena->Total() - micro_arena->tensor_bytes, file_bytes};
@@ -39,19 +43,27 @@ BoardUse Program::Use() const {
 
 BoardUse Program::BareUse() const {
   const auto lines = [&](int region) { return target::WholeLines(region_bytes[region]); };
-  int64_t flash_bytes = lines(target::kConstantRegion) + target::WholeLines(std::ssize(loader.bytes));
-  for (const Stream& stream : streams) flash_bytes += target::WholeLines(std::ssize(stream.bytes));
+  int64_t flash_bytes = lines(target::kConstantRegion);
+  for (const Stream& stream : AllStreams()) flash_bytes += target::WholeLines(std::ssize(stream.bytes));
+  for (const Tensor& variable : variables) flash_bytes += variable.initial ? std::ssize(*variable.initial) : 0;
   return {lines(target::kArenaRegion), lines(target::kFastRegion),
-          lines(target::kInputRegion) + lines(target::kOutputRegion), flash_bytes};
+          lines(target::kInputRegion) + lines(target::kOutputRegion) + lines(target::kPersistentRegion), flash_bytes};
 }
 
-void Program::MeasureInterfaceRegions() {
+std::vector<Stream> Program::AllStreams() const {
+  std::vector<Stream> all = streams;
+  if (resident) all.push_back(loader);
+  return all;
+}
+
+void Program::MeasureTensorRegions() {
   const auto include = [&](const Tensor& tensor, int64_t size_bytes) {
     if (tensor.region >= target::kInputRegion)
       region_bytes[tensor.region] = std::max(region_bytes[tensor.region], tensor.offset + size_bytes);
   };
   for (size_t i = 0; i < inputs.size(); ++i) include(inputs[i], InputBytes(i));
   for (const Tensor& output : outputs) include(output, output.ByteSize());
+  for (const Tensor& variable : variables) include(variable, RoundUp(variable.ByteSize(), target::kAlignment));
 }
 
 std::vector<std::string> DriverNeeds(const Program& program) {

@@ -15,11 +15,15 @@
 
 namespace markeb::model {
 
+// The sizes of regions, by their numbers.
+using RegionBytes = std::array<int64_t, target::kPersistentRegion + 1>;
+
 struct Stream {
   int subgraph = 0;
   int op = 0;      // Among the compiled subgraph's operators.
   ByteSpan bytes;  // What the driver is handed.
   isa::Payload payload;
+  std::optional<RegionBytes> own_regions;  // Of a delegate, which shares none with the others.
 };
 
 // A named entry point.
@@ -57,7 +61,7 @@ struct RuntimeOperator {
 struct BoardUse {
   int64_t arena_bytes = 0;  // Models that take turns can share this, and the next.
   int64_t fast_bytes = 0;
-  int64_t own_bytes = 0;    // In the arena's memory too: an interpreter's variables and records, or the I/O regions.
+  int64_t own_bytes = 0;    // In the arena's memory too: an interpreter's variables and records, or regions 3 to 5.
   int64_t flash_bytes = 0;  // The file, or without an interpreter the commands and the constants.
 
   int64_t SramBytes(const target::Target& target) const;
@@ -73,7 +77,7 @@ struct Program : Interface {
   ByteSpan constants;                                 // Region 0 of the first stream.
   std::vector<std::shared_ptr<const Bytes>> storage;  // The spans point into this.
 
-  std::array<int64_t, target::kOutputRegion + 1> region_bytes = {};
+  RegionBytes region_bytes = {};
   int64_t file_bytes = 0;
   std::vector<std::string> needs;  // Of the driver and the run-time, beyond what every one gives.
 
@@ -91,6 +95,7 @@ struct Program : Interface {
   int64_t fast_fallback_bytes = 0;  // What the arena holds besides, for region 2 if the driver has no fast memory.
   int64_t state_copies = 0;         // The RESHAPEs with which the CPU passes state to the NPU and back.
   int64_t state_copy_cycles = 0;
+  bool is_executorch = false;
   std::optional<MicroArena> micro_arena;
   std::vector<RuntimeOperator> runtime_operators;
 
@@ -104,8 +109,10 @@ struct Program : Interface {
   int64_t InputBytes(size_t index) const {
     return bands && bands->input == index ? bands->size_bytes : inputs[index].ByteSize();
   }
-  // Makes the input and output regions hold the interface's tensors that lie there.
-  void MeasureInterfaceRegions();
+  // Makes regions 3 to 5 hold the tensors that lie there.
+  void MeasureTensorRegions();
+  // With the loader's last.
+  std::vector<Stream> AllStreams() const;
 };
 
 // What the streams themselves ask of a driver. Each completes "It needs ...".

@@ -47,17 +47,22 @@ Status ExplainRefusal(const std::string& format, const ImportedSubgraph& subgrap
                        absl::AsciiStrToUpper(format), NpusThatRun(graph, trial));
   };
   const ir::Graph& graph = subgraph.graph;
+  // An operator that is refused by itself may run beside its neighbours. One with the whole graph's reason is to blame.
+  Status first_refusal;
   for (size_t begin = 0, end = 0; begin < graph.nodes.size(); begin = end) {
     const int op = graph.nodes[begin].source_op;
     while (end < graph.nodes.size() && graph.nodes[end].source_op == op) ++end;
-    if (op < 0 || graph.nodes[end - 1].operands.empty()) continue;
+    if (op < 0 || graph.nodes[end - 1].operands.empty() || graph.nodes[end - 1].results.empty()) continue;
     MARKEB_RETURN_IF_ERROR(context.Progress("importing", static_cast<double>(begin) / graph.nodes.size()));
     const ir::Graph part = PartOfGraph(graph, begin, end);
     const Status status = trial(part, npu);
-    if (IsRefusal(status)) return refuse(Describe(subgraph.source, subgraph.source.operators[op]), part, status);
-    MARKEB_RETURN_IF_ERROR(status);
+    if (status.ok()) continue;
+    if (!IsRefusal(status)) return status;
+    const std::string name = Describe(subgraph.source, subgraph.source.operators[op]);
+    if (status == refusal) return refuse(name, part, status);
+    if (first_refusal.ok()) first_refusal = refuse(name, part, status);
   }
-  return refuse("the graph", graph, refusal);
+  return !first_refusal.ok() ? first_refusal : refuse("the graph", graph, refusal);
 }
 
 }  // namespace markeb::model

@@ -30,6 +30,7 @@ struct HostCall {
   ByteSpan model;                           // A .tflite file of this operator alone, with its constants and options.
   std::vector<ByteSpan> inputs;             // One for each input of that model.
   std::vector<std::span<uint8_t>> outputs;  // To be filled. They start as zeros.
+  std::string arguments;  // For an operator of ExecuTorch, in place of the model: JSON, as markeb.h describes it.
 };
 
 // Returns Unsupported to decline an operator.

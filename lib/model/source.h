@@ -1,6 +1,7 @@
 // A model that has been imported for one target, and that its format will package once it is compiled.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,16 +30,22 @@ struct SourceOptions {
   std::vector<std::string> kept_tensors;
   std::optional<int64_t> input_rows;
   bool resident_weights = false;
+  bool separate_persistent_region = false;
 
   bool KeepsTensors() const { return keep_inputs || !kept_tensors.empty(); }
-  // Then no interpreter could run the result.
-  bool MayTakeSeveralJobs() const { return input_rows || resident_weights; }
+  // The first that is set of those with which no interpreter could run the result, or null.
+  const char* OptionForBareAlone() const {
+    if (input_rows) return "input-rows";
+    if (resident_weights) return "resident-weights";
+    return separate_persistent_region ? "separate-persistent-region" : nullptr;
+  }
 };
 
 struct ImportRequest {
   SourceOptions options;
   target::Target target;
   bool is_bare = false;  // For firmware that has no interpreter, one arena, and resets the state itself.
+  bool keeps_loops = false;
 };
 
 struct Package {
@@ -63,6 +70,11 @@ class Source {
   // make an operator possible, as when it narrows a wide sum.
   bool can_use_cpu = true;
   bool has_bare_form = false;  // ImportRequest::is_bare would change the import.
+
+  // For the subgraphs whose loops were unrolled, how often an inference runs each in the file. Not empty, if
+  // ImportRequest::keeps_loops would change the import.
+  std::map<int, int64_t> loop_runs;
+  std::string float_advice;  // For a model that has no quantised activations.
 
   bool has_new_edges = false;  // This and the next are as in Notes.
   std::vector<std::string> added_outputs;

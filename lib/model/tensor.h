@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "support/bytes.h"
 #include "support/tensor_type.h"
 
 namespace markeb::model {
@@ -26,12 +28,14 @@ struct Tensor {
   bool is_dynamic = false;   // Empty, or of a shape that run-time values decide.
   int region = kNoRegion;    // In the NPU's memory, if it has a place there.
   int64_t offset = 0;
+  std::string alias;                     // Of an input or an output, in a signature.
+  std::shared_ptr<const Bytes> initial;  // Of state that brings its own start.
 
   int64_t ElementCount() const;
   int64_t ElementBytes() const { return BitsOf(type) / 8; }
   int64_t ByteSize() const;
-  // What fills state at the start. As in TFLite Micro, only int8 starts at its zero point.
-  uint8_t InitialByte() const;
+  // Of state. Without its own start, only int8 starts at its zero point, as in TFLite Micro.
+  Bytes InitialBytes() const;
 };
 
 // The tensors through which an application uses a subgraph. Their names are printable.

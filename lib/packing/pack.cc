@@ -165,8 +165,7 @@ class Packer {
     const Strided& place = places_[value.index];
     const Storage& storage = StorageOf(place);
     const std::optional<Address> fixed = FixedAddress(value);
-    const bool may_share = !options_.separate_io_regions && !fixed && place.storage != image_;
-    const bool usable = storage.role == Role::kInternal || (storage.role == Role::kDeclared && may_share);
+    const bool usable = storage.role == Role::kInternal || (storage.role == Role::kDeclared && MayShare(value, place));
     if (options_.copied_out.contains(value)) {
       MARKEB_ASSIGN_OR_RETURN(const Strided made, Densely(value));
       MARKEB_RETURN_IF_ERROR(list_.AddCopyInBursts(made, places_[value.index] = Fresh(value)));
@@ -195,21 +194,44 @@ class Packer {
     return places_[value.index];
   }
 
-  // The copy counts towards the operator that made the view.
+  // The copy counts towards the slice or the transpose that made the view, not a reshape of that.
   Status Gathered(ir::ValueId value, const Strided& place) {
-    const int reader = std::exchange(list_.source_op, graph_.node(graph_.value(value).producer).source_op);
+    const ir::Node* maker = &graph_.node(graph_.value(value).producer);
+    while (std::holds_alternative<ir::Reshape>(maker->op)) {
+      const ir::Node& before = graph_.node(graph_.value(maker->operands[0]).producer);
+      if (!ir::IsView(before.op)) break;
+      maker = &before;
+    }
+    const int reader = std::exchange(list_.source_op, maker->source_op);
     const Status status = MoveTo(value, place);
     list_.source_op = reader;
     return status;
   }
 
-  Status Add(const ir::Node& node, const ir::Opaque&) {
+  bool MayShare(ir::ValueId value, const Strided& place) const {
+    return !options_.separate_io_regions && !FixedAddress(value) && place.storage != image_;
+  }
+
+  // A run-time's RESHAPE does nothing if its result is where its operand is.
+  std::optional<Strided> RenamedPlace(const ir::Node& node) {
+    const Strided& place = places_[node.operands[0].index];
+    const ir::ValueId result = node.results[0];
+    const bool is_free = StorageOf(place).role == Role::kDeclared && !StorageOf(place).fixed && !homes_[result.index];
+    if (!is_free || !MayShare(result, place) || options_.copied_out.contains(result)) return std::nullopt;
+    return Reshaped(place, graph_.type(result).shape);
+  }
+
+  Status Add(const ir::Node& node, const ir::Opaque& op) {
     std::vector<Strided> inputs;
     std::vector<Strided> outputs;
     // With separate regions, the CPU's tensors are in the run-time's own memory.
     if (!options_.separate_io_regions) {
       for (const ir::ValueId operand : node.operands) inputs.push_back(places_[operand.index]);
-      for (const ir::ValueId result : node.results) outputs.push_back(Make(result));
+      if (const std::optional<Strided> renamed = op.only_renames ? RenamedPlace(node) : std::nullopt) {
+        places_[node.results[0].index] = *renamed;
+      } else {
+        for (const ir::ValueId result : node.results) outputs.push_back(Make(result));
+      }
     }
     list_.AddCpuOperator(inputs, outputs);
     return OkStatus();

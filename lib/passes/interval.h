@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "support/data_type.h"
@@ -25,6 +26,8 @@ struct Interval {
   }
   bool operator==(const Interval&) const = default;
 };
+
+constexpr int BitsOf(int64_t magnitude) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(magnitude))); }
 
 inline int64_t SaturatingSum(int64_t a, int64_t b) {
   int64_t sum = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <tuple>
 
 #include "isa/disassembler.h"
 #include "report/plan.h"
@@ -60,27 +62,36 @@ Status EstimateStreams(const std::function<int(size_t, int64_t)>& operator_at, c
 }  // namespace
 
 OperatorList::OperatorList(const model::Source& source) {
+  struct Row {
+    Operator op;
+    std::vector<std::pair<int, int>> members;  // The subgraph and the number of each that is not folded.
+  };
+  std::map<std::pair<int, int>, Row> rows;
+  const auto row_of = [&](int s, const model::Operator& op) -> Row& {
+    const auto [entry, is_new] = rows.try_emplace({op.original ? op.original->subgraph : s, op.index});
+    if (!is_new) return entry->second;
+    Operator& shown = entry->second.op = DescribeOperator(source.subgraphs[s].source, entry->first.first, op);
+    shown.placement = Placement::kFolded;
+    shown.cpu_cycles = 0;
+    if (op.original)
+      std::tie(shown.kind, shown.name) = std::pair(Printable(op.original->kind), Printable(op.original->name));
+    return entry->second;
+  };
   for (int s = 0; s < std::ssize(source.subgraphs); ++s) {
-    const model::Subgraph& subgraph = source.subgraphs[s].source;
-    const int kept = static_cast<int>(subgraph.operators.size());
-    const auto at = [&](int i) -> const model::Operator& {
-      return i < kept ? subgraph.operators[i] : subgraph.folded[i - kept];
-    };
-    std::vector<std::pair<int, int>> order;
-    for (int i = 0; i < kept + std::ssize(subgraph.folded); ++i) order.emplace_back(at(i).index, i);
-    std::sort(order.begin(), order.end());
-
-    numbers.emplace_back(kept);
-    for (const auto& [place, i] : order) {
-      Operator op = DescribeOperator(subgraph, s, at(i));
-      op.placement = Placement::kFolded;
-      if (i < kept) {
-        numbers[s][i] = static_cast<int>(operators.size());
-        op.reason = Printable(source.subgraphs[s].cpu_reasons[i]);
-        op.placement = op.reason.empty() ? Placement::kNpu : Placement::kCpu;
-      }
-      operators.push_back(std::move(op));
+    const model::ImportedSubgraph& imported = source.subgraphs[s];
+    numbers.emplace_back(imported.source.operators.size());
+    for (int i = 0; i < std::ssize(imported.source.operators); ++i) {
+      Row& row = row_of(s, imported.source.operators[i]);
+      row.members.emplace_back(s, i);
+      if (row.op.reason.empty()) row.op.reason = Printable(imported.cpu_reasons[i]);
+      row.op.placement = row.op.reason.empty() ? Placement::kNpu : Placement::kCpu;
+      if (!imported.cpu_reasons[i].empty()) row.op.cpu_cycles += imported.source.operators[i].cpu_cycles;
     }
+    for (const model::Operator& op : imported.source.folded) row_of(s, op);
+  }
+  for (auto& [place, row] : rows) {
+    for (const auto& [s, i] : row.members) numbers[s][i] = static_cast<int>(operators.size());
+    operators.push_back(std::move(row.op));
   }
 }
 
@@ -99,22 +110,12 @@ Status RefuseCpuOperators(const std::vector<Operator>& operators) {
 }
 
 std::string WhyNothingRuns(const model::Source& source, const Report& report) {
-  int64_t floats = 0;
-  int64_t all = 0;
-  for (const model::ImportedSubgraph& imported : source.subgraphs) {
-    for (const model::Operator& op : imported.source.operators) {
-      if (op.outputs.empty()) continue;
-      const TensorType type = imported.source.tensors[op.outputs[0]].type;
-      floats += type == TensorType::kFloat32 || type == TensorType::kFloat16 ? 1 : 0;
-      ++all;
-    }
-  }
-  if (2 * floats > all) {
-    return "it computes in floating point. Quantise it to int8, activations included, with a representative data set";
-  }
+  if (!source.float_advice.empty()) return source.float_advice;
+  const Operator* dearest = nullptr;
   for (const Operator& op : report.operators) {
-    if (op.placement == Placement::kCpu) return "its first operator, " + op.kind + ", cannot: " + op.reason;
+    if (op.placement == Placement::kCpu && (dearest == nullptr || op.cpu_cycles > dearest->cpu_cycles)) dearest = &op;
   }
+  if (dearest != nullptr) return "its slowest operator, " + dearest->kind + ", cannot: " + dearest->reason;
   return "it computes nothing";
 }
 
@@ -128,6 +129,11 @@ Status DescribeCompile(const model::Source& source, std::span<const Planned> sub
     // A file cannot tell a few bytes of it from none.
     int64_t& fast_bytes = report.region_bytes[target::kFastRegion];
     fast_bytes = std::max(fast_bytes, subgraphs[s].summary->fast_bytes);
+  }
+
+  // The value that weights lead to may be that of a later operator, which was fused into theirs.
+  for (Buffer& buffer : report.plan->buffers) {
+    if (buffer.source_op >= 0) buffer.name = report.operators[list.numbers[buffer.subgraph][buffer.source_op]].name;
   }
 
   // A format may add streams of its own at a subgraph's end. They serve no operator.

@@ -76,14 +76,16 @@ std::string Milliseconds(double seconds) {
 }
 
 std::string Heading(const Report& report) {
-  const target::Target& target = *report.target;
   const auto card = [](const char* title, const std::string& value, const std::string& note) {
     return safe::StrFormat("<div>%s<b>%s</b>%s</div>", title, value, note);
   };
   const int64_t on_npu = report.Count(Placement::kNpu);
-  std::string html = safe::StrFormat(
-      "<h1>%s</h1><p>%s at %g MHz, %s, %s, optimised for %s</p>\n", EscapeMarkup(report.name), target.npu.name,
-      target.clock_hz / 1e6, EscapeMarkup(target.system_config), EscapeMarkup(target.memory_mode), report.plan->goal);
+  std::string html = "<h1>" + EscapeMarkup(report.name) + "</h1>";
+  if (!report.target) return html + "<p>This model has not been compiled.</p>\n";
+  const target::Target& target = *report.target;
+  safe::StrAppendFormat(&html, "<p>%s at %g MHz, %s, %s%s</p>\n", target.npu.name, target.clock_hz / 1e6,
+                        EscapeMarkup(target.system_config), EscapeMarkup(target.memory_mode),
+                        report.plan ? ", optimised for " + report.plan->goal : "");
   absl::StrAppend(
       &html, "<div class=\"cards\">",
       card("SRAM", Kibibytes(report.SramBytes()), Grouped(report.SramBytes()) + " bytes"),
@@ -179,10 +181,14 @@ std::string CascadeSection(const Report& report) {
 }  // namespace
 
 std::string ToHtml(const Report& report) {
-  return absl::StrCat(kHead, "<title>", EscapeMarkup(report.name), " - markeb</title></head><body>\n", Heading(report),
-                      MapSection(report, target::kFastRegion), MapSection(report, target::kArenaRegion),
-                      PeakSection(report), FrontSection(report), CpuSection(report), LayerSection(report),
-                      CascadeSection(report), "</body></html>\n");
+  std::string html =
+      absl::StrCat(kHead, "<title>", EscapeMarkup(report.name), " - markeb</title></head><body>\n", Heading(report));
+  if (report.plan) {
+    absl::StrAppend(&html, MapSection(report, target::kFastRegion), MapSection(report, target::kArenaRegion),
+                    PeakSection(report), FrontSection(report));
+  }
+  absl::StrAppend(&html, CpuSection(report), LayerSection(report), report.plan ? CascadeSection(report) : "");
+  return html + "</body></html>\n";
 }
 
 }  // namespace markeb::report

@@ -70,17 +70,23 @@ Json OperatorJson(const Report& report, const Operator& op) {
   return json;
 }
 
-Json SegmentJson(const Segment& segment) {
+Json SegmentJson(const Segment& segment, const model::Stream& stream, const Report& report) {
+  const model::RegionBytes regions = stream.own_regions.value_or(report.region_bytes);
   Json json;
   json["subgraph"] = segment.subgraph;
   json["command_bytes"] = segment.payload_bytes;
   json["operations"] = segment.launches.size();
   json["cycles"] = segment.cycles;
   json["baseline_cycles"] = segment.baseline_cycles;
+  json["constant_bytes"] = regions[target::kConstantRegion];
+  json["arena_bytes"] = regions[target::kArenaRegion];
+  json["fast_bytes"] = regions[target::kFastRegion];
+  json["persistent_bytes"] = regions[target::kPersistentRegion];
   return json;
 }
 
 Json MemoryUseJson(const Report& report) {
+  const model::BoardUse use = report.Use();
   Json json;
   json["sram_bytes"] = report.SramBytes();
   json["arena_bytes"] = report.region_bytes[target::kArenaRegion];
@@ -90,12 +96,13 @@ Json MemoryUseJson(const Report& report) {
   json["fast_fallback_bytes"] = report.fast_fallback_bytes;
   json["input_region_bytes"] = report.region_bytes[target::kInputRegion];
   json["output_region_bytes"] = report.region_bytes[target::kOutputRegion];
+  json["persistent_bytes"] = report.region_bytes[target::kPersistentRegion];
   json["constant_bytes"] = report.region_bytes[target::kConstantRegion];
   json["command_bytes"] = report.Sum(&Segment::payload_bytes);
   json["file_bytes"] = report.file_bytes;
   json["resident_bytes"] = report.resident ? report.resident->size_bytes : 0;
-  json["total_sram_bytes"] = report.target ? Json(report.Use().SramBytes(*report.target)) : Json();
-  json["flash_bytes"] = report.Use().flash_bytes;
+  json["total_sram_bytes"] = report.target ? Json(use.SramBytes(*report.target)) : Json();
+  json["flash_bytes"] = use.flash_bytes;
   return json;
 }
 
@@ -228,7 +235,9 @@ Json ReportJson(const Report& report) {
   json["bands"] = BandsJson(report);
   json["variables"] = ArrayOf(report.variables, TensorJson);
   json["signatures"] = ArrayOf(report.signatures, SignatureJson);
-  json["segments"] = ArrayOf(report.segments, SegmentJson);
+  json["segments"] = ArrayOf(report.segments, [&](const Segment& segment) {
+    return SegmentJson(segment, report.streams[&segment - report.segments.data()], report);
+  });
   json["operators"] = ArrayOf(report.operators, [&](const Operator& op) { return OperatorJson(report, op); });
   json["plan"] = report.plan ? PlanJson(report) : Json();
   return json;

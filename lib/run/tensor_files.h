@@ -19,12 +19,12 @@ Status CheckSizes(const char* role, const std::vector<model::Tensor>& tensors, c
   return OkStatus();
 }
 
-// From dense bytes or a .npy file to "raw" or "npy". With "sets", a .npy file may hold several values along its first
-// axis, and their dense bytes follow each other. `index` counts the inputs and then the outputs.
+// From dense bytes or a .npy file to a format of markeb_model_convert_tensor. `index` counts the inputs and then the
+// outputs.
 StatusOr<std::string> ConvertTensor(const model::Entry& entry, size_t index, ByteSpan content,
                                     const std::string& format);
 
-// Dense bytes as "raw" or "npy".
+// Dense bytes as "raw", "npy" or "real".
 StatusOr<std::string> FormatTensor(const model::Tensor& tensor, ByteSpan dense, const std::string& format);
 
 }  // namespace markeb::run

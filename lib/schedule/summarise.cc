@@ -96,9 +96,10 @@ Summary Summarise(const ir::Graph& graph, const Arrangement& arrangement, const 
           {names.Of(id), kinds[id.index], buffer.layout, buffer.at.region, bytes.begin, bytes.size(), live});
   }
   for (const LoadedWeights& buffer : loaded) {
-    summary.buffers.push_back({names.Of(packed.kernels[buffer.kernel.index].output().storage), BufferKind::kWeights,
-                               Layout::kNhwc, residence.sram_region(), buffer.bytes.begin, buffer.bytes.size(),
-                               buffer.live});
+    const packing::Kernel& reader = packed.kernels[buffer.kernel.index];
+    summary.buffers.push_back({names.Of(reader.output().storage), BufferKind::kWeights, Layout::kNhwc,
+                               residence.sram_region(), buffer.bytes.begin, buffer.bytes.size(), buffer.live,
+                               reader.source_op});
   }
   for (BufferSummary& buffer : summary.buffers) {
     const Address at = Resolved({buffer.region, buffer.offset}, arena_base);

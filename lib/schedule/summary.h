@@ -19,6 +19,7 @@ struct BufferSummary {
   int64_t offset = 0;
   int64_t size_bytes = 0;
   Range live;
+  int source_op = -1;  // Of weights: the operator that reads them.
 };
 
 // One kernel, or one CPU operator.

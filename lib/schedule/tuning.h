@@ -29,7 +29,9 @@ inline constexpr int kSliceDepthsTried = 3;
 inline constexpr int64_t kNearPeakPercent = 70;
 // The dearer nests are kept up to one part in this many above the smallest plan without them.
 inline constexpr int64_t kDeepSpareParts = 4;
-// Longer cascades may cover the kernels this many times in all, and each may have this many rounds and tiles.
+// Longer cascades may cover the kernels this many times at one pace, and this many at all paces. Each may have this
+// many rounds and tiles.
+inline constexpr int64_t kLongProbeCover = 16;
 inline constexpr int64_t kLongStretchCover = 4;
 inline constexpr int64_t kMostLongRounds = 32;
 inline constexpr int64_t kMostLongTiles = 6000;

@@ -1,6 +1,7 @@
 // How the library fails: with a value that names the cause and, where there is one, the remedy.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -35,13 +36,24 @@ MARKEB_DEFINE_ERROR(InvalidArgument)  // The caller's mistake.
 MARKEB_DEFINE_ERROR(InvalidModel)     // A damaged or inconsistent file.
 MARKEB_DEFINE_ERROR(InvalidConfig)    // A bad option or .ini file.
 MARKEB_DEFINE_ERROR(Unsupported)      // Valid, but not for this NPU.
-MARKEB_DEFINE_ERROR(OverBudget)       // No plan fits the SRAM.
 MARKEB_DEFINE_ERROR(LimitExceeded)    // Past one of the documented size limits.
 MARKEB_DEFINE_ERROR(Internal)         // A fault in markeb.
 #undef MARKEB_DEFINE_ERROR
 
 std::string MessageOf(const Status& status);
 Status Prefixed(const Status& status, const std::string& where);
+
+// The value of an option that would end a failure, for hosts that give advice in their own words.
+struct Remedy {
+  std::string option;
+  int64_t given = 0;
+  int64_t needed = 0;
+  std::string cause;  // The message, without the advice.
+};
+
+// Its message is the cause and then `advice`.
+Status NoPlanFits(const Remedy& remedy, const std::string& advice);
+std::optional<Remedy> RemedyOf(const Status& status);
 
 // Says where a failure happened: "<where>: <message>". Success stays success.
 template <typename... Args>

@@ -52,6 +52,7 @@ inline constexpr int kArenaRegion = 1;
 inline constexpr int kFastRegion = 2;
 inline constexpr int kInputRegion = 3;
 inline constexpr int kOutputRegion = 4;
+inline constexpr int kPersistentRegion = 5;  // ExecuTorch's, for state.
 inline constexpr int kRegionCount = 8;
 
 std::span<const Npu> AllNpus();

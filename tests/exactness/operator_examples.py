@@ -50,6 +50,7 @@ EXAMPLES = {
     "EMBEDDING_LOOKUP": lambda b, x: b.embedding(b.input((6, 4, 8), x.dtype), b.integers([3, 0, 5, 5])),
     "EXPAND_DIMS": lambda b, x: b.expand_dims(x, 1),
     "FULLY_CONNECTED": lambda b, x: b.fully_connected(x, 5),
+    "GATHER_ND": lambda b, x: b.gather_nd(x, [[0, 2], [0, 0], [0, 2]]),
     "GATHER": lambda b, x: b.gather(x, b.integers([3, 0, 1, 1]), 2),
     "LEAKY_RELU": lambda b, x: b.leaky_relu(x),
     "LOGICAL_NOT": lambda b, x: b.logical_not(x),

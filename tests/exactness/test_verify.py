@@ -83,7 +83,9 @@ def test_an_archive_is_judged_as_a_tflite_file_is():
 
     b = Builder()
     report = check(b.finish(b.conv(b.input((1, 4, 4, 3)), 2)).to_bytes(), archive)
-    assert report["verdict"] == "wrong" and report["message"].endswith("[1, 1, 1, 32, 32, 3] in the compiled model")
+    assert report["verdict"] == "wrong" and report["message"].endswith(
+        "[1, 32, 32, 3] (scale 0.015625, zero point -56) in the compiled model"
+    )
 
 
 def test_a_detector_with_other_weights_is_wrong(shared):

@@ -24,4 +24,5 @@ markeb_fuzzer(fields SOURCES model.cc field_mutator.cc LINKS ${api})
 # One reader tells the formats apart, but each has its own seeds, mutations and share of the time.
 markeb_fuzzer(model SOURCES model.cc LINKS ${api})
 markeb_fuzzer(tosa SOURCES model.cc field_mutator.cc LINKS ${api})
+markeb_fuzzer(pte SOURCES model.cc LINKS ${api})
 markeb_fuzzer(archive SOURCES model.cc archive_mutator.cc LINKS ${api})

@@ -1,4 +1,4 @@
-// Input: a .tflite, .tosa or .npz file. A source model is compiled and verified; a compiled one is inspected and run.
+// Input: a .tflite, .tosa, .npz or .pte file. A source is compiled and verified; the others are inspected and run.
 #include <ctime>
 #include <iterator>
 #include <optional>
@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kMaxBytesToRun = 1 << 16;
 constexpr const char* kNpus[] = {"ethos-u55-32", "ethos-u55-128", "ethos-u65-512", "ethos-u85-128", "ethos-u85-1024"};
 constexpr const char* kArtifacts[] = {"report.json", "report.html", "micro.h", "bare.c", "summary.csv", "debug.xml"};
+constexpr const char* kTopics[] = {"report.json", "report.html", "commands.txt"};
 
 // Beside the NPU and the goal.
 constexpr std::pair<const char*, const char*> kOptions[] = {{"max-runs", "1"},
@@ -92,12 +93,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const markeb_hooks hooks = {.struct_size = sizeof hooks, .user_data = &deadline, .progress = fuzz::CancelWhenLate};
   markeb_model_info info = {sizeof info};
   fuzz::Succeeds(markeb_model_get_info(model.get(), &info));
-  if (info.compiled == 0) {
+  if (info.compiled == 0 && info.format != MARKEB_FORMAT_PTE) {
     // The file's last byte chooses the options.
     fuzz::Compile(model.get(), info, data[size - 1], hooks);
     return 0;
   }
-  fuzz::Make(markeb_blob_free, markeb_inspect, model.get(), nullptr, size % 2 ? "commands.txt" : "report.json", &hooks);
+  fuzz::Make(markeb_blob_free, markeb_inspect, model.get(), nullptr, fuzz::kTopics[size % std::size(fuzz::kTopics)],
+             &hooks);
   fuzz::Run(model.get(), info, hooks);
   return 0;
 }

@@ -21,6 +21,7 @@ from tests.harness.graph import pack
 from tests.harness.paths import DEMO, ROOT
 from tests.harness.random_graphs import LAYERS, chain, random_graph
 from tests.model_files import samples
+from tests.tosa import programs
 from tests.tosa.examples import EXAMPLES, example
 
 MAX_SEED_BYTES = 6000
@@ -81,9 +82,13 @@ def tosa_seeds():
     return (("tosa", example(name) + bytes([number])) for number, name in enumerate(EXAMPLES))
 
 
+def pte_seeds():
+    return (("pte", make(npu)) for make in programs.PROGRAMS for npu in programs.NPUS)
+
+
 def main(folder):
     counts = defaultdict(int)
-    for target, content in itertools.chain(text_seeds(), tensor_seeds(), model_seeds(), tosa_seeds()):
+    for target, content in itertools.chain(text_seeds(), tensor_seeds(), model_seeds(), tosa_seeds(), pte_seeds()):
         (folder / target).mkdir(parents=True, exist_ok=True)
         (folder / target / str(counts[target])).write_bytes(content)
         counts[target] += 1

@@ -416,6 +416,10 @@ class Builder:
         result = self._like(x, _replaced(x.shape, axis, *indices.shape))
         return self.add_operator("GATHER", [x, indices], result, schema.GatherOptionsT(axis))
 
+    def gather_nd(self, x, indices):
+        *outer, depth = np.shape(indices)
+        return self._move("GATHER_ND", x, (*outer, *x.shape[depth:]), indices)
+
     def embedding(self, table, indices):
         """`indices` is a tensor."""
         return self.add_operator(

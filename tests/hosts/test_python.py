@@ -34,3 +34,10 @@ def test_pip_install(way, tmp_path):
     execute(scripts / "markeb", paths.DEMO, *flags, cwd=tmp_path, env=AWAY)
     (output,) = tmp_path.glob("output/*.tflite")
     assert output.read_bytes() == native_bytes(paths.DEMO, "ethos-u55-128")
+
+    execute(scripts / "python", "-c", "import ethosu", env=AWAY, status=1)
+    assert not (scripts / "vela").exists()
+    execute(scripts / "pip", "install", paths.PYTHON_PACKAGE / "as_vela", env=AWAY)
+    execute(scripts / "vela", paths.DEMO, *flags, "--output-dir=vela", cwd=tmp_path, env=AWAY)
+    assert (tmp_path / "vela" / output.name).read_bytes() == output.read_bytes()
+    execute(scripts / "python", "-c", "from ethosu.vela.vela import main; main(['--version'])", env=AWAY)

@@ -84,7 +84,8 @@ def test_a_refusal_names_the_cause(verify, tmp_path):
         (MAPS[:0], "a batch of no sets"),
         (MAPS.reshape(-1, 3), "could count rows or sets, so give the sets an axis of their own: [N, 2, 3]"),
         (MAPS.transpose(1, 2, 0).copy(), "the array is int8 [2, 3, 12]; N sets have the shape [N, 2, 3]"),
-        (np.float32(MAPS), "the array is float32 [12, 2, 3]"),
+        (np.float32(MAPS), "are far outside; scale them as in training, or give the integers as int8"),
+        (np.int16(MAPS), "the array is int16 [12, 2, 3]"),
     ]:
         assert cause in verify(indices, saved(tmp_path / "maps.npy", array))
     (tmp_path / "maps.bin").write_bytes(MAPS.tobytes())

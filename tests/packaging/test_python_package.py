@@ -38,6 +38,7 @@ def test_the_structs_are_laid_out_as_in_the_header(tmp_path):
         "bytes": _abi.Bytes,
         "operator_call": _abi.OperatorCall,
         "hooks": _abi.Hooks,
+        "error_info": _abi.ErrorInfo,
         "model_info": _abi.ModelInfo,
         "tensor_info": _abi.TensorInfo,
         "program_info": _abi.ProgramInfo,

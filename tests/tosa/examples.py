@@ -76,7 +76,22 @@ def clamped_table(g):
 
 
 _PADDED = [1, 1, 1, 0], [2, 1], [1, 2]
+
+
 # Keyed by the operator, and after a space what is special about the example.
+def _running_maximum(g):
+    state = g.variable("int32", g.rng.integers(-(2**31), 0, _SHAPE))
+    g.assign(state, g.op("MAXIMUM", [g.op("VARIABLE_READ", [state]), g.input("int32", _SHAPE)]))
+    return g.op("VARIABLE_READ", [state])
+
+
+def _delay(g):
+    state = g.variable("int8", g.rng.integers(-128, 128, _SHAPE))
+    last = g.op("VARIABLE_READ", [state])
+    g.assign(state, g.input("int8", _SHAPE))
+    return last
+
+
 EXAMPLES = {
     **{kind: _plain(kind, "int32", 1) for kind in "ABS BITWISE_NOT CLZ IDENTITY".split()},
     **{kind: _plain(kind, "int32", 2) for kind in "ADD SUB MAXIMUM MINIMUM INTDIV".split()},
@@ -126,6 +141,8 @@ EXAMPLES = {
     "TILE": _with("TILE", "int8", lambda g: [g.shape(2, 1, 3, 1)], None, (2, 5, 12, 6)),
     "TRANSPOSE": lambda g: g.op("TRANSPOSE", [g.input("int32", _SHAPE)], None, (1, 6, 5, 4), [0, 3, 1, 2]),
     "TRANSPOSE_CONV2D": _convolution("TRANSPOSE_CONV2D", _SHAPE, (3, 3, 2, 6), (1, 11, 10, 3), [-1, 1, 2, 0], [2, 2]),
+    "VARIABLE_READ": _running_maximum,
+    "VARIABLE_WRITE": _delay,
 }
 
 

@@ -1,8 +1,10 @@
-"""Takes two PyTorch modules to .pte files with the real ExecuTorch and markeb, and runs the streams that those hold.
+"""Takes PyTorch modules to .pte files with the real ExecuTorch and markeb, and runs those.
 
 It needs `executorch[ethos-u]`, about 6 GB, so CI does not run it. docs/tosa.md gives the command.
 """
 
+import copy
+import itertools
 import struct
 import subprocess
 import sys
@@ -13,7 +15,11 @@ import markeb.executorch
 import numpy as np
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
-from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
+from executorch.backends.arm.quantizer import (
+    EthosUQuantizer,
+    get_symmetric_a16w8_quantization_config,
+    get_symmetric_quantization_config,
+)
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
 from torch import nn
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
@@ -58,22 +64,63 @@ class TransformerBlock(nn.Module):
         return x + self.feed(x)
 
 
-def export(module, npu, folder):
-    """The .pte file. The TOSA graph that ExecuTorch compiled is left in `folder`."""
-    spec = EthosUCompileSpec(npu)
-    spec.dump_intermediate_artifacts_to(str(folder))
+class Decoder(nn.Module):
+    """One token attends to itself and to those before it, whose keys and values shift through two buffers."""
+
+    shape = 1, 1, 32
+
+    def __init__(self):
+        super().__init__()
+        self.query, self.key, self.value, self.merge = (nn.Linear(32, 32) for _ in range(4))
+        self.register_buffer("keys", torch.zeros(1, 4, 32))
+        self.register_buffer("values", torch.zeros(1, 4, 32))
+
+    def forward(self, x):
+        keys = torch.cat([self.keys[:, 1:], self.key(x)], 1)
+        values = torch.cat([self.values[:, 1:], self.value(x)], 1)
+        self.keys.copy_(keys)
+        self.values.copy_(values)
+        return self.merge(torch.softmax(self.query(x) @ keys.transpose(1, 2) * 0.5, -1) @ values)
+
+
+class WithCpuOperators(nn.Module):
+    shape = 2, 8
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(8, 8), nn.Linear(8, 4)
+
+    def forward(self, x):
+        return self.second(torch.topk(self.first(x), 8).values.atan2(x))
+
+
+def quantise(module, spec, config):
     quantizer = EthosUQuantizer(spec)
-    quantizer.set_global(get_symmetric_quantization_config())
+    quantizer.set_global(config)
     example = (torch.randn(module.shape),)
     prepared = prepare_pt2e(torch.export.export(module.eval(), example).module(check_guards=False), quantizer)
-    for _ in range(8):
+    for _ in range(32):
         prepared(torch.randn(module.shape))
+    quantised = convert_pt2e(prepared)
+    for name, _ in module.named_buffers(recurse=False):
+        getattr(quantised, name).zero_()
+    return quantised
+
+
+def lower(quantised, shape, spec):
     edge = to_edge_transform_and_lower(
-        torch.export.export(convert_pt2e(prepared), example),
+        torch.export.export(copy.deepcopy(quantised), (torch.randn(shape),)),
         partitioner=[EthosUPartitioner(spec)],
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
     )
     return bytes(edge.to_executorch(ExecutorchBackendConfig(extract_delegate_segments=False)).buffer)
+
+
+def export(module, npu, folder):
+    """The .pte file. The TOSA graph that ExecuTorch compiled is left in `folder`."""
+    spec = EthosUCompileSpec(npu)
+    spec.dump_intermediate_artifacts_to(str(folder))
+    return lower(quantise(module, spec, get_symmetric_quantization_config()), module.shape, spec)
 
 
 def read_blocks(pte):
@@ -101,26 +148,61 @@ def reference_output(folder, value):
     return np.load(folder / "out.npy").astype(np.int8)
 
 
+def check_delegate(module, npu):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        blocks = read_blocks(export(module, npu, folder))
+        shape = markeb.Model(folder / "out.tosa").inputs[0].shape
+        value = np.random.default_rng(0).integers(-128, 128, shape, np.int8)
+        expected = reference_output(folder, value)
+    arena = int.from_bytes(blocks["scratch_size"], "little")
+    places = read_places(blocks["inputs"]), read_places(blocks["outputs"])
+    same = run_delegate(blocks["cmd_data"], blocks["weight_data"], arena, *places, [value]) == [expected.tobytes()]
+    return same, f"arena {arena} bytes, {expected.size} values compared with the reference model's"
+
+
+def check_against_pytorch(module, spec, config, tolerance):
+    """Token after token. `tolerance` is a share of the results' range: PyTorch rounds otherwise."""
+    quantised = quantise(module, spec, config)
+    pte = lower(quantised, module.shape, spec)
+    tokens = torch.randn(12, *module.shape)
+    expected = np.stack([quantised(token).numpy() for token in tokens])
+    actual = markeb.run_batch(pte, list(tokens.numpy()), keep_state=True)[0].reshape(expected.shape)
+    error = np.abs(actual - expected).max() / np.ptp(expected)
+    report = markeb.inspect(pte)
+    on_cpu = sorted({op["kind"] for op in report["operators"] if op["placement"] == "cpu"})
+    return error <= tolerance, report, f"{len(tokens)} inputs within {error:.2%} of PyTorch; on the CPU {on_cpu}"
+
+
+def check_decoder(module, npu):
+    spec = EthosUCompileSpec(npu, max_scratch_size=1 << 16).set_delegate_mutable_buffers()
+    is_close, report, text = check_against_pytorch(module, spec, get_symmetric_a16w8_quantization_config(), 0.01)
+    (delegate,) = report["segments"]
+    is_on_npu = delegate["persistent_bytes"] == 2 * (module.keys.numel() + module.values.numel())
+    only_converts = all("quantize" in op["kind"] for op in report["operators"] if op["placement"] == "cpu")
+    return is_close and is_on_npu and only_converts, f"a cache of {delegate['persistent_bytes']} bytes, {text}"
+
+
+def check_cpu_operators(module, npu):
+    is_close, _, text = check_against_pytorch(module, EthosUCompileSpec(npu), get_symmetric_quantization_config(), 0.05)
+    return is_close, text
+
+
 def main():
-    markeb.executorch.replace_vela()
+    markeb.executorch.replace_vela(verify=True)
     torch.manual_seed(0)
+    torch.set_grad_enabled(False)
     failures = 0
-    for module in (MobileNetBlock(), TransformerBlock()):
-        for npu in ("ethos-u55-128", "ethos-u85-256"):
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = Path(scratch)
-                blocks = read_blocks(export(module, npu, folder))
-                shape = markeb.Model(folder / "out.tosa").inputs[0].shape
-                value = np.random.default_rng(0).integers(-128, 128, shape, np.int8)
-                expected = reference_output(folder, value)
-            arena = int.from_bytes(blocks["scratch_size"], "little")
-            places = read_places(blocks["inputs"]), read_places(blocks["outputs"])
-            same = run_delegate(blocks["cmd_data"], blocks["weight_data"], arena, *places, [value]) == [
-                expected.tobytes()
-            ]
-            failures += not same
-            verdict = f"{'equals' if same else 'DIFFERS FROM'} the reference model's {expected.size} values"
-            print(f"== {type(module).__name__} on {npu}, arena {arena} bytes: {verdict}", flush=True)
+    trials = {
+        MobileNetBlock: check_delegate,
+        TransformerBlock: check_delegate,
+        Decoder: check_decoder,
+        WithCpuOperators: check_cpu_operators,
+    }
+    for (kind, check), npu in itertools.product(trials.items(), ("ethos-u55-128", "ethos-u85-256")):
+        passed, text = check(kind(), npu)
+        failures += not passed
+        print(f"== {kind.__name__} on {npu} {'passes' if passed else 'FAILS'}: {text}", flush=True)
     return int(failures > 0)
 
 

@@ -18,15 +18,19 @@ _TYPES = {"bool": 1, "int8": 3, "int16": 4, "int32": 5, "int48": 6, "float32": 7
 SINGLE_ROUND, DOUBLE_ROUND = 1, 3
 
 
-def _table(builder, *fields):
-    """A field is None, a bool, an int, a NumPy uint8 or uint64, a string, an array, a list or a tuple (a table)."""
-    offsets = [None if isinstance(field, int | np.integer | None) else _object(builder, field) for field in fields]
+def table(builder, *fields):
+    """A field is None, a bool, a number, a NumPy uint8 or uint64, a string, an array, a list or a tuple (a table)."""
+    offsets = [
+        None if isinstance(field, int | float | np.integer | None) else _object(builder, field) for field in fields
+    ]
     builder.StartObject(len(fields))
     for slot, (field, offset) in enumerate(zip(fields, offsets, strict=True)):
         if offset:
             builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
         elif isinstance(field, np.uint64):
             builder.PrependUint64Slot(slot, int(field), None)
+        elif isinstance(field, float):
+            builder.PrependFloat64Slot(slot, field, None)
         elif field is not None:
             prepend = builder.PrependUint8Slot if isinstance(field, bool | np.uint8) else builder.PrependInt32Slot
             prepend(slot, int(field), None)
@@ -37,7 +41,7 @@ def _object(builder, value):
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, tuple):
-        return _table(builder, *value)
+        return table(builder, *value)
     if isinstance(value, np.ndarray) or (value and isinstance(value[0], int)):
         return builder.CreateNumpyVector(value if isinstance(value, np.ndarray) else np.array(value, np.int32))
     items = [_object(builder, item) for item in value]
@@ -63,7 +67,7 @@ class TosaGraph:
 
     def __init__(self, seed=0):
         self.rng = np.random.default_rng(seed)
-        self.tensors, self.shapes, self.operators, self.inputs = {}, [], [], []
+        self.tensors, self.shapes, self.operators, self.inputs, self.variables = {}, [], [], [], set()
 
     def _tensor(self, dtype, shape, data=None):
         name = f"t{len(self.tensors)}"
@@ -80,6 +84,14 @@ class TosaGraph:
 
     def const(self, dtype, values):
         return self._record("CONST", [], self._tensor(dtype, np.shape(values), raw(dtype, values)))
+
+    def variable(self, dtype, values):
+        name = self._tensor(dtype, np.shape(values), raw(dtype, values))
+        self.variables.add(name)
+        return name
+
+    def assign(self, variable, value):
+        self._record("VARIABLE_WRITE", [value], variable)
 
     def shape(self, *values):
         self.shapes.append((f"s{len(self.shapes)}", len(values), raw("int64", values)))
@@ -106,9 +118,12 @@ class TosaGraph:
 
     def finish(self, *outputs, version=(1, 0), compatibility=None, tensor_fields=None):
         """`compatibility` is the oldest reader's (year, month) and the feature bits."""
-        tensors = [(name, shape, _TYPES[dtype], data) for name, (dtype, shape, data) in self.tensors.items()]
+        tensors = [
+            (name, shape, _TYPES[dtype], data, name in self.variables or None)
+            for name, (dtype, shape, data) in self.tensors.items()
+        ]
         tensors = [_with_fields(tensor, tensor_fields or {}) for tensor in tensors]
         block = "main", self.operators, tensors, self.inputs, list(outputs), self.shapes
         builder = flatbuffers.Builder()
-        builder.Finish(_table(builder, version, [("main", [block])], None, compatibility), b"TOSA")
+        builder.Finish(table(builder, version, [("main", [block])], None, compatibility), b"TOSA")
         return bytes(builder.Output())

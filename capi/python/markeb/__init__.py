@@ -7,7 +7,9 @@
 Keyword options are the command line's flags, with underscores; `options()` lists them. Calls release the GIL.
 """
 
+from markeb._batches import run_batch
 from markeb._command import main
+from markeb._comparing import compare
 from markeb._compiler import Buffer, Program, compile, disassemble, inspect, options, targets, version
 from markeb._device import Device
 from markeb._errors import (
@@ -24,7 +26,9 @@ from markeb._errors import (
 )
 from markeb._linking import Linked, link
 from markeb._model import Model, Tensor
-from markeb._running import Runner, Verdict, Verification, run, simulate, verify
+from markeb._report import Report
+from markeb._running import Outputs, Runner, run, simulate
+from markeb._verifying import Verdict, Verification, verify
 
 __all__ = [
     "Buffer",
@@ -39,13 +43,16 @@ __all__ = [
     "Linked",
     "Model",
     "OutOfMemoryError",
+    "Outputs",
     "OverBudgetError",
     "Program",
+    "Report",
     "Runner",
     "Tensor",
     "UnsupportedError",
     "Verdict",
     "Verification",
+    "compare",
     "compile",
     "disassemble",
     "inspect",
@@ -53,6 +60,7 @@ __all__ = [
     "main",
     "options",
     "run",
+    "run_batch",
     "simulate",
     "targets",
     "verify",

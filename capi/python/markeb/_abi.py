@@ -33,6 +33,7 @@ class OperatorCall(ctypes.Structure):
         ("outputs", POINTER(Bytes)),
         ("output_count", c_size_t),
         ("instance", c_int64),
+        ("arguments", c_char_p),
     ]
 
 
@@ -65,8 +66,16 @@ class DeviceHost(ctypes.Structure):
     ]
 
 
+class ErrorInfo(ctypes.Structure):
+    _fields_ = [("struct_size", c_size_t), *_fields(c_char_p, "cause option"), *_fields(c_int64, "given needed")]
+
+
 class ModelInfo(ctypes.Structure):
-    _fields_ = _fields(c_size_t, "struct_size input_count output_count") + _fields(c_int32, "format compiled")
+    _fields_ = [
+        *_fields(c_size_t, "struct_size input_count output_count"),
+        *_fields(c_int32, "format compiled"),
+        ("has_state", c_int64),
+    ]
 
 
 class TensorInfo(ctypes.Structure):
@@ -78,6 +87,7 @@ class TensorInfo(ctypes.Structure):
         *_fields(c_int64, "size_bytes offset zero_point"),
         ("scale", c_double),
         *_fields(c_int32, "type region"),
+        ("alias", c_char_p),
     ]
 
 
@@ -86,7 +96,7 @@ class ProgramInfo(ctypes.Structure):
         *_fields(c_size_t, "struct_size segment_count input_count output_count buffer_count"),
         *_fields(c_size_t, "npu_operator_count cpu_operator_count"),
         *_fields(c_int64, "constant_bytes arena_bytes fast_bytes input_region_bytes output_region_bytes"),
-        *_fields(c_int64, "band_bytes resident_bytes"),
+        *_fields(c_int64, "band_bytes resident_bytes persistent_bytes"),
     ]
 
 
@@ -106,12 +116,14 @@ _SIGNATURES = {
     "describe": "psp",
     "error_code": "ip",
     "error_message": "sp",
+    "error_get_info": "ppp",
     "error_free": "vp",
     "blob_data": "pp",
     "blob_size": "zp",
     "blob_free": "vp",
     "model_load": "ppzp",
     "model_signature": "ppsp",
+    "model_add_output": "ppsp",
     "model_free": "vp",
     "model_get_info": "ppp",
     "model_tensor": "ppzp",
@@ -120,6 +132,7 @@ _SIGNATURES = {
     "config_free": "vp",
     "config_set": "ppss",
     "config_add_file": "ppspz",
+    "config_describe": "ppsp",
     "compile": "ppppp",
     "link": "pppzppp",
     "program_free": "vp",
@@ -180,6 +193,9 @@ def call(name: str, *arguments: object) -> None:
     c = library()
     if error := getattr(c, f"markeb_{name}")(*arguments):
         exception = BY_CODE.get(c.markeb_error_code(error), Error)(decode(c.markeb_error_message(error)))
+        info = read_struct(ErrorInfo, "error_get_info", error)
+        if info.option:
+            exception.set_remedy(decode(info.option), info.given, info.needed)
         c.markeb_error_free(error)
         raise exception
 

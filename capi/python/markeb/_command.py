@@ -1,5 +1,6 @@
 """The command line, which is a native program beside the library."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from markeb import _abi
-from markeb._errors import Error
+from markeb._errors import Error, OverBudgetError
 
 
 def _executable() -> str:
@@ -23,6 +24,15 @@ def main(argv: Sequence[str | os.PathLike[str]] | None = None) -> int:
         raise Error(_abi.decode(result.stderr).strip() or f"markeb ended with status {result.returncode}")
     print(_abi.decode(result.stderr), end="", file=sys.stderr)
     return 0
+
+
+def raise_with_figures(arguments: Sequence[str]) -> None:
+    """Repeats a compile that has failed, and if a budget was the cause, raises that as the library would."""
+    result = subprocess.run([_executable(), *arguments, "--json"], capture_output=True, check=False)
+    if result.stdout.startswith(b"{") and (failure := json.loads(result.stdout)).get("remedy"):
+        error = OverBudgetError(failure["message"])
+        error.set_remedy(**failure["remedy"])
+        raise error from None
 
 
 def run_command() -> NoReturn:

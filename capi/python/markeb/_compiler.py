@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from markeb import _abi
-from markeb._config import IniFiles, OptionValue, make_config
+from markeb._config import IniFiles, OptionValue, Settings
 from markeb._errors import UnsupportedError
 from markeb._hooks import Progress, hooks
-from markeb._model import Model, ModelSource, Tensor, as_model, read_tensors
+from markeb._model import Model, ModelSource, Tensor, as_model, describe_interface, read_tensors
+from markeb._report import Report
 
 _BUFFER_KINDS = dict(enumerate(("input", "output", "variable", "feature_map", "ring", "weights")))
 
@@ -29,12 +30,56 @@ class Buffer:
     subgraph: int
 
 
+class _Compilation:
+    """Its pickle holds the compiled file, the reports, and what it takes to make the other artifacts again."""
+
+    def __init__(self, source: Model, settings: Settings, progress: Progress | None) -> None:
+        self._source, self._settings = source, settings
+        self._kept: dict[str, bytes] = {}
+        self._handle: _abi.Handle | None = self._compile(progress)
+
+    def _compile(self, progress: Progress | None) -> _abi.Handle:
+        with hooks(progress) as callbacks:
+            return _abi.Handle("program", "compile", self._source._handle, self._settings.make_config(), callbacks)
+
+    @property
+    def handle(self) -> _abi.Handle:
+        if self._handle is None:
+            handle = self._compile(None)
+            name, content = next(iter(self._kept.items()))
+            if _abi.read_blob("program_artifact", handle, name.encode()) != content:
+                raise UnsupportedError(
+                    f"another version of markeb pickled this, with only {list(self._kept)}; compile it again"
+                )
+            self._handle = handle
+        return self._handle
+
+    def artifact(self, name: str) -> bytes:
+        return self._kept.get(name) or _abi.read_blob("program_artifact", self.handle, _abi.encode(name))
+
+    def first_artifact(self) -> tuple[str, bytes]:
+        """The compiled file, which is a .tflite if it can be."""
+        if self._kept:
+            return next(iter(self._kept.items()))
+        try:
+            return "model.tflite", self.artifact("model.tflite")
+        except UnsupportedError:
+            return "model.npz", self.artifact("model.npz")
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = [self.first_artifact(), *((name, self.artifact(name)) for name in ("report.json", "report.html"))]
+        return vars(self) | {"_handle": None, "_kept": dict(kept)}
+
+
 class Program:
     """The result of `compile`. Immutable."""
 
-    def __init__(self, handle: _abi.Handle) -> None:
-        self._handle = handle
-        self._info = info = _abi.read_struct(_abi.ProgramInfo, "program_get_info", handle)
+    def __init__(self, compilation: _Compilation) -> None:
+        self._compilation = compilation
+        handle = compilation.handle
+        info = _abi.read_struct(_abi.ProgramInfo, "program_get_info", handle)
+        self._segment_count: int = info.segment_count
+        self._buffer_count: int = info.buffer_count
         inputs, total = info.input_count, info.input_count + info.output_count
         self.inputs: tuple[Tensor, ...] = read_tensors("program_tensor", handle, range(inputs))
         self.outputs: tuple[Tensor, ...] = read_tensors("program_tensor", handle, range(inputs, total))
@@ -47,34 +92,37 @@ class Program:
         self.output_region_bytes: int = info.output_region_bytes
         self.band_bytes: int = info.band_bytes
         self.resident_bytes: int = info.resident_bytes
+        self.persistent_bytes: int = info.persistent_bytes
 
     def artifact(self, name: str) -> bytes:
         """One of the results that markeb.h lists, such as "model.npz", "report.html" or "micro.cc"."""
-        return _abi.read_blob("program_artifact", self._handle, _abi.encode(name))
+        return self._compilation.artifact(name)
 
     @property
     def tflite(self) -> bytes:
         return self.artifact("model.tflite")
 
     @functools.cached_property
-    def report(self) -> Any:
+    def report(self) -> Report:
         """Memory, estimated cycles, and what stayed on the CPU and why."""
-        return json.loads(self.artifact("report.json"))
+        return Report(self.artifact("report.json"), functools.partial(self._compilation.artifact, "report.html"))
 
     @functools.cached_property
     def command_streams(self) -> tuple[bytes, ...]:
         """One for each run of NPU work, with the driver's header. One that loads resident weights comes last."""
         streams = []
-        for segment in range(self._info.segment_count + (self.resident_bytes > 0)):
+        for segment in range(self._segment_count + (self.resident_bytes > 0)):
             stream = _abi.Bytes()
-            _abi.call("program_command_stream", self._handle, segment, ctypes.byref(stream))
+            _abi.call("program_command_stream", self._compilation.handle, segment, ctypes.byref(stream))
             streams.append(ctypes.string_at(stream.data, stream.size))
         return tuple(streams)
 
     @functools.cached_property
     def buffers(self) -> tuple[Buffer, ...]:
-        indices = range(self._info.buffer_count)
-        infos = (_abi.read_struct(_abi.BufferInfo, "program_buffer", self._handle, index) for index in indices)
+        indices = range(self._buffer_count)
+        infos = (
+            _abi.read_struct(_abi.BufferInfo, "program_buffer", self._compilation.handle, index) for index in indices
+        )
         return tuple(
             Buffer(
                 name=_abi.decode(info.name),
@@ -91,10 +139,21 @@ class Program:
 
     def to_model(self) -> Model:
         """The compiled file, loaded. `run`, `verify` and `inspect` call this when they are given a program."""
-        try:
-            return Model(self.tflite)
-        except UnsupportedError:
-            return Model(self.artifact("model.npz"))
+        return Model(self._compilation.first_artifact()[1])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"command_streams": self.command_streams, "buffers": self.buffers}
+
+    def __repr__(self) -> str:
+        memory, estimate = self.report["memory"], self.report["estimate"]
+        return (
+            f"<markeb.Program for {self.report['target']['npu']}: {describe_interface(self.inputs, self.outputs)}, "
+            f"{memory['total_sram_bytes']:,} bytes of SRAM, {memory['flash_bytes']:,} of flash, "
+            f"about {estimate['cycles']:,} NPU cycles, {self.cpu_operator_count} operators on the CPU>"
+        )
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
 
 
 def compile(
@@ -106,21 +165,21 @@ def compile(
     **options: OptionValue,
 ) -> Program:
     """Compiles a model for `npu`, such as "ethos-u55-128". Warnings go to the logger "markeb"."""
-    source = as_model(model)
-    settings = make_config(npu, config, options)
-    with hooks(progress) as callbacks:
-        handle = _abi.Handle("program", "compile", source._handle, settings, callbacks)
-    return Program(handle)
+    return Program(_Compilation(as_model(model), Settings.read(npu, config, options), progress))
 
 
-def _inspect(model: ModelSource, topic: bytes, settings: _abi.Handle | None) -> bytes:
+def _inspect(model: ModelSource, topic: bytes, settings: Settings | None) -> bytes:
+    config = None if settings is None else settings.make_config()
     with hooks(None) as callbacks:
-        return _abi.read_blob("inspect", as_model(model)._handle, settings, topic, callbacks)
+        return _abi.read_blob("inspect", as_model(model)._handle, config, topic, callbacks)
 
 
-def inspect(model: ModelSource, *, config: IniFiles = (), **options: OptionValue) -> Any:
+def inspect(model: ModelSource, *, config: IniFiles = (), **options: OptionValue) -> Report:
     """The report on a model that any compiler made. The options choose the memory system for the cycle estimate."""
-    return json.loads(_inspect(model, b"report.json", make_config(None, config, options)))
+    source, settings = as_model(model), Settings.read(None, config, options)
+    return Report(
+        _inspect(source, b"report.json", settings), functools.partial(_inspect, source, b"report.html", settings)
+    )
 
 
 def disassemble(model: ModelSource) -> str:

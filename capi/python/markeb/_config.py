@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from markeb import _abi
@@ -22,20 +23,40 @@ def _text(value: OptionValue) -> str:
     return "" if value is None else str(value)
 
 
-def _add_file(config: _abi.Handle, file: IniFile) -> None:
+def _read_file(file: IniFile) -> tuple[str, bytes | None]:
     if isinstance(file, bytes):
-        _abi.call("config_add_file", config, b"<bytes>", file, len(file))
-    elif Path(file).as_posix() == _BUILT_IN and not Path(file).exists():
-        _abi.call("config_add_file", config, _BUILT_IN.encode(), None, 0)
-    else:
-        content = Path(file).read_bytes()
-        _abi.call("config_add_file", config, _abi.encode(os.fspath(file)), content, len(content))
+        return "<bytes>", file
+    if Path(file).as_posix() == _BUILT_IN and not Path(file).exists():
+        return _BUILT_IN, None
+    return os.fspath(file), Path(file).read_bytes()
+
+
+def option_texts(options: Mapping[str, OptionValue]) -> dict[str, str]:
+    """As the library and the command line take them."""
+    return {key.replace("_", "-"): _text(value) for key, value in options.items()}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that makes a config, with the files' content."""
+
+    npu: str | None
+    files: tuple[tuple[str, bytes | None], ...]
+    options: Mapping[str, str]
+
+    @classmethod
+    def read(cls, npu: str | None, files: IniFiles, options: Mapping[str, OptionValue]) -> "Settings":
+        listed = [files] if isinstance(files, str | bytes | os.PathLike) else files
+        return cls(npu, tuple(map(_read_file, listed)), option_texts(options))
+
+    def make_config(self) -> _abi.Handle:
+        config = _abi.Handle("config", "config_create", None if self.npu is None else _abi.encode(self.npu))
+        for name, content in self.files:
+            _abi.call("config_add_file", config, _abi.encode(name), content, len(content or b""))
+        for key, value in self.options.items():
+            _abi.call("config_set", config, _abi.encode(key), _abi.encode(value))
+        return config
 
 
 def make_config(npu: str | None, files: IniFiles, options: Mapping[str, OptionValue]) -> _abi.Handle:
-    config = _abi.Handle("config", "config_create", None if npu is None else _abi.encode(npu))
-    for file in [files] if isinstance(files, str | bytes | os.PathLike) else files:
-        _add_file(config, file)
-    for key, value in options.items():
-        _abi.call("config_set", config, _abi.encode(key.replace("_", "-")), _abi.encode(_text(value)))
-    return config
+    return Settings.read(npu, files, options).make_config()

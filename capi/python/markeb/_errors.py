@@ -2,7 +2,18 @@
 
 
 class Error(Exception):
-    """Any failure of markeb. The message names the cause and, where there is one, the remedy."""
+    """Any failure of markeb. The message names the cause and, where there is one, the remedy.
+
+    Where another value of an option would end it, `option` is that keyword, `given` its value and `needed` the nearest
+    value that does, such as the smallest budget.
+    """
+
+    option: str | None = None
+    given: int | None = None
+    needed: int | None = None
+
+    def set_remedy(self, option: str, given: int, needed: int) -> None:
+        self.option, self.given, self.needed = option.replace("-", "_"), given, needed
 
 
 class InvalidArgumentError(Error, ValueError):
@@ -22,7 +33,7 @@ class UnsupportedError(Error):
 
 
 class OverBudgetError(Error):
-    """No plan fits the SRAM."""
+    """No plan fits a budget."""
 
 
 class LimitExceededError(Error):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,6 @@ import numpy as np
 import numpy.typing as npt
 
 from markeb import _abi
-from markeb._errors import InvalidArgumentError
 
 Array = npt.NDArray[Any]
 # A file's path, or its content.
@@ -42,6 +41,10 @@ class Tensor:
     zero_point: int
     region: int  # -1 unless a compiler has placed it.
     offset: int
+    alias: str = ""  # Its name in the signature.
+
+    def __str__(self) -> str:
+        return f"{self.alias or self.name}: {self.dtype or 'other'}{list(self.shape)}"
 
 
 def read_tensors(getter: str, handle: _abi.Handle, indices: range) -> tuple[Tensor, ...]:
@@ -56,49 +59,58 @@ def read_tensors(getter: str, handle: _abi.Handle, indices: range) -> tuple[Tens
             zero_point=info.zero_point,
             region=info.region,
             offset=info.offset,
+            alias=_abi.decode(info.alias or b""),
         )
         for info in infos
     )
 
 
+def describe_interface(inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> str:
+    return " -> ".join(f"({', '.join(map(str, tensors))})" for tensors in (inputs, outputs))
+
+
 class Model:
-    """A validated .tflite, .tosa or compiled .npz file. Immutable, so threads can share it."""
+    """A validated .tflite, .tosa, .pte or compiled .npz file. Immutable, so threads can share it."""
 
     def __init__(self, source: Source) -> None:
-        content = read_source(source)
-        self._describe(_abi.Handle("model", "model_load", content, len(content)))
+        self._content = read_source(source)
+        self._changes: tuple[tuple[str, str], ...] = ()  # The C functions that made it from the file's, for pickle.
+        self._describe(_abi.Handle("model", "model_load", self._content, len(self._content)))
 
     def signature(self, key: str) -> Model:
         """The same model, with that signature's inputs and outputs."""
-        chosen = copy.copy(self)
-        chosen._describe(_abi.Handle("model", "model_signature", self._handle, key.encode()))
-        return chosen
+        return self._changed("model_signature", key)
+
+    def with_outputs(self, *names: str) -> Model:
+        """The same model, for `run`, with these inner tensors or variables as more outputs."""
+        return functools.reduce(lambda model, name: model._changed("model_add_output", name), names, self)
+
+    def _changed(self, function: str, name: str) -> Model:
+        changed = Model.__new__(Model)
+        changed._content, changed._changes = self._content, (*self._changes, (function, name))
+        changed._describe(_abi.Handle("model", function, self._handle, _abi.encode(name)))
+        return changed
 
     def _describe(self, handle: _abi.Handle) -> None:
         self._handle = handle
         info = _abi.read_struct(_abi.ModelInfo, "model_get_info", self._handle)
         inputs, total = info.input_count, info.input_count + info.output_count
-        self.format: str = {0: "tflite", 1: "tosa", 2: "raw"}.get(info.format, "other")
+        self.format: str = {0: "tflite", 1: "tosa", 2: "raw", 3: "pte"}.get(info.format, "other")
         self.compiled: bool = bool(info.compiled)
+        self.has_state: bool = bool(info.has_state)
         self.inputs: tuple[Tensor, ...] = read_tensors("model_tensor", self._handle, range(inputs))
         self.outputs: tuple[Tensor, ...] = read_tensors("model_tensor", self._handle, range(inputs, total))
 
-    def _input_bytes(self, index: int, source: Source) -> bytes:
-        """The dense bytes of one input, from an array of its type and shape, raw bytes or an .npy file."""
-        tensor = self.inputs[index]
-        if isinstance(source, np.ndarray | np.generic) and tensor.dtype is not None:
-            sides = [[side for side in shape if side != 1] for shape in (source.shape, tensor.shape)]
-            dtype = source.dtype.newbyteorder("<")
-            # Raw archives and TOSA give only the size of an element.
-            unsigned = self.format != "tflite" and dtype.str.replace("u", "i") == tensor.dtype.str
-            if (dtype != tensor.dtype and not unsigned) or sides[0] != sides[1]:
-                raise InvalidArgumentError(
-                    f"input {index} ({tensor.name!r}) is {tensor.dtype}{list(tensor.shape)}, "
-                    f"but the array is {source.dtype}{list(source.shape)}"
-                )
-            return np.asarray(source, dtype).tobytes()
-        content = read_source(source)
-        return _abi.read_blob("model_convert_tensor", self._handle, index, content, len(content), b"raw")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._content, self._changes)
+
+    def __repr__(self) -> str:
+        kind = f"{'compiled ' * self.compiled}{self.format}{', with state' * self.has_state}"
+        return f"<markeb.Model {kind}: {describe_interface(self.inputs, self.outputs)}>"
+
+
+def _restore(content: bytes, changes: tuple[tuple[str, str], ...]) -> Model:
+    return functools.reduce(lambda model, change: model._changed(*change), changes, Model(content))
 
 
 @runtime_checkable

@@ -1,12 +1,8 @@
-"""Running and verifying models on the PC."""
+"""Running models and command streams on the PC."""
 
-import ctypes
-import enum
 import io
-import json
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,45 +11,79 @@ from markeb import _abi
 from markeb._config import OptionValue, make_config
 from markeb._errors import InvalidArgumentError
 from markeb._hooks import Progress, hooks
-from markeb._input_sets import read_input_sets
+from markeb._input_sets import Inputs, index_of, read_input_set
 from markeb._litert import LiteRtOperators
-from markeb._model import Array, Model, ModelSource, Source, as_model
-
-# One tensor for each input of the model, or the only one: an array, raw bytes, or a .bin or .npy file.
-Inputs = Source | list[Source] | list[Array] | tuple[Source, ...]
+from markeb._model import Array, Model, ModelSource, Tensor, as_model
+from markeb._pte_operators import Kernels, run_pte_operator
 
 
-def _one_for_each_input(model: Model, inputs: Inputs) -> Sequence[Source]:
-    sources = inputs if isinstance(inputs, list | tuple) else [inputs]
-    if len(sources) != len(model.inputs):
-        raise InvalidArgumentError(f"the model has {len(model.inputs)} inputs, but {len(sources)} were given")
-    return sources
-
-
-def _entry(source: ModelSource, signature: str | None) -> Model:
+def entry_of(source: ModelSource, signature: str | None) -> Model:
     return as_model(source) if signature is None else as_model(source).signature(signature)
 
 
-def _borrow(arrays: Sequence[Array]) -> tuple[object, int]:
+def borrow(arrays: Sequence[Array]) -> tuple[object, int]:
     """A C array that points into `arrays`, and its length."""
     spans = [_abi.Bytes(array.ctypes.data, array.nbytes) for array in arrays]
     return (_abi.Bytes * len(spans))(*spans) if spans else None, len(spans)
+
+
+class HostOperators:
+    """Takes the CPU operators that markeb has no kernel for."""
+
+    def __init__(self, litert: bool, kernels: Kernels | None = None) -> None:
+        self._litert = LiteRtOperators() if litert else None
+        self._kernels = kernels or {}
+
+    def __call__(self, call: _abi.OperatorCall) -> bool:
+        if call.arguments is not None:
+            return run_pte_operator(call, self._kernels)
+        return self._litert is not None and self._litert(call)
+
+
+class Outputs(list[Array]):
+    """One array for each output, which its name finds too. A type that NumPy lacks comes as bytes."""
+
+    def __init__(self, arrays: Sequence[Array], tensors: Sequence[Tensor] = ()) -> None:
+        super().__init__(arrays)
+        self._tensors = tensors
+
+    def __getitem__(self, key: Any) -> Any:
+        index = index_of(self._tensors, key) if isinstance(key, str) else key
+        if index is None:
+            raise KeyError(f"the outputs are {[tensor.alias or tensor.name for tensor in self._tensors]}, not {key!r}")
+        return super().__getitem__(index)
 
 
 class Runner:
     """Runs a model, compiled or not, and keeps its variables from one inference to the next.
 
     Command streams run in the simulator. CPU operators run in markeb's reference kernels, or else in LiteRT if that
-    is installed and `litert` is true. It runs the signature whose key is `signature`, or else the first subgraph.
+    is installed and `litert` is true; those of a .pte file in `kernels`, or else in PyTorch. It runs the signature
+    whose key is `signature`, or else the first subgraph. `tensors` names inner ones, which follow its outputs.
     """
 
     def __init__(
-        self, model: ModelSource, *, signature: str | None = None, litert: bool = True, **options: OptionValue
+        self,
+        model: ModelSource,
+        *,
+        signature: str | None = None,
+        tensors: str | Sequence[str] = (),
+        litert: bool = True,
+        kernels: Kernels | None = None,
+        **options: OptionValue,
     ) -> None:
-        self.model: Model = _entry(model, signature)
-        self._handle = _abi.Handle("runner", "runner_create", self.model._handle, make_config(None, (), options))
-        self._operators = LiteRtOperators() if litert else None
+        names = [tensors] if isinstance(tensors, str) else tensors
+        self.model: Model = entry_of(model, signature).with_outputs(*names)
+        self._config = make_config(None, (), options)
+        self._litert, self._kernels = litert, kernels
         self._lock = threading.Lock()
+        self.reset()
+
+    def reset(self) -> None:
+        """Gives every variable its initial value."""
+        with self._lock:
+            self._handle = _abi.Handle("runner", "runner_create", self.model._handle, self._config)
+            self._operators = HostOperators(self._litert, self._kernels)
 
     def select(self, signature: str) -> None:
         """Makes later runs go through that signature. Variables keep their values."""
@@ -62,19 +92,21 @@ class Runner:
             _abi.call("runner_select", self._handle, signature.encode())
             self.model = chosen
 
-    def run(self, inputs: Inputs, *, progress: Progress | None = None) -> list[Array]:
-        """Returns one array for each output; bytes, for a type that NumPy lacks."""
+    def run(self, inputs: Inputs, *, dequantise: bool = False, progress: Progress | None = None) -> Outputs:
+        """Floats are quantised for an integer input. With `dequantise`, the outputs are real values too."""
         with self._lock:
-            sources = enumerate(_one_for_each_input(self.model, inputs))
-            arrays = [np.frombuffer(self.model._input_bytes(index, source), np.uint8) for index, source in sources]
-            with hooks(progress, self._operators) as callbacks:
-                _abi.call("runner_run", self._handle, *_borrow(arrays), None, 0, callbacks)
-            return [self._output(index) for index in range(len(self.model.outputs))]
+            return self._run_dense(read_input_set(self.model, inputs), dequantise, progress)
 
-    def _output(self, index: int) -> Array:
+    def _run_dense(self, inputs: Sequence[Array], dequantise: bool, progress: Progress | None) -> Outputs:
+        with hooks(progress, self._operators) as callbacks:
+            _abi.call("runner_run", self._handle, *borrow(inputs), None, 0, callbacks)
+        form = b"real" if dequantise else b"npy"
+        return Outputs([self._output(index, form) for index in range(len(self.model.outputs))], self.model.outputs)
+
+    def _output(self, index: int, form: bytes) -> Array:
         if self.model.outputs[index].dtype is None:
             return np.frombuffer(_abi.read_blob("runner_output", self._handle, index, b"raw"), np.uint8).copy()
-        array: Array = np.load(io.BytesIO(_abi.read_blob("runner_output", self._handle, index, b"npy")))
+        array: Array = np.load(io.BytesIO(_abi.read_blob("runner_output", self._handle, index, form)))
         return array
 
 
@@ -83,55 +115,16 @@ def run(
     inputs: Inputs,
     *,
     signature: str | None = None,
+    tensors: str | Sequence[str] = (),
+    dequantise: bool = False,
     litert: bool = True,
+    kernels: Kernels | None = None,
     progress: Progress | None = None,
     **options: OptionValue,
-) -> list[Array]:
+) -> Outputs:
     """Runs one inference from the model's initial state."""
-    return Runner(model, signature=signature, litert=litert, **options).run(inputs, progress=progress)
-
-
-class Verdict(enum.IntEnum):
-    EXACT = 0  # The outputs agree bit for bit, and no stream has a hazard.
-    WRONG = 1
-    UNCHECKED = 2  # No fault was found, but some of the NPU's work could not be checked.
-
-
-@dataclass(frozen=True)
-class Verification:
-    verdict: Verdict
-    report: Any
-
-    @property
-    def exact(self) -> bool:
-        return self.verdict == Verdict.EXACT
-
-    def __bool__(self) -> bool:
-        return self.exact
-
-
-def verify(
-    original: ModelSource,
-    compiled: ModelSource,
-    inputs: Inputs | None = None,
-    *,
-    signature: str | None = None,
-    litert: bool = True,
-    progress: Progress | None = None,
-    **options: OptionValue,
-) -> Verification:
-    """Runs both models on `inputs` and then on made-up ones, and compares them.
-
-    An input may hold several sets: as an array or a .npy file with the sets along its first axis, or as a folder of
-    files. They go to `signature`, or else to the first subgraph. Every signature is checked in any case.
-    """
-    source = _entry(original, signature)
-    arrays = [] if inputs is None else read_input_sets(source, _one_for_each_input(source, inputs))
-    arguments = (source._handle, as_model(compiled)._handle, make_config(None, (), options), *_borrow(arrays))
-    verdict = ctypes.c_int32()
-    with hooks(progress, LiteRtOperators() if litert else None) as callbacks:
-        report = _abi.read_blob("verify", *arguments, callbacks, ctypes.byref(verdict))
-    return Verification(Verdict(verdict.value), json.loads(report))
+    runner = Runner(model, signature=signature, tensors=tensors, litert=litert, kernels=kernels, **options)
+    return runner.run(inputs, dequantise=dequantise, progress=progress)
 
 
 def simulate(
@@ -147,4 +140,4 @@ def simulate(
             raise InvalidArgumentError(f"region {index} must be contiguous{' and writable' if index else ''}")
     content = memoryview(stream).tobytes()
     with hooks(progress) as callbacks:
-        _abi.call("simulate", content, len(content), *_borrow(arrays), callbacks)
+        _abi.call("simulate", content, len(content), *borrow(arrays), callbacks)

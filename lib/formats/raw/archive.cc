@@ -1,10 +1,11 @@
 #include "formats/raw/archive.h"
 
 #include <algorithm>
-#include <bit>
 #include <string_view>
 
 #include "absl/base/casts.h"
+#include "formats/raw/forms.h"
+#include "formats/raw/places.h"
 #include "formats/raw/zip.h"
 #include "run/npy.h"
 #include "support/math.h"
@@ -14,16 +15,12 @@ namespace markeb::raw {
 namespace {
 
 constexpr int64_t kRawRank = 6;
-constexpr int64_t kMaxRawRegionBytes = int64_t{256} << 20;
 constexpr int64_t kMaxRawTensors = 65536;
 // It ends the comment, after the notes. They are no key, so that readers see exactly the keys of Vela's files.
 constexpr char kArchiveComment[] = "Compiled by markeb";
 
 using run::Array;
 using Entries = std::vector<std::pair<std::string, std::string>>;
-
-// A tensor's type, the bits of its scale, and its zero point.
-constexpr int64_t kFormFigures = 3;
 
 std::string JobKey(int64_t job) { return safe::StrFormat("job_%d_cmd_data", job); }
 
@@ -110,14 +107,21 @@ Status AddTensors(Entries& entries, const std::string& role, const std::vector<m
   return OkStatus();
 }
 
-// What the source cannot tell a reader, since it differs there.
-void AddForms(Entries& entries, const std::string& role, const std::vector<model::Tensor>& tensors) {
-  std::vector<int64_t> forms;
-  for (const model::Tensor& tensor : tensors) {
-    forms.insert(forms.end(), {static_cast<int64_t>(tensor.type), absl::bit_cast<uint32_t>(tensor.quantization.scale()),
-                               tensor.quantization.zero_point()});
+// What ExecuTorch fills region 5 from. For a variable elsewhere it refuses the file, as it must: it keeps no arena.
+void AddInitialValues(Entries& entries, const std::vector<model::Tensor>& variables) {
+  const auto has_start = [](const model::Tensor& state) {
+    return state.initial || state.region == target::kPersistentRegion;
+  };
+  if (std::ranges::none_of(variables, has_start)) return;
+  const int64_t width = std::ranges::max(variables, {}, &model::Tensor::ByteSize).ByteSize();
+  Bytes rows(variables.size() * width);
+  std::vector<int64_t> sizes;
+  for (const model::Tensor& variable : variables) {
+    std::ranges::copy(variable.InitialBytes(), rows.begin() + std::ssize(sizes) * width);
+    sizes.push_back(variable.ByteSize());
   }
-  AddIntegers(entries, role + "_form", {std::ssize(tensors), kFormFigures}, forms);
+  entries.emplace_back("variable_data.npy", run::WriteNpy({safe::StrFormat("|S%d", width), {std::ssize(sizes)}, rows}));
+  AddIntegers(entries, "variable_data_size", {std::ssize(sizes)}, sizes);
 }
 
 void AddJobs(Entries& entries, const model::Program& program) {
@@ -168,7 +172,7 @@ class ArchiveReader {
     MARKEB_ASSIGN_OR_RETURN(const std::vector<int64_t> shape, Integers(key));
     if (shape.empty()) return 0;
     if (shape.size() != 1 || shape[0] < 0) return InvalidModel("the archive's '%s' is not one size", key);
-    if (shape[0] > kMaxRawRegionBytes)
+    if (shape[0] > kMostRegionBytes)
       return LimitExceeded("the archive's '%s' is %d; the limit is 256 MiB", key, shape[0]);
     return shape[0];
   }
@@ -176,48 +180,6 @@ class ArchiveReader {
  private:
   std::map<std::string, ZipEntry> entries_;
 };
-
-Status CompleteTensor(model::Tensor& tensor, int64_t element_bytes, int64_t region) {
-  if (element_bytes < 1 || element_bytes > 8 || !std::has_single_bit(static_cast<uint64_t>(element_bytes))) {
-    return InvalidModel("its elements have %d bytes", element_bytes);
-  }
-  const std::optional<int64_t> elements = CheckedProduct(tensor.shape);
-  const bool positive = std::all_of(tensor.shape.begin(), tensor.shape.end(), [](int64_t size) { return size > 0; });
-  if (!positive || !elements || *elements > kMaxRawRegionBytes / element_bytes) {
-    return InvalidModel("its shape is empty or too large");
-  }
-  if (region != target::kArenaRegion && region != target::kInputRegion && region != target::kOutputRegion) {
-    return InvalidModel("it is in region %d, not 1, 3 or 4", region);
-  }
-  tensor.region = static_cast<int>(region);
-  constexpr TensorType kSignedTypes[] = {TensorType::kInt8, TensorType::kInt16, TensorType::kInt32, TensorType::kInt64};
-  tensor.type = kSignedTypes[std::countr_zero(static_cast<uint64_t>(element_bytes))];
-  return OkStatus();
-}
-
-Status SetForm(std::span<const int64_t> form, model::Tensor& tensor) {
-  const auto type = static_cast<TensorType>(form[0]);
-  if (BitsOf(type) != BitsOf(tensor.type)) return InvalidModel("its type does not have its elements' size");
-  tensor.type = type;
-  const auto scale = absl::bit_cast<float>(static_cast<uint32_t>(form[1]));
-  if (scale != 0) tensor.quantization = {.scales = {scale}, .zero_points = {static_cast<int32_t>(form[2])}};
-  return OkStatus();
-}
-
-Status CheckPlaces(const model::Program& program) {
-  for (const auto& [role, tensors] : {std::pair("input", &program.inputs), std::pair("output", &program.outputs),
-                                      std::pair("variable", &program.variables)}) {
-    for (size_t i = 0; i < tensors->size(); ++i) {
-      const model::Tensor& tensor = (*tensors)[i];
-      const int64_t room =
-          tensor.region == target::kArenaRegion ? program.region_bytes[tensor.region] : kMaxRawRegionBytes;
-      if (tensor.offset < 0 ||
-          tensor.offset > room - (tensors == &program.inputs ? program.InputBytes(i) : tensor.ByteSize()))
-        return InvalidModel("the archive's %s %d: it lies outside its region", role, i);
-    }
-  }
-  return OkStatus();
-}
 
 Status ReadJobs(const ArchiveReader& archive, model::Program& program) {
   MARKEB_ASSIGN_OR_RETURN(const auto bands, archive.Integers("bands"));
@@ -276,6 +238,23 @@ StatusOr<std::vector<model::Tensor>> ReadTensors(const ArchiveReader& archive, c
   return tensors;
 }
 
+Status ReadInitialValues(const ArchiveReader& archive, std::vector<model::Tensor>& variables) {
+  MARKEB_ASSIGN_OR_RETURN(const auto sizes, archive.Integers("variable_data_size"));
+  if (sizes.empty()) return OkStatus();
+  MARKEB_ASSIGN_OR_RETURN(const Array rows, archive.Get("variable_data"));
+  if (sizes.size() != variables.size()) return InvalidModel("the archive's variable lists differ in length");
+  const int64_t width = std::ssize(rows.data) / std::ssize(sizes);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] == 0) continue;
+    if (sizes[i] != variables[i].ByteSize() || sizes[i] > width)
+      return InvalidModel("the archive's variable %d has %d bytes, and its data %d", i, variables[i].ByteSize(),
+                          sizes[i]);
+    const ByteSpan row = rows.data.subspan(i * width, sizes[i]);
+    variables[i].initial = std::make_shared<const Bytes>(row.begin(), row.end());
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 StatusOr<std::string> WriteArchive(const model::Program& program) {
@@ -289,11 +268,9 @@ StatusOr<std::string> WriteArchive(const model::Program& program) {
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "input", program.inputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "output", program.outputs));
   MARKEB_RETURN_IF_ERROR(AddTensors(entries, "variable", program.variables));
-  if (program.notes.has_new_edges) {
-    AddForms(entries, "input", program.inputs);
-    AddForms(entries, "output", program.outputs);
-  }
-  return WriteZip(entries, ToText(program.notes) + kArchiveComment);
+  AddInitialValues(entries, program.variables);
+  MARKEB_ASSIGN_OR_RETURN(const std::string forms, WriteForms(program));
+  return WriteZip(entries, ToText(program.notes) + forms + kArchiveComment);
 }
 
 bool IsArchive(ByteSpan file) {
@@ -314,17 +291,16 @@ StatusOr<model::Program> ReadArchive(ByteSpan file) {
   MARKEB_ASSIGN_OR_RETURN(program.outputs, ReadTensors(archive, "output"));
   MARKEB_ASSIGN_OR_RETURN(program.variables, ReadTensors(archive, "variable"));
   if (program.outputs.empty()) return InvalidModel("the archive lists no output");
-  if (std::ranges::any_of(program.variables,
-                          [](const model::Tensor& state) { return state.region != target::kArenaRegion; }))
-    return InvalidModel("the archive has a variable outside the arena");
+  MARKEB_RETURN_IF_ERROR(ReadInitialValues(archive, program.variables));
+  MARKEB_RETURN_IF_ERROR(ReadForms(TextOf(zip.comment), program));
 
   program.is_bare = true;
   program.notes = model::ParseNotes(TextOf(zip.comment));
   program.constants = constants.data;
   program.region_bytes = {std::ssize(constants.data), arena_bytes, fast_bytes};
   MARKEB_RETURN_IF_ERROR(ReadJobs(archive, program));
-  MARKEB_RETURN_IF_ERROR(CheckPlaces(program));
-  program.MeasureInterfaceRegions();
+  MARKEB_RETURN_IF_ERROR(WithContext(CheckPlaces(program), "the archive"));
+  program.MeasureTensorRegions();
   return program;
 }
 

@@ -17,7 +17,7 @@ StatusOr<std::string> WriteArchive(const model::Program& program);
 bool IsArchive(ByteSpan file);
 
 // `file` is untrusted, and the result points into it. Every tensor lies inside its region. The quantisation is pickled,
-// and is not read; tensors get made-up names and, unless the archive gives types, the signed type of their size.
+// and is not read. Without forms.h's lines, tensors get made-up names and the signed type of their size.
 // Streams are not parsed, so that `verify` can call a damaged one wrong.
 StatusOr<model::Program> ReadArchive(ByteSpan file);
 

@@ -17,12 +17,15 @@ class LoadedModel final : public model::Model {
     file = program_.storage.front();
     is_compiled = true;
     notes = program_.notes;
+    has_state = !program_.variables.empty();
     knows_signs = notes.has_new_edges;
   }
 
   std::vector<model::Subgraph> Outline() const override {
     const model::Operator job = {.kind = "ethos-u", .outputs = {0}, .is_stream = true};
-    return {{.tensors = {program_.outputs.front()}, .operators = std::vector(program_.streams.size(), job)}};
+    std::vector<model::Tensor> tensors = program_.variables;
+    tensors.insert(tensors.begin(), program_.outputs.front());
+    return {{.tensors = std::move(tensors), .operators = std::vector(program_.streams.size(), job)}};
   }
 
   model::Interface InterfaceOf(int) const override { return {program_.inputs, program_.outputs}; }

@@ -20,11 +20,18 @@ class BareSession final : public model::Session {
       memory_[region].resize(region < target::kInputRegion ? bytes : RoundUp(bytes, target::kAlignment));
       npu_.FillWithNoise(regions_.writable[region] = memory_[region]);
     }
-    for (const model::Tensor& variable : program_.variables) std::ranges::fill(At(variable), variable.InitialByte());
+    // A variable may be listed twice, as it is read and as it is written, of which only one brings its start.
+    for (const bool has_start : {false, true}) {
+      for (const model::Tensor& variable : program_.variables) {
+        if ((variable.initial != nullptr) == has_start)
+          std::ranges::copy(variable.InitialBytes(), At(variable).begin());
+      }
+    }
   }
 
   const std::vector<model::Tensor>& inputs() const override { return program_.inputs; }
   const std::vector<model::Tensor>& outputs() const override { return program_.outputs; }
+  bool has_state() const override { return !program_.variables.empty(); }
 
   StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) override {
     MARKEB_RETURN_IF_ERROR(run::CheckSizes("input", program_.inputs, inputs));
@@ -41,6 +48,8 @@ class BareSession final : public model::Session {
     is_checked_ = true;
     for (size_t i = 0; program_.notes.keeps_inputs && i < inputs.size(); ++i)
       if (program_.InputBytes(i) == std::ssize(inputs[i])) CheckKept(program_.inputs[i], inputs[i], At(InputSpan(i)));
+    for (const model::Tensor& variable : program_.variables)
+      if (probe_.on_tensor) probe_.on_tensor(variable.name, variable, At(variable));
     return Read(program_.outputs);
   }
 
@@ -104,7 +113,7 @@ class BareSession final : public model::Session {
 
   const model::Program program_;
   run::Npu npu_;
-  std::array<Bytes, target::kOutputRegion + 1> memory_;
+  std::array<Bytes, target::kPersistentRegion + 1> memory_;
   sim::Regions regions_;
   bool is_checked_ = false;
 };
@@ -113,7 +122,7 @@ class BareSession final : public model::Session {
 
 StatusOr<std::unique_ptr<model::Session>> OpenSession(model::Program program, bool strict, uint64_t seed) {
   int64_t bytes = 0;
-  for (int region = target::kArenaRegion; region <= target::kOutputRegion; ++region)
+  for (int region = target::kArenaRegion; region <= target::kPersistentRegion; ++region)
     bytes += program.region_bytes[region];
   // Each of these is copied, and a damaged archive may lay thousands over one another.
   for (const std::vector<model::Tensor>* tensors : {&program.outputs, &program.variables}) {

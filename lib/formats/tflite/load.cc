@@ -1,5 +1,8 @@
 #include "formats/tflite/load.h"
 
+#include <algorithm>
+#include <map>
+
 #include "formats/tflite/file/outline.h"
 #include "formats/tflite/file/reader.h"
 #include "formats/tflite/file/writer.h"
@@ -7,15 +10,26 @@
 #include "formats/tflite/reference/kernels.h"
 #include "formats/tflite/runtime/session.h"
 #include "formats/tflite/source.h"
+#include "support/text.h"
 
 namespace markeb::tflite {
 namespace {
+
+void AddAliases(const std::vector<SignatureEntry>& entries, const std::vector<int>& indices,
+                std::vector<model::Tensor>& tensors) {
+  std::map<int, const std::string*> aliases;
+  for (const SignatureEntry& entry : entries) aliases.try_emplace(entry.tensor, &entry.name);
+  for (size_t i = 0; i < indices.size(); ++i) {
+    if (aliases.contains(indices[i])) tensors[i].alias = Printable(*aliases[indices[i]]);
+  }
+}
 
 class LoadedModel final : public model::Model {
  public:
   explicit LoadedModel(tflite::Model model) : model_(std::move(model)) {
     file = model_.storage.front();
     is_compiled = IsCompiled(model_);
+    has_state = HasState(model_);
     knows_signs = true;
     for (const Signature& signature : model_.signatures) signatures.emplace_back(signature.key, signature.subgraph);
     notes = NotesOf(model_);
@@ -32,7 +46,16 @@ class LoadedModel final : public model::Model {
     return subgraphs;
   }
 
-  model::Interface InterfaceOf(int subgraph) const override { return ShownInterface(model_.subgraphs[subgraph]); }
+  model::Interface InterfaceOf(int subgraph) const override {
+    model::Interface shown = ShownInterface(model_.subgraphs[subgraph]);
+    const auto signature = std::ranges::find(model_.signatures, subgraph, &Signature::subgraph);
+    if (signature == model_.signatures.end()) return shown;
+    AddAliases(signature->inputs, model_.subgraphs[subgraph].inputs, shown.inputs);
+    AddAliases(signature->outputs, model_.subgraphs[subgraph].outputs, shown.outputs);
+    return shown;
+  }
+
+  std::string KeyPrefix(int subgraph) const override { return tflite::KeyPrefix(model_, subgraph); }
 
   StatusOr<model::Program> ReadProgram() const override {
     MARKEB_ASSIGN_OR_RETURN(const std::vector<Stream> streams, FindStreams(model_));

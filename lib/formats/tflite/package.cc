@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "formats/tflite/file/writer.h"
+#include "formats/tflite/import/operators.h"
 #include "formats/tflite/micro/cpu_time.h"
 #include "formats/tflite/micro/needs.h"
 #include "formats/tflite/micro/refusals.h"
@@ -123,6 +124,8 @@ std::vector<std::string> MicroWarnings(const model::Program& program, const Micr
   if (!missing.empty()) {
     warnings.push_back("TFLite Micro has no kernel for " + absl::StrJoin(missing, ", ") +
                        ", so the firmware must bring its own");
+    if (const auto flex = std::ranges::find_if(missing, IsFlex); flex != missing.end())
+      warnings.back() += ". " + *flex + " is " + ExplainFlex(*flex);
   }
   warnings.insert(warnings.end(), micro.refusals.begin(), micro.refusals.end());
 
@@ -232,7 +235,7 @@ model::Program Source::Describe(const Model& assembled, const std::vector<Stream
 }
 
 StatusOr<model::Program> Source::Measure(const model::Compilation& compilation) const {
-  if (request.options.MayTakeSeveralJobs()) return MakeBareProgram(*this, compilation);
+  if (request.options.OptionForBareAlone() != nullptr) return MakeBareProgram(*this, compilation);
   MARKEB_ASSIGN_OR_RETURN(const Model assembled, Assemble(compilation, compilation.constants));
   MARKEB_ASSIGN_OR_RETURN(const std::vector<Stream> streams, StreamsOf(assembled, request.options));
   MARKEB_ASSIGN_OR_RETURN(const Bytes file, WriteModel(assembled));
@@ -241,10 +244,10 @@ StatusOr<model::Program> Source::Measure(const model::Compilation& compilation) 
 
 StatusOr<model::Package> Source::MakePackage(model::Compilation compilation, const Context& context) const {
   MARKEB_RETURN_IF_ERROR(context.Progress("writing the model", 0));
-  if (request.options.MayTakeSeveralJobs()) {
+  if (const char* option = request.options.OptionForBareAlone()) {
     MARKEB_ASSIGN_OR_RETURN(model::Program program, MakeBareProgram(*this, std::move(compilation)));
-    const Status no_file = Unsupported("an interpreter cannot run it with %s; use bare output and the raw format",
-                                       request.options.input_rows ? "input-rows" : "resident-weights");
+    const Status no_file =
+        Unsupported("an interpreter cannot run it with %s; use bare output and the raw format", option);
     return model::Package{.program = std::move(program), .file = no_file, .starts_on_micro = no_file};
   }
   Bytes constants = std::move(compilation.constants);

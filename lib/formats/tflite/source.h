@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/tflite/micro/streams.h"
+#include "formats/tflite/rewrite/loops.h"
 #include "formats/tflite/state.h"
 #include "model/model.h"
 #include "model/source.h"
@@ -30,6 +31,7 @@ class Source final : public model::Source {
 
   Status ImportSubgraphs(const StateChoice& state, const model::GraphTrial& runs_on_npu, const Context& context);
   Status TakePixels(int subgraph);
+  void ExplainLoops(int subgraph, const Unrolling& unrolling);
   void ExplainFloatEdges(int subgraph);
   void GiveStateAHome(StateForm form, int subgraph);
   bool SuitsBothRuntimes() const;

@@ -30,6 +30,7 @@ class LoadedModel final : public model::Model {
  public:
   LoadedModel(tosa::Model model, ByteSpan bytes) : model_(std::move(model)) {
     file = std::make_shared<const Bytes>(bytes.begin(), bytes.end());
+    has_state = !model_.variables.empty();
   }
 
   std::vector<model::Subgraph> Outline() const override { return {OutlineOf(model_)}; }

@@ -1,6 +1,7 @@
 #include "formats/tosa/session.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "formats/tosa/file/outline.h"
 #include "formats/tosa/reference/run.h"
@@ -9,7 +10,8 @@ namespace markeb::tosa {
 namespace {
 
 model::LayerRole RoleOf(Code code) {
-  if ((code >= Code::kConcat && code <= Code::kScatter) || code == Code::kIdentity) return model::LayerRole::kMoves;
+  if ((code >= Code::kConcat && code <= Code::kScatter) || code == Code::kIdentity || code >= Code::kVariable)
+    return model::LayerRole::kMoves;
   const bool reduces = code <= Code::kTransposeConv2d || (code >= Code::kReduceAll && code <= Code::kReduceSum);
   return reduces || code == Code::kResize ? model::LayerRole::kMixes : model::LayerRole::kPointwise;
 }
@@ -35,34 +37,58 @@ void CompleteLayer(const Model& model, const Operator& op, model::Layer& layer) 
 
 class TosaSession final : public model::Session {
  public:
-  explicit TosaSession(Model model) : model_(std::move(model)), interface_(InterfaceOf(OutlineOf(model_))) {}
+  // The kernels know no state, so each variable is one more input and one more output for them.
+  explicit TosaSession(Model model)
+      : model_(std::move(model)), outline_(OutlineOf(model_)), interface_(InterfaceOf(outline_)) {
+    for (const Variable& variable : model_.variables) {
+      model_.inputs.push_back(variable.first);
+      model_.outputs.push_back(variable.last);
+      state_.push_back(*variable.initial);
+    }
+  }
 
   const std::vector<model::Tensor>& inputs() const override { return interface_.inputs; }
   const std::vector<model::Tensor>& outputs() const override { return interface_.outputs; }
+  bool has_state() const override { return !state_.empty(); }
 
   StatusOr<std::vector<Bytes>> Invoke(std::span<const ByteSpan> inputs, const Context& context) override {
-    if (!probe_.on_result) return reference::RunTosa(model_, inputs, context);
-    return reference::RunTosa(model_, inputs, context, [&](int step, ByteSpan result) {
-      const Type type = model_.tensors[model_.operators[step].output].type;
-      probe_.on_result(0, step, static_cast<int>(SizeOf(StorageOf(type))), result);
-    });
+    std::vector<ByteSpan> given(inputs.begin(), inputs.end());
+    given.insert(given.end(), state_.begin(), state_.end());
+    std::function<void(int, ByteSpan)> report;
+    if (probe_.on_result || probe_.on_tensor) report = std::bind_front(&TosaSession::ReportResult, this);
+    MARKEB_ASSIGN_OR_RETURN(std::vector<Bytes> results, reference::RunTosa(model_, given, context, report));
+    for (size_t i = state_.size(); i-- > 0; results.pop_back()) {
+      state_[i] = std::move(results.back());
+      ReportTensor(model_.variables[i].first, state_[i]);
+    }
+    return results;
   }
 
   std::vector<model::Layer> layers() const override {
     std::vector<model::Layer> layers;
     const auto complete = [&](int step, model::Layer& layer) { CompleteLayer(model_, model_.operators[step], layer); };
-    model::AppendLayers(OutlineOf(model_), 0, complete, layers);
+    model::AppendLayers(outline_, 0, complete, layers);
     return layers;
   }
 
   std::vector<std::optional<model::ValueRange>> InputRanges() const override {
     std::vector<std::optional<model::ValueRange>> ranges;
-    ranges.reserve(model_.inputs.size());
-    for (const int input : model_.inputs) ranges.push_back(RangeOf(input));
+    ranges.reserve(outline_.inputs.size());
+    for (const int input : outline_.inputs) ranges.push_back(RangeOf(input));
     return ranges;
   }
 
  private:
+  void ReportTensor(int index, ByteSpan data) const {
+    if (probe_.on_tensor) probe_.on_tensor(outline_.tensors[index].name, outline_.tensors[index], data);
+  }
+
+  void ReportResult(int step, ByteSpan result) const {
+    const int output = model_.operators[step].output;
+    if (probe_.on_result) probe_.on_result(0, step, static_cast<int>(outline_.tensors[output].ElementBytes()), result);
+    ReportTensor(output, result);
+  }
+
   // Shifts, divisors and indices are defined for few values.
   std::optional<model::ValueRange> RangeOf(int tensor) const {
     if (model_.tensors[tensor].type == Type::kInt4) return model::ValueRange{-7, 7};
@@ -81,8 +107,10 @@ class TosaSession final : public model::Session {
     return std::nullopt;
   }
 
-  const Model model_;
+  Model model_;
+  const model::Subgraph outline_;
   const model::Interface interface_;
+  std::vector<Bytes> state_;
 };
 
 }  // namespace

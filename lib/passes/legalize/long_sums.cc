@@ -1,7 +1,5 @@
 // Sums that may pass 32 bits on their way. An overflowing accumulator has no known result, so each is rebuilt from
 // steps that cannot overflow, and gives its true value.
-#include <bit>
-
 #include "passes/idioms.h"
 #include "passes/legalize/rules.h"
 #include "passes/ranges.h"
@@ -9,8 +7,6 @@
 
 namespace markeb::passes {
 namespace {
-
-int BitsOf(int64_t magnitude) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(magnitude))); }
 
 // The scales of a filter, for ScaleLongSums. Each multiplier is upper * 2^split + lower.
 struct SplitScales {

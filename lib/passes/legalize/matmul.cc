@@ -40,10 +40,7 @@ Replacement MultiplyElementwise(Rewriter& rewriter, const Draft& draft) {
   // Below this many products in a row, expanding one operand costs less than an operation for each row.
   constexpr int64_t kProductsWorthAnOperation = 512;
   const ir::MatMul& op = *draft.As<ir::MatMul>();
-  if (const Interval sums = AccumulatorRange(rewriter, draft); !sums.Fits(kInt32)) {
-    return Unsupported("the sums of this matrix product reach %d, beyond int32; use int8 operands, or an Ethos-U85",
-                       sums.Magnitude());
-  }
+  if (!AccumulatorRange(rewriter, draft).Fits(kInt32)) return MultiplyByDigits(rewriter, draft);
   const Dims& out = draft.type.shape;
   const int64_t depth = rewriter.shape(draft.x())[2];
   ValueId operands[] = {

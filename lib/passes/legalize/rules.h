@@ -25,6 +25,7 @@ Replacement LegalizeMatMul(Rewriter& rewriter, const Draft& draft);
 Replacement LegalizeResize(Rewriter& rewriter, const Draft& draft);
 Replacement LegalizeIndexing(Rewriter& rewriter, const Draft& draft);
 Replacement LegalizeLongConvSums(Rewriter& rewriter, const Draft& draft);  // Of a Conv.
+Replacement MultiplyByDigits(Rewriter& rewriter, const Draft& draft);      // Of a MatMul.
 Replacement LegalizeLongReduction(Rewriter& rewriter, const Draft& draft);
 // The output stage of any operator.
 Replacement LegalizeStage(Rewriter& rewriter, const Draft& draft);

@@ -41,16 +41,41 @@ ValueId InterpolateToInt32(Rewriter& rewriter, ValueId x, const std::vector<int3
                   kInt32);
 }
 
+bool IsSteep(std::span<const int32_t> samples) {
+  return std::ranges::adjacent_find(
+             samples, [](int32_t a, int32_t b) { return !Interval::Of(kInt16).Contains(b - a); }) != samples.end();
+}
+
+// The NPU holds each step in 16 bits. Often no index reaches a larger one, as at the pole of a softmax's reciprocal.
+// Otherwise the table is the sum of its two halves.
+ValueId FlattenTable(Rewriter& rewriter, const Draft& draft) {
+  OutputStage stage = StageAt(draft);
+  const Interval reached = UnclampedRange(rewriter, draft).Clamped(ClampOf(stage, draft.type.element));
+  std::vector<int32_t>& samples = stage.table;
+  const auto first = samples.begin() + 256 + (reached.min >> 7);
+  const auto last = samples.begin() + 256 + ((reached.max + 127) >> 7);
+  std::fill(samples.begin(), first, *first);
+  std::fill(last, samples.end(), *last);
+  if (!IsSteep(samples)) return rewriter.Add(Restaged(draft, std::move(stage), draft.type.element));
+
+  OutputStage halves[] = {{.lookup = Lookup::kInt16ToInt32}, {.lookup = Lookup::kInt16ToInt32}};
+  for (const int32_t sample : samples) {
+    halves[0].table.push_back(sample >> 1);
+    halves[1].table.push_back(sample - (sample >> 1));
+  }
+  const ValueId indices = rewriter.Add(Restaged(draft, WithoutLookup(stage), kInt16));
+  const ValueId one = rewriter.AddConvert(indices, {.stage = halves[0]}, kInt32);
+  const ValueId other = rewriter.AddConvert(indices, {.stage = halves[1]}, kInt32);
+  return AddPlain(rewriter, Function::kAdd, one, other, draft.type.element,
+                  {.scale = {1, stage.lookup == Lookup::kInt16 ? 7 : 0}});
+}
+
 Replacement LegalizeTable(Rewriter& rewriter, const Draft& draft) {
   const OutputStage& stage = StageAt(draft);
   if (stage.table.empty()) return kKeep;
   const DataType element = draft.type.element;
   const DataType index = ClampType(stage.lookup, element);
-  for (size_t i = 0; index == kInt16 && i + 1 < stage.table.size(); ++i) {
-    if (const int32_t step = stage.table[i + 1] - stage.table[i]; !Interval::Of(kInt16).Contains(step)) {
-      return Unsupported("the table steps by %d after sample %d; the NPU holds steps in 16 bits", step, i);
-    }
-  }
+  if (index == kInt16 && IsSteep(stage.table)) return FlattenTable(rewriter, draft);
   // An 8-bit table's entries can include any clamp.
   const bool plain = element == kInt16 && ClampOf(stage, element) == Interval::Of(kInt16);
   if (index != kInt16 || plain || rewriter.has().general_int16_tables) return kKeep;

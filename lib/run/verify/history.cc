@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "model/layer.h"
+
 namespace markeb::run {
 namespace {
 
@@ -30,11 +32,18 @@ void WithSignedType(int element_bytes, Visit visit) {
 
 template <typename Value>
 void Histories::Add(int64_t first, int64_t count, Value value) {
-  if (first == 0) ++rounds_;
+  const bool begins = first == 0 || begun_ == 0;
+  const int64_t number = (begins ? begun_++ : begun_ - 1) % model::kMostTurns;
+  if (number == std::ssize(turns_)) turns_.push_back({std::ssize(histories_)});
+  const int64_t rounds = turns_[number].rounds += begins;
+  first += turns_[number].start;
+  // Only the last turn can grow.
+  if (number + 1 < std::ssize(turns_)) count = std::min(count, turns_[number + 1].start - first);
+  if (count <= 0) return;
   if (std::ssize(histories_) < first + count) histories_.resize(first + count);
   History* history = histories_.data() + first;
-  for (int64_t i = 0; rounds_ == 1 && i < count; ++i) history[i] = TagOf(value(i));
-  const uint32_t weight = WeightOfRound(rounds_) << 9;
+  for (int64_t i = 0; rounds == 1 && i < count; ++i) history[i] = TagOf(value(i));
+  const uint32_t weight = WeightOfRound(rounds) << 9;
   for (int64_t i = 0; i < count; ++i) {
     const uint32_t distance = static_cast<uint32_t>(value(i)) - static_cast<uint32_t>(static_cast<int8_t>(history[i]));
     // The sum has 23 bits, so a wide value's top bits are folded in.
@@ -56,6 +65,13 @@ void Histories::Add(ByteSpan data, int element_bytes) {
                  [&](int64_t i) -> int32_t { return Load<T>(&data[i * sizeof(T)]); });
     Add(0, std::ssize(data) / element_bytes, [&](int64_t i) -> int32_t { return Load<T>(&data[i * element_bytes]); });
   });
+}
+
+int64_t Histories::Growth(int64_t elements) const {
+  const int64_t number = begun_ % model::kMostTurns;
+  if (number + 1 < std::ssize(turns_)) return 0;
+  return number == std::ssize(turns_) ? elements
+                                      : std::max<int64_t>(0, turns_.back().start + elements - std::ssize(histories_));
 }
 
 int64_t Histories::VariedChannels(int64_t depth) const {

@@ -22,24 +22,34 @@ inline bool HasVaried(History history) { return (history & kHasVaried) != 0; }
 
 class Histories {
  public:
-  // Adds the next value of the elements from `first` on; 0 begins a new round. Only the low `element_bytes` of a value
+  // Adds the next value of the elements from `first` on; 0 begins a new turn. Only the low `element_bytes` of a value
   // count, so the sign of its type does not.
   void Add(int64_t first, std::span<const int64_t> values, int element_bytes);
-  // A whole round, as dense bytes.
+  // A whole turn, as dense bytes.
   void Add(ByteSpan data, int element_bytes);
+  // A loop makes a tensor several times in one run. Each turn has histories of its own, as if the loop were unrolled.
+  void EndRun() { begun_ = 0; }
+  // How many histories a next turn of so many elements adds.
+  int64_t Growth(int64_t elements) const;
 
   void Reserve(int64_t elements) { histories_.reserve(elements); }
-  int64_t rounds() const { return rounds_; }
+  bool empty() const { return turns_.empty(); }
   bool AnyHasVaried() const { return std::any_of(histories_.begin(), histories_.end(), HasVaried); }
   int64_t VariedChannels(int64_t depth) const;
   std::span<const History> all() const { return histories_; }
 
  private:
+  struct Turn {
+    int64_t start = 0;  // In `histories_`.
+    int64_t rounds = 0;
+  };
+
   template <typename Value>
   void Add(int64_t first, int64_t count, Value value);
 
   std::vector<History> histories_;
-  int64_t rounds_ = 0;
+  std::vector<Turn> turns_;
+  int64_t begun_ = 0;  // The turns of this run.
 };
 
 // How often each history occurs.

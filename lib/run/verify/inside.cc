@@ -42,7 +42,7 @@ model::Probe Inside::SourceProbe() {
     if (layer.element_bytes == 0 || (layer.role == model::LayerRole::kMoves && !layer.is_state)) return;
     coverage_.Add(index, result);
     if (layer.is_state) return;
-    followed_ += std::max<int64_t>(0, std::ssize(result) / layer.element_bytes - std::ssize(results_[index].all()));
+    followed_ += results_[index].Growth(std::ssize(result) / layer.element_bytes);
     if (!is_overwhelmed()) results_[index].Add(result, layer.element_bytes);
   };
   probe.wants_sums = [this] { return wants_sums_; };
@@ -72,13 +72,13 @@ void Inside::AddComputed(int subgraph, int step, const sim::Computed& computed) 
   const sim::Kernel& kernel = computed.kernel;
   const bool has_entries = sim::HasTableEntries(kernel);
   const bool is_before_table = has_entries && computed.stage != Stage::kResults;
-  const std::optional<size_t> index =
-      Follow({subgraph, step, computed.command_offset, is_before_table}, kernel.shape.Elements());
+  const std::optional<size_t> index = Follow({subgraph, step, computed.command_offset, is_before_table},
+                                             computed.first == 0 ? kernel.shape.Elements() : 0);
   if (!index) return;
   Written& written = written_[*index];
   work_ += kWorkPerStart + std::ssize(computed.values);
   std::optional<size_t>& table = table_numbers_[*index];
-  if (is_before_table == has_entries && written.histories.rounds() == 0) table = tables_.Add(computed);
+  if (is_before_table == has_entries && written.histories.empty()) table = tables_.Add(computed);
   if (is_before_table && table) tables_.Select(*table, computed.values);
   const auto element_bytes = static_cast<int>(SizeOf(is_before_table ? kernel.activation.index_type : kernel.ofm.type));
   written.element_bytes = element_bytes;
@@ -94,8 +94,8 @@ std::optional<size_t> Inside::Follow(const Place& place, int64_t elements) {
   if (is_new) {
     written_.push_back({.is_before_table = place.is_before_table});
     table_numbers_.emplace_back();
-    followed_ += elements;
   }
+  followed_ += written_[entry->second].histories.Growth(elements);
   return is_overwhelmed() ? std::nullopt : std::optional(entry->second);
 }
 
@@ -106,6 +106,8 @@ bool Inside::HasVaried(size_t layer) const {
 Coverage::Gain Inside::EndRun() {
   for (const model::Tensor& input : source_.inputs()) work_ += kWorkPerInput * input.ElementCount();
   filters_.EndRun();
+  for (Histories& histories : results_) histories.EndRun();
+  for (Written& written : written_) written.histories.EndRun();
   return coverage_.TakeGain();
 }
 

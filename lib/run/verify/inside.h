@@ -53,7 +53,7 @@ class Inside {
     auto operator<=>(const Place&) const = default;
   };
 
-  // The index in `written_`, or nothing if there are too many elements.
+  // The index in `written_`, or nothing if there are too many elements. `elements` are those of a turn that begins.
   std::optional<size_t> Follow(const Place& place, int64_t elements);
   void AddComputed(int subgraph, int step, const sim::Computed& computed);
   bool HasVaried(size_t layer) const;

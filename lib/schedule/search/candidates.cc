@@ -162,10 +162,7 @@ class Finder {
   Status Deepen(const Context& context) {
     const int64_t shallow_bytes = SmallestBytes(found_.all, residence_);
     const int64_t most_bytes = shallow_bytes + shallow_bytes / tuning::kDeepSpareParts;
-    for (const Range kernels : LongStretches(residence_, shallow_bytes)) {
-      MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0.5));
-      AddLongSlides(kernels, most_bytes);
-    }
+    MARKEB_RETURN_IF_ERROR(AddLongSlides(LongStretches(residence_, shallow_bytes), most_bytes, context));
     std::vector<bool> tried(liveness_.end());
     for (int pass = 0; pass < tuning::kSplittingPasses; ++pass) {
       SortByEnd();
@@ -189,18 +186,49 @@ class Finder {
     std::ranges::stable_sort(found_.all, {}, [](const Candidate& each) { return each.kernels.end; });
   }
 
-  void AddLongSlides(Range kernels, int64_t most_bytes) {
+  // Nested stretches could take quadratic time. So each is tried with its shortest stripes, and only those that then
+  // save most get the other paces.
+  Status AddLongSlides(const std::vector<Range>& stretches, int64_t most_bytes, const Context& context) {
+    std::vector<std::pair<int64_t, Range>> savings;
+    int64_t kernels_left = tuning::kLongProbeCover * liveness_.end();
+    for (const Range kernels : stretches) {
+      if ((kernels_left -= kernels.size()) < 0) break;
+      MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0.5));
+      const std::vector<Pace> paces = LongPaces(kernels);
+      const size_t known = found_.all.size();
+      if (!paces.empty()) AddLongSlide(kernels, paces.back(), most_bytes);
+      if (found_.all.size() == known) continue;
+      const int64_t heaviest = *std::max_element(&unstriped_[kernels.begin], &unstriped_[kernels.end - 1] + 1);
+      savings.emplace_back(heaviest - found_.all.back().sram_bytes, kernels);
+    }
+    std::ranges::stable_sort(savings, std::greater(), [](const auto& each) { return each.first; });
+    kernels_left = tuning::kLongStretchCover * liveness_.end();
+    for (const auto& [saving, kernels] : savings) {
+      if ((kernels_left -= kernels.size()) < 0) break;
+      MARKEB_RETURN_IF_ERROR(context.Progress("schedule", 0.5));
+      const std::vector<Pace> paces = LongPaces(kernels);
+      for (size_t i = 0; i + 1 < paces.size(); ++i) AddLongSlide(kernels, paces[i], most_bytes);
+    }
+    return OkStatus();
+  }
+
+  // From the tallest stripes. Each round is dear in commands, so every count of them is there.
+  std::vector<Pace> LongPaces(Range kernels) {
+    const int32_t bands = RowsOf(kernels.end - 1).bands;
+    const int64_t most_rounds = std::min(tuning::kMostLongRounds, tuning::kMostLongTiles / kernels.size());
+    std::vector<Pace> paces;
+    for (int64_t rounds = 2, known = bands; rounds <= most_rounds; ++rounds) {
+      const int64_t pace = CeilDiv(bands, rounds);
+      if (pace < std::exchange(known, pace)) paces.push_back({static_cast<int32_t>(pace)});
+    }
+    return paces;
+  }
+
+  void AddLongSlide(Range kernels, Pace pace, int64_t most_bytes) {
     std::vector<int64_t> useful(kernels.size());
     for (Time time = kernels.begin; time < kernels.end; ++time)
       useful.back() = std::max(useful.back(), ComfortableBytes(time));
-    const int32_t bands = RowsOf(kernels.end - 1).bands;
-    // Each round is dear in commands, so every count of them is tried.
-    const int64_t most_rounds = std::min(tuning::kMostLongRounds, tuning::kMostLongTiles / kernels.size());
-    for (int64_t rounds = 2, known = bands; rounds <= most_rounds; ++rounds) {
-      const int64_t pace = CeilDiv(bands, rounds);
-      if (pace < std::exchange(known, pace))
-        Grow(kernels.end - 1, {Axis::kRows, {static_cast<int32_t>(pace)}}, useful, most_bytes);
-    }
+    Grow(kernels.end - 1, {Axis::kRows, pace}, useful, most_bytes);
   }
 
   // The bundles that `slide` splits among the `count` kernels up to `last`, by their first kernels.

@@ -57,10 +57,7 @@ std::vector<Range> LongStretches(const Residence& residence, int64_t below_bytes
     }
     starts.push_back(end);
   }
-  // Nested ones could take quadratic time. Those with the least at their ends promise most.
   std::ranges::stable_sort(found, {}, ends_bytes);
-  int64_t kernels_left = tuning::kLongStretchCover * liveness.end();
-  std::erase_if(found, [&](Range kernels) { return (kernels_left -= kernels.size()) < 0; });
   return found;
 }
 

@@ -18,7 +18,8 @@ int64_t SmallestBytes(std::span<const Candidate> candidates, const Residence& re
 std::vector<bool> NearPeak(std::span<const Candidate> candidates, const Residence& residence);
 
 // Stretches that are too long for the full search, and across whose ends less is alive than anywhere inside them, as
-// around a skip connection. Each end holds less than `below_bytes`.
+// around a skip connection. Each end holds less than `below_bytes`. Those with the least there promise most,
+// and come first.
 std::vector<Range> LongStretches(const Residence& residence, int64_t below_bytes);
 
 }  // namespace markeb::schedule

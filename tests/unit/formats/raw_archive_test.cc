@@ -36,7 +36,7 @@ TEST_CASE("a raw archive comes back as it was written, and a damaged one never a
   CHECK(program->streams.at(0).bytes.size() == ProgramWith(InArena(16)).streams[0].bytes.size());
   CHECK(program->region_bytes[target::kFastRegion] == 64);
   CHECK(program->inputs[0].type == TensorType::kInt16);
-  CHECK(program->inputs[0].shape == Shape{1, 1, 1, 1, 2, 3});
+  CHECK(program->inputs[0].shape == Shape{2, 3});
   CHECK(program->variables[0].quantization.zero_point() == -5);
 
   int misread = 0;
@@ -52,7 +52,7 @@ TEST_CASE("a raw archive comes back as it was written, and a damaged one never a
 
 TEST_CASE("a tensor outside the arena is refused") {
   CHECK(MessageOf(ReadArchive(SpanOf(ArchiveOf(ProgramWith(InArena(21))))).status()) ==
-        "the archive's input 0: it lies outside its region");
+        "the archive: input 0: it lies outside its region");
 }
 
 TEST_CASE("an archive runs in its own memory, and an output that nothing writes is a hazard") {

@@ -15,6 +15,7 @@ Histories HistoriesOf(const std::vector<int>& seeds) {
     values.reserve(seeds.size());
     for (const int seed : seeds) values.push_back(seed + 3 * run);
     histories.Add(0, values, 1);
+    histories.EndRun();
   }
   return histories;
 }

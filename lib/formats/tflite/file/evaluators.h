@@ -15,8 +15,8 @@ StatusOr<std::vector<Bytes>> EvaluateForCompiler(const Operands& operands);
 // InvalidArgument for an index out of range.
 StatusOr<std::vector<Bytes>> MoveElements(const Operands& operands);
 
-// SHAPE, RANK, RANGE, CAST, and binary operators and reductions on int32, int64 or float32. Integers wrap. Unsupported
-// for anything else, and InvalidArgument for an integer division by zero.
+// SHAPE, RANK, RANGE, CAST, comparisons of plain integers, logic, and binary operators and reductions on int32, int64
+// or float32. Integers wrap. Unsupported for anything else, and InvalidArgument for an integer division by zero.
 StatusOr<Bytes> ComputePlain(const Operands& operands);
 
 // One element of such a binary operator, after its fused clamp.

@@ -32,7 +32,6 @@ constexpr FileMagic kFileMagics[] = {
     {0, "COP1", "a bare Ethos-U driver payload, not a model"},
     {0, "COP2", "a bare Ethos-U driver payload, not a model"},
     {4, "TOSA", "a TOSA flatbuffer, not a TFLite model"},
-    {4, "ET12", "an ExecuTorch program (.pte); give markeb the TOSA file that it was made from"},
 };
 
 // An ONNX model is a protocol buffer that starts with a small version number and then one of a few other fields.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/tflite/file/builtin.h"
+#include "model/outline.h"
 #include "support/bytes.h"
 #include "support/tensor_type.h"
 
@@ -106,7 +107,8 @@ struct Operator {
   std::vector<int> intermediates;
   Options options;
   ByteSpan custom_options;
-  const void* record = nullptr;  // The file's table, from which the writer copies the options.
+  const void* record = nullptr;                     // The file's table, from which the writer copies the options.
+  std::shared_ptr<const model::Original> original;  // Of one that a rewrite made.
 
   // kNoTensor past the end of the list too.
   int input(size_t slot) const { return slot < inputs.size() ? inputs[slot] : kNoTensor; }

@@ -77,7 +77,7 @@ constexpr OperatorRow kOperatorRows[] = {
     {kFullyConnected, {.required = 2, .most = 3, .many_outputs = true}, FullyConnectedShape, kTakes<fb::FullyConnected>,
      {kNarrow, kSymmetric, kNarrow}, {kUpTo16}},
     {kGather, {2, 2}, GatherShape, kTakes<fb::Gather>, {kMovable}, {kUpTo8}},
-    {kGatherNd, {2, 2}, GatherNdShape, {}, {}, {kUpTo8}},
+    {kGatherNd, {2, 2}, GatherNdShape, {}, {kMovable}, {kUpTo8}},
     {kGelu, kUnary, SameShape, kTakes<fb::Gelu>, {kI8 | kU8, kRequired}},
     {kGreater, kBinary, ElementwiseShape, {}, {kI8 | kU8 | kI32, kIgnored, kTruth}, {kUpTo32 | kI64}},
     {kGreaterEqual, kBinary, ElementwiseShape, {}, {kNumbers, kIgnored, kTruth}, {kUpTo8 | kI32 | kI64}},
@@ -181,6 +181,13 @@ constexpr OperatorRow kOperatorRows[] = {
 
 constexpr OperatorRow kBlankRow = {};
 
+template <typename Index>
+std::span<Index> DataAmong(std::span<Index> inputs, Builtin code) {
+  const Slots& slots = RowOf(code).slots;
+  inputs = inputs.subspan(std::min<size_t>(slots.first_data, inputs.size()));
+  return inputs.first(std::min<size_t>(slots.data_count, inputs.size()));
+}
+
 }  // namespace
 
 std::span<const OperatorRow> OperatorRows() { return kOperatorRows; }
@@ -189,5 +196,18 @@ const OperatorRow& RowOf(Builtin code) {
   const OperatorRow* row = std::ranges::find(kOperatorRows, code, &OperatorRow::code);
   return row == std::end(kOperatorRows) ? kBlankRow : *row;
 }
+
+bool OnlyMoves(const Operator& op) {
+  constexpr BuiltinSet kMoves = {kReshape,  kSqueeze,     kExpandDims,   kTranspose,    kReverseV2,
+                                 kSlice,    kSplit,       kSplitV,       kStridedSlice, kUnpack,
+                                 kPack,     kGather,      kTile,         kSpaceToDepth, kConcatenation,
+                                 kGatherNd, kBroadcastTo, kDepthToSpace, kMirrorPad};
+  return kMoves.Has(op.code) && op.options.activation == Activation::kNone && !op.options.unknown_field;
+}
+
+bool OnlyRenames(const Operator& op) { return op.code == kReshape || op.code == kSqueeze || op.code == kExpandDims; }
+
+std::span<int> DataOf(Operator& op) { return DataAmong<int>(op.inputs, op.code); }
+std::span<const int> DataOf(const Operator& op) { return DataAmong<const int>(op.inputs, op.code); }
 
 }  // namespace markeb::tflite

@@ -74,4 +74,12 @@ std::span<const OperatorRow> OperatorRows();
 // A blank row for an operator that has none.
 const OperatorRow& RowOf(Builtin code);
 
+// Whether every element of its results is an element of its data, which its other inputs only pick and arrange.
+bool OnlyMoves(const Operator& op);
+// Whether its result is the bytes of its first input, in another shape.
+bool OnlyRenames(const Operator& op);
+// Those of its inputs that are data.
+std::span<int> DataOf(Operator& op);
+std::span<const int> DataOf(const Operator& op);
+
 }  // namespace markeb::tflite

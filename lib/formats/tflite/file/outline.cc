@@ -40,7 +40,9 @@ model::Operator OutlineOperator(const Subgraph& subgraph, const Operator& op) {
                              .window = {op.options.filter_h, op.options.filter_w, 1},
                              .has_side_effects = HasSideEffects(subgraph, op),
                              .is_pointwise = IsPointwise(subgraph, op),
-                             .is_stream = IsNpuOperator(op)};
+                             .is_stream = IsNpuOperator(op),
+                             .only_renames = OnlyRenames(op),
+                             .original = op.original};
   std::erase(outline.inputs, kNoTensor);
   std::erase(outline.outputs, kNoTensor);
   const bool has_filter =

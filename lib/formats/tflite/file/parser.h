@@ -39,6 +39,15 @@ Status CheckStructure(Model& model);
 // Checks a shape that the file or inference gives to the tensor.
 Status CheckShape(const Tensor& tensor, const Shape& shape);
 
+// Whether the result is decided before the model runs.
+bool IsFoldable(const Operands& operands);
+
+// An empty part adds nothing to a concatenation, which can go on the NPU without it.
+void DropEmptyParts(const Subgraph& subgraph, Operator& op);
+
+// Moves to `folded` the operators whose outputs are now constant or unused.
+void DropDeadOperators(Subgraph& subgraph);
+
 // Replaces stale shapes and, with an evaluator, turns shape arithmetic into constants.
 Status SettleShapes(Model& model, Evaluator evaluator, const Context& context);
 

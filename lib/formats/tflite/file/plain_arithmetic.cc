@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "formats/tflite/file/evaluators.h"
+#include "formats/tflite/file/operator_table.h"
 
 namespace markeb::tflite {
 namespace {
@@ -144,6 +145,34 @@ StatusOr<Bytes> ComputePlainAs(const Operands& o) {
   }
 }
 
+// Of integers without scales, or of truth values.
+StatusOr<Bytes> PlainTest(const Operands& o) {
+  const std::vector<int64_t> a = PlainValues<int64_t>(o.in(0));
+  const std::vector<int64_t> b = PlainValues<int64_t>(o.in(o.op.inputs.size() - 1));
+  const Builtin code = o.op.code;
+  const auto test = [&](int64_t x, int64_t y) {
+    if (code == kLogicalAnd || code == kLogicalOr) return code == kLogicalAnd ? x != 0 && y != 0 : x != 0 || y != 0;
+    if (code == kLogicalNot) return x == 0;
+    if (x == y) return code == kEqual || code == kLessEqual || code == kGreaterEqual;
+    return code == kNotEqual ||
+           (x < y ? code == kLess || code == kLessEqual : code == kGreater || code == kGreaterEqual);
+  };
+  const Shape& shape = o.out().shape;
+  Bytes results;
+  ForEachOffset(shape, BroadcastStrides(o.shape(0), shape), BroadcastStrides(o.shape(o.op.inputs.size() - 1), shape),
+                [&](int64_t i, int64_t j) { results.push_back(test(a[i], b[j])); });
+  return results;
+}
+
+bool IsPlainTest(const Operands& o) {
+  constexpr BuiltinSet kComparisons = {kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual};
+  constexpr BuiltinSet kLogic = {kLogicalNot, kLogicalAnd, kLogicalOr};
+  const TensorType type = o.in(0).type;
+  if (o.out().type != TensorType::kBool || o.in(o.op.inputs.size() - 1).type != type) return false;
+  if (type == TensorType::kBool) return kLogic.Has(o.op.code);
+  return kComparisons.Has(o.op.code) && (type == TensorType::kInt32 || type == TensorType::kInt64);
+}
+
 StatusOr<Bytes> PlainRange(const Operands& o) {
   MARKEB_ASSIGN_OR_RETURN(const Shape start, o.List(0, "start", 1));
   MARKEB_ASSIGN_OR_RETURN(const Shape delta, o.List(2, "delta", 1));
@@ -167,6 +196,7 @@ StatusOr<Bytes> ComputePlain(const Operands& o) {
   if (o.op.code == kRange) return PlainRange(o);
   if (o.op.code == kCast && from == TensorType::kFloat32) return PlainBytes(PlainValues<float>(o.in(0)), to);
   if (o.op.code == kCast && IntegerTypeOf(from)) return PlainBytes(PlainValues<int64_t>(o.in(0)), to);
+  if (IsPlainTest(o)) return PlainTest(o);
   if (from != to) return NoPlainKernel();
   if (from == TensorType::kFloat32) return ComputePlainAs<float>(o);
   if (from == TensorType::kInt32 || from == TensorType::kInt64) return ComputePlainAs<int64_t>(o);

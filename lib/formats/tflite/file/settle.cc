@@ -1,5 +1,6 @@
 // Shape inference and constant folding over a whole model. They alternate: a folded value decides the next shape.
 #include <algorithm>
+#include <tuple>
 
 #include "formats/tflite/file/evaluators.h"
 #include "formats/tflite/file/parser.h"
@@ -12,27 +13,7 @@ namespace {
 constexpr int64_t kMostFoldedGrowthBytes = 64 << 10;
 constexpr int64_t kFoldingBudgetBytes = 32 << 20;
 
-// Whether the result is decided before the model runs.
-bool IsFoldable(const Operands& o) {
-  const Builtin code = o.op.code;
-  if (code == Builtin::kShape || code == Builtin::kRank || code == Builtin::kZerosLike) return true;
-  for (size_t slot = 0; slot < o.op.inputs.size(); ++slot) {
-    if (o.has(slot) && (!o.in(slot).is_constant || o.in(slot).is_sparse)) return false;
-    // Joining may rescale.
-    const bool joins = code == Builtin::kConcatenation || code == Builtin::kPack;
-    if (joins && (o.in(slot).quantization != o.out().quantization || o.options.activation != Activation::kNone))
-      return false;
-  }
-  return true;
-}
-
 bool IsEmpty(const Tensor& tensor) { return !tensor.is_dynamic && tensor.ElementCount() == 0; }
-
-// An empty part adds nothing to a concatenation, which can go on the NPU without it.
-void DropEmptyParts(const Subgraph& subgraph, Operator& op) {
-  const auto is_empty = [&](int input) { return input != kNoTensor && IsEmpty(subgraph.tensors[input]); };
-  if (!std::all_of(op.inputs.begin(), op.inputs.end(), is_empty)) std::erase_if(op.inputs, is_empty);
-}
 
 // There is nothing of them to plan, and no NPU operation takes them.
 void LeaveEmptyTensorsToRunTime(Subgraph& subgraph) {
@@ -44,27 +25,6 @@ void LeaveEmptyTensorsToRunTime(Subgraph& subgraph) {
   };
   leave(subgraph.inputs);
   for (const Operator& op : subgraph.operators) leave(op.outputs);
-}
-
-// Moves to `folded` the operators whose outputs are now constant or unused.
-void DropDeadOperators(Subgraph& subgraph) {
-  std::vector<bool> needed(subgraph.tensors.size());
-  for (int output : subgraph.outputs) needed[output] = true;
-  const auto is_needed = [&](int tensor) { return needed[tensor] && !subgraph.tensors[tensor].is_constant; };
-  std::vector<Operator> kept;
-  for (auto op = subgraph.operators.rbegin(); op != subgraph.operators.rend(); ++op) {
-    if (!HasSideEffects(subgraph, *op) && std::none_of(op->outputs.begin(), op->outputs.end(), is_needed)) {
-      subgraph.folded.push_back(std::move(*op));
-      continue;
-    }
-    for (int input : op->inputs) {
-      if (input != kNoTensor) needed[input] = true;
-    }
-    kept.push_back(std::move(*op));
-  }
-  std::reverse(kept.begin(), kept.end());
-  std::reverse(subgraph.folded.begin(), subgraph.folded.end());
-  subgraph.operators = std::move(kept);
 }
 
 class Settler {
@@ -187,14 +147,16 @@ class Settler {
         ShapeText(from.shape), to.name, ShapeText(to.shape));
   }
 
-  Status PassArguments(const Subgraph& caller, const Operator& op, int index) {
+  // `changes` says of each of a loop's values whether its open axes may change from turn to turn.
+  Status PassArguments(const Subgraph& caller, const Operator& op, int index, const std::vector<bool>& changes) {
     Subgraph& callee = model_.subgraphs[index];
     const size_t first = op.inputs.size() - callee.inputs.size();
     for (size_t i = 0; i < callee.inputs.size(); ++i) {
       const Tensor& argument = caller.tensors[op.inputs[first + i]];
       Tensor& parameter = callee.tensors[callee.inputs[i]];
       if (!settled_[index]) {
-        parameter.is_dynamic = argument.is_dynamic || (op.code == Builtin::kWhile && StaysOpen(parameter));
+        parameter.is_dynamic =
+            argument.is_dynamic || (op.code == Builtin::kWhile && changes[i] && StaysOpen(parameter));
         if (!parameter.is_dynamic) MARKEB_RETURN_IF_ERROR(SetShape(parameter, argument.shape));
       }
       MARKEB_RETURN_IF_ERROR(CheckPassed(argument, parameter));
@@ -202,8 +164,50 @@ class Settler {
     return SettleSubgraph(index);
   }
 
+  Status SettleCallees(const Subgraph& caller, const Operator& op, const std::vector<bool>& changes) {
+    for (int index : CalleesOf(op)) MARKEB_RETURN_IF_ERROR(PassArguments(caller, op, index, changes));
+    return OkStatus();
+  }
+
+  // Whether it is a loop with open axes, whose subgraphs can be settled on trial.
+  bool MayCloseAxes(const Operator& op) const {
+    if (op.code != Builtin::kWhile || op.options.first_subgraph == op.options.second_subgraph) return false;
+    const auto calls = [](const Operator& inner) { return !CalleesOf(inner).empty(); };
+    for (int index : CalleesOf(op)) {
+      if (settled_[index] || std::ranges::any_of(model_.subgraphs[index].operators, calls)) return false;
+    }
+    const Subgraph& body = model_.subgraphs[op.options.second_subgraph];
+    return std::ranges::any_of(body.inputs, [&](int input) { return StaysOpen(body.tensors[input]); });
+  }
+
+  // An open axis of a loop's value is usually the batch. It is closed if the body gives it back as it got it.
+  Status SettleLoop(const Subgraph& caller, const Operator& op) {
+    constexpr int kMostTrials = 3;
+    Subgraph& condition = model_.subgraphs[op.options.first_subgraph];
+    Subgraph& body = model_.subgraphs[op.options.second_subgraph];
+    const std::tuple before(condition, body, corrections_, first_correction_);
+    std::vector<bool> changes(op.inputs.size());
+    for (int trial = 0; trial < kMostTrials; ++trial) {
+      const Status status = SettleCallees(caller, op, changes);
+      if (status.code() == error::kCancelled) return status;
+      bool holds = status.ok();
+      for (size_t i = 0; status.ok() && i < changes.size(); ++i) {
+        const Tensor& given = body.tensors[body.inputs[i]];
+        const Tensor& result = body.tensors[body.outputs[i]];
+        if (changes[i] || (!result.is_dynamic && result.shape == given.shape)) continue;
+        changes[i] = true;
+        holds = false;
+      }
+      if (holds) return OkStatus();
+      std::tie(condition, body, corrections_, first_correction_) = before;
+      for (int index : CalleesOf(op)) settled_[index] = false;
+    }
+    return SettleCallees(caller, op, std::vector(op.inputs.size(), true));
+  }
+
   Status SettleCall(Subgraph& caller, const Operator& op) {
-    for (int index : CalleesOf(op)) MARKEB_RETURN_IF_ERROR(PassArguments(caller, op, index));
+    MARKEB_RETURN_IF_ERROR(MayCloseAxes(op) ? SettleLoop(caller, op)
+                                            : SettleCallees(caller, op, std::vector(op.inputs.size(), true)));
     if (op.code == Builtin::kCallOnce) return OkStatus();
     const Subgraph& first = model_.subgraphs[op.options.first_subgraph];
     const Subgraph& second = model_.subgraphs[op.options.second_subgraph];
@@ -239,6 +243,44 @@ class Settler {
 };
 
 }  // namespace
+
+bool IsFoldable(const Operands& o) {
+  const Builtin code = o.op.code;
+  if (code == Builtin::kShape || code == Builtin::kRank || code == Builtin::kZerosLike) return true;
+  for (size_t slot = 0; slot < o.op.inputs.size(); ++slot) {
+    if (o.has(slot) && (!o.in(slot).is_constant || o.in(slot).is_sparse)) return false;
+    // Joining may rescale.
+    const bool joins = code == Builtin::kConcatenation || code == Builtin::kPack;
+    if (joins && (o.in(slot).quantization != o.out().quantization || o.options.activation != Activation::kNone))
+      return false;
+  }
+  return true;
+}
+
+void DropEmptyParts(const Subgraph& subgraph, Operator& op) {
+  const auto is_empty = [&](int input) { return input != kNoTensor && IsEmpty(subgraph.tensors[input]); };
+  if (!std::all_of(op.inputs.begin(), op.inputs.end(), is_empty)) std::erase_if(op.inputs, is_empty);
+}
+
+void DropDeadOperators(Subgraph& subgraph) {
+  std::vector<bool> needed(subgraph.tensors.size());
+  for (int output : subgraph.outputs) needed[output] = true;
+  const auto is_needed = [&](int tensor) { return needed[tensor] && !subgraph.tensors[tensor].is_constant; };
+  std::vector<Operator> kept;
+  for (auto op = subgraph.operators.rbegin(); op != subgraph.operators.rend(); ++op) {
+    if (!HasSideEffects(subgraph, *op) && std::none_of(op->outputs.begin(), op->outputs.end(), is_needed)) {
+      subgraph.folded.push_back(std::move(*op));
+      continue;
+    }
+    for (int input : op->inputs) {
+      if (input != kNoTensor) needed[input] = true;
+    }
+    kept.push_back(std::move(*op));
+  }
+  std::reverse(kept.begin(), kept.end());
+  std::reverse(subgraph.folded.begin(), subgraph.folded.end());
+  subgraph.operators = std::move(kept);
+}
 
 StatusOr<std::vector<Bytes>> EvaluateForCompiler(const Operands& o) {
   StatusOr<Bytes> result = ComputePlain(o);

@@ -4,6 +4,7 @@
 
 #include "formats/tflite/import/curves.h"
 #include "formats/tflite/import/operators.h"
+#include "ir/scalar.h"
 
 namespace markeb::tflite {
 namespace {
@@ -16,14 +17,29 @@ Status WriteCentredTable(PartBuilder& part, const std::function<int64_t(int32_t)
   return part.Write(ir::AddByteTable(part, part.Read(), Tabulate(input.type, output.type, entry), output.type));
 }
 
+// The kernel keeps only the low 16 bits of a step, and of its result. So the line that it draws leaves the true one by
+// 2^16 for each turn that the steps have taken so far.
+ValueId AddInterpolation(PartBuilder& part, ValueId x, const std::vector<int32_t>& samples) {
+  OutputStage turns{.lookup = Lookup::kInt16ToInt32, .table = {0}};
+  for (size_t i = 1; i < samples.size(); ++i) {
+    const int32_t step = samples[i] - samples[i - 1];
+    turns.table.push_back(turns.table.back() + (static_cast<int16_t>(step) - step) / 65536);
+  }
+  const ValueId line = part.AddConvert(x, {.stage = {.lookup = Lookup::kInt16, .table = samples}}, DataType::kInt16);
+  if (std::ranges::count(turns.table, 0) == std::ssize(samples)) return line;
+  constexpr DataType kWide = DataType::kInt32;
+  const ValueId excess = ir::AddPlain(part, Function::kMul, part.AddConvert(x, {.stage = turns}, kWide), 512, kWide);
+  const ValueId sum = ir::AddPlain(part, Function::kAdd, ir::AddCast(part, line, kWide), excess, kWide);
+  return ir::AddCast(part, sum, DataType::kInt16);
+}
+
 Status WriteFloatFunction(PartBuilder& part, const std::function<float(float)>& function) {
   const Affine input = AffineOf(part.input());
   const Affine output = AffineOf(part.output());
   if (input.type != DataType::kInt16) {
     return part.Write(ir::AddByteTable(part, part.Read(), FloatTable(input, output, function), output.type));
   }
-  const OutputStage stage{.lookup = Lookup::kInt16, .table = SampleTable(input, output, function)};
-  return part.Write(part.AddConvert(part.Read(), {.stage = stage}, output.type));
+  return part.Write(AddInterpolation(part, part.Read(), SampleTable(input, output, function)));
 }
 
 // `real`, as a factor of the input less its zero point.
@@ -107,7 +123,7 @@ Scale CurveScale(float input_scale, bool tanh) {
   double multiplier = double{input_scale} * 12288;
   int32_t shift = 0;
   for (; multiplier <= 32767 / 2.0 && shift <= 30; ++shift) multiplier *= 2;
-  return {static_cast<uint32_t>(std::min(multiplier, 32768.0)), shift};
+  return {static_cast<uint32_t>(std::min(multiplier, 65536.0)), shift};
 }
 
 }  // namespace
@@ -226,10 +242,15 @@ Status ImportSigmoidCurve(PartBuilder& part) {
     return part.Write(ir::AddByteTable(part, part.Read(), Tabulate(input.type, input.type, curve), input.type));
   }
   const OutputStage stage{.scale = CurveScale(input.scale, tanh), .lookup = tanh ? Lookup::kTanh : Lookup::kSigmoid};
-  if (stage.scale.multiplier == 0 || stage.scale.multiplier > 32767) {
-    return Unsupported("its input scale is %g and must be from 1e-13 to 2.6; calibrate the model again", input.scale);
+  // Beyond that, the kernel's product overflows.
+  if (stage.scale.multiplier == 0 || stage.scale.multiplier > 65535) {
+    return Unsupported("its input scale is %g and must be from 1e-13 to 5.3; calibrate the model again", input.scale);
   }
-  return part.Write(part.AddConvert(part.Read(), {.stage = stage}, input.type));
+  if (stage.scale.multiplier <= 32767) return part.Write(part.AddConvert(part.Read(), {.stage = stage}, input.type));
+  // So coarse a gate is flat after a few steps. Each of those lands on a sample of a table.
+  OutputStage samples{.scale = {128, 0}, .lookup = Lookup::kInt16};
+  for (int x = -256; x <= 256; ++x) samples.table.push_back(static_cast<int32_t>(ir::ApplyStage(stage, x, input.type)));
+  return part.Write(part.AddConvert(part.Read(), {.stage = samples}, input.type));
 }
 
 Status ImportHardSwish(PartBuilder& part) {

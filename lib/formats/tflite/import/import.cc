@@ -3,6 +3,7 @@
 #include "formats/tflite/file/operands.h"
 #include "formats/tflite/file/options.h"
 #include "formats/tflite/file/outline.h"
+#include "formats/tflite/import/narrow_int64.h"
 #include "formats/tflite/import/operators.h"
 #include "formats/tflite/import/patterns.h"
 #include "formats/tflite/import/resources.h"
@@ -11,10 +12,12 @@ namespace markeb::tflite {
 namespace {
 
 StatusOr<ir::Graph> ImportPattern(const Subgraph& subgraph, const TensorUses& uses, const Pattern& pattern,
-                                  const ImportOptions& options, SharedConstants& shared) {
+                                  const ImportOptions& options, SharedConstants& shared,
+                                  const Subgraph* stored = nullptr) {
   for (int index : pattern.operators) MARKEB_RETURN_IF_ERROR(CheckOptionsAreKnown(subgraph.operators[index]));
   PartBuilder part(subgraph, subgraph.operators[pattern.main], options, shared);
   part.set_source_op(pattern.main);
+  if (stored != nullptr) part.stored = stored;
   MARKEB_RETURN_IF_ERROR(pattern.import != nullptr ? pattern.import(part, pattern.operators) : ImportOperator(part));
   MARKEB_RETURN_IF_ERROR(part.status());
   for (int tensor : part.op.inputs) {
@@ -56,7 +59,11 @@ StatusOr<model::ImportedSubgraph> ImportSubgraph(const Subgraph& subgraph, const
         {pattern->operators, [&, pattern] { return ImportPattern(subgraph, uses, *pattern, options, shared); }});
   }
   std::vector<bool> refused_for_quantization(subgraph.operators.size());
+  const std::optional<NarrowedSubgraph> narrowed = NarrowInt64(subgraph);
+  SharedConstants narrow_constants;
   const auto import_one = [&](int index) {
+    if (narrowed && narrowed->serves[index])
+      return ImportPattern(narrowed->subgraph, uses, {{index}, index}, options, narrow_constants, &subgraph);
     StatusOr<ir::Graph> graph = ImportPattern(subgraph, uses, {{index}, index}, options, shared);
     refused_for_quantization[index] = IsAboutQuantization(graph.status());
     return graph;

@@ -93,6 +93,19 @@ Status WriteGather(PartBuilder& part, size_t values_slot, size_t indices_slot) {
   return part.Write(part.Add(ir::Gather{}, {values, rows}, {part.element(values), {outer, count, inner}}));
 }
 
+// Each run of `indices` has one for each of `axes`, and names a row among all that those have.
+StatusOr<Dims> RowsOf(const Dims& indices, std::span<const int64_t> axes) {
+  Dims rows;
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const int64_t size = axes[i % axes.size()];
+    if (indices[i] < 0 || indices[i] >= size)
+      return Unsupported("index %d is out of range; correct the model", indices[i]);
+    if (i % axes.size() == 0) rows.push_back(0);
+    rows.back() = rows.back() * size + indices[i];
+  }
+  return rows;
+}
+
 }  // namespace
 
 Status ImportReshape(PartBuilder& part) { return part.Write(part.Read()); }
@@ -215,6 +228,17 @@ Status ImportGather(PartBuilder& part) {
   return WriteGather(part, /*values_slot=*/0, /*indices_slot=*/1);
 }
 
+Status ImportGatherNd(PartBuilder& part) {
+  MARKEB_ASSIGN_OR_RETURN(const Dims indices, part.Parameter(1, "indices"));
+  const Dims& shape = part.input().shape;
+  const auto indexed = static_cast<size_t>(part.input(1).shape.back());
+  MARKEB_ASSIGN_OR_RETURN(const Dims rows, RowsOf(indices, std::span(shape).first(indexed)));
+  const int64_t inner = ir::AxesProduct(shape, indexed, shape.size());
+  const ValueId table = part.AddReshape(part.Read(), {1, part.input().ElementCount() / inner, inner});
+  const ValueId picks = part.AddIntegers({DataType::kInt32, {1, std::ssize(rows)}}, rows);
+  return part.Write(part.Add(ir::Gather{}, {table, picks}, {part.element(table), {1, std::ssize(rows), inner}}));
+}
+
 Status ImportEmbeddingLookup(PartBuilder& part) {
   if (part.input(0).type != TensorType::kInt32) return RefuseIndices(part.input(0));
   return WriteGather(part, /*values_slot=*/1, /*indices_slot=*/0);
@@ -227,18 +251,10 @@ Status ImportScatter(PartBuilder& part) {
   const int64_t inner = ir::AxesProduct(shape, indexed, shape.size());
   const auto count = static_cast<int64_t>(indices.size() / indexed);
   std::map<int64_t, int64_t> update_of_row;
-  Dims rows;
+  MARKEB_ASSIGN_OR_RETURN(const Dims rows, RowsOf(indices, std::span(shape).first(indexed)));
   for (int64_t update = 0; update < count; ++update) {
-    int64_t row = 0;
-    for (size_t axis = 0; axis < indexed; ++axis) {
-      const int64_t index = indices[update * indexed + axis];
-      if (index < 0 || index >= shape[axis]) return Unsupported("index %d is out of range; correct the model", index);
-      row = row * shape[axis] + index;
-    }
-    if (!update_of_row.emplace(row, update).second) {
-      return Unsupported("it adds two updates to row %d; give each row at most one", row);
-    }
-    rows.push_back(row);
+    if (!update_of_row.emplace(rows[update], update).second)
+      return Unsupported("it adds two updates to row %d; give each row at most one", rows[update]);
   }
   const DataType element = ElementOf(part.output());
   const ValueId updates = part.AddReshape(part.Read(1), {1, count, inner});

@@ -56,6 +56,7 @@ Importer ImporterOf(Builtin code) {
     case kTranspose: return ImportTranspose;
     case kReverseV2: return ImportReverse;
     case kGather: return ImportGather;
+    case kGatherNd: return ImportGatherNd;
     case kEmbeddingLookup: return ImportEmbeddingLookup;
     case kScatterNd: return ImportScatter;
     case kDepthToSpace: return ImportDepthToSpace;
@@ -77,6 +78,8 @@ std::string TypeList(const TypeSet& types) {
 }
 
 Status RefuseKind(const Subgraph& subgraph, const Operator& op) {
+  if (op.code == Builtin::kCustom && IsFlex(op.custom_code))
+    return Unsupported("it is %s", ExplainFlex(op.custom_code));
   if (op.code == Builtin::kCustom) return Unsupported("it is a custom operator; build it from built-in ones");
   if (op.code == Builtin::kDequantize) {
     return Unsupported("its result is floating point; convert the model with integer outputs and integer operators");
@@ -101,9 +104,14 @@ Status CheckStorage(const Tensor& tensor, bool may_be_variable) {
 }
 
 Status CheckData(const Tensor& tensor, const TypeSet& types, Scales scales) {
+  if (tensor.type == TensorType::kInt64 && types.Has(TensorType::kInt32) && !types.Has(tensor.type)) {
+    return Unsupported("tensor '%s' is int64, and its values may pass the NPU's 32 bits; give the model int32 there",
+                       tensor.name);
+  }
   if (!types.Has(tensor.type)) {
-    return Unsupported("tensor '%s' is %s and must be %s; convert the model with full integer quantisation",
-                       tensor.name, NameOf(tensor.type), TypeList(types));
+    return Unsupported("tensor '%s' is %s and must be %s; %s", tensor.name, NameOf(tensor.type), TypeList(types),
+                       IntegerTypeOf(tensor.type) ? "give the operator such data, or replace it by others"
+                                                  : "convert the model with full integer quantisation");
   }
   constexpr TypeSet kQuantized = {TensorType::kInt8, TensorType::kUint8, TensorType::kInt16};
   if (scales == Scales::kIgnored || !kQuantized.Has(tensor.type)) return OkStatus();
@@ -125,6 +133,18 @@ Status CheckShapes(const Subgraph& subgraph, const Operator& op) {
 }
 
 }  // namespace
+
+std::string ExplainFlex(const std::string& custom_code) {
+  return safe::StrFormat(
+      "a Flex operator, for which the converter has kept TensorFlow's own %s; %s, and take "
+      "tf.lite.OpsSet.SELECT_TF_OPS "
+      "out of converter.target_spec.supported_ops",
+      custom_code.substr(4),
+      custom_code.starts_with("FlexTensorList")
+          ? "give the model a fixed batch, as in keras.Input(shape, batch_size=1), leave "
+            "converter._experimental_lower_tensor_list_ops on"
+          : "build it from built-in operators");
+}
 
 std::vector<ImportableOperator> ImportableOperators() {
   std::vector<ImportableOperator> operators;

@@ -69,11 +69,16 @@ Status ImportTile(PartBuilder& part);
 Status ImportTranspose(PartBuilder& part);
 Status ImportReverse(PartBuilder& part);
 Status ImportGather(PartBuilder& part);
+Status ImportGatherNd(PartBuilder& part);
 Status ImportEmbeddingLookup(PartBuilder& part);
 Status ImportScatter(PartBuilder& part);
 Status ImportDepthToSpace(PartBuilder& part);
 Status ImportSpaceToDepth(PartBuilder& part);
 Status ImportSpaceToBatch(PartBuilder& part);
 Status ImportBatchToSpace(PartBuilder& part);
+
+inline bool IsFlex(const std::string& custom_code) { return custom_code.starts_with("Flex"); }
+// What such an operator is, and the converter's settings that cure it.
+std::string ExplainFlex(const std::string& custom_code);
 
 }  // namespace markeb::tflite

@@ -76,7 +76,9 @@ ValueId PartBuilder::ReadTensor(int tensor) {
   const Tensor& source = subgraph.tensors[tensor];
   const ir::Type type{ElementOf(source), source.shape};
   if (!source.is_constant) {
-    value = Bind(source.is_variable ? AddVariable(type) : AddInput(type), tensor, source.name);
+    const ir::Type in_memory{ElementOf(stored->tensors[tensor]), source.shape};
+    value = Bind(source.is_variable ? AddVariable(in_memory) : AddInput(in_memory), tensor, source.name);
+    if (in_memory != type) value = ir::AddCast(*this, value, type.element);
     return value;
   }
   std::shared_ptr<const Bytes>& data = shared.data[tensor];
@@ -93,6 +95,7 @@ Status PartBuilder::WriteTensor(ValueId x, int tensor) {
                        NameOf(target.type), ShapeText(target.shape), NameOf(TensorTypeOf(element(x))),
                        ShapeText(shape(x)));
   }
+  if (stored->tensors[tensor].type != target.type) x = ir::AddCast(*this, x, DataType::kInt64);
   // A constant may have other readers, so it never stands for the result itself.
   const bool constant = graph().Producer<ir::Constant>(x) != nullptr;
   x = constant ? Add(ir::Reshape{}, {x}, {element(x), target.shape}) : AddReshape(x, target.shape);

@@ -57,6 +57,8 @@ class PartBuilder : public ir::Builder {
   const Options& options;
   const ImportOptions& import_options;
   SharedConstants& shared;
+  // If `subgraph` is a narrowed one, that whose types the tensors have in memory.
+  const Subgraph* stored = &subgraph;
 
   bool has_input(size_t slot) const { return op.input(slot) != kNoTensor; }
   const Tensor& input(size_t slot = 0) const { return subgraph.tensors[op.inputs[slot]]; }

@@ -104,15 +104,19 @@ bool Redirect(Operator& op, Resource& resource, const Subgraph& source, Subgraph
 
 std::optional<Model> WithResourcesAsVariables(const Model& model) {
   const auto is_entry = [](const Signature& signature) { return signature.subgraph == 0; };
-  if (model.subgraphs.size() != 2 || !std::all_of(model.signatures.begin(), model.signatures.end(), is_entry)) {
+  const auto has_operators = [](const Subgraph& subgraph) { return !subgraph.operators.empty(); };
+  const auto call = std::ranges::find(model.subgraphs[0].operators, Builtin::kCallOnce, &Operator::code);
+  if (call == model.subgraphs[0].operators.end() || std::ranges::count_if(model.subgraphs, has_operators) != 2 ||
+      !std::ranges::all_of(model.signatures, is_entry)) {
     return std::nullopt;
   }
   std::map<std::pair<std::string, std::string>, Resource> resources;
-  if (!ReadInitializer(model.subgraphs[1], Handles(resources)) || resources.empty()) return std::nullopt;
+  if (!ReadInitializer(model.subgraphs[call->options.first_subgraph], Handles(resources)) || resources.empty())
+    return std::nullopt;
 
   const Subgraph& source = model.subgraphs[0];
   Model result = model;
-  result.subgraphs.pop_back();
+  result.subgraphs.resize(1);
   Subgraph& subgraph = result.subgraphs[0];
   subgraph.operators.clear();
   Handles handles(resources);

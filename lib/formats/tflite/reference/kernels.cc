@@ -108,6 +108,14 @@ StatusOr<std::vector<Shape>> ResultShapes(const tflite::Subgraph& subgraph, cons
 }
 
 StatusOr<std::vector<Bytes>> FoldConstants(const tflite::Operands& operands) {
+  if (const Kernel kernel = FindKernel(operands.op.code);
+      kernel == Logic ||
+      (kernel == Compare && (operands.in(0).type == TensorType::kInt32 || operands.in(0).type == TensorType::kInt64))) {
+    std::vector<ByteSpan> inputs(operands.op.inputs.size());
+    for (size_t slot = 0; slot < inputs.size(); ++slot) inputs[slot] = operands.in(slot).data;
+    MARKEB_ASSIGN_OR_RETURN(KernelResult result, RunKernel(operands.subgraph, operands.op, inputs));
+    return std::move(result.outputs);
+  }
   bool overflowed = false;
   Output result = ComputeUnquantised(operands, overflowed);
   if (!result.ok()) return Move(operands);

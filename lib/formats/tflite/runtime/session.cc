@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "formats/tflite/file/compiled.h"
+#include "formats/tflite/file/operator_table.h"
 #include "formats/tflite/file/outline.h"
 #include "formats/tflite/file/reader.h"
 #include "formats/tflite/file/writer.h"
@@ -110,12 +111,7 @@ class TfliteSession final : public model::Session {
   }
   const std::vector<model::Tensor>& inputs() const override { return inputs_; }
   const std::vector<model::Tensor>& outputs() const override { return outputs_; }
-  bool has_state() const override {
-    const auto has_variable = [](const Subgraph& subgraph) {
-      return std::ranges::any_of(subgraph.tensors, &Tensor::is_variable);
-    };
-    return !resources_.empty() || std::ranges::any_of(model_.subgraphs, has_variable);
-  }
+  bool has_state() const override { return HasState(model_); }
 
   std::optional<ByteSpan> FindState(const std::string& name, size_t size) override {
     for (int tensor = 0; tensor < std::ssize(entry().tensors); ++tensor) {
@@ -188,10 +184,7 @@ class TfliteSession final : public model::Session {
     probe_.on_result(index, step, BitsOf(memory_.tensor(result).type) / 8, memory_.Read(result));
   }
 
-  std::string KeyOf(TensorRef ref) const {
-    const std::string& name = memory_.tensor(ref).name;
-    return ref.subgraph == 0 ? name : model_.subgraphs[ref.subgraph].name + ": " + name;
-  }
+  std::string KeyOf(TensorRef ref) const { return KeyPrefix(model_, ref.subgraph) + memory_.tensor(ref).name; }
 
   void Report(TensorRef ref) {
     const Tensor& tensor = memory_.tensor(ref);
@@ -346,13 +339,11 @@ class TfliteSession final : public model::Session {
 
   // The kernels here finish before they store. Real ones store as they go, so their outputs need memory of their own.
   void FindOverlaps(int index, const Operator& op, std::vector<model::Hazard>& hazards) const {
-    const bool only_renames =
-        op.code == Builtin::kReshape || op.code == Builtin::kSqueeze || op.code == Builtin::kExpandDims;
     for (int output : op.outputs) {
       const ArenaRange written = memory_.RangeOf({index, output});
       for (int input : op.inputs) {
         const ArenaRange read = input == kNoTensor ? ArenaRange() : memory_.RangeOf({index, input});
-        if (!written.Overlaps(read) || (only_renames && written == read) || hazards.size() >= kMaxOverlaps) continue;
+        if (!written.Overlaps(read) || (OnlyRenames(op) && written == read) || hazards.size() >= kMaxOverlaps) continue;
         hazards.push_back({safe::StrFormat("the memory plan puts its output over its input '%s'",
                                            memory_.tensor({index, input}).name)});
       }
@@ -476,6 +467,17 @@ class TfliteSession final : public model::Session {
 };
 
 }  // namespace
+
+bool HasState(const Model& model) {
+  return std::ranges::any_of(model.subgraphs, [](const Subgraph& subgraph) {
+    return std::ranges::any_of(subgraph.tensors, &Tensor::is_variable) ||
+           std::ranges::count(subgraph.operators, Builtin::kVarHandle, &Operator::code) > 0;
+  });
+}
+
+std::string KeyPrefix(const Model& model, int subgraph) {
+  return subgraph == 0 ? "" : model.subgraphs[subgraph].name + ": ";
+}
 
 StatusOr<std::unique_ptr<model::Session>> OpenSession(Model model, const model::RunOptions& options) {
   if (options.habits.ignored_offsets) IgnoreOffsets(model);

@@ -8,4 +8,8 @@ namespace markeb::tflite {
 
 StatusOr<std::unique_ptr<model::Session>> OpenSession(Model model, const model::RunOptions& options);
 
+// As in model::Model.
+bool HasState(const Model& model);
+std::string KeyPrefix(const Model& model, int subgraph);
+
 }  // namespace markeb::tflite

@@ -76,6 +76,8 @@ constexpr Signature kSignatures[] = {
     {Code::kCast, "bc bs bi cb cc cs ci sb sc ss si ib ic is ii"},
     {Code::kRescale, "", 1},
     {Code::kIdentity, "bb nn cc ss ii ll"},
+    {Code::kVariableRead, kCopies},
+    {Code::kVariableWrite, kCopies},
 };
 
 const Signature* FindSignature(Code code) {

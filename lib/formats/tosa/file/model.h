@@ -138,11 +138,19 @@ struct Operator {
   Attributes attributes;
 };
 
+// State. Each write makes another tensor, so that no tensor is written twice.
+struct Variable {
+  int first = 0;  // The tensor that holds it when an inference starts, and the one when it ends.
+  int last = 0;
+  std::shared_ptr<const Bytes> initial;
+};
+
 struct Model {
   std::vector<Tensor> tensors;
-  std::vector<Operator> operators;  // In running order, without CONST and CONST_SHAPE.
+  std::vector<Operator> operators;  // In running order, without CONST, CONST_SHAPE and VARIABLE.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<Variable> variables;
 };
 
 // "operator 12 (CONV2D 'block3/conv')", named after its output.

@@ -112,6 +112,7 @@ class Reader {
     MARKEB_ASSIGN_OR_RETURN(model_.outputs, Resolve(block.outputs()));
     written_.resize(model_.tensors.size());
     for (int input : model_.inputs) MARKEB_RETURN_IF_ERROR(Claim(input));
+    for (Variable& variable : model_.variables) MARKEB_RETURN_IF_ERROR(StartVariable(variable));
     for (uint32_t index = 0; index < count; ++index) {
       MARKEB_RETURN_IF_ERROR(context_.Progress("read", static_cast<double>(index) / count));
       const file::Operator& op = *block.operators()->Get(index);
@@ -149,9 +150,11 @@ class Reader {
     for (uint32_t i = 0; i < VectorLength(block.tensors()); ++i) {
       const file::Tensor& tensor = *block.tensors()->Get(i);
       const std::string_view name = ViewOf(tensor.name());
-      if (tensor.unranked() || tensor.variable()) {
-        return Unsupported("tensor '%s' is a variable or has no rank; export with fixed shapes, and state as inputs",
-                           std::string(name));
+      if (tensor.unranked()) return Unsupported("tensor '%s' has no rank; export with fixed shapes", std::string(name));
+      if (tensor.variable()) {
+        const int index = static_cast<int>(model_.tensors.size());
+        variable_of_[index] = model_.variables.size();
+        model_.variables.push_back({index, index});
       }
       if (tensor.scale_type() != 0 || tensor.block_shape() != 0 || VectorLength(tensor.scale_data()) > 0 ||
           tensor.scale_size() > 0) {
@@ -212,14 +215,51 @@ class Reader {
     return OkStatus();
   }
 
+  // One without data starts as zeros.
+  Status StartVariable(Variable& variable) {
+    MARKEB_RETURN_IF_ERROR(Claim(variable.first));
+    const Tensor& tensor = model_.tensors[variable.first];
+    if (tensor.type != Type::kBool && (tensor.type < Type::kInt8 || tensor.type > Type::kInt32))
+      return Unsupported("variable '%s' is %s; make it bool, int8, int16 or int32", tensor.name, NameOf(tensor.type));
+    state_bytes_ += tensor.SizeBytes();
+    if (state_bytes_ > kMaxTensorBytes)
+      return LimitExceeded("the variables have more than %d bytes; make them smaller", kMaxTensorBytes);
+    const ByteSpan data = data_[variable.first];
+    MARKEB_ASSIGN_OR_RETURN(Bytes initial,
+                            data.empty() ? StatusOr<Bytes>(Bytes(tensor.SizeBytes())) : Unpack(tensor, data));
+    variable.initial = std::make_shared<const Bytes>(std::move(initial));
+    return OkStatus();
+  }
+
+  // Reads and writes of a variable follow each other in the file's order.
+  int Latest(int tensor) const {
+    const auto found = variable_of_.find(tensor);
+    return found == variable_of_.end() ? tensor : model_.variables[found->second].last;
+  }
+
+  StatusOr<int> Written(int tensor) {
+    const auto found = variable_of_.find(tensor);
+    if (found == variable_of_.end()) return tensor;
+    Tensor next = model_.tensors[tensor];
+    MARKEB_RETURN_IF_ERROR(Spend(next.name.size()));
+    next.name += "/written";
+    model_.tensors.push_back(std::move(next));
+    data_.emplace_back();
+    written_.push_back(false);
+    return model_.variables[found->second].last = static_cast<int>(model_.tensors.size()) - 1;
+  }
+
   Status ReadOperator(const file::Operator& record, int index) {
     Operator op{Code{record.code()}, index};
+    // The tensor itself says all that this declares.
+    if (op.code == Code::kVariable) return CheckAttributesAreKnown(record, 0);
     const bool constant = op.code == Code::kConst || op.code == Code::kConstShape;
     if (!constant) MARKEB_RETURN_IF_ERROR(CheckInProfile(op.code));
     MARKEB_ASSIGN_OR_RETURN(op.inputs, Resolve(record.inputs()));
     MARKEB_ASSIGN_OR_RETURN(const std::vector<int> outputs, Resolve(record.outputs()));
     if (outputs.size() != 1) return InvalidModel("it has %d outputs and must have one", outputs.size());
-    op.output = outputs[0];
+    for (int& input : op.inputs) input = Latest(input);
+    MARKEB_ASSIGN_OR_RETURN(op.output, Written(outputs[0]));
     MARKEB_RETURN_IF_ERROR(Claim(op.output));
     Tensor& output = model_.tensors[op.output];
     MARKEB_RETURN_IF_ERROR(ReadAttributes(record, op));
@@ -303,6 +343,8 @@ class Reader {
       for (int index : *tensors) {
         const Tensor& tensor = model_.tensors[index];
         if (!written_[index]) return InvalidModel("nothing writes output '%s'", tensor.name);
+        if (variable_of_.contains(index))
+          return Unsupported("variable '%s' is an output; give out the result of a VARIABLE_READ", tensor.name);
         if (tensor.type == Type::kShape) {
           return Unsupported("shape '%s' is an input or output of the graph; export with fixed shapes", tensor.name);
         }
@@ -319,6 +361,8 @@ class Reader {
   std::map<std::string_view, int> indices_;
   std::vector<ByteSpan> data_;  // By tensor, as is the next.
   std::vector<bool> written_;
+  std::map<int, size_t> variable_of_;  // By the tensor that the file declares.
+  int64_t state_bytes_ = 0;
 };
 
 // The one named "main", or else the first.

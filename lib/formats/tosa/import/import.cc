@@ -111,6 +111,13 @@ ValueId AddCastOf(const Site& site) {
   return ir::AddCast(site.builder, x, element);
 }
 
+ValueId AddProduct(const Site& site, OutputStage stage, DataType element) {
+  const Dims& rows = site.input().shape;
+  const ValueId lhs = site.builder.AddBroadcast(site.Read(), {site.output().shape[0], rows[1], rows[2]});
+  const ValueId rhs = site.builder.AddTranspose(site.Read(1), {0, 2, 1});
+  return site.builder.AddMatMul(lhs, rhs, {site.Number(2), site.Number(3), std::move(stage)}, element);
+}
+
 std::vector<ValueId> ReadAll(const Site& site) {
   std::vector<ValueId> operands;
   for (size_t slot = 0; slot < site.op.inputs.size(); ++slot) operands.push_back(site.Read(slot));
@@ -140,12 +147,8 @@ StatusOr<ValueId> AddOperator(const Site& site) {
     case Code::kAvgPool2d:
     case Code::kMaxPool2d:
       return AddCheckedPool(site);
-    case Code::kMatmul: {
-      const Dims& rows = site.input().shape;
-      const ValueId lhs = builder.AddBroadcast(x, {site.output().shape[0], rows[1], rows[2]});
-      return builder.AddMatMul(lhs, builder.AddTranspose(site.Read(1), {0, 2, 1}), {site.Number(2), site.Number(3)},
-                               element);
-    }
+    case Code::kMatmul:
+      return AddProduct(site, {}, element);
     case Code::kClamp:
       return builder.AddConvert(x, {.stage = {.min = attributes.least, .max = attributes.most}}, element);
     case Code::kArithmeticRightShift:
@@ -197,7 +200,7 @@ StatusOr<ValueId> AddOperator(const Site& site) {
       return AddCastOf(site);
     case Code::kRescale:
       return AddRescale(builder, x, RescalingOf(site.model, site.op));
-    default:  // RESHAPE and IDENTITY.
+    default:  // RESHAPE, IDENTITY, and the reads and writes of variables.
       return x;
   }
 }
@@ -211,6 +214,7 @@ bool IsConvolution(Code code) {
 std::vector<const Operator*> SoleRescales(const Model& model) {
   std::vector<int> reads(model.tensors.size());
   for (int output : model.outputs) ++reads[output];
+  for (const Variable& variable : model.variables) ++reads[variable.last];
   for (const Operator& op : model.operators) {
     for (int input : op.inputs) ++reads[input];
   }
@@ -221,15 +225,28 @@ std::vector<const Operator*> SoleRescales(const Model& model) {
   return rescales;
 }
 
-// A convolution takes the RESCALE after it along, so that its wide sums are never stored.
+// A convolution takes the RESCALE after it along, so that its wide sums are never stored. So does a product of int16.
+std::optional<Rescaling> FusedRescaling(const Site& site, const Operator* rescale) {
+  if (rescale == nullptr) return std::nullopt;
+  Rescaling rescaling = RescalingOf(site.model, *rescale);
+  const bool is_long = site.op.code == Code::kMatmul && site.output().type == Type::kInt48;
+  if (!IsConvolution(site.op.code) && (!is_long || rescaling.scales.size() > 1)) return std::nullopt;
+  return rescaling;
+}
+
+StatusOr<ValueId> AddWithRescaling(const Site& site, std::optional<Rescaling> rescaling) {
+  if (IsConvolution(site.op.code)) return AddConvolution(site, rescaling);
+  if (!rescaling) return AddOperator(site);
+  rescaling->stage.scale = rescaling->scales[0];
+  return AddProduct(site, rescaling->stage, rescaling->output);
+}
+
 Status ImportOperator(const Site& site, const Operator* rescale) {
   ir::Builder& builder = site.builder;
   const size_t first_node = builder.graph().nodes.size();
-  const bool fused = rescale != nullptr && IsConvolution(site.op.code);
-  const std::optional<Rescaling> rescaling = fused ? std::optional(RescalingOf(site.model, *rescale)) : std::nullopt;
-  MARKEB_ASSIGN_OR_RETURN(ValueId result,
-                          IsConvolution(site.op.code) ? AddConvolution(site, rescaling) : AddOperator(site));
-  const int tensor = fused ? rescale->output : site.op.output;
+  const std::optional<Rescaling> rescaling = FusedRescaling(site, rescale);
+  MARKEB_ASSIGN_OR_RETURN(ValueId result, AddWithRescaling(site, rescaling));
+  const int tensor = rescaling ? rescale->output : site.op.output;
   const Tensor& output = site.model.tensors[tensor];
   result = builder.AddReshape(builder.AddBitcast(result, StorageOf(output.type)), output.shape);
   if (builder.graph().value(result).name.empty()) builder.SetName(result, output.name);
@@ -260,6 +277,11 @@ StatusOr<ir::Graph> Import(const Model& model, const Context& context) {
     const Tensor& tensor = model.tensors[input];
     values[input] = builder.Bind(builder.AddInput({StorageOf(tensor.type), tensor.shape}), input, tensor.name);
   }
+  for (const Variable& variable : model.variables) {
+    const Tensor& tensor = model.tensors[variable.first];
+    values[variable.first] =
+        builder.Bind(builder.AddVariable({StorageOf(tensor.type), tensor.shape}), variable.first, tensor.name);
+  }
   const std::vector<const Operator*> rescales = SoleRescales(model);
   for (size_t index = 0; index < model.operators.size(); ++index) {
     MARKEB_RETURN_IF_ERROR(
@@ -283,6 +305,11 @@ StatusOr<ir::Graph> Import(const Model& model, const Context& context) {
     ValueId x = ValueOf(builder, model.tensors[output], values[output]);
     if (builder.graph().Producer<ir::Constant>(x) != nullptr) x = builder.Add(ir::Reshape{}, {x}, builder.type(x));
     builder.AddOutput(builder.Bind(x, output, model.tensors[output].name));
+  }
+  for (const Variable& variable : model.variables) {
+    const ValueId last = ValueOf(builder, model.tensors[variable.last], values[variable.last]);
+    builder.set_source_op(writers[variable.last]);
+    if (last != values[variable.first]) builder.AddAssign(values[variable.first], last);
   }
   return builder.Finish();
 }

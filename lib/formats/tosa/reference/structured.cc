@@ -237,7 +237,7 @@ bool RunTosaStructured(TosaCall& call) {
       {RunTosaConcat, {kConcat}},
       {RunTosaMovement, {kPad, kReverse, kSlice, kTile, kTranspose}},
       {RunTosaIndexed, {kGather, kScatter}},
-      {RunTosaCopy, {kReshape, kIdentity}},
+      {RunTosaCopy, {kReshape, kIdentity, kVariableRead, kVariableWrite}},
   };
   for (const auto& [kernel, codes] : kernels) {
     if (std::find(codes.begin(), codes.end(), call.op.code) == codes.end()) continue;

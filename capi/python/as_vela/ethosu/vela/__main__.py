@@ -1,0 +1,3 @@
+from markeb._command import run_command
+
+run_command()

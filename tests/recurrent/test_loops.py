@@ -1,0 +1,67 @@
+"""When a WHILE becomes copies of its body, and what those cost."""
+
+import markeb
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+from tests.harness.builder import Builder
+from tests.harness.graph import cpu_operators, pack
+from tests.model_files import samples
+
+U55 = "ethos-u55-128"
+UNIT = (2**-7, 0)
+
+
+def counted_loop(turns, width=64):
+    """state = tanh(W state), so many times."""
+
+    def start(seed):
+        b = Builder(seed)
+        return b, b.input((1, width), quantisation=UNIT)
+
+    b, x = start(1)
+    results = [b.tensor(x.shape, "int8", [0], UNIT), b.tensor((1,), "int32", [0])]
+    b.add_operator("WHILE", [x, b.integers([0])], results, schema.WhileOptionsT(1, 2))
+    main = b.finish(results[0])
+    b, x = start(2)
+    condition = b.finish(b.binary("LESS", b.input((1,), "int32"), b.integers([turns])))
+    b, x = start(3)
+    count = b.add_operator(
+        "ADD", [b.input((1,), "int32"), b.integers([1])], b.tensor((1,), "int32", [0]), schema.AddOptionsT()
+    )
+    return pack(samples.merged(main, condition, b.finish(b.unary("TANH", b.fully_connected(x, width)), count)))
+
+
+def loop_reason(program):
+    return next(op["reason"] for op in program.report["operators"] if op["kind"] == "WHILE")
+
+
+@pytest.mark.parametrize("turns", [0, 1, 7])
+def test_every_count_of_turns_gives_the_loops_result(turns):
+    source = counted_loop(turns)
+    value = np.random.default_rng(0).integers(-128, 128, (1, 64), np.int8)
+    program = markeb.compile(source, U55)
+    assert ("WHILE" in cpu_operators(program.tflite)) == (turns == 0)
+    assert np.array_equal(markeb.run(program, value)[0], markeb.run(source, value)[0])
+
+
+def test_the_weights_are_stored_once():
+    few, many = (markeb.compile(counted_loop(turns), U55, require_npu=True).constant_bytes for turns in (2, 40))
+    assert 64 * 64 // 2 < many < few * 1.5
+
+
+def test_a_flash_budget_keeps_the_loop():
+    source = counted_loop(300)
+    unrolled = markeb.compile(source, U55, require_npu=True)
+    kept = markeb.compile(source, U55, flash_budget=len(unrolled.tflite) - 2000)
+    assert cpu_operators(unrolled.tflite) == [] and "cost less" in loop_reason(kept)
+    assert kept.npu_operator_count >= 2 and markeb.verify(source, kept, max_runs=4).verdict != markeb.Verdict.WRONG
+
+
+@pytest.mark.parametrize(
+    ("source", "why"),
+    [(lambda: pack(samples.loop()), "depends on the data"), (lambda: counted_loop(5000, 8), "more than 4096 turns")],
+)
+def test_a_loop_that_stays_says_why(source, why):
+    assert why in loop_reason(markeb.compile(source(), U55))
