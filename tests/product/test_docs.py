@@ -100,6 +100,14 @@ def run_commands(page, folder, block=None):
     execute("sh", "-ec", script, cwd=folder, env={**os.environ, "PATH": search_path})
 
 
+def test_the_python_examples_run(monkeypatch):
+    monkeypatch.chdir(paths.ROOT)
+    examples = blocks("python.md", "python")
+    assert len(examples) == 2
+    for example in examples:
+        exec(example, {})
+
+
 @pytest.mark.parametrize("page", ["command-line.md", "from-vela.md", "runtimes.md", "bring-up.md"])
 def test_the_commands_run(tmp_path, page):
     run_commands(page, tmp_path)

@@ -22,6 +22,7 @@ TARGETS = [
     (common.with_state, "ethos-u55-256", {}),
     (common.with_state, "ethos-u85-256", {}),
     (common.two_in_two_out, "ethos-u55-64", {"separate-io-regions": "true", "cop-format": "COP1"}),
+    (common.with_state, "ethos-u55-128", {"separate-persistent-region": "true"}),
 ]
 
 

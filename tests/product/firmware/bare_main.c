@@ -8,7 +8,11 @@
 #define REGION(name, bytes) static uint8_t name[(bytes) + 1] __attribute__((aligned(NET_ALIGNMENT)))
 
 REGION(arena, NET_ARENA_BYTES);
-#if defined(NET_OUTPUT_REGION_BYTES)
+#if defined(NET_STATE_BYTES)
+REGION(state, NET_STATE_BYTES);
+#define MEMORY arena, state
+static uint8_t* const regions[] = {NULL, arena};
+#elif defined(NET_OUTPUT_REGION_BYTES)
 REGION(inputs, NET_INPUT_REGION_BYTES);
 REGION(outputs, NET_OUTPUT_REGION_BYTES);
 #define MEMORY arena, inputs, outputs
@@ -30,7 +34,11 @@ int main(int argc, char** argv) {
   struct ethosu_driver driver = {.fast_memory = argc > 1 ? fast_memory : NULL, .fast_memory_size = sizeof fast_memory};
   (void)argv;
   memset(arena, 0xA7, sizeof arena);
+#ifdef NET_STATE_BYTES
+  net_reset(state);
+#else
   net_reset(arena);
+#endif
 #ifdef RESIDENT
   if (net_invoke(&driver, MEMORY) != -1 || net_load(&driver, MEMORY) != 0) return 1;
 #endif
@@ -42,6 +50,9 @@ int main(int argc, char** argv) {
     MOVE(fwrite, NET_OUTPUT0, stdout);
 #if NET_OUTPUT_COUNT > 1
     MOVE(fwrite, NET_OUTPUT1, stdout);
+#endif
+#ifdef NET_STATE_BYTES
+    memset(arena, 0xA7, sizeof arena);
 #endif
   }
   return 0;
