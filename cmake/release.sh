@@ -30,7 +30,7 @@ for package; do
       archive build-windows --toolchain cmake/mingw-w64.cmake
       ;;
     wasm)
-      require_packages emscripten librange-v3-dev
+      require_packages emscripten librange-v3-dev node-typescript
       # Debian's Emscripten needs Debian's Node modules, which another distributor's Node does not look for.
       export NODE_PATH=/usr/share/nodejs${NODE_PATH:+:$NODE_PATH}
       configure build-wasm -Wno-dev -DMARKEB_ABSEIL_SOURCE="$abseil" \

@@ -26,8 +26,12 @@ configure_file(markeb.d.ts "${folder}/markeb.d.ts" COPYONLY)
 configure_file("${PROJECT_SOURCE_DIR}/LICENSE" "${folder}/LICENSE" COPYONLY)
 
 set(page "${PROJECT_SOURCE_DIR}/examples/browser")
+file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS "${page}/*")
+find_program(MARKEB_TSC tsc REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 add_custom_command(
   OUTPUT "${folder}/index.html"
-  COMMAND "${CMAKE_COMMAND}" "-DPAGE=${page}" "-DFOLDER=${folder}" -P "${page}/bundle.cmake"
-  DEPENDS markeb_wasm "${page}/bundle.cmake" "${page}/index.html" "${page}/page.js" "${page}/worker.js")
+  COMMAND "${MARKEB_TSC}" --project "${page}/page" --outFile "${CMAKE_CURRENT_BINARY_DIR}/page.js"
+  COMMAND "${MARKEB_TSC}" --project "${page}/worker" --outFile "${CMAKE_CURRENT_BINARY_DIR}/worker.js"
+  COMMAND "${CMAKE_COMMAND}" "-DPAGE=${page}" "-DSCRIPTS=${CMAKE_CURRENT_BINARY_DIR}" "-DFOLDER=${folder}" -P "${page}/bundle.cmake"
+  DEPENDS markeb_wasm markeb.d.ts ${page_sources})
 add_custom_target(markeb_page ALL DEPENDS "${folder}/index.html")

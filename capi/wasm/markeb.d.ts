@@ -16,6 +16,10 @@ export interface Settings {
 export interface Markeb {
   readonly version: string;
   describe(topic: "options.json" | "targets.json" | "operators.md"): string;
+  /** The memories that a compile with these settings would use, or the sections of their files. */
+  describeConfig(topic: "target.json" | "sections.json", settings?: Settings): string;
+  /** Describes a source model, or a compiled file from any compiler. */
+  inspect(model: Uint8Array, topic: "report.json" | "report.html" | "commands.txt", settings?: Settings): string;
   compile(model: Uint8Array, settings?: Settings): Program;
   /**
    * Runs both models on `inputs` and then on inputs of its own, and compares them. `inputs` holds any number of sets,
@@ -52,6 +56,16 @@ export type ErrorKind =
   | "out of memory"
   | "internal";
 
+/** The value of an option that would end a failure, for advice in your own words. */
+export interface Remedy {
+  /** The message, less its advice about `option`. */
+  cause: string;
+  option: string;
+  given: number;
+  needed: number;
+}
+
 export class MarkebError extends Error {
   readonly kind: ErrorKind;
+  readonly remedy?: Remedy;
 }

@@ -22,6 +22,7 @@
 #include <range/v3/algorithm/move.hpp>
 #include <range/v3/algorithm/none_of.hpp>
 #include <range/v3/algorithm/replace.hpp>
+#include <range/v3/algorithm/replace_if.hpp>
 #include <range/v3/algorithm/sort.hpp>
 #include <range/v3/algorithm/stable_sort.hpp>
 #include <range/v3/algorithm/transform.hpp>
@@ -48,6 +49,7 @@ using ::ranges::mismatch;
 using ::ranges::move;
 using ::ranges::none_of;
 using ::ranges::replace;
+using ::ranges::replace_if;
 using ::ranges::sort;
 using ::ranges::stable_sort;
 using ::ranges::transform;

@@ -7,15 +7,17 @@ const { loadMarkeb, MarkebError } = (() => {
   const ERROR_KINDS = ["invalid argument", "invalid model", "invalid config", "unsupported", "over budget",
     "limit exceeded", "cancelled", "out of memory", "internal"];
   const HOOKS_BYTES = 20;
+  const ERROR_INFO_BYTES = 32;
   const PROGRAM_INFO_BYTES = 72;
   const encoder = new TextEncoder();
   const decoder = new TextDecoder();
 
   class MarkebError extends Error {
-    constructor(kind, message) {
+    constructor(kind, message, remedy) {
       super(message);
       this.name = "MarkebError";
       this.kind = kind;
+      this.remedy = remedy;
     }
   }
 
@@ -87,8 +89,16 @@ const { loadMarkeb, MarkebError } = (() => {
       if (error === 0) return;
       const kind = ERROR_KINDS[this.wasm._markeb_error_code(error) - 1] ?? "internal";
       const message = this.text(this.wasm._markeb_error_message(error));
-      this.wasm._markeb_error_free(error);
-      throw this.thrown.length > 0 ? this.thrown[0] : new MarkebError(kind, message);
+      this.own("error", error);
+      throw this.thrown.length > 0 ? this.thrown[0] : new MarkebError(kind, message, this.remedy(error));
+    }
+
+    remedy(error) {
+      const info = this.struct(ERROR_INFO_BYTES);
+      this.call("error_get_info", error, info);
+      const [cause, option] = [4, 8].map((offset) => this.text(this.view.getUint32(info + offset, true)));
+      const [given, needed] = [16, 24].map((offset) => Number(this.view.getBigInt64(info + offset, true)));
+      return option === "" ? undefined : { cause, option, given, needed };
     }
 
     // The handle that the function gives through its last parameter.
@@ -173,6 +183,10 @@ const { loadMarkeb, MarkebError } = (() => {
     return {
       version: Scope.run(wasm, (scope) => scope.text(wasm._markeb_version())),
       describe: (topic) => Scope.run(wasm, (scope) => decoder.decode(scope.blob("describe", scope.string(topic)))),
+      describeConfig: (topic, settings = {}) => Scope.run(wasm, (scope) =>
+        decoder.decode(scope.blob("config_describe", scope.config(settings), scope.string(topic)))),
+      inspect: (model, topic, settings = {}) => Scope.run(wasm, (scope) => decoder.decode(
+        scope.blob("inspect", scope.model(model), scope.config(settings), scope.string(topic), scope.hooks(settings)))),
       compile: (model, settings = {}) => Scope.run(wasm, (scope) =>
         wrapProgram(scope, scope.make("compile", scope.model(model), scope.config(settings), scope.hooks(settings)))),
       verify: (original, compiled, settings = {}) => Scope.run(wasm, (scope) => {

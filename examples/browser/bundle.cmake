@@ -1,5 +1,6 @@
-# Makes FOLDER/index.html, a page that needs no other file and no server, from PAGE and FOLDER/markeb.js.
+# Makes FOLDER/index.html, a page that needs no other file and no server, from PAGE, SCRIPTS and FOLDER/markeb.js.
 file(READ "${FOLDER}/markeb.js" library)
-file(READ "${PAGE}/worker.js" worker)
-file(READ "${PAGE}/page.js" page)
+file(READ "${SCRIPTS}/worker.js" worker)
+file(READ "${SCRIPTS}/page.js" page)
+file(READ "${PAGE}/page.css" style)
 configure_file("${PAGE}/index.html" "${FOLDER}/index.html" @ONLY)

@@ -205,6 +205,10 @@ StatusOr<Build> Package(const Job& job, const model::Source& source, front::Choi
   report.plan = {.goal = asked.goal == front::Goal::kSize ? "Size" : "Performance",
                  .budget_bytes = asked.budget_bytes,
                  .wants_resident_weights = asked.resident_weights};
+  for (const std::optional<int64_t>& budget : {asked.budget_bytes, asked.board_sram_bytes, asked.arena_bytes}) {
+    std::optional<int64_t>& least = report.plan->least_budget_bytes;
+    if (budget && (!least || *budget < *least)) least = budget;
+  }
   if (std::ranges::any_of(planned, &report::Planned::summary)) report.plan->front = std::move(choice.front);
   report.plan->worthwhile_budget = choice.worthwhile_budget;
   MARKEB_RETURN_IF_ERROR(report::DescribeCompile(source, planned, context, report));

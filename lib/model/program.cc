@@ -12,6 +12,10 @@ int64_t BoardUse::SramBytes(const target::Target& target) const {
          (target.IsInSram(target::kConstantRegion) ? flash_bytes : 0);
 }
 
+int64_t BoardUse::DramBytes(const target::Target& target) const {
+  return target.IsInSram(target::kArenaRegion) ? 0 : arena_bytes + own_bytes;
+}
+
 std::string BoardUse::DescribeSram(const target::Target& target) const {
   std::vector<std::string> parts;
   const auto add = [&](int region, int64_t bytes, const char* what) {

@@ -65,6 +65,7 @@ struct BoardUse {
   int64_t flash_bytes = 0;  // The file, or without an interpreter the commands and the constants.
 
   int64_t SramBytes(const target::Target& target) const;
+  int64_t DramBytes(const target::Target& target) const;         // The arena, if it is not in SRAM.
   std::string DescribeSram(const target::Target& target) const;  // Its parts.
   // With another model, which takes turns with these.
   void Join(const BoardUse& other);

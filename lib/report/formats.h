@@ -10,9 +10,9 @@ namespace markeb::report {
 // docs/report.md lists the keys.
 std::string ToJson(const Report& report);
 std::string ToJson(const Linked& linked);
+std::string ToHtml(const Report& report);
 
 // The others need a plan.
-std::string ToHtml(const Report& report);
 std::string ToLayerCsv(const Report& report);
 // With Vela's columns and units.
 std::string ToSummaryCsv(const Report& report);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/formats.h"
+#include "report/suggestion.h"
 #include "report/text.h"
 #include "target/config.h"
 
@@ -23,6 +24,14 @@ Json MemoryJson(const target::Memory& memory) {
   json["burst_bytes"] = memory.burst_bytes;
   json["read_latency"] = memory.read_latency;
   json["write_latency"] = memory.write_latency;
+  return json;
+}
+
+Json SuggestionJson(const Report& report) {
+  const std::optional<Suggestion> suggestion = Suggest(report);
+  if (!suggestion) return nullptr;
+  Json json = {{"text", suggestion->text}, {"options", Json::array()}};
+  for (const auto& [key, value] : suggestion->options) json["options"].push_back({{"key", key}, {"value", value}});
   return json;
 }
 
@@ -102,6 +111,7 @@ Json MemoryUseJson(const Report& report) {
   json["file_bytes"] = report.file_bytes;
   json["resident_bytes"] = report.resident ? report.resident->size_bytes : 0;
   json["total_sram_bytes"] = report.target ? Json(use.SramBytes(*report.target)) : Json();
+  json["dram_bytes"] = report.target ? Json(use.DramBytes(*report.target)) : Json();
   json["flash_bytes"] = use.flash_bytes;
   return json;
 }
@@ -230,6 +240,7 @@ Json ReportJson(const Report& report) {
   }
   json["needs"] = report.needs;
   json["warnings"] = report.warnings;
+  json["suggestion"] = SuggestionJson(report);
   json["inputs"] = ArrayOf(report.inputs, TensorJson);
   json["outputs"] = ArrayOf(report.outputs, TensorJson);
   json["bands"] = BandsJson(report);

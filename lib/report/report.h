@@ -54,6 +54,7 @@ struct Buffer : schedule::BufferSummary {
 struct Plan {
   std::string goal;
   std::optional<int64_t> budget_bytes;
+  std::optional<int64_t> least_budget_bytes;  // Of all those that go before the goal.
   bool wants_resident_weights = false;
   std::vector<schedule::TimelineEntry> timeline;
   std::vector<Buffer> buffers;

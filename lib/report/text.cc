@@ -63,4 +63,10 @@ std::string Grouped(int64_t number) {
   return digits;
 }
 
+std::string Counted(int64_t number, const std::string& noun) {
+  return Grouped(number) + " " + noun + (number == 1 ? "" : "s");
+}
+
+std::string Percent(double share) { return safe::StrFormat("%.*f%%", share < 0.1 ? 1 : 0, 100 * share); }
+
 }  // namespace markeb::report

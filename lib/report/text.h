@@ -22,5 +22,9 @@ std::string Identifier(std::string_view text);
 
 // "1,234,567".
 std::string Grouped(int64_t number);
+// "1 buffer", "2 buffers".
+std::string Counted(int64_t number, const std::string& noun);
+// "45%", and below a tenth "4.5%".
+std::string Percent(double share);
 
 }  // namespace markeb::report

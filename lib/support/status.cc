@@ -23,8 +23,10 @@ Status Prefixed(const Status& status, const std::string& where) {
 
 Status NoPlanFits(const Remedy& remedy, const std::string& advice) {
   Status status(error::kOverBudget, remedy.cause + " " + advice);
-  status.SetPayload(kRemedyPayload, absl::Cord(safe::StrFormat("%s %d %d %d", remedy.option, remedy.given,
-                                                               remedy.needed, advice.size() + 1)));
+  const std::string payload =
+      safe::StrFormat("%s %d %d %d", remedy.option, remedy.given, remedy.needed, advice.size() + 1);
+  // GCC and Clang name Cord's constructor from a string differently.
+  status.SetPayload(kRemedyPayload, absl::Cord(absl::string_view(payload)));
   return status;
 }
 
