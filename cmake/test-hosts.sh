@@ -1,14 +1,17 @@
 #!/usr/bin/env bash
 # test-hosts.sh [HOST...]: builds markeb for each host and checks that it gives the native build's bytes there.
-# The hosts are the test_*.py files in tests/hosts; by default all of them.
+# The hosts are the test_*.py files in tests/hosts; by default all of them. The native build is the Linux release's,
+# unless MARKEB_BUILD_DIR names another.
 source "$(dirname "$0")/common.sh"
 
 (($#)) || set -- release languages python windows wasm subproject
-cmake/release.sh linux
+native=${MARKEB_BUILD_DIR:-$root/build-release}
+[[ ${MARKEB_BUILD_DIR:-} ]] || cmake/release.sh linux
 require_python tests/requirements.txt tests/hosts/requirements.txt
 require_abseil_source
 
 for host; do
+  tests=("tests/hosts/test_$host.py")
   case $host in
     release) require_packages binutils pkg-config ;;
     languages)
@@ -25,7 +28,8 @@ for host; do
       cmake/release.sh windows
       ;;
     wasm)
-      require_packages chromium fonts-dejavu-core
+      require_packages chromium firefox-esr fonts-dejavu-core
+      tests+=(tests/hosts/browser)
       cmake/release.sh wasm
       command -v npm > /dev/null || require_packages npm
       [[ -x $cache/node/node_modules/.bin/tsc ]] || npm install --silent --prefix "$cache/node" typescript@5 @types/node@18
@@ -40,5 +44,5 @@ for host; do
       ;;
   esac
   step "Testing $host"
-  MARKEB_CACHE=$cache MARKEB_BUILD_DIR=$root/build-release "$python" -m pytest -q "tests/hosts/test_$host.py"
+  MARKEB_CACHE=$cache MARKEB_BUILD_DIR=$native "$python" -m pytest -q "${tests[@]}"
 done

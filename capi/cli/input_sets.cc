@@ -83,6 +83,12 @@ std::vector<std::string> FilesOfTensors(const Arguments& arguments, const std::s
   std::vector<std::string> in_order;
   for (const std::string& word : given) {
     const auto named = FileExists(word) ? std::nullopt : Named(word, model, first, paths.size());
+    if (const size_t split = word.find('='); !named && split < word.find_first_of("/\\") && !FileExists(word)) {
+      std::string names;
+      for (size_t i = 0; i < paths.size(); ++i)
+        names += std::string(i > 0 ? ", '" : "'") + model.tensor(first + i).name + "'";
+      FailUsage("--" + flag + " '" + word + "' names none of " + names + "; for a file of that name, put ./ before it");
+    }
     if (!named) {
       in_order.push_back(word);
     } else if (!std::exchange(paths[named->first], named->second).empty()) {

@@ -44,6 +44,15 @@ Model WithInnerTensors(Model model, const Arguments& arguments, std::vector<std:
   return model;
 }
 
+void CheckHasRealOutput(const Model& model) {
+  const markeb_model_info info = model.info();
+  for (size_t i = 0; i < info.output_count; ++i) {
+    const markeb_tensor_info output = model.tensor(info.input_count + i);
+    if (output.scale != 0 || (output.type >= MARKEB_TYPE_FLOAT16 && output.type <= MARKEB_TYPE_FLOAT64)) return;
+  }
+  FailUsage("--dequantise: the file gives no output a scale; leave the flag out, and scale the integers yourself");
+}
+
 class Batch {
  public:
   Batch(const Model& model, const Config& config, std::vector<std::string> inputs, bool keeps_state)
@@ -122,6 +131,7 @@ int RunCommand(const Arguments& arguments) {
   const bool is_one_set = inputs.size() == entry.info().input_count;
   std::vector<std::string> paths = FilesOfTensors(arguments, "output", entry);
   const Model model = WithInnerTensors(std::move(entry), arguments, paths);
+  if (arguments.Has("dequantise")) CheckHasRealOutput(model);
   std::vector<std::string> formats;
   for (const std::string& path : paths) formats.push_back(FormatOfOutput(path, arguments.Has("dequantise")));
 

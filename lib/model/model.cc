@@ -27,6 +27,9 @@ StatusOr<Entry> Entry::WithOutput(const std::string& name) const {
     if (!is_inner[i] && !tensor.is_variable) continue;
     if (names.emplace_back(Printable(tensor.name)) == name) found.push_back(&tensor);
   }
+  for (const Tensor& output : outputs) {
+    if (found.empty() && output.name == name) found.push_back(&output);
+  }
   if (found.size() > 1) return InvalidArgument("%d tensors are named '%s'; rename them", found.size(), name);
   if (found.empty()) {
     return InvalidArgument("the model computes no tensor '%s'; the nearest is '%s'%s", name,

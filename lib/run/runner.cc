@@ -44,6 +44,13 @@ Status Runner::CheckCounts(size_t inputs, std::optional<size_t> outputs) const {
 Status Runner::AddInnerResults(std::vector<Bytes>& results) {
   for (const std::string& key : entry_.inner_keys) {
     const auto made = inner_.find(key);
+    const size_t own = std::ranges::find(entry_.outputs, entry_.outputs[results.size()].name, &model::Tensor::name) -
+                       entry_.outputs.begin();
+    if (made == inner_.end() && own < results.size()) {
+      result_shapes_.push_back(Shape(result_shapes_[own]));
+      results.push_back(Bytes(results[own]));
+      continue;
+    }
     if (made == inner_.end()) {
       return Unsupported("tensor '%s' was not computed in this run, or shares its name with another",
                          entry_.outputs[results.size()].name);

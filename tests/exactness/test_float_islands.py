@@ -44,16 +44,51 @@ def _constant(b, x):
     return b.binary("MUL", b.binary("ADD", x, b.quantize(floats, "int8")), b.quantize(floats, "int8"))
 
 
+def _masked(b, x):
+    is_set = b.binary("NOT_EQUAL", b.dequantize(x), b.constant([0], "float32"))
+    return b.select("SELECT_V2", is_set, x, b.input(x.shape, quantisation=x))
+
+
+def _compared(b, x):
+    return b.binary("GREATER_EQUAL", b.constant([0.25], "float32"), b.unary("SQUARE", b.dequantize(x)))
+
+
 def _index_arithmetic(b, x):
     best = b.arg("ARG_MAX", x, dtype="int64")
     return b.cast(b.binary("ADD", b.binary("MUL", best, b.constant([3], "int64")), b.constant([-7], "int64")), "int32")
 
 
 @pytest.mark.parametrize("npu", [U55, U85])
-@pytest.mark.parametrize("make", [_through_views, _joined, _cast, _constant, _index_arithmetic])
+@pytest.mark.parametrize("make", [_through_views, _joined, _cast, _constant, _masked, _compared, _index_arithmetic])
 def test_nothing_is_left_on_the_cpu(make, npu):
     b = Builder(1)
     assert_exact_on_the_npu(b.finish(make(b, b.input((1, 4, 4, 6)))), npu)
+
+
+def test_a_move_that_stays_on_the_cpu_keeps_a_type_that_micro_takes():
+    b = Builder()
+    x = b.input((8, 16), "int16")
+    graph = b.finish(b.quantize(b.gather(b.dequantize(x), b.input((3,), "int32"), 0), "int16", x))
+    program = markeb.compile(graph.to_bytes(), U55)
+    assert cpu_operators(program.tflite) == ["DEQUANTIZE", "GATHER", "QUANTIZE"] and program.artifact("micro.h")
+
+
+def test_a_function_that_stays_on_the_cpu_sees_no_more_than_before():
+    b = Builder()
+    last_row = b.slice(b.dequantize(b.input((1, 200, 64), "int16")), (0, 199, 0), (1, 1, 64))
+    graph = b.finish(b.quantize(b.unary("ELU", last_row), "int16"))
+    program = markeb.compile(graph.to_bytes(), U55)
+    assert program.report["memory"]["sram_bytes"] < 200 * 64 * 2 + 1024
+    assert markeb.verify(graph.to_bytes(), program).verdict != markeb.Verdict.WRONG
+
+
+def test_what_wrapped_as_unsigned_is_not_taken_for_narrow():
+    b = Builder()
+    wrapped = b.cast(b.cast(b.cast(b.input((4, 16)), "int32"), "uint32"), "int64")
+    graph = b.finish(b.binary("ADD", wrapped, b.constant([1], "int64")))
+    program = markeb.compile(graph.to_bytes(), U55)
+    assert "ADD" in cpu_operators(program.tflite)
+    assert not any("quantisation" in (op["reason"] or "") for op in program.report["operators"])
 
 
 def test_int64_that_may_be_wide_stays():

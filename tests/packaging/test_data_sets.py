@@ -110,7 +110,8 @@ def test_an_inner_tensor_is_read_from_the_source_and_where_it_is_kept():
     inputs = [batch_for(tensor) for tensor in markeb.Model(source).inputs]
     graph.outputs.append(inner)
     expected = one_by_one(graph.to_bytes(), *inputs)[2]
-    for model in (source, markeb.compile(source, NPU, keep_tensors=[name])):
+    kept = markeb.compile(source, NPU, keep_tensors=[name])
+    for model in (source, kept, kept.artifact("model.npz")):
         assert np.array_equal(markeb.run_batch(model, inputs, tensors=name)[name], expected)
     with pytest.raises(markeb.InvalidArgumentError, match="keep-tensors"):
         markeb.run_batch(markeb.compile(source, NPU), inputs, tensors=[name])
@@ -150,6 +151,8 @@ def test_the_command_line_runs_a_batch(cli, tmp_path):
         cli("run", tmp_path / "m.tflite", *files, *flags)
         return [np.load(tmp_path / "out.npy")]
 
+    mistyped = cli("run", tmp_path / "m.tflite", "--input", tmp_path / "in.npy", "--output", "score=o.npy", status=2)
+    assert f"names none of '{result.name}'" in mistyped.stderr
     (alone,) = one_by_one(model, steps)
     assert_same(run("--threads", "3"), [alone])
     assert_same(run("--dequantise"), [reals(result, alone)])

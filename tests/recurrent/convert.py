@@ -65,6 +65,7 @@ MODELS = {
     "bidirectional": (bidirectional, 1, integers),
     "gru_open_batch": (lambda: [layers.GRU(8, return_sequences=True)], None, single_batch),
     "lstm_open_batch": (lambda: [layers.LSTM(8)], None, single_batch),
+    "masked": (lambda: [layers.Masking(), layers.GRU(8)], 1, integers),
     "layer_norm": (lambda: [layers.Dense(8), layers.LayerNormalization()], 1, integers),
     "gru_flex": (lambda: [layers.GRU(8)], None, flex),
     "weights_only": (lambda: [layers.Flatten(), layers.Dense(40)], 1, weights_only),

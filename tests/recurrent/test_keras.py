@@ -10,7 +10,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tests.harness.graph import cpu_operators
 
 MODELS = Path(__file__).with_name("models")
-RECURRENT = "gru", "lstm", "bidirectional", "gru_open_batch", "lstm_open_batch"
+RECURRENT = "gru", "lstm", "bidirectional", "gru_open_batch", "lstm_open_batch", "masked"
 U55 = "ethos-u55-128"
 
 

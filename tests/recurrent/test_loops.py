@@ -51,6 +51,22 @@ def test_the_weights_are_stored_once():
     assert 64 * 64 // 2 < many < few * 1.5
 
 
+def test_turns_that_are_far_from_the_peak_cut_their_weights_as_the_others_do():
+    b = Builder()
+    steps = b.unpack(b.input((40, 1, 48), quantisation=UNIT), 0)
+    state = steps[0]
+    for step in steps[1:]:
+        gates = b.fully_connected(b.binary("ADD", step, state, quantisation=UNIT), 144)
+        first = next(op for op in b.operators if op.kind == "FULLY_CONNECTED")
+        b.operators[-1].inputs[1:], gates.scales, gates.zero_points = first.inputs[1:], *([each] for each in UNIT)
+        x, y, z = (b.unary("TANH", gate) for gate in b.split(gates, 1, [48] * 3))
+        state = b.binary("ADD", b.binary("MUL", x, y, quantisation=UNIT), z, quantisation=UNIT)
+    source = b.finish(state).to_bytes()
+    assert (
+        markeb.compile(source, U55, optimise="Size").constant_bytes < 1.3 * markeb.compile(source, U55).constant_bytes
+    )
+
+
 def test_a_flash_budget_keeps_the_loop():
     source = counted_loop(300)
     unrolled = markeb.compile(source, U55, require_npu=True)

@@ -51,8 +51,8 @@ class ProgramWriter:
             return self._value(_INTEGER, np.int64(value).astype(np.uint64))
         return self._value(_TRUTH if isinstance(value, bool) else _REAL, value)
 
-    def tensor(self, dtype, shape=SHAPE):
-        place = 1, self.planned_bytes
+    def tensor(self, dtype, shape=SHAPE, is_shared=False):
+        place = (2, 0) if is_shared else (1, self.planned_bytes)
         self.planned_bytes += int(np.prod(shape)) * np.dtype(dtype).itemsize + 15 & -16
         order = np.arange(len(shape), dtype=np.uint8)
         return self._value(_TENSOR, np.uint8(_TYPES[dtype]), 0, list(shape), order, None, 0, place)
@@ -89,13 +89,19 @@ class ProgramWriter:
     def jump_unless(self, condition, instruction):
         self.instructions.append((_JUMP_UNLESS, (condition, instruction)))
 
-    def finish(self, inputs, outputs, version=0):
+    def method(self, name, inputs, outputs, *shared_bytes):
         chains = [(None, None, self.instructions)]
-        sizes = np.array([0, self.planned_bytes], np.int64)
-        method = "forward", None, self.values, inputs, outputs, chains, self.kernels, self.delegates, sizes
-        builder = flatbuffers.Builder()
-        builder.Finish(table(builder, version, [method], None, self.blobs), b"ET12")
-        return bytes(builder.Output())
+        sizes = np.array([0, self.planned_bytes, *shared_bytes], np.int64)
+        return name, None, self.values, inputs, outputs, chains, self.kernels, self.delegates, sizes
+
+    def finish(self, inputs, outputs):
+        return pack([self.method("forward", inputs, outputs)], self.blobs)
+
+
+def pack(methods, blobs=None):
+    builder = flatbuffers.Builder()
+    builder.Finish(table(builder, 0, methods, None, blobs), b"ET12")
+    return bytes(builder.Output())
 
 
 def inverting_blocks(npu):

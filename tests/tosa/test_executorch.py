@@ -96,13 +96,15 @@ def test_max_scratch_size_is_a_budget(backend, npu):
 def test_options_reach_every_delegate(backend):
     markeb.executorch.replace_vela(disable_cascading=True)
     assert _scratch(backend) > 32 * 32 * 64
-    markeb.executorch.replace_vela(optimise="Size", disable_cascading=False)
+    markeb.executorch.replace_vela(optimise="size", disable_cascading=False, separate_io_regions=False)
     assert _scratch(backend) == _scratch(backend, max_scratch_size=1 << 20) <= 32 * 32 * 16
+    markeb.executorch.replace_vela(arena_budget=1 << 20)
+    assert _scratch(backend, max_scratch_size=20000) <= 20000 < _scratch(backend)
 
 
-@pytest.mark.parametrize("options", [{"optimize": "Size"}, {"resident_weights": True}])
+@pytest.mark.parametrize("options", [{"optimize": "Size"}, {"resident_weights": True}, {"memory_mode": "Sram_Only"}])
 def test_an_option_that_cannot_work_is_refused_at_once(backend, options):
-    with pytest.raises(markeb.InvalidConfigError, match="optimize|resident-weights"):
+    with pytest.raises(markeb.InvalidConfigError, match="optimize|resident-weights|memory-mode to EthosUCompileSpec"):
         markeb.executorch.replace_vela(**options)
 
 

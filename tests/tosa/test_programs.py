@@ -36,6 +36,24 @@ def test_a_delegate_keeps_its_state_until_a_reset(npu):
     assert runner.run(X)[0].tolist() == start
 
 
+def test_methods_share_the_buffers_that_were_planned_for_all():
+    writer, reader = programs.ProgramWriter(), programs.ProgramWriter()
+    x = writer.tensor("int8")
+    writer.call("aten::clone.out", x, writer.tensor("int8", is_shared=True))
+    y = reader.call("aten::clone.out", reader.tensor("int8", is_shared=True), reader.tensor("int8"))
+    runner = markeb.Runner(programs.pack([writer.method("forward", [x], [x], 16), reader.method("get", [], [y], 16)]))
+    runner.run(X)
+    runner.select("get")
+    assert np.array_equal(runner.run([])[0], X)
+
+
+def test_a_change_of_type_needs_no_pytorch():
+    p = programs.ProgramWriter()
+    x = p.tensor("int8")
+    content = p.finish([x], [p.call("dim_order_ops::_to_dim_order_copy.out", x, p.number(False), p.tensor("float32"))])
+    assert markeb.run(content, X)[0].tolist() == np.float32(X).tolist()
+
+
 def test_a_condition_chooses_what_runs():
     runner = markeb.Runner(programs.branching(U55))
     for condition in (True, False, True):
@@ -51,7 +69,10 @@ def test_other_operators_go_to_the_host(monkeypatch):
     def add(tensor, other, alpha, out):
         out[...] = tensor + other * alpha
 
-    assert np.array_equal(markeb.run(content, X, kernels={"aten::add.Scalar_out": add})[0], ~(~X + np.int8(5)))
+    for kernel in (add, lambda tensor, other, alpha, out: tensor + other):
+        assert np.array_equal(markeb.run(content, X, kernels={"aten::add.Scalar_out": kernel})[0], ~(~X + np.int8(5)))
+    with pytest.raises(markeb.InvalidArgumentError, match="no output a scale"):
+        markeb.run(content, X, dequantise=True)
 
 
 def test_inspect_lists_the_delegates_and_what_is_on_the_cpu(tmp_path):

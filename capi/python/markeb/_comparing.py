@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from markeb import _abi
@@ -22,7 +22,7 @@ _FIGURES = {
 
 
 def _values(given: Any) -> list[Any]:
-    return [given] if given is None or isinstance(given, str | int) else list(given)
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def compare(

@@ -14,7 +14,7 @@ from markeb import _abi
 from markeb._model import Array
 
 # By ExecuTorch's name, such as "aten::relu.out". Each takes the arguments of its schema, with NumPy arrays for
-# tensors, and writes its results into the arrays among them.
+# tensors, and either returns its results or writes them into the arrays among those.
 Kernels = Mapping[str, Callable[..., object]]
 
 
@@ -36,13 +36,22 @@ def run_pte_operator(call: _abi.OperatorCall, kernels: Kernels) -> bool:
         arguments = json.loads(_abi.decode(call.arguments), object_hook=read_tensor)
     except TypeError:  # NumPy lacks a tensor's type.
         return False
+    targets = [results[index] for index in sorted(results)]
     if name in kernels:
-        kernels[name](*arguments)
-    elif not _run_in_torch(name, arguments, [results[index] for index in sorted(results)]):
+        _store(kernels[name](*arguments), targets)
+    elif name == "dim_order_ops::_to_dim_order_copy.out":  # A change of type, which PyTorch alone does not know.
+        _store(arguments[0], targets)
+    elif not _run_in_torch(name, arguments, targets):
         return False
     for index, array in results.items():
         ctypes.memmove(call.outputs[index].data, array.tobytes(), call.outputs[index].size)
     return True
+
+
+def _store(returned: Any, targets: list[Array]) -> None:
+    if returned is not None:
+        for target, value in zip(targets, returned if isinstance(returned, list | tuple) else [returned], strict=True):
+            target[...] = np.asarray(value).reshape(target.shape)
 
 
 def _run_in_torch(name: str, arguments: list[Any], results: list[Array]) -> bool:
@@ -68,9 +77,7 @@ def _run_in_torch(name: str, arguments: list[Any], results: list[Array]) -> bool
         names = [argument.name for argument in form._schema.arguments]
         if "filename" in names:  # A model may not reach into the host's files.
             return False
-        returned = form(**dict(zip(names, map(to_torch, arguments), strict=has_form)))
-        for array, tensor in zip(results, returned if isinstance(returned, list | tuple) else [returned], strict=False):
-            array[...] = tensor.numpy().reshape(array.shape)
+        _store(form(**dict(zip(names, map(to_torch, arguments), strict=has_form))), results)
     except (AttributeError, AssertionError, IndexError, RuntimeError, TypeError, ValueError) as error:
         logging.getLogger("markeb").warning("PyTorch cannot run %s: %s", name, error)
         return False

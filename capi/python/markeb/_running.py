@@ -88,6 +88,8 @@ class Runner:
     def select(self, signature: str) -> None:
         """Makes later runs go through that signature. Variables keep their values."""
         with self._lock:
+            if self.model._changes and self.model._changes[-1][0] == "model_add_output":
+                raise InvalidArgumentError("inner tensors belong to one signature; make a Runner for each")
             chosen = self.model.signature(signature)
             _abi.call("runner_select", self._handle, signature.encode())
             self.model = chosen
@@ -98,6 +100,10 @@ class Runner:
             return self._run_dense(read_input_set(self.model, inputs), dequantise, progress)
 
     def _run_dense(self, inputs: Sequence[Array], dequantise: bool, progress: Progress | None) -> Outputs:
+        if dequantise and not any(
+            out.scale or (out.dtype is not None and out.dtype.kind == "f") for out in self.model.outputs
+        ):
+            raise InvalidArgumentError("the file gives no output a scale, so scale the integers yourself")
         with hooks(progress, self._operators) as callbacks:
             _abi.call("runner_run", self._handle, *borrow(inputs), None, 0, callbacks)
         form = b"real" if dequantise else b"npy"

@@ -3,6 +3,7 @@
 import contextvars
 import importlib
 import inspect
+import itertools
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -17,6 +18,8 @@ from markeb._config import OptionValue, make_config, option_texts
 
 # ExecuTorch's run-time gives a delegate one job, whole inputs in its scratch, and a COP1 header.
 _NOT_FOR_DELEGATES = {"cop-format", "input-rows", "input-type", "resident-weights", "separate-io-regions"}
+# The .pte file records the compile spec's, and `inspect` and the firmware's build go by that.
+_OF_THE_SPEC = {"accelerator-config", "memory-mode", "system-config"}
 
 _scratch_limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("scratch_limit", default=None)
 
@@ -24,24 +27,31 @@ _scratch_limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("scr
 class _Compiler:
     """Stands where ExecuTorch expects Vela's module."""
 
-    def __init__(self, flags: list[str], verify: bool) -> None:
+    def __init__(self, flags: dict[str, str | None], verify: bool) -> None:
+        """`flags` has each option's flag, or None for one that is off."""
         self._flags, self._verify = flags, verify
 
     def main(self, argv: Sequence[str]) -> int:
-        arguments = [*argv, *self._flags]
+        switched_off = {f"--{key}" for key, flag in self._flags.items() if flag is None}
+        arguments = [*(word for word in argv if word not in switched_off), *filter(None, self._flags.values())]
         source = Path(next(word for word in argv if word.endswith(".tosa")))
         archive = source.parent / "output" / f"{source.stem}_vela.npz"
         limit = _scratch_limit.get()
-        # A budget asks for the fastest plan that fits, so Size gets one only if it needs it.
-        if limit is None or any(word.rpartition("=")[2] == "Size" for word in arguments):
+        # A budget asks for the fastest plan that fits, so it comes in only if what the user has asked for does not fit.
+        if limit is None or _last(arguments, "--optimise").lower() == "size" or _last(arguments, "--arena-budget"):
             _compile(arguments)
             with np.load(archive) as compiled:
                 limit = limit if limit is not None and compiled["scratch_shape"][0] > limit else None
         if limit is not None:
-            _compile([f"--arena-budget={limit}", *arguments])
+            _compile([*arguments, f"--arena-budget={limit}"])
         if self._verify:
             _check(source, archive)
         return 0
+
+
+def _last(arguments: list[str], flag: str) -> str:
+    words = [part for word in arguments for part in word.split("=", 1)]
+    return next((value for key, value in reversed(list(itertools.pairwise(words))) if key == flag), "")
 
 
 def _compile(arguments: list[str]) -> None:
@@ -89,11 +99,18 @@ def replace_vela(*, verify: bool = False, **options: OptionValue) -> None:
     """
     make_config(None, (), options)
     texts = option_texts(options)
-    if refused := sorted(texts.keys() & _NOT_FOR_DELEGATES):
-        raise markeb.InvalidConfigError(f"ExecuTorch's run-time cannot run what {refused[0]} makes; leave it out")
-    switches = {option["key"] for option in markeb.options()["options"] if option["type"] == "boolean"}
-    flags = [f"--{key}" for key, text in texts.items() if key in switches and text.lower() == "true"]
-    flags += [f"--{key}={text}" for key, text in texts.items() if key not in switches and text]
+    known = {option["key"]: option for option in markeb.options()["options"]}
+    flags: dict[str, str | None] = {}
+    for key, text in texts.items():
+        is_default = text.lower() in ("", str(known[key]["default"]).lower())
+        if key in _OF_THE_SPEC and text:
+            raise markeb.InvalidConfigError(f"give {key} to EthosUCompileSpec, so that the .pte file records it")
+        if key in _NOT_FOR_DELEGATES and not is_default:
+            raise markeb.InvalidConfigError(f"ExecuTorch's run-time cannot run what {key} makes; leave it out")
+        if known[key]["type"] == "boolean":
+            flags[key] = None if is_default else f"--{key}"
+        elif text:
+            flags[key] = f"--{key}={text}"
 
     backend = importlib.import_module("executorch.backends.arm.arm_vela")
     vars(backend).update(vela=_Compiler(flags, verify), has_vela=True)

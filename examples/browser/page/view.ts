@@ -137,15 +137,13 @@ class View {
     byId("result").hidden = !result;
     if (!result) return;
     const { report, name, bytes, html, log, request } = result;
-    const isRaw = name.endsWith(".npz");
-    const sources = isRaw ? ["bare.h", "bare.c"] : ["micro.h", "micro.cc"];
+    const [language, header, source] = name.endsWith(".npz") ? ["C", "bare.h", "bare.c"] : ["C++", "micro.h", "micro.cc"];
     fill("downloads", [
       button("download", `Download ${name}`, () => save(name, bytes), "primary"),
-      ...sources.map((artifact) =>
-        button(`download-${artifact}`, `${report.identifier}_${artifact}`, () => this.actions.download(result, artifact), "saves"),
-      ),
-      button("download-report", "The report", () => save(name.replace(/_vela\.\w+$/, "_report.html"), html), "saves"),
-      ...("dump-ir" in request.options ? [button("download-log", "The dumps", () => save("dumps.txt", log), "saves")] : []),
+      button("download-header", `${language} header`, () => this.actions.download(result, header), "saves"),
+      button("download-source", `${language} source`, () => this.actions.download(result, source), "saves"),
+      button("download-report", "Report", () => save(name.replace(/_vela\.\w+$/, "_report.html"), html), "saves"),
+      ...("dump-ir" in request.options ? [button("download-log", "Dumps", () => save("dumps.txt", log), "saves")] : []),
       button("verify", "Verify", () => this.actions.verify(result)),
       ...(result === shown ? [] : [button("show-result", "Show its report", () => this.actions.show(result))]),
     ]);

@@ -34,14 +34,18 @@ int64_t Frame::BytesFor(const Method& method) {
   return bytes;
 }
 
-Frame::Frame(const Method& method) : method_(method), sources_(method.values.size()), memory_(method.values.size()) {
+Frame::Frame(const Method& method, std::span<uint8_t> shared)
+    : method_(method), sources_(method.values.size()), memory_(method.values.size()) {
   std::iota(sources_.begin(), sources_.end(), 0);
   for (const int64_t bytes : method.memory_bytes) storage_.emplace_back(bytes);
   for (int index = 0; index < std::ssize(method.values); ++index) {
     const Tensor* own = method.TensorAt(index);
     if (own == nullptr) continue;
-    memory_[index] = own->memory == 0 ? std::span(storage_.emplace_back(own->ByteSize()))
-                                      : std::span(storage_[own->memory]).subspan(own->offset, own->ByteSize());
+    if (own->memory == 0) storage_.emplace_back(own->ByteSize());
+    const std::span<uint8_t> planned = own->memory == kSharedMemory && !shared.empty()
+                                           ? shared
+                                           : std::span(storage_[own->memory == 0 ? storage_.size() - 1 : own->memory]);
+    memory_[index] = planned.subspan(own->memory == 0 ? 0 : own->offset, own->ByteSize());
     std::ranges::copy(own->data, memory_[index].begin());
   }
 }

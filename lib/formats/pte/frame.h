@@ -9,11 +9,15 @@
 
 namespace markeb::pte {
 
+// Where ExecuTorch plans the buffers that several methods share.
+inline constexpr int kSharedMemory = 2;
+
 class Frame {
  public:
   // What a frame for `method` allocates.
   static int64_t BytesFor(const Method& method);
-  explicit Frame(const Method& method);
+  // `shared` stands for its memory kSharedMemory, unless it is empty.
+  Frame(const Method& method, std::span<uint8_t> shared);
   Frame(const Frame&) = delete;
 
   const Method& method() const { return method_; }

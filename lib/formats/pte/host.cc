@@ -64,7 +64,8 @@ class Describer {
 Status RunOnHost(const Instruction& call, int64_t instance, const model::HostCallback& host, Frame& frame) {
   std::vector<int> results = TensorsIn(frame.method(), frame.Resolved(call.arguments.back()));
   std::erase_if(results, [&](int result) { return frame.tensor(result) == nullptr; });
-  if (results.empty()) return Unsupported("its result is no tensor; export the model with fixed shapes");
+  if (results.empty())
+    return Unsupported("its result is no tensor, as with dynamic shapes and with loops; markeb runs neither");
   Describer describer(frame, results);
   model::HostCall request = {.name = frame.method().kernels[call.target], .instance = instance};
   request.arguments = describer.List(std::span(call.arguments).first(call.arguments.size() - 1));
@@ -84,7 +85,8 @@ Status RunOnHost(const Instruction& call, int64_t instance, const model::HostCal
   const Status status = host ? host(request) : Unsupported("no host");
   if (status.code() == error::kUnsupported) {
     return Unsupported(
-        "markeb has no kernel for it; run the program from Python with PyTorch installed, or give a cpu_operator hook");
+        "markeb has no kernel for it, and the host has not run it; give a cpu_operator hook, or in Python one of "
+        "`kernels`, or install PyTorch if it is missing");
   }
   MARKEB_RETURN_IF_ERROR(status);
   for (const auto& [value, number] : describer.outputs()) frame.Write(value, outputs[number]);

@@ -16,9 +16,25 @@ namespace {
 // In one invocation, so that a loop cannot run without end.
 constexpr int64_t kMostInstructions = 300'000;
 
+// An export with share_mutable_buffers gives every method one more memory, of one size. Otherwise 0.
+int64_t SharedBytes(const Model& model) {
+  const auto size_of = [](const Method& method) {
+    return std::ssize(method.memory_bytes) == kSharedMemory + 1 ? method.memory_bytes.back() : 0;
+  };
+  int64_t bytes = 0;
+  for (const Method& method : model.methods) {
+    // One that only gives a constant plans nothing.
+    if (method.instructions.empty() && size_of(method) == 0 && std::ssize(method.memory_bytes) <= kSharedMemory)
+      continue;
+    if (size_of(method) == 0 || (bytes != 0 && size_of(method) != bytes)) return 0;
+    bytes = size_of(method);
+  }
+  return bytes;
+}
+
 struct RunningMethod {
-  explicit RunningMethod(const Method& method)
-      : frame(method), interface(InterfaceOf(OutlineOf(method))), delegates(method.delegates.size()) {}
+  RunningMethod(const Method& method, std::span<uint8_t> shared)
+      : frame(method, shared), interface(InterfaceOf(OutlineOf(method))), delegates(method.delegates.size()) {}
 
   Frame frame;
   model::Interface interface;
@@ -28,8 +44,8 @@ struct RunningMethod {
 class ProgramSession final : public model::Session {
  public:
   ProgramSession(std::shared_ptr<const Model> model, model::RunOptions options)
-      : model_(std::move(model)), options_(std::move(options)) {
-    for (const Method& method : model_->methods) methods_.emplace_back(method);
+      : model_(std::move(model)), options_(std::move(options)), shared_(SharedBytes(*model_)) {
+    for (const Method& method : model_->methods) methods_.emplace_back(method, shared_);
   }
 
   bool Select(int subgraph) override {
@@ -140,6 +156,7 @@ class ProgramSession final : public model::Session {
 
   const std::shared_ptr<const Model> model_;
   const model::RunOptions options_;
+  Bytes shared_;
   std::deque<RunningMethod> methods_;
   int chosen_ = 0;
 };
@@ -151,7 +168,7 @@ StatusOr<std::unique_ptr<model::Session>> OpenSession(std::shared_ptr<const Mode
   const auto is_external = [](const Value& value) {
     return std::holds_alternative<Tensor>(value) && std::get<Tensor>(value).is_external;
   };
-  int64_t bytes = 0;
+  int64_t bytes = SharedBytes(*model);
   for (const Method& method : model->methods) {
     if (std::ranges::any_of(method.values, is_external) ||
         std::ranges::any_of(method.delegates, &Delegate::is_external))

@@ -61,26 +61,36 @@ std::vector<Island> IslandsOf(const Subgraph& subgraph, const std::vector<std::s
   return islands;
 }
 
-std::string ReasonFor(const Subgraph& subgraph, const Island& island, bool has_int16) {
+std::string ReasonFor(const Subgraph& subgraph, const Island& island) {
   using enum Builtin;
+  const bool has_int16 = std::ranges::any_of(island.operators, [&](int index) {
+    const Operator& op = subgraph.operators[index];
+    const auto is_int16 = [&](int tensor) {
+      return tensor != kNoTensor && subgraph.tensors[tensor].type == TensorType::kInt16;
+    };
+    return std::ranges::any_of(op.inputs, is_int16) || std::ranges::any_of(op.outputs, is_int16);
+  });
   const char* setting = has_int16 ? "converter.target_spec.supported_ops = "
                                     "[tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8] alone"
                                   : kIntegerOperators;
   if (island.Count(subgraph, {kMean, kSum}) > 0 && island.Count(subgraph, {kRsqrt, kSqrt}) > 0 &&
       island.Count(subgraph, {kMul, kDiv}) > 0) {
     return safe::StrFormat(
-        "it is part of a layer normalisation in floating point. Each of its steps has an integer form: convert with "
-        "%s, "
-        "and let no deny list or quantisation recipe leave the layer out",
-        setting);
+        "it is part of a layer normalisation in floating point. Each of its steps has an int8 form: convert with %s, "
+        "and "
+        "let no deny list or quantisation recipe leave the layer out%s",
+        kIntegerOperators,
+        has_int16 ? ". With 16-bit activations the converter cannot quantise all of Keras's layer" : "");
   }
   for (const int index : island.operators) {
     const Operator& op = subgraph.operators[index];
     if (op.code == kQuantize || op.code == kDequantize || op.code == kCast || OnlyMoves(op)) continue;
     const TypeSet& types = RowOf(op.code).importer.data;
     if (types.Has(has_int16 ? TensorType::kInt16 : TensorType::kInt8)) {
-      return safe::StrFormat("the converter left %s in floating point; convert with %s", Describe(subgraph, op),
-                             setting);
+      return safe::StrFormat(
+          "the converter left %s in floating point. If it was not given %s, give it that; otherwise it cannot quantise "
+          "this operator, so replace it",
+          Describe(subgraph, op), setting);
     }
     return safe::StrFormat(
         "%s is in floating point, and has no exact %s form on the NPU%s; replace it by operators that have",
@@ -115,11 +125,8 @@ std::string AdviseOnWholeModel(const Model& model) {
 }
 
 void AdviseOnFloats(const Subgraph& own, const std::string& whole_advice, std::vector<std::string>& cpu_reasons) {
-  const bool has_int16 = std::ranges::any_of(own.tensors, [](const Tensor& tensor) {
-    return tensor.type == TensorType::kInt16 && !tensor.is_constant && !tensor.is_variable;
-  });
   for (const Island& island : IslandsOf(own, cpu_reasons)) {
-    const std::string reason = whole_advice.empty() ? ReasonFor(own, island, has_int16) : whole_advice;
+    const std::string reason = whole_advice.empty() ? ReasonFor(own, island) : whole_advice;
     for (const int index : island.operators) {
       // The user's own choice needs no advice.
       if (!cpu_reasons[index].starts_with(kIgnoredReason)) cpu_reasons[index] = reason;

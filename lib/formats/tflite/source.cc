@@ -52,7 +52,7 @@ StatusOr<Unrolling> Rewrite(Model& model, const model::ImportRequest& request, c
   }
   if (IsIgnored(request.options, "QUANTIZE") || IsIgnored(request.options, "DEQUANTIZE")) return unrolling;
   HoldStateAsIntegers(model);
-  StraightenFloatIslands(model);
+  StraightenFloatIslands(model, [&](const Operator& op) { return IsIgnored(request.options, op.Name()); });
   return unrolling;
 }
 

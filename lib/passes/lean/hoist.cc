@@ -56,15 +56,27 @@ std::optional<ir::Graph> HoistOnce(const ir::Graph& graph, const Thrift& thrift,
       }
     }
   }
+  const auto filter_of = [&](ValueId value) {
+    const auto* convolution = graph.Producer<ir::Conv>(value);
+    return convolution == nullptr ? nullptr : convolution->filter.get();
+  };
   std::map<ValueId, size_t> axes;
-  for (ValueId value{0}; value.index < std::ssize(graph.values); ++value.index) {
-    const auto is_wanted = [&](const ir::Node* node) {
-      return thrift.Covers(node->source_op, graph.type(value).SizeBytes());
-    };
-    if (read_whole[value.index] || slices[value.index].empty()) continue;
-    if (!is_wanted(&graph.node(graph.value(value).producer)) && std::ranges::none_of(slices[value.index], is_wanted))
-      continue;
-    if (const std::optional<size_t> axis = AxisToCut(graph, value, slices[value.index])) axes[value] = *axis;
+  // All users of a filter that is cut follow in a second pass, or it would be stored both whole and in parts.
+  std::set<const Filter*> cut_filters;
+  for (const bool follows : {false, true}) {
+    for (ValueId value{0}; value.index < std::ssize(graph.values); ++value.index) {
+      const auto is_wanted = [&](const ir::Node* node) {
+        return follows ? cut_filters.contains(filter_of(value))
+                       : thrift.Covers(node->source_op, graph.type(value).SizeBytes());
+      };
+      if (read_whole[value.index] || slices[value.index].empty() || axes.contains(value)) continue;
+      if (!is_wanted(&graph.node(graph.value(value).producer)) && std::ranges::none_of(slices[value.index], is_wanted))
+        continue;
+      const std::optional<size_t> axis = AxisToCut(graph, value, slices[value.index]);
+      if (axis) axes[value] = *axis;
+      if (axis == graph.type(value).shape.size() - 1 && filter_of(value) != nullptr)
+        cut_filters.insert(filter_of(value));
+    }
   }
   if (axes.empty()) return std::nullopt;
 

@@ -97,7 +97,7 @@ Section PeakSection(const Report& report, const Labels& labels) {
   }
   if (alive.empty()) return {};
   const int64_t step = report.plan->peak_time;
-  return {"peak", "The peak", absl::StrCat("What is alive at step ", step, ", operator ", labels.OfStep(step), "."),
+  return {"peak", "The peak", absl::StrCat("What is alive at step ", step, ", ", labels.OfStep(step), "."),
           table.Markup()};
 }
 
@@ -115,7 +115,7 @@ Section FrontSection(const Report& report) {
 
 Section CascadeSection(const Report& report, const Labels& labels) {
   Table table({{"Steps"},
-               {"From operator", kText},
+               {"From", kText},
                {"Length", kNumber},
                {"Stripe rows", kNumber},
                {"Direction"},

@@ -74,10 +74,16 @@ std::string Finding(const char* section, const char* title, const std::string& b
 std::string Peak(const Report& report, const Labels& labels) {
   const std::vector<int> alive = report.PeakBuffers();
   if (alive.empty()) return "";
+  const int64_t added_bytes = report.micro_arena && !report.is_bare && report.target->IsInSram(target::kArenaRegion)
+                                  ? report.micro_arena->Total() - report.region_bytes[target::kArenaRegion]
+                                  : 0;
+  const std::string beside = added_bytes > 0 ? " TFLite Micro adds " + Kibibytes(added_bytes) +
+                                                   " to the plan, for its records and for what it places itself."
+                                             : "";
   const Buffer& largest = report.plan->buffers[alive[0]];
-  return safe::StrFormat("At operator %s. The largest of its %s has %s: %s.", labels.OfStep(report.plan->peak_time),
-                         Counted(std::ssize(alive), "buffer"), Kibibytes(largest.size_bytes),
-                         labels.Name(largest.name));
+  return safe::StrFormat("At %s. The largest of its %s has %s: %s.%s", labels.OfStep(report.plan->peak_time),
+                         Counted(std::ssize(alive), "buffer"), Kibibytes(largest.size_bytes), labels.Name(largest.name),
+                         beside);
 }
 
 std::string Slowest(const Report& report, const Labels& labels) {
@@ -86,7 +92,7 @@ std::string Slowest(const Report& report, const Labels& labels) {
   std::string items;
   for (const size_t index : order) {
     const Operator& op = report.operators[index];
-    absl::StrAppend(&items, "<li><b>", Percent(ShareOfTime(report, CyclesOf(op))), "</b> ", labels.Of(op),
+    absl::StrAppend(&items, "<li><b>", Percent(ShareOfTime(report, CyclesOf(op))), "</b> in ", labels.Of(op),
                     op.placement == Placement::kCpu ? ", on the CPU" : "", "</li>");
   }
   return items.empty() ? "" : "<ol>" + items + "</ol>";

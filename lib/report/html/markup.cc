@@ -48,7 +48,7 @@ std::string Labels::NameThatOpens(const std::string& name) const {
 }
 
 std::string Labels::Of(const Operator& op) const {
-  return absl::StrCat(Position(op), " ", EscapeMarkup(op.kind), " ", Name(op.name));
+  return absl::StrCat("operator ", Position(op), ", ", EscapeMarkup(op.kind), " ", Name(op.name));
 }
 
 std::string Labels::OfStep(int64_t step) const {

@@ -21,7 +21,7 @@ class Labels {
   std::string Name(const std::string& name) const;
   // The same, which opens to show all of it.
   std::string NameThatOpens(const std::string& name) const;
-  // "12 CONV_2D block3/conv".
+  // "operator 12, CONV_2D block3/conv".
   std::string Of(const Operator& op) const;
   std::string OfStep(int64_t step) const;
 

@@ -45,5 +45,7 @@ if (parent !== window && window.name === "markeb-page") {
     if (point.dataset.bytes) point.onclick = () => parent.postMessage({ markebPoint: Number(point.dataset.bytes) }, "*");
   }
   const root = document.documentElement;
-  new ResizeObserver(() => parent.postMessage({ markebReportHeight: root.offsetHeight }, "*")).observe(root);
+  const tellHeight = () => parent.postMessage({ markebReportHeight: root.offsetHeight }, "*");
+  new ResizeObserver(tellHeight).observe(root);
+  tellHeight(); // A frame that is out of sight observes nothing.
 }

@@ -35,6 +35,27 @@ int64_t Quantized(float real, const Affine& output) {
   return std::clamp(RoundToInteger(real / output.scale) + output.zero_point, MinOf(output.type), MaxOf(output.type));
 }
 
+constexpr BuiltinSet kComparisons = {Builtin::kEqual,     Builtin::kNotEqual, Builtin::kLess,
+                                     Builtin::kLessEqual, Builtin::kGreater,  Builtin::kGreaterEqual};
+
+bool IsFloatComparison(const Subgraph& subgraph, const Operator& op) {
+  const auto is_float = [&](int tensor) { return subgraph.tensors[tensor].type == TensorType::kFloat32; };
+  return kComparisons.Has(op.code) && HasOrdinaryTensors(subgraph, op, 2) && std::ranges::all_of(op.inputs, is_float) &&
+         subgraph.tensors[op.outputs[0]].type == TensorType::kBool;
+}
+
+// Of an operator with one input, `b` is `a`.
+float Apply(const Operator& op, float a, float b) {
+  using enum Builtin;
+  if (op.code == kQuantize) return a;
+  if (!kComparisons.Has(op.code))
+    return op.inputs.size() == 1 ? FloatFunction(op, a).value_or(0) : CombineFloats(op, a, b);
+  const bool takes_equal = op.code == kEqual || op.code == kLessEqual || op.code == kGreaterEqual;
+  const bool takes_less = op.code == kLess || op.code == kLessEqual;
+  const bool takes_greater = op.code == kGreater || op.code == kGreaterEqual;
+  return (a == b ? takes_equal : op.code == kNotEqual || (a < b && takes_less) || (a > b && takes_greater)) ? 1 : 0;
+}
+
 // The tensor that the row starts from, or kNoTensor if there are several.
 int ArgumentOf(const Subgraph& subgraph, std::span<const int> operators) {
   int argument = kNoTensor;
@@ -66,11 +87,11 @@ StatusOr<int64_t> ChannelsOf(const Subgraph& subgraph, std::span<const int> oper
   return Unsupported("a table for each of %d channels would cost more than the floats do", channels);
 }
 
-// The floats that reach the QUANTIZE in one channel, for each of `arguments`.
+// The floats that reach the QUANTIZE in one channel, or a comparison's 0 and 1, for each of `arguments`.
 std::vector<float> Evaluate(const Subgraph& subgraph, std::span<const int> operators, int64_t channel,
                             std::span<const int64_t> arguments) {
   std::map<int, std::vector<float>> reals;
-  for (int index : operators.first(operators.size() - 1)) {
+  for (int index : operators) {
     const Operator& op = subgraph.operators[index];
     std::vector<float>& result = reals[op.outputs[0]];
     if (IsFloatSource(subgraph, op)) {
@@ -88,16 +109,17 @@ std::vector<float> Evaluate(const Subgraph& subgraph, std::span<const int> opera
     }
     const std::vector<float>& first = reals[op.inputs.front()];
     const std::vector<float>& last = reals[op.inputs.back()];
-    for (size_t i = 0; i < arguments.size(); ++i)
-      result.push_back(op.inputs.size() == 1 ? FloatFunction(op, first[i]).value_or(0)
-                                             : CombineFloats(op, first[i], last[i]));
+    for (size_t i = 0; i < arguments.size(); ++i) result.push_back(Apply(op, first[i], last[i]));
   }
-  return reals[subgraph.operators[operators.back()].inputs[0]];
+  return reals[subgraph.operators[operators.back()].outputs[0]];
 }
 
 StatusOr<ValueId> AddFunction(PartBuilder& part, ValueId x, std::span<const int> operators, int64_t channel) {
-  const Affine output = AffineOf(part.subgraph.tensors[part.subgraph.operators[operators.back()].outputs[0]]);
+  const Tensor& result = part.subgraph.tensors[part.subgraph.operators[operators.back()].outputs[0]];
   const bool is_wide = SizeOf(part.element(x)) > 1;
+  if (is_wide && result.type == TensorType::kBool) return Unsupported("it compares floats that have more than 8 bits");
+  const Affine output =
+      result.type == TensorType::kBool ? Affine{.type = ElementOf(result), .scale = 1} : AffineOf(result);
   if (is_wide &&
       std::ranges::any_of(operators, [&](int index) { return DependsOnCLibrary(part.subgraph.operators[index]); }))
     return Unsupported("its results for 16-bit data depend on how the C library rounds");
@@ -193,16 +215,19 @@ Bytes QuantizedData(const Tensor& floats, const Tensor& integers) {
 }
 
 std::optional<Pattern> FindFloatTable(const Subgraph& subgraph, const TensorUses& uses, int last) {
-  if (!IsFloatQuantize(subgraph, subgraph.operators[last])) return std::nullopt;
+  if (!IsFloatQuantize(subgraph, subgraph.operators[last]) && !IsFloatComparison(subgraph, subgraph.operators[last]))
+    return std::nullopt;
   Pattern pattern{{last}, last, ImportFloatTable};
   std::map<int, int> reads;
   for (size_t next = 0; next < pattern.operators.size(); ++next) {
     const Operator& op = subgraph.operators[pattern.operators[next]];
     if (IsFloatSource(subgraph, op)) continue;
     if (next > kMostFloatOperators || (next > 0 && !IsFloatFunction(subgraph, op))) return std::nullopt;
-    if (next == 1) pattern.main = pattern.operators[next];
+    if (next == 1 && subgraph.operators[last].code == Builtin::kQuantize) pattern.main = pattern.operators[next];
     for (int tensor : op.inputs) {
-      if (next > 0 && subgraph.tensors[tensor].is_constant && subgraph.tensors[tensor].ElementCount() > 0) continue;
+      if (op.code != Builtin::kQuantize && subgraph.tensors[tensor].is_constant &&
+          subgraph.tensors[tensor].ElementCount() > 0)
+        continue;
       if (uses.writer[tensor] < 0) return std::nullopt;
       if (reads[tensor]++ == 0) pattern.operators.push_back(uses.writer[tensor]);
     }

@@ -1,5 +1,5 @@
-// A DEQUANTIZE or a CAST, float functions of that one value and of constants, and a QUANTIZE are one function from
-// integers to integers. It is worked out for every argument.
+// A DEQUANTIZE or a CAST, float functions of that one value and of constants, and a QUANTIZE or a comparison are one
+// function from integers to integers. It is worked out for every argument.
 #pragma once
 
 #include "formats/tflite/import/patterns.h"

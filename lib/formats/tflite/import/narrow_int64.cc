@@ -30,7 +30,9 @@ class Bounder {
   }
 
   void Add(const Operator& op) {
-    const auto is_wide = [&](int tensor) { return BitsOf(subgraph_.tensors[tensor].type) >= 32; };
+    const auto is_wide = [&](int tensor) {
+      return TypeSet{TensorType::kInt32, TensorType::kInt64}.Has(subgraph_.tensors[tensor].type);
+    };
     if (RowOf(op.code).importer.data.empty() || std::ranges::none_of(op.outputs, is_wide)) return;
     const Bounds bounds = BoundsOf(Extremes(op));
     for (const int output : op.outputs) {

@@ -110,8 +110,9 @@ Status CheckData(const Tensor& tensor, const TypeSet& types, Scales scales) {
   }
   if (!types.Has(tensor.type)) {
     return Unsupported("tensor '%s' is %s and must be %s; %s", tensor.name, NameOf(tensor.type), TypeList(types),
-                       IntegerTypeOf(tensor.type) ? "give the operator such data, or replace it by others"
-                                                  : "convert the model with full integer quantisation");
+                       TypeSet{TensorType::kFloat16, TensorType::kFloat32, TensorType::kFloat64}.Has(tensor.type)
+                           ? "convert the model with full integer quantisation"
+                           : "give the operator such data, or replace it by others");
   }
   constexpr TypeSet kQuantized = {TensorType::kInt8, TensorType::kUint8, TensorType::kInt16};
   if (scales == Scales::kIgnored || !kQuantized.Has(tensor.type)) return OkStatus();

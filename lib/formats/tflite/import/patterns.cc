@@ -72,8 +72,7 @@ TensorUses::TensorUses(const Subgraph& subgraph)
 std::optional<Pattern> FindPattern(const Subgraph& subgraph, const TensorUses& uses, int last) {
   const Builtin code = subgraph.operators[last].code;
   if (code == Builtin::kBatchToSpaceNd) return FindDilatedConvolution(subgraph, uses, last);
-  if (code == Builtin::kQuantize) return FindFloatTable(subgraph, uses, last);
-  return std::nullopt;
+  return FindFloatTable(subgraph, uses, last);
 }
 
 }  // namespace markeb::tflite

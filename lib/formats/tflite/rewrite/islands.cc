@@ -24,8 +24,11 @@ struct Formula {
 
 class Straightener {
  public:
-  Straightener(Model& model, int subgraph)
-      : uses_(model.subgraphs[subgraph]), is_entry_(IsEntry(model, subgraph)), editor_(model, subgraph) {}
+  Straightener(Model& model, int subgraph, std::function<bool(const Operator&)> is_left_to_cpu)
+      : is_left_to_cpu_(std::move(is_left_to_cpu)),
+        uses_(model.subgraphs[subgraph]),
+        is_entry_(IsEntry(model, subgraph)),
+        editor_(model, subgraph) {}
 
   void Run() {
     for (const Operator& old : editor_.old_operators()) {
@@ -60,22 +63,28 @@ class Straightener {
         editor_.tensor(op.outputs[0]).type != TensorType::kFloat32 || !editor_.IsOutput(op.outputs[0])) {
       return false;
     }
-    const Operator* source = &op;
-    for (int depth = 0; depth < kMostMovesInARow && source != nullptr && OnlyMoves(*source); ++depth)
+    return MovedAsIntegers(op, op.outputs[0], op.outputs[0], 0) != kNoTensor;
+  }
+
+  // If `move` only moves what a DEQUANTIZE gave: moves those integers, and dequantises them into `target`, or into a
+  // new tensor. Returns that.
+  int MovedAsIntegers(const Operator& move, int result, int target, int depth) {
+    const Operator* source = &move;
+    for (int moves = 0; moves < kMostMovesInARow && source != nullptr && OnlyMoves(*source); ++moves)
       source = editor_.WriterOf(DataOf(*source)[0]);
     if (source == nullptr || source->code != Builtin::kDequantize || !IsFloatSource(editor_.graph(), *source))
-      return false;
+      return kNoTensor;
     Operator last = editor_.Traced(*source);
     const Goal goal = {last, editor_.tensor(last.inputs[0]), /*only_gives_back=*/true};
     const Editor::Mark mark = editor_.mark();
-    last.inputs = {Moved(op, op.outputs[0], {}, goal, 0)};
+    last.inputs = {Moved(move, result, {}, goal, depth)};
     if (last.inputs[0] == kNoTensor) {
       RollBack(mark);
-      return false;
+      return kNoTensor;
     }
-    last.outputs = op.outputs;
-    editor_.Append(std::move(last));
-    return true;
+    last.outputs = {target == kNoTensor ? editor_.AddTensor(editor_.tensor(result), Suffix()) : target};
+    editor_.Append(last);
+    return last.outputs[0];
   }
 
   void RollBack(Editor::Mark mark) {
@@ -172,17 +181,33 @@ class Straightener {
     const int argument = *formula->arguments.begin();
     if (!formula->operators.empty()) later.push_back(&*formula);
     if (editor_.tensor(argument).shape != editor_.tensor(floats).shape) return kNoTensor;
-    if (const Operator* mover = MoverOf(argument))
-      return formula->has_channel_constants ? kNoTensor : Moved(*mover, argument, later, goal, depth);
+    if (const Operator* found = MoverOf(argument)) {
+      const Operator mover = *found;
+      // The functions then see only the elements that they saw before.
+      const int floats_moved = later.empty() ? kNoTensor : MovedAsIntegers(mover, argument, kNoTensor, depth);
+      if (floats_moved != kNoTensor) return Copied(floats_moved, later, goal);
+      return formula->has_channel_constants ? kNoTensor : Moved(mover, argument, later, goal, depth);
+    }
+    // A function of 16 bits is too dear to be applied to elements that are then dropped.
+    if (is_part_ && later.size() > 1 && BitsOf(editor_.tensor(argument).type) > 8) return kNoTensor;
     const bool is_input = is_entry_ && later.empty() && !goal.only_gives_back && !is_part_ &&
                           std::ranges::count(editor_.graph().inputs, argument) > 0;
     if (editor_.tensor(argument).type == TensorType::kFloat32 && !is_input) return kNoTensor;
     return Copied(argument, later, goal);
   }
 
+  // TFLite Micro moves floats in more ways than integers, so another type must be sure of the NPU.
+  bool CanMove(const Operator& move, TensorType type) {
+    const auto is_computed = [&](int input) { return input != kNoTensor && !editor_.tensor(input).is_constant; };
+    const bool is_fixed =
+        std::ranges::count_if(move.inputs, is_computed) == std::ranges::count_if(DataOf(move), is_computed);
+    const OperatorRow& row = RowOf(move.code);
+    return row.micro.data.Has(type) || (is_fixed && row.importer.data.Has(type) && !is_left_to_cpu_(move));
+  }
+
   // `move` of integers.
   int Moved(Operator move, int result, const std::vector<const Formula*>& later, const Goal& goal, int depth) {
-    if (editor_.tensor(result).is_dynamic) return kNoTensor;
+    if (editor_.tensor(result).is_dynamic || !CanMove(move, goal.like.type)) return kNoTensor;
     move = editor_.Traced(std::move(move));
     for (int& input : DataOf(move)) {
       // Quantising all of an input for a part of it would be more work for the CPU.
@@ -231,6 +256,7 @@ class Straightener {
     return quantize.outputs[0];
   }
 
+  const std::function<bool(const Operator&)> is_left_to_cpu_;
   const TensorUses uses_;
   const bool is_entry_;
   Editor editor_;
@@ -241,13 +267,13 @@ class Straightener {
 
 }  // namespace
 
-void StraightenFloatIslands(Model& model) {
+void StraightenFloatIslands(Model& model, const std::function<bool(const Operator&)>& is_left_to_cpu) {
   for (int s = 0; s < std::ssize(model.subgraphs); ++s) {
     const Subgraph& subgraph = model.subgraphs[s];
     const auto converts = [&](const Operator& op) {
       return IsFloatQuantize(subgraph, op) || IsFloatSource(subgraph, op);
     };
-    if (std::ranges::any_of(subgraph.operators, converts)) Straightener(model, s).Run();
+    if (std::ranges::any_of(subgraph.operators, converts)) Straightener(model, s, is_left_to_cpu).Run();
   }
 }
 

@@ -6,10 +6,13 @@
 // In the same way, a float input is quantised before it is moved, and a float output dequantised afterwards.
 #pragma once
 
+#include <functional>
+
 #include "formats/tflite/file/model.h"
 
 namespace markeb::tflite {
 
-void StraightenFloatIslands(Model& model);
+// `is_left_to_cpu` says which operators the user keeps from the NPU.
+void StraightenFloatIslands(Model& model, const std::function<bool(const Operator&)>& is_left_to_cpu);
 
 }  // namespace markeb::tflite
