@@ -51,7 +51,7 @@ interface ModelReport {
   format: "tflite" | "tosa" | "raw" | "pte";
   target: Target | null;
   target_is_assumed: boolean;
-  memory: { total_sram_bytes: number; dram_bytes: number; flash_bytes: number; fast_bytes: number };
+  memory: { total_sram_bytes: number; dram_bytes: number; flash_bytes: number };
   tflite_micro: object | null;
   estimate: { cycles: number; cpu_cycles: number; cpu_seconds: number; total_seconds: number };
   operator_counts: { npu: number; cpu: number };

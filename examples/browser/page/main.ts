@@ -134,8 +134,8 @@ class Page implements Actions {
     const target = await this.quick.call("target", config).catch(() => undefined);
     this.state.limit = target?.arena_cache_size ?? null;
     for (const file of this.state.others) {
-      const { target: own, target_is_assumed, memory } = file.report;
-      const suits = target && own?.npu === target.npu && (memory.fast_bytes === 0 || target.fast_memory !== null);
+      const { target: own, target_is_assumed } = file.report;
+      const suits = target && own?.npu === target.npu && own.fast_memory === target.fast_memory;
       if (!suits || !target_is_assumed || JSON.stringify(own) === JSON.stringify(target)) continue;
       Object.assign(file, await this.inspect(file, config));
     }

@@ -53,7 +53,7 @@ class Settings {
 
   setTarget({ npu, system_config, memory_mode }: Target): void {
     this.npu.value = npu;
-    this.listSections(true, system_config, memory_mode);
+    this.listSections(false, system_config, memory_mode);
   }
 
   /** "" restores the default. */

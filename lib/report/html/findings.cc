@@ -73,7 +73,7 @@ std::string Finding(const char* section, const char* title, const std::string& b
 
 std::string Peak(const Report& report, const Labels& labels) {
   const std::vector<int> alive = report.PeakBuffers();
-  if (alive.empty()) return "";
+  if (alive.empty()) return report.plan && !report.segments.empty() ? "This plan keeps no tensor in SRAM." : "";
   const int64_t added_bytes = report.micro_arena && !report.is_bare && report.target->IsInSram(target::kArenaRegion)
                                   ? report.micro_arena->Total() - report.region_bytes[target::kArenaRegion]
                                   : 0;
@@ -151,7 +151,7 @@ Section Findings(const Report& report, const Labels& labels) {
   const bool uses_cpu = report.Count(Placement::kCpu) > 0;
   return {"findings", "Findings", "",
           absl::StrCat("<dl class=\"findings\">\n", Finding(nullptr, "What would help most", Change(report)),
-                       Finding("peak", "The peak", Peak(report, labels)),
+                       Finding(report.PeakBuffers().empty() ? nullptr : "peak", "The peak", Peak(report, labels)),
                        Finding("layers", "The slowest layers", Slowest(report, labels)),
                        Finding(uses_cpu ? "cpu" : nullptr, "On the CPU", uses_cpu ? OnCpu(report) : "No operator."),
                        "</dl>\n")};

@@ -12,7 +12,7 @@ UNREADABLE = """() => {
   const found = [], width = document.documentElement.clientWidth;
   if (document.documentElement.scrollWidth > width) found.push("the page scrolls sideways");
   for (const element of document.body.querySelectorAll("*")) {
-    const text = [...element.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data).join("").trim();
+    const text = [...element.childNodes].map((node) => node.data ?? "").join("").trim();
     if (!text || !element.checkVisibility() || element.matches("option, title")) continue;
     const box = element.getBoundingClientRect();
     const isCut = getComputedStyle(element).overflowX !== "visible" && element.scrollWidth > element.clientWidth;
@@ -32,7 +32,19 @@ def screenshot(page, name):
 
 def see(locator, text=""):
     """It has that text, and is on the screen once it is scrolled to."""
-    expect(locator).to_contain_text(text, use_inner_text=True)
+    if text:
+        expect(locator).to_contain_text(text, use_inner_text=True)
     expect(locator).to_be_visible()
-    locator.scroll_into_view_if_needed()
+    locator.evaluate("(element) => element.scrollIntoView({ block: 'nearest' })")
     expect(locator).to_be_in_viewport()
+
+
+def click(locator):
+    """Just after a scroll, Chromium may still send the pointer to the frame that was there."""
+    see(locator)
+    for _ in range(100):
+        locator.hover()
+        if locator.evaluate("(element) => element.matches(':hover')"):
+            break
+        locator.page.wait_for_timeout(50)
+    locator.click()

@@ -16,9 +16,8 @@ def browser(request, tmp_path_factory):
         if request.param == "chromium":
             launched = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         else:
-            saving = {"browser.download.folderList": 2, "browser.download.dir": str(folder)}
             launched = playwright.firefox.launch(
-                channel="moz-firefox", executable_path=shutil.which("firefox-esr"), firefox_user_prefs=saving
+                channel="moz-firefox", executable_path=shutil.which("firefox-esr"), downloads_path=folder
             )
         launched.folder = folder
         yield launched

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from tests.harness import paths
 from tests.harness.builder import Builder
 from tests.harness.hosts import execute
-from tests.hosts.browser.common import TIMEOUT_MS, UNREADABLE, name_of, screenshot, see
+from tests.hosts.browser.common import TIMEOUT_MS, UNREADABLE, click, name_of, screenshot, see
 from tests.tosa import programs
 from tests.tosa.examples import example
 
@@ -31,8 +31,11 @@ arena_cache_size=32768
 """
 DROP = """(files) => {
   const dataTransfer = new DataTransfer();
-  for (const [name, content] of files) dataTransfer.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], name));
-  document.getElementById("drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+  for (const [name, content] of files) {
+    dataTransfer.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], name));
+  }
+  const event = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+  document.getElementById("drop").dispatchEvent(event);
 }"""
 
 
@@ -58,13 +61,13 @@ def see_result(page, *words):
     see(page.locator("#download"))
     for word in words:
         see(page.locator("#status"), word)
-    page.locator("#report").scroll_into_view_if_needed()
+    see(page.locator("#report"))
     see(report_of(page).locator("h1"))
     assert report_of(page).locator("main").bounding_box()["height"] > 300
 
 
 def compile_now(page, *words):
-    page.click("#compile")
+    click(page.locator("#compile"))
     see_result(page, *words)
 
 
@@ -72,12 +75,12 @@ def download(page, selector):
     """The name and the content. Playwright is not told of Firefox's downloads."""
     if name_of(page) == "chromium":
         with page.expect_download() as event:
-            page.click(selector)
+            click(page.locator(selector))
         return event.value.suggested_filename, event.value.path().read_bytes()
     folder = page.context.browser.folder
     for old in folder.iterdir():
         old.unlink()
-    page.click(selector)
+    click(page.locator(selector))
     deadline = time.monotonic() + TIMEOUT_MS / 1000
     while time.monotonic() < deadline:
         page.wait_for_timeout(200)
@@ -146,10 +149,10 @@ def test_every_compile_shows_its_own_report_and_no_result_outlives_its_settings(
 @pytest.mark.parametrize("way", ["button", "settings", "file"])
 def test_a_running_compile_is_cancelled_and_the_next_one_works(page, way):
     drop(page, slow_model())
-    page.click("#compile")
+    click(page.locator("#compile"))
     expect(page.locator("#progress[value]")).to_be_visible()
     if way == "button":
-        page.click("#cancel")
+        click(page.locator("#cancel"))
     elif way == "settings":
         page.select_option("#npu", U85)
     else:
@@ -175,7 +178,7 @@ def test_a_float_model_gets_its_warning_beside_the_button(page, tmp_path):
     b = Builder()
     files = {"float.tflite": b.finish(b.unary("TANH", b.input((1, 4096), "float32"))).to_bytes()}
     drop(page, files)
-    page.click("#compile")
+    click(page.locator("#compile"))
     expect(page.locator("#warnings")).to_contain_text("NOTHING in this model runs on the NPU")
     expect(page.locator("#warnings")).to_be_in_viewport(ratio=1)
     see_figures(page, run_shown_command(page, tmp_path, files))
@@ -186,22 +189,22 @@ def test_the_budget_is_for_all_that_the_firmware_needs_and_one_click_meets_it(pa
         markeb.compile(paths.DEMO, U55, sram_budget=1024)
     drop(page, DEMO)
     page.fill("#budget", "1")
-    page.click("#compile")
+    click(page.locator("#compile"))
     see(page.locator("#status.failed"), f"at least {failure.value.needed} bytes")
     assert "--" not in page.locator("#status").inner_text()
     page.set_viewport_size({"width": 400, "height": 800})
     see(page.locator("#apply-remedy"), kibibytes(failure.value.needed).replace(".0 ", " "))
     screenshot(page, "over_budget")
-    page.click("#apply-remedy")
+    click(page.locator("#apply-remedy"))
     see_result(page)
     report = run_shown_command(page, tmp_path, DEMO)
     assert report["tflite_micro"]["arena_bytes"] == failure.value.needed <= float(page.input_value("#budget")) * 1024
 
-    page.click("#more summary")
+    click(page.locator("#more summary"))
     page.fill("#option-flash-budget", "1KB")
     page.fill("#budget", "")
-    page.click("#compile")
-    page.get_by_role("button", name=re.compile("Set flash-budget to")).click()
+    click(page.locator("#compile"))
+    click(page.get_by_role("button", name=re.compile("Set flash-budget to")))
     see_result(page)
 
 
@@ -221,7 +224,7 @@ def test_a_board_and_every_option_give_the_file_of_the_command_line(page, tmp_pa
     drop(page, files)
     expect(page.locator("#system")).to_have_value("My_Board")
     see(page.locator("#hints"), "My_Mode limits the NPU's SRAM to 32 KiB")
-    page.click("#more summary")
+    click(page.locator("#more summary"))
     main = {"accelerator-config", "system-config", "memory-mode", "optimise", "sram-budget", "no-interpreter"}
     listed = page.locator("#options label:visible").all_inner_texts()
     assert set(listed) == {option["key"] for option in markeb.options()["options"]} - main
@@ -237,7 +240,7 @@ def test_a_board_and_every_option_give_the_file_of_the_command_line(page, tmp_pa
         for selector in ("#download-header", "#download-source"):
             name, content = download(page, selector)
             assert name.startswith(f"my_net_{kind}.") and content == (tmp_path / "output" / name).read_bytes()
-    page.get_by_role("button", name="Remove my board.ini").click()
+    click(page.get_by_role("button", name="Remove my board.ini"))
     expect(page.locator("#mode")).to_have_value("Shared_Sram")
 
 
@@ -253,10 +256,10 @@ def test_choosing_a_point_of_the_front_compiles_it(page):
     expect(points.first).to_have_attribute("aria-pressed", "true")
     see(report_of(page).locator(".cards"), f"{front[0]['cycles']:,} NPU cycles")
 
-    report_of(page).locator("circle.point").last.click()
+    click(report_of(page).locator("circle.point").last)
     see_result(page, kibibytes(front[-1]["total_sram_bytes"]))
     see(report_of(page).locator(".cards"), f"{front[-1]['cycles']:,} NPU cycles")
-    report_of(page).locator("nav").get_by_text("Layers").click()
+    click(report_of(page).locator("nav").get_by_text("Layers"))
     expect(report_of(page).locator("#layers h2")).to_be_in_viewport()
 
 
@@ -265,7 +268,7 @@ def test_the_suggestion_is_one_click(page):
     graph = b.finish(b.conv(b.quantize(b.input((1, 16, 16, 8), "float32"), "int8"), 8))
     drop(page, {"edges.tflite": graph.to_bytes()})
     compile_now(page, "on the CPU")
-    page.click("#apply-suggestion")
+    click(page.locator("#apply-suggestion"))
     see(page.locator("#command"), "--integer-io")
     see_result(page)
     assert "on the CPU" not in page.locator("#status").inner_text()
@@ -295,7 +298,7 @@ def test_velas_file_is_inspected_compared_and_verified(page, vela):
     for figure in (ours["estimate"]["cycles"], theirs["estimate"]["cycles"]):
         see(row, f"{figure:,}")
     expect(page.locator("#comparison .warning")).to_have_count(0)
-    page.locator("#files").get_by_role("button", name="Verify").click()
+    click(page.locator("#files").get_by_role("button", name="Verify"))
     see(page.locator("#files .verdict"), markeb.verify(paths.DEMO, path).report["message"])
     page.evaluate("scrollTo(0, 0)")
     screenshot(page, "compared")
@@ -307,22 +310,22 @@ def test_velas_file_is_inspected_compared_and_verified(page, vela):
 def test_a_result_is_verified_with_progress_and_cancel(page):
     drop(page, DEMO)
     compile_now(page)
-    page.click("#more summary")
+    click(page.locator("#more summary"))
     page.fill("#option-runs", "50000")
-    page.click("#verify")
+    click(page.locator("#verify"))
     expect(page.locator("#progress[value]")).to_be_visible()
-    page.click("#cancel")
+    click(page.locator("#cancel"))
     see(page.locator("#status"), "Cancelled")
     assert download(page, "#download-header")[0] == "shapes_micro.h"
     page.fill("#option-runs", "")
-    page.click("#verify")
+    click(page.locator("#verify"))
     see(page.locator("#verdict"), "Exact")
 
     program = markeb.compile(paths.DEMO, U55)
     stream = program.command_streams[0]
     hasty = program.tflite.replace(stream, stream.replace(b"\x11\0\0\0\x02\0\0\0", b"\x12\0\x01\0\x02\0\0\0"))
     drop(page, {"hasty.tflite": hasty})
-    page.locator("#files").get_by_role("button", name="Verify").click()
+    click(page.locator("#files").get_by_role("button", name="Verify"))
     see(page.locator("#files .verdict"), "Wrong")
 
 
@@ -333,7 +336,7 @@ def test_all_of_it_can_be_read_on_a_narrow_screen(page, width):
         page,
         {**DEMO, "a_file_with_a_very_long_name_indeed.tflite": markeb.compile(paths.DEMO, U55, optimise="Size").tflite},
     )
-    page.click("#more summary")
+    click(page.locator("#more summary"))
     compile_now(page)
     assert page.evaluate(UNREADABLE) == []
     page.locator("#front").scroll_into_view_if_needed()

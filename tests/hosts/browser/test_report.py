@@ -12,12 +12,16 @@ from tests.hosts.browser.common import UNREADABLE, name_of, screenshot, see
 
 # The contrast of each piece of text with the page and with its cards, at the worst.
 LEAST_CONTRAST = """() => {
-  const luminance = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4)
-    .reduce((sum, value, index) => sum + value * [0.2126, 0.7152, 0.0722][index], 0) + 0.05;
-  const grounds = ["html", ".cards div"].map((part) => luminance(getComputedStyle(document.querySelector(part)).backgroundColor));
+  const linear = (value) => ((value / 255 + 0.055) / 1.055) ** 2.4;
+  const luminance = (element, property) => {
+    const [red, green, blue] = getComputedStyle(element)[property].match(/[\\d.]+/g).map(linear);
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  };
+  const grounds = ["html", ".cards div"].map((part) => luminance(document.querySelector(part), "backgroundColor"));
   const inks = [...document.querySelectorAll("h1, p, a, td, th, dt, bdi, text")]
-    .map((element) => luminance(getComputedStyle(element)[element.matches("text") ? "fill" : "color"]));
-  return [Math.min(...inks.flatMap((ink) => grounds.map((ground) => Math.max(ink / ground, ground / ink)))), grounds[0] > 0.5];
+    .map((element) => luminance(element, element.matches("text") ? "fill" : "color"));
+  const contrasts = inks.flatMap((ink) => grounds.map((ground) => Math.max(ink / ground, ground / ink)));
+  return [Math.min(...contrasts), grounds[0] > 0.5];
 }"""
 
 
@@ -26,7 +30,7 @@ def program():
     model = graphs.unpack(paths.DEMO.read_bytes())
     for number, tensor in enumerate(model.subgraphs[0].tensors):
         tensor.name = f"{'FeatureExtractor/' * 5}layer_{number}/{'FusedBatchNormV3;' * 8}<img src=x>"
-    return markeb.compile(graphs.pack(model), "ethos-u65-256", optimise="Size", ignore_ops=["SOFTMAX"])
+    return markeb.compile(graphs.pack(model), "ethos-u65-256", ignore_ops=["SOFTMAX"])
 
 
 @pytest.fixture
