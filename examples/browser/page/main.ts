@@ -42,7 +42,6 @@ class Page implements Actions {
     this.settings.setBudget(this.state.front!.budgetFor(point));
     this.settings.set("arena-cache-size", point.sram_bytes > (this.state.limit ?? Infinity) ? String(point.sram_bytes) : "");
     this.settings.set("arena-budget", "");
-    byId("status").scrollIntoView({ block: "nearest" });
     this.compile();
   };
 
@@ -196,15 +195,19 @@ class Page implements Actions {
     Object.assign(this.state, { job: { label, key: this.key() }, notice: undefined });
     showProgress("", undefined);
     this.draw();
+    byId("job").scrollIntoView({ block: "nearest" });
     try {
       await work();
     } catch (error) {
       if (error instanceof Cancelled) return;
       const { message, remedy } = error as Failure;
-      this.state.notice = { text: sentence(remedy?.cause ?? message), isFailure: true, remedy };
+      this.state.notice = { text: remedy ? describeShortfall(remedy) : sentence(message), isFailure: true, remedy };
     }
+    const { top, bottom } = byId("job").getBoundingClientRect();
     this.state.job = undefined;
     this.draw();
+    // A user who has scrolled away is left there.
+    if (bottom > 0 && top < innerHeight) byId("outcome").scrollIntoView({ block: "nearest" });
   }
 }
 

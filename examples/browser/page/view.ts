@@ -34,6 +34,11 @@ function valueFor({ option, needed }: Remedy): string {
   return option === "sram-budget" ? kibibytesBetween(needed, needed + TENTH_OF_A_KIB) : String(needed);
 }
 
+function describeShortfall({ option, given, needed }: Remedy): string {
+  const what = { "sram-budget": "SRAM", "flash-budget": "flash" }[option] ?? option;
+  return `No plan fits ${kibibytes(given)} of ${what}. The least that does is ${kibibytes(needed)}.`;
+}
+
 class View {
   private framed?: string;
 
@@ -126,7 +131,11 @@ class View {
     const remedy = job ? undefined : notice?.remedy;
     const label = (each: Remedy) =>
       each.option === "sram-budget" ? `Use a budget of ${valueFor(each)} KiB` : `Set ${each.option} to ${grouped(each.needed)} bytes`;
-    fill("remedy", remedy ? [button("apply-remedy", label(remedy), () => this.actions.applyRemedy(remedy), "primary")] : []);
+    const parts = (each: Remedy) => [
+      button("apply-remedy", label(each), () => this.actions.applyRemedy(each), "primary"),
+      element("details", {}, element("summary", {}, "Why"), sentence(each.cause)),
+    ];
+    fill("remedy", remedy ? parts(remedy) : []);
 
     const warnings = shown ? [...shown.report.warnings, ...shown.report.needs.map((need) => `Needs: ${need}`)] : [];
     const where = shown === result ? "" : `${shown?.name}: `;

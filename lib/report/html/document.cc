@@ -110,7 +110,7 @@ Section FrontSection(const Report& report) {
   const char* limit = report.target->arena_cache_size ? " The memory mode's own limit holds too." : "";
   return {"front", "Cycles against SRAM",
           absl::StrCat("The fastest plan for each size. That size as the SRAM budget gives it.", limit),
-          FrontChart(report) + table.Markup()};
+          FrontChart(report) + "<details><summary>As a table</summary>" + table.Markup() + "</details>\n"};
 }
 
 Section CascadeSection(const Report& report, const Labels& labels) {

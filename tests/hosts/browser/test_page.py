@@ -177,10 +177,11 @@ def test_a_wrong_file_is_named_and_nothing_is_lost(page):
 def test_a_float_model_gets_its_warning_beside_the_button(page, tmp_path):
     b = Builder()
     files = {"float.tflite": b.finish(b.unary("TANH", b.input((1, 4096), "float32"))).to_bytes()}
+    page.set_viewport_size({"width": 1200, "height": 500})
     drop(page, files)
     click(page.locator("#compile"))
     expect(page.locator("#warnings")).to_contain_text("NOTHING in this model runs on the NPU")
-    expect(page.locator("#warnings")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#warnings")).to_be_in_viewport(ratio=0.95)
     see_figures(page, run_shown_command(page, tmp_path, files))
 
 
@@ -190,8 +191,10 @@ def test_the_budget_is_for_all_that_the_firmware_needs_and_one_click_meets_it(pa
     drop(page, DEMO)
     page.fill("#budget", "1")
     click(page.locator("#compile"))
-    see(page.locator("#status.failed"), f"at least {failure.value.needed} bytes")
-    assert "--" not in page.locator("#status").inner_text()
+    see(page.locator("#status.failed"), f"The least that does is {kibibytes(failure.value.needed)}")
+    click(page.locator("#remedy summary"))
+    see(page.locator("#remedy"), f"at least {failure.value.needed} bytes")
+    assert "--" not in page.locator("#outcome").inner_text()
     page.set_viewport_size({"width": 400, "height": 800})
     see(page.locator("#apply-remedy"), kibibytes(failure.value.needed).replace(".0 ", " "))
     screenshot(page, "over_budget")

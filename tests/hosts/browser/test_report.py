@@ -55,6 +55,7 @@ def test_it_opens_with_its_findings(page, program):
 def test_all_of_it_can_be_read_at_any_width(page, width):
     page.set_viewport_size({"width": width, "height": 900})
     screenshot(page, f"report_{width}")
+    page.locator("#front summary").click()
     page.locator("#layers summary").first.click()
     assert page.evaluate(UNREADABLE) == []
     names = page.locator("#layers summary").all_inner_texts()
