@@ -65,7 +65,13 @@ def source_models():
             graphs.append(operator_examples.example(kind, dtype))
     yield from (graph.to_bytes() for graph in graphs if graph)
     # Control flow, state, and operators that no kernel runs.
-    models = [samples.network(), samples.branches(), samples.loop(), samples.resource_variable()]
+    models = [
+        samples.network(),
+        samples.branches(),
+        samples.loop(),
+        samples.counted_loop(3, 8),
+        samples.resource_variable(),
+    ]
     yield from map(pack, [*models, samples.sandwich("CUSTOM", custom=("Mine", b"abc"))])
 
 

@@ -116,6 +116,27 @@ def loop(step=1):
     return merged(main, condition, b.finish(_step(b, x), count))
 
 
+def counted_loop(turns, width=64):
+    """state = tanh(W state), so many times."""
+    unit = 2**-7, 0
+
+    def start(seed):
+        b = Builder(seed)
+        return b, b.input((1, width), quantisation=unit)
+
+    b, x = start(1)
+    results = [b.tensor(x.shape, "int8", [0], unit), b.tensor((1,), "int32", [0])]
+    b.add_operator("WHILE", [x, b.integers([0])], results, schema.WhileOptionsT(1, 2))
+    main = b.finish(results[0])
+    b, x = start(2)
+    condition = b.finish(b.binary("LESS", b.input((1,), "int32"), b.integers([turns])))
+    b, x = start(3)
+    count = b.add_operator(
+        "ADD", [b.input((1,), "int32"), b.integers([1])], b.tensor((1,), "int32", [0]), schema.AddOptionsT()
+    )
+    return merged(main, condition, b.finish(b.unary("TANH", b.fully_connected(x, width)), count))
+
+
 def resource_variable():
     """A running state that CALL_ONCE initialises. It is read again after it is assigned."""
 

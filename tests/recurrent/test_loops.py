@@ -3,34 +3,14 @@
 import markeb
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 
 from tests.harness.builder import Builder
 from tests.harness.graph import cpu_operators, pack
 from tests.model_files import samples
+from tests.model_files.samples import counted_loop
 
 U55 = "ethos-u55-128"
 UNIT = (2**-7, 0)
-
-
-def counted_loop(turns, width=64):
-    """state = tanh(W state), so many times."""
-
-    def start(seed):
-        b = Builder(seed)
-        return b, b.input((1, width), quantisation=UNIT)
-
-    b, x = start(1)
-    results = [b.tensor(x.shape, "int8", [0], UNIT), b.tensor((1,), "int32", [0])]
-    b.add_operator("WHILE", [x, b.integers([0])], results, schema.WhileOptionsT(1, 2))
-    main = b.finish(results[0])
-    b, x = start(2)
-    condition = b.finish(b.binary("LESS", b.input((1,), "int32"), b.integers([turns])))
-    b, x = start(3)
-    count = b.add_operator(
-        "ADD", [b.input((1,), "int32"), b.integers([1])], b.tensor((1,), "int32", [0]), schema.AddOptionsT()
-    )
-    return pack(samples.merged(main, condition, b.finish(b.unary("TANH", b.fully_connected(x, width)), count)))
 
 
 def loop_reason(program):
@@ -39,7 +19,7 @@ def loop_reason(program):
 
 @pytest.mark.parametrize("turns", [0, 1, 7])
 def test_every_count_of_turns_gives_the_loops_result(turns):
-    source = counted_loop(turns)
+    source = pack(counted_loop(turns))
     value = np.random.default_rng(0).integers(-128, 128, (1, 64), np.int8)
     program = markeb.compile(source, U55)
     assert ("WHILE" in cpu_operators(program.tflite)) == (turns == 0)
@@ -47,7 +27,7 @@ def test_every_count_of_turns_gives_the_loops_result(turns):
 
 
 def test_the_weights_are_stored_once():
-    few, many = (markeb.compile(counted_loop(turns), U55, require_npu=True).constant_bytes for turns in (2, 40))
+    few, many = (markeb.compile(pack(counted_loop(turns)), U55, require_npu=True).constant_bytes for turns in (2, 40))
     assert 64 * 64 // 2 < many < few * 1.5
 
 
@@ -68,7 +48,7 @@ def test_turns_that_are_far_from_the_peak_cut_their_weights_as_the_others_do():
 
 
 def test_a_flash_budget_keeps_the_loop():
-    source = counted_loop(300)
+    source = pack(counted_loop(300))
     unrolled = markeb.compile(source, U55, require_npu=True)
     kept = markeb.compile(source, U55, flash_budget=len(unrolled.tflite) - 2000)
     assert cpu_operators(unrolled.tflite) == [] and "cost less" in loop_reason(kept)
@@ -77,7 +57,10 @@ def test_a_flash_budget_keeps_the_loop():
 
 @pytest.mark.parametrize(
     ("source", "why"),
-    [(lambda: pack(samples.loop()), "depends on the data"), (lambda: counted_loop(5000, 8), "more than 4096 turns")],
+    [
+        (lambda: pack(samples.loop()), "depends on the data"),
+        (lambda: pack(counted_loop(5000, 8)), "more than 4096 turns"),
+    ],
 )
 def test_a_loop_that_stays_says_why(source, why):
     assert why in loop_reason(markeb.compile(source(), U55))
