@@ -51,7 +51,7 @@ interface ModelReport {
   format: "tflite" | "tosa" | "raw" | "pte";
   target: Target | null;
   target_is_assumed: boolean;
-  memory: { total_sram_bytes: number; dram_bytes: number; flash_bytes: number };
+  memory: { total_sram_bytes: number; dram_bytes: number; flash_bytes: number; arena_bytes: number };
   tflite_micro: object | null;
   estimate: { cycles: number; cpu_cycles: number; cpu_seconds: number; total_seconds: number };
   operator_counts: { npu: number; cpu: number };
@@ -61,7 +61,7 @@ interface ModelReport {
   warnings: string[];
   needs: string[];
   suggestion: { text: string; options: { key: string; value: string }[] } | null;
-  plan: { front: FrontPoint[] } | null;
+  plan: { front: FrontPoint[]; flash_budget_bytes: number | null } | null;
 }
 
 interface Verdict {

@@ -204,6 +204,8 @@ StatusOr<Build> Package(const Job& job, const model::Source& source, front::Choi
   const front::Request& asked = job.options.request;
   report.plan = {.goal = asked.goal == front::Goal::kSize ? "Size" : "Performance",
                  .budget_bytes = asked.budget_bytes,
+                 .flash_budget_bytes = asked.flash_bytes,
+                 .has_arena_budget = asked.arena_bytes.has_value(),
                  .wants_resident_weights = asked.resident_weights};
   for (const std::optional<int64_t>& budget : {asked.budget_bytes, asked.board_sram_bytes, asked.arena_bytes}) {
     std::optional<int64_t>& least = report.plan->least_budget_bytes;

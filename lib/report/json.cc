@@ -213,6 +213,7 @@ Json PlanJson(const Report& report) {
   Json json;
   json["goal"] = plan.goal;
   json["budget_bytes"] = OrNull(plan.budget_bytes);
+  json["flash_budget_bytes"] = OrNull(plan.flash_budget_bytes);
   json["macs"] = plan.macs;
   json["raw_weight_bytes"] = plan.raw_weight_bytes;
   json["encoded_weight_bytes"] = plan.encoded_weight_bytes;

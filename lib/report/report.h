@@ -55,6 +55,8 @@ struct Plan {
   std::string goal;
   std::optional<int64_t> budget_bytes;
   std::optional<int64_t> least_budget_bytes;  // Of all those that go before the goal.
+  std::optional<int64_t> flash_budget_bytes;
+  bool has_arena_budget = false;
   bool wants_resident_weights = false;
   std::vector<schedule::TimelineEntry> timeline;
   std::vector<Buffer> buffers;

@@ -12,6 +12,8 @@ namespace {
 
 // A smaller gain is within the error of the estimates.
 constexpr double kLeastShare = 0.05;
+// More SRAM must buy more than less SRAM may cost, or the advice would go round in a circle.
+constexpr double kLeastShareForMoreSram = 2 * kLeastShare;
 // A larger plan is named at the smallest size that gives this much of all that SRAM can.
 constexpr double kMostOfTheGain = 0.8;
 
@@ -26,7 +28,10 @@ class Adviser {
 
   std::optional<Suggestion> Best() const {
     if (cycles_ == 0) return std::nullopt;
-    const Suggestion candidates[] = {FewerOnCpu(), LargerPlan(), SmallerPlan()};
+    // The front does not tell what an arena's own budget allows, nor what resident weights would gain.
+    const bool front_holds = !report_.plan->has_arena_budget && !report_.plan->wants_resident_weights;
+    const Suggestion candidates[] = {FewerOnCpu(), front_holds ? LargerPlan() : Suggestion(),
+                                     front_holds ? SmallerPlan() : Suggestion()};
     const Suggestion& best = *std::ranges::max_element(candidates, {}, &Suggestion::share);
     return best.share >= kLeastShare ? best : OtherHardware();
   }
@@ -67,19 +72,23 @@ class Adviser {
 
   Suggestion AtPoint(const schedule::FrontPoint& point, const std::string& outcome, double share) const {
     Suggestion suggestion = {
-        safe::StrFormat("Make the SRAM budget %s bytes. %s.", Grouped(point.total_sram_bytes), outcome),
+        safe::StrFormat("Make the SRAM budget %s. %s.", Kibibytes(point.total_sram_bytes), outcome),
         {{"sram-budget", std::to_string(point.total_sram_bytes)}},
         share};
     // The memory mode may have a limit of its own.
-    if (point.sram_bytes > target_.arena_cache_size.value_or(INT64_MAX))
+    if (point.sram_bytes > target_.arena_cache_size.value_or(INT64_MAX)) {
       suggestion.options.emplace_back("arena-cache-size", std::to_string(point.sram_bytes));
+      suggestion.text += " It passes the present limit of " + Kibibytes(*target_.arena_cache_size) +
+                         ", so the board must have that much.";
+    }
     return suggestion;
   }
 
   Suggestion LargerPlan() const {
     for (const schedule::FrontPoint& point : front_) {
       const double share = TimeSaved(point);
-      if (point.total_sram_bytes > sram_bytes_ && share > 0 && share >= kMostOfTheGain * TimeSaved(front_.back()))
+      if (point.total_sram_bytes > sram_bytes_ && share >= kLeastShareForMoreSram &&
+          share >= kMostOfTheGain * TimeSaved(front_.back()))
         return AtPoint(point, "That would take " + Percent(share) + " less time", share);
     }
     return {};
@@ -87,12 +96,12 @@ class Adviser {
 
   Suggestion SmallerPlan() const {
     for (const schedule::FrontPoint& point : front_) {
-      if (point.total_sram_bytes >= sram_bytes_ || TimeSaved(point) < -kLeastShare) continue;
+      if (point.total_sram_bytes >= sram_bytes_ || TimeSaved(front_.back()) - TimeSaved(point) > kLeastShare) continue;
       const double share = 1 - static_cast<double>(point.total_sram_bytes) / static_cast<double>(sram_bytes_);
       // What it costs in flash counts against it.
       const int64_t more_flash_bytes = std::max<int64_t>(point.flash_bytes - report_.Use().flash_bytes, 0);
       if (more_flash_bytes >= sram_bytes_ - point.total_sram_bytes) continue;
-      const std::string flash = more_flash_bytes > 0 ? " and " + Grouped(more_flash_bytes) + " bytes more flash" : "";
+      const std::string flash = more_flash_bytes > 0 ? " and " + Kibibytes(more_flash_bytes) + " more flash" : "";
       return AtPoint(point,
                      safe::StrFormat("That saves %s of the SRAM, for %s more time%s", Percent(share),
                                      Percent(std::max(-TimeSaved(point), 0.0)), flash),
@@ -112,13 +121,21 @@ class Adviser {
     if (bound == "mac" || bound == "output")
       return Suggestion{"Make the slowest layers smaller, or take an NPU with more MACs. " + layers +
                         "keep its arithmetic busy."};
-    if (bound == "latency" || bound == "commands")
-      return Suggestion{"Use fewer and larger operators. " + layers +
-                        "are so small that starting them is most of their cost."};
-    if (bound != "Sram" && bound == target::NameOf(target_.memories[target_.constant_port].kind))
-      return Suggestion{"Move less through " + bound + ": have fewer weights, or keep them in SRAM. " + layers +
-                        "wait for that memory."};
-    return Suggestion{"Make the feature maps smaller, or " + bound + " faster. " + layers + "wait for that memory."};
+    if (bound == "latency")
+      return Suggestion{"Have fewer and larger operators, with their maps in SRAM. " + layers +
+                        "are bound by latency."};
+    if (bound == "commands")
+      return Suggestion{"Have fewer and larger operators. " + layers + "wait for their commands."};
+    const std::string& memory = bound;  // Not every compiler lets a lambda take a structured binding.
+    const auto holds = [&](int region) {
+      return target::NameOf(target_.memories[target_.PortOf(region)].kind) == memory;
+    };
+    const bool has_weights = holds(target::kConstantRegion) && report_.plan->raw_weight_bytes > 0;
+    const std::string cure = has_weights ? (holds(target::kArenaRegion) ? "Have fewer weights or smaller maps"
+                                                                        : "Have fewer weights, or keep them in SRAM")
+                             : holds(target::kArenaRegion) ? "Have smaller maps"
+                                                           : "Keep the constants in a faster memory";
+    return Suggestion{cure + ". " + layers + "wait for " + bound + "."};
   }
 
   const Report& report_;
@@ -139,6 +156,7 @@ std::vector<schedule::FrontPoint> BoardFront(const Report& report) {
   std::ranges::stable_sort(all, {}, [](const auto& point) { return std::pair(point.total_sram_bytes, point.cycles); });
   std::vector<schedule::FrontPoint> front;
   for (const schedule::FrontPoint& point : all) {
+    if (point.flash_bytes > report.plan->flash_budget_bytes.value_or(INT64_MAX)) continue;
     if (front.empty() || point.cycles < front.back().cycles) front.push_back(point);
   }
   return front;

@@ -19,7 +19,8 @@ struct Suggestion {
 // Nothing for a file that was only inspected.
 std::optional<Suggestion> Suggest(const Report& report);
 
-// The points of the front that no other beats in both cycles and all of their SRAM, from the smallest.
+// The points of the front that the flash budget allows, and that no other beats in both cycles and all of their SRAM.
+// The smallest comes first.
 std::vector<schedule::FrontPoint> BoardFront(const Report& report);
 
 }  // namespace markeb::report

@@ -67,6 +67,11 @@ std::string Counted(int64_t number, const std::string& noun) {
   return Grouped(number) + " " + noun + (number == 1 ? "" : "s");
 }
 
+std::string Kibibytes(int64_t bytes) {
+  const int64_t tenths = bytes / 1024 * 10 + (bytes % 1024 * 10 + 1023) / 1024;  // Rounded up, so that it is enough.
+  return safe::StrFormat("%s.%d KiB", Grouped(tenths / 10), tenths % 10);
+}
+
 std::string Percent(double share) { return safe::StrFormat("%.*f%%", share < 0.1 ? 1 : 0, 100 * share); }
 
 }  // namespace markeb::report

@@ -24,6 +24,8 @@ std::string Identifier(std::string_view text);
 std::string Grouped(int64_t number);
 // "1 buffer", "2 buffers".
 std::string Counted(int64_t number, const std::string& noun);
+// "1,234.5 KiB".
+std::string Kibibytes(int64_t bytes);
 // "45%", and below a tenth "4.5%".
 std::string Percent(double share);
 

@@ -105,6 +105,25 @@ def test_a_change_that_no_option_makes_is_named(make, words):
     assert program.report["suggestion"]["text"] in _text(program)
 
 
+@pytest.mark.parametrize("limits", [{}, {"optimise": "Size"}, {"flash_budget": 26000}, {"arena_budget": 8000}])
+def test_following_the_suggestions_changes_the_plan_each_time_and_ends(limits):
+    options, seen = dict(limits), []
+    while True:
+        report = markeb.compile(paths.DEMO, "ethos-u55-128", **options).report
+        assert report["estimate"]["cycles"] not in seen
+        seen.append(report["estimate"]["cycles"])
+        if not report["suggestion"]["options"]:
+            break
+        options |= {option["key"].replace("-", "_"): option["value"] for option in report["suggestion"]["options"]}
+
+
+def test_a_model_without_weights_is_not_told_to_have_fewer():
+    b = Builder()
+    graph = b.finish(b.binary("ADD", b.input((1, 64, 64, 32)), b.input((1, 64, 64, 32))))
+    text = markeb.compile(graph.to_bytes(), "ethos-u65-512", arena_cache_size=0).report["suggestion"]["text"]
+    assert "wait for Dram" in text and "weights" not in text
+
+
 def test_the_headline_is_what_the_firmware_needs_and_says_what_chose_the_plan():
     program = markeb.compile(paths.DEMO, "ethos-u65-256", optimise="Size", sram_budget="1MB")
     memory, text = program.report["memory"], _text(program)

@@ -18,6 +18,16 @@ function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 }
 
+/** The library names options as flags. */
+function inPagesWords(text: string): string {
+  return sentence(text.replaceAll("--sram-budget", "the SRAM budget").replace(/(?<= )--([a-z][a-z-]+)/g, "the option $1"));
+}
+
+/** A limit is never rounded up. */
+function limitInKibibytes(bytes: number): string {
+  return `${(Math.floor((bytes * 100) / 1024) / 100).toLocaleString("en")} KiB`;
+}
+
 function describeTarget({ target, target_is_assumed }: ModelReport): string {
   if (target === null) return "no NPU";
   return `${target.npu}, ${target.system_config}, ${target.memory_mode}${target_is_assumed ? " (assumed)" : ""}`;

@@ -7,8 +7,8 @@ interface NamedFile {
 }
 
 interface ModelFile extends NamedFile, Description {
-  /** Against the source that is loaded. */
-  verdict?: Verdict;
+  /** Against the source that is loaded. `key` stands for the settings that gave it. */
+  verdict?: Verdict & { key: string };
 }
 
 interface Result extends ModelFile {

@@ -1,11 +1,11 @@
-// The fastest plan for each size, as a control. No goal and no budget changes the front.
+// The fastest plan for each size, as a control. No goal and no budget of SRAM changes the front.
 
 class Front {
   readonly points: FrontPoint[] = [];
 
   /** `key` stands for the settings that it holds for. */
   constructor(private readonly report: ModelReport, readonly key: string) {
-    const all = [...(report.plan?.front ?? [])];
+    const all = report.plan!.front.filter(({ flash_bytes }) => flash_bytes <= (report.plan!.flash_budget_bytes ?? Infinity));
     for (const point of all.sort((a, b) => a.total_sram_bytes - b.total_sram_bytes || a.cycles - b.cycles)) {
       if (this.points.every(({ cycles }) => point.cycles < cycles)) this.points.push(point);
     }
@@ -17,7 +17,8 @@ class Front {
     return kibibytesBetween(point.total_sram_bytes, next?.total_sram_bytes ?? Infinity);
   }
 
-  buttons(current: ModelReport | undefined, choose: (point: FrontPoint) => void): HTMLElement[] {
+  /** `limit` is the memory mode's. */
+  buttons(current: ModelReport | undefined, limit: number | null, choose: (point: FrontPoint) => void): HTMLElement[] {
     const { estimate, target } = this.report;
     const secondsOf = ({ cycles }: FrontPoint) => cycles / target!.clock_hz + estimate.cpu_seconds;
     return this.points.map((point) => {
@@ -29,6 +30,7 @@ class Front {
         element("span", {}, milliseconds(secondsOf(point))),
         bar,
         element("small", {}, `${kibibytes(point.flash_bytes)} of flash`),
+        ...(point.sram_bytes > (limit ?? Infinity) ? [element("small", {}, "Past the mode's limit")] : []),
       );
       const isCurrent = current?.estimate.cycles === point.cycles && current.memory.total_sram_bytes === point.total_sram_bytes;
       made.setAttribute("aria-pressed", String(isCurrent));

@@ -40,14 +40,14 @@ class Page implements Actions {
 
   choosePoint = (point: FrontPoint): void => {
     this.settings.setBudget(this.state.front!.budgetFor(point));
-    this.settings.set("arena-cache-size", point.sram_bytes > (this.state.limit ?? Infinity) ? String(point.sram_bytes) : "");
+    this.settings.setForThisBudget("arena-cache-size", point.sram_bytes > (this.state.limit ?? Infinity) ? String(point.sram_bytes) : "");
     this.settings.set("arena-budget", "");
     this.compile();
   };
 
   applyRemedy(remedy: Remedy): void {
     if (remedy.option === "sram-budget") this.settings.setBudget(valueFor(remedy));
-    else this.settings.set(remedy.option, valueFor(remedy));
+    else this.settings.setForThisBudget(remedy.option, valueFor(remedy));
     this.compile();
   }
 
@@ -66,9 +66,12 @@ class Page implements Actions {
   verify(file: ModelFile): void {
     file.verdict = undefined;
     const request = { ...this.settings.forVerifying(), model: this.state.source!.bytes, compiled: file.bytes };
-    this.run(`Verifying ${file.name}`, async () => {
-      file.verdict = await this.slow.call("verify", request, showProgress);
-    });
+    const [key, source] = [this.settings.verifyingKey(), this.state.source];
+    const isShown = () => this.state.others.includes(file) || this.currentResult() === file;
+    const work = async () => {
+      file.verdict = { ...(await this.slow.call("verify", request, showProgress)), key };
+    };
+    this.run(`Verifying ${file.name}`, work, () => key === this.settings.verifyingKey() && source === this.state.source && isShown());
   }
 
   show(file: ModelFile): void {
@@ -121,7 +124,7 @@ class Page implements Actions {
   private changed(): void {
     const { job } = this.state;
     this.state.notice = undefined;
-    if (job && job.key !== this.key()) this.cancel("Cancelled, since the model or the settings changed.");
+    if (job && !job.holds()) this.cancel("Cancelled, since the model or the settings changed.");
     else this.draw();
     this.enqueue(() => this.followTarget());
   }
@@ -160,6 +163,9 @@ class Page implements Actions {
     const file = { ...named, ...(await this.inspect(named, { options: {}, configFiles: {} })) };
     const { target, target_is_assumed, format } = file.report;
     if (target === null && format === "pte") throw new Failure("it has no delegate for an Ethos-U");
+    if (target === null && file.report.memory.arena_bytes > 0 && this.state.source) {
+      throw new Failure("a compiler has planned it, but left all of it on the CPU. To compile it, remove the model first");
+    }
     if (target === null) return this.setSource(file);
     const { result, job, others } = this.state;
     const isOtherNpu = target.npu !== this.settings.target().options["accelerator-config"];
@@ -172,7 +178,7 @@ class Page implements Actions {
   private setSource(source: ModelFile | undefined): void {
     Object.assign(this.state, { source, result: undefined, front: undefined });
     for (const file of this.state.others) file.verdict = undefined;
-    this.settings.setFormat(source?.report.format);
+    this.settings.setSource(source?.report.format);
   }
 
   private compile(): void {
@@ -190,9 +196,11 @@ class Page implements Actions {
     });
   }
 
-  private async run(label: string, work: () => Promise<void>): Promise<void> {
+  /** It is cancelled once `holds` is false; by default, once a compile's settings change. */
+  private async run(label: string, work: () => Promise<void>, holds?: () => boolean): Promise<void> {
+    const key = this.key();
     this.slow.cancel();
-    Object.assign(this.state, { job: { label, key: this.key() }, notice: undefined });
+    Object.assign(this.state, { job: { label, holds: holds ?? (() => key === this.key()) }, notice: undefined });
     showProgress("", undefined);
     this.draw();
     byId("job").scrollIntoView({ block: "nearest" });
@@ -201,7 +209,7 @@ class Page implements Actions {
     } catch (error) {
       if (error instanceof Cancelled) return;
       const { message, remedy } = error as Failure;
-      this.state.notice = { text: remedy ? describeShortfall(remedy) : sentence(message), isFailure: true, remedy };
+      this.state.notice = { text: remedy ? describeShortfall(remedy) : inPagesWords(message), isFailure: true, remedy };
     }
     const { top, bottom } = byId("job").getBoundingClientRect();
     this.state.job = undefined;

@@ -4,6 +4,8 @@
 const MAIN_OPTIONS = ["accelerator-config", "system-config", "memory-mode", "optimise", "sram-budget", "no-interpreter"];
 /** Each asks for the fastest plan that fits, whatever the goal. */
 const BUDGETS = ["sram-budget", "arena-cache-size", "arena-budget"];
+/** Each gives output that no interpreter can run. */
+const FOR_BARE_ALONE = ["input-rows", "resident-weights", "separate-persistent-region"];
 const VERIFYING = "Verifying";
 
 type Field = HTMLInputElement | HTMLSelectElement;
@@ -21,6 +23,9 @@ function quotedForShell(word: string): string {
 class Settings {
   configFiles: Config["configFiles"] = {};
   private sections: Sections = { system_configs: [], memory_modes: [] };
+  private isTosa = false;
+  /** Options that the page has set for one model, memory mode and budget. */
+  private readonly passing = new Set<string>();
   private readonly fields = new Map<OptionInfo, Field>();
   private readonly npu = byId<HTMLSelectElement>("npu");
   private readonly system = byId<HTMLSelectElement>("system");
@@ -39,6 +44,8 @@ class Settings {
     }
     byId("settings").oninput = ({ target }) => {
       if (target === this.npu || target === this.system) this.listSections(target === this.npu);
+      this.passing.delete((target as HTMLElement).id.replace("option-", ""));
+      if ([this.npu, this.system, this.mode, this.budget].some((field) => field === target)) this.clearPassing();
       onChange();
     };
   }
@@ -48,6 +55,7 @@ class Settings {
     const fresh = (key: keyof Sections) => sections[key].find((name) => !this.sections[key].includes(name));
     const [system, mode] = [fresh("system_configs"), fresh("memory_modes")];
     [this.configFiles, this.sections] = [files, sections];
+    this.clearPassing();
     this.listSections(false, system, mode);
   }
 
@@ -63,14 +71,18 @@ class Settings {
     else if (field) field.value = value;
   }
 
+  setForThisBudget(key: string, value: string): void {
+    this.set(key, value);
+    this.passing.add(key);
+  }
+
   setBudget(kibibytes: string): void {
     this.budget.value = kibibytes;
   }
 
-  /** A TOSA model has no interpreter. */
-  setFormat(format: ModelReport["format"] | undefined): void {
-    if (this.output.disabled !== (format === "tosa")) this.output.value = format === "tosa" ? "raw" : "tflite";
-    this.output.disabled = format === "tosa";
+  setSource(format: ModelReport["format"] | undefined): void {
+    this.isTosa = format === "tosa";
+    this.clearPassing();
   }
 
   /** The NPU, the system and the memory mode. */
@@ -85,7 +97,7 @@ class Settings {
     if (this.budget.value !== "") options["sram-budget"] = String(Math.floor(this.budget.valueAsNumber * 1024));
     const hasBudget = BUDGETS.some((key) => key in options || key in others);
     if (!hasBudget && this.goal.value !== "Performance") options.optimise = this.goal.value;
-    if (this.output.value === "raw") options["no-interpreter"] = "true";
+    if ((this.output.value === "raw" && !this.output.disabled) || this.whyNoInterpreter() !== "") options["no-interpreter"] = "true";
     return { options: { ...options, ...others }, configFiles: this.configFiles };
   }
 
@@ -94,6 +106,10 @@ class Settings {
     const isWanted = ({ group, key }: OptionInfo) =>
       group === VERIFYING || key === "fully-connected-rounding" || key === "force-symmetric-int-weights";
     return { options: this.values(isWanted), configFiles: {} };
+  }
+
+  verifyingKey(): string {
+    return JSON.stringify(this.forVerifying());
   }
 
   commandLine(fileName: string): string {
@@ -114,13 +130,33 @@ class Settings {
     const hasBudget = BUDGETS.some((key) => key in options);
     const binding = "arena-cache-size" in options ? null : limit;
     this.goal.disabled = hasBudget;
-    this.budget.placeholder = binding === null ? "No limit" : `${binding / 1024}, the mode's`;
-    fill("hints", [
-      ...(hasBudget ? ["With a budget, markeb takes the fastest plan that fits, so the goal does not count. "] : []),
-      ...(binding === null ? [] : [`${this.mode.value} limits the NPU's SRAM to ${binding / 1024} KiB, whatever the budget.`]),
-    ]);
+    const others = BUDGETS.filter((key) => key !== "sram-budget" && key in options);
+    const limitText = binding === null ? "" : limitInKibibytes(binding);
+    this.budget.placeholder = others.length > 0 ? `See ${others[0]} below` : limitText ? `${limitText}, the mode's` : "No limit";
+    const bare = this.whyNoInterpreter();
+    if (this.output.disabled !== (bare !== "")) this.output.value = bare ? "raw" : "tflite";
+    this.output.disabled = bare !== "";
+    const replaces = (key: string) => (key === "arena-cache-size" && limit !== null ? `, in place of the mode's ${limitInKibibytes(limit)}` : "");
+    const hints = [
+      hasBudget && "With a budget, markeb takes the fastest plan that fits, so the goal does not count.",
+      ...others.map((key) => `The option ${key} sets a limit of ${options[key]}${/^\d+$/.test(options[key]) ? " bytes" : ""}${replaces(key)}.`),
+      limitText && `${this.mode.value} limits the NPU's SRAM to ${limitText}, whatever the budget.`,
+      bare && `${bare} runs without an interpreter.`,
+      "resident-weights" in options && "The plans for each size of SRAM leave resident weights out.",
+    ];
+    fill("hints", hints.flatMap((hint) => (hint ? [`${hint} `] : [])));
     const changed = Object.keys(this.values(() => true));
     byId("changed").textContent = changed.length > 0 ? `: ${changed.join(", ")}` : "";
+  }
+
+  private clearPassing(): void {
+    for (const key of this.passing) this.set(key, "");
+    this.passing.clear();
+  }
+
+  private whyNoInterpreter(): string {
+    const [option] = Object.keys(this.values(({ key }) => FOR_BARE_ALONE.includes(key)));
+    return this.isTosa ? "A TOSA model" : option ? `Output with ${option}` : "";
   }
 
   private values(isWanted: (option: OptionInfo) => boolean): OptionValues {

@@ -10,7 +10,7 @@ interface State {
   /** Whose report the user has asked for. */
   shownId?: number;
   /** What the slow worker is doing. */
-  job?: { label: string; key: string };
+  job?: { label: string; holds: () => boolean };
   /** The outcome of the last action, if it gave no result. */
   notice?: { text: string; isFailure: boolean; remedy?: Remedy };
   /** The memory mode's own, of SRAM. */
@@ -35,14 +35,16 @@ function valueFor({ option, needed }: Remedy): string {
 }
 
 function describeShortfall({ option, given, needed }: Remedy): string {
-  const what = { "sram-budget": "SRAM", "flash-budget": "flash" }[option] ?? option;
-  return `No plan fits ${kibibytes(given)} of ${what}. The least that does is ${kibibytes(needed)}.`;
+  const what = { "sram-budget": "SRAM", "flash-budget": "flash", "arena-budget": "arena" }[option] ?? "SRAM for tensors";
+  return `No plan fits ${limitInKibibytes(given)} of ${what}. The least that does is ${kibibytes(needed)}.`;
 }
 
 class View {
   private framed?: string;
 
   constructor(private readonly state: State, private readonly settings: Settings, private readonly actions: Actions) {
+    // On a narrow screen its buttons would push the report out of sight.
+    byId<HTMLDetailsElement>("front").open = matchMedia("(min-width: 761px)").matches;
     addEventListener("message", ({ source, data }) => {
       const frame = byId<HTMLIFrameElement | HTMLElement>("report");
       if (!(frame instanceof HTMLIFrameElement) || source !== frame.contentWindow) return;
@@ -67,7 +69,7 @@ class View {
     byId("command").textContent = source ? this.settings.commandLine(source.name) : "";
     this.drawStatus(result, shown);
     this.drawResult(result, shown);
-    fill("points", front && front.points.length > 1 ? front.buttons(result?.report, this.actions.choosePoint) : []);
+    fill("points", front && front.points.length > 1 ? front.buttons(result?.report, this.state.limit, this.actions.choosePoint) : []);
     byId("front").hidden = byId("points").hidden;
     fill("columns", compiled.length > 1 ? comparisonOf(compiled, (file) => (file === result ? "markeb, now" : file.name)) : []);
     byId("comparison").hidden = compiled.length < 2;
@@ -80,7 +82,7 @@ class View {
 
   private verdictOf({ verdict }: ModelFile): HTMLElement[] {
     const titles = { exact: "Exact", wrong: "Wrong", unchecked: "Could not check" };
-    if (!verdict) return [];
+    if (verdict?.key !== this.settings.verifyingKey()) return [];
     const line = element("p", { className: `verdict ${verdict.verdict}` }, element("b", {}, `${titles[verdict.verdict]}: `), verdict.message);
     return [line];
   }
@@ -139,7 +141,7 @@ class View {
 
     const warnings = shown ? [...shown.report.warnings, ...shown.report.needs.map((need) => `Needs: ${need}`)] : [];
     const where = shown === result ? "" : `${shown?.name}: `;
-    fill("warnings", warnings.map((warning) => element("p", { className: "warning" }, where + sentence(warning))));
+    fill("warnings", warnings.map((warning) => element("p", { className: "warning" }, where + inPagesWords(warning))));
   }
 
   private drawResult(result: Result | undefined, shown: ModelFile | undefined): void {

@@ -49,7 +49,7 @@ Section LayerSection(const Report& report, const Labels& labels) {
                   {Percent(ShareOfTime(report, CyclesOf(op))) + bar, absl::StrCat(CyclesOf(op))}});
   }
   return {"layers", "Layers",
-          "Estimates, bound by the MAC array, the output stage, a memory, start-up latency or reading commands. "
+          "Estimates, bound by the MAC array, the output stage, a memory, latency or reading commands. "
           "An operator that is not listed is fused into another, or is only a view.",
           table.Markup()};
 }
@@ -102,7 +102,7 @@ Section PeakSection(const Report& report, const Labels& labels) {
 }
 
 Section FrontSection(const Report& report) {
-  if (report.plan->front.empty()) return {};
+  if (BoardFront(report).empty()) return {};
   Table table({{"SRAM bytes", kNumber}, {"Cycles", kNumber}, {"Flash bytes", kNumber}});
   for (const schedule::FrontPoint& point : BoardFront(report))
     table.AddRow(

@@ -15,11 +15,6 @@ const char* ClassOf(Table::Kind kind) {
 
 }  // namespace
 
-std::string Kibibytes(int64_t bytes) {
-  const int64_t tenths = bytes / 1024 * 10 + (bytes % 1024 * 10 + 1023) / 1024;  // Rounded up, so that it is enough.
-  return absl::StrCat(Grouped(tenths / 10), ".", tenths % 10, " KiB");
-}
-
 // A short time keeps a digit.
 std::string Milliseconds(double seconds) {
   const double time = seconds * 1e3;

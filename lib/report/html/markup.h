@@ -9,7 +9,6 @@
 
 namespace markeb::report {
 
-std::string Kibibytes(int64_t bytes);
 std::string Milliseconds(double seconds);
 
 // Markup for a report's names and operators.

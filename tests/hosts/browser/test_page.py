@@ -266,6 +266,25 @@ def test_choosing_a_point_of_the_front_compiles_it(page):
     expect(report_of(page).locator("#layers h2")).to_be_in_viewport()
 
 
+def test_a_limit_that_the_page_has_raised_is_shown_and_lasts_for_one_model(page):
+    drop(page, {**DEMO, "small.ini": BOARD.replace(b"32768", b"8000")})
+    compile_now(page)
+    see(page.locator("#points button").last, "Past the mode's limit")
+    click(page.locator("#points button").last)
+    see_result(page)
+    see(page.locator("#hints"), "in place of the mode's 7.81 KiB")
+    drop(page, {"other.tflite": DEMO["shapes.tflite"]})
+    see(page.locator("#hints"), "limits the NPU's SRAM to 7.81 KiB")
+    assert "arena-cache-size" not in page.locator("#command").inner_text()
+
+    click(page.locator("#more summary"))
+    page.check("#option-resident-weights")
+    see(page.locator("#hints"), "runs without an interpreter")
+    expect(page.locator("#output")).to_have_value("raw")
+    page.uncheck("#option-resident-weights")
+    assert "raw" not in page.locator("#command").inner_text()
+
+
 def test_the_suggestion_is_one_click(page):
     b = Builder()
     graph = b.finish(b.conv(b.quantize(b.input((1, 16, 16, 8), "float32"), "int8"), 8))
@@ -323,6 +342,8 @@ def test_a_result_is_verified_with_progress_and_cancel(page):
     page.fill("#option-runs", "")
     click(page.locator("#verify"))
     see(page.locator("#verdict"), "Exact")
+    page.fill("#option-seed", "7")
+    expect(page.locator("#verdict")).to_be_hidden()
 
     program = markeb.compile(paths.DEMO, U55)
     stream = program.command_streams[0]
@@ -341,6 +362,7 @@ def test_all_of_it_can_be_read_on_a_narrow_screen(page, width):
     )
     click(page.locator("#more summary"))
     compile_now(page)
+    page.locator("#front").evaluate("(front) => (front.open = true)")
     assert page.evaluate(UNREADABLE) == []
     page.locator("#front").scroll_into_view_if_needed()
     screenshot(page, f"page_{width}")

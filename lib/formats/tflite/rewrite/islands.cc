@@ -208,7 +208,7 @@ class Straightener {
   // `move` of integers.
   int Moved(Operator move, int result, const std::vector<const Formula*>& later, const Goal& goal, int depth) {
     if (editor_.tensor(result).is_dynamic || !CanMove(move, goal.like.type)) return kNoTensor;
-    move = editor_.Traced(std::move(move));
+    move = editor_.Traced(move);
     for (int& input : DataOf(move)) {
       // Quantising all of an input for a part of it would be more work for the CPU.
       const bool was_part = is_part_;
@@ -233,7 +233,7 @@ class Straightener {
       std::map<int, int> copies = {{*(*formula)->arguments.begin(), value}};
       std::set<int> varying = {value};
       for (Operator op : (*formula)->operators) {
-        op = editor_.Traced(std::move(op));
+        op = editor_.Traced(op);
         Tensor result = editor_.tensor(op.outputs[0]);
         bool varies = false;
         for (int& input : op.inputs) {
